@@ -1,0 +1,3 @@
+from loadeval.cli import main
+
+main()

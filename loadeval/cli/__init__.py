@@ -1,0 +1,30 @@
+"""Options in, one call out, an exit status.
+
+Commands import what they need when they run, so that `--help` is quick.
+"""
+
+import sys
+
+import typer
+
+from loadeval.cli import data, demo, load, signoff, study, trend, watch
+from loadeval.model.errors import InputError
+
+app = typer.Typer(
+    help="Load and stability tester for dialogue and language-understanding systems.\n\n"
+    "Exit status: 0 pass, 1 fail, 2 could not start, 3 inconclusive.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # rich's tracebacks can print secrets
+    rich_markup_mode=None,
+)
+for commands in (load, demo, signoff, study, data, trend, watch):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,5 @@
+"""The commands: score and audit."""
+
+import typer
+
+app = typer.Typer()

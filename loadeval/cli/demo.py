@@ -1,0 +1,5 @@
+"""The commands: demo and init."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands: report and rate."""
+
+import typer
+
+app = typer.Typer()

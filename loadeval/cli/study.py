@@ -1,0 +1,5 @@
+"""The commands: compare and capacity."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands: trend."""
+
+import typer
+
+app = typer.Typer()

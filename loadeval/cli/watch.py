@@ -1,0 +1,5 @@
+"""The commands: watch."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,36 @@
+"""The two failures that cross packages: bad input, and a failed turn."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Something the user can mend. The text names the file, the place and the cause."""
+
+
+class TurnError(Exception):
+    """A turn that failed. `kind` comes from a small fixed set; `detail` is free text."""
+
+    def __init__(self, kind: str, detail: str = "", retry_after_s: float = 0.0) -> None:
+        super().__init__(f"{kind}: {detail}" if detail else kind)
+        self.kind = kind
+        self.detail = detail
+        self.retry_after_s = retry_after_s
+
+
+# The target could not be reached, or went away. Users back off after these.
+UNREACHABLE = frozenset({"refused", "connect", "dns", "tls", "closed"})
+# The turn ran out of time. These enter the latency histogram at the time waited.
+OVERDUE = frozenset({"timeout", "dropped"})
+# The tester ran out of file descriptors or ports: never the target's fault.
+TESTER_LIMIT = "tester_limit"
+# Every other kind means that the target answered, badly: http_503 and the like, rate_limited,
+# protocol, too_large, bad_reply, empty, target_error; and setup, for a failed login.
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """The end of an error message: the nearest valid name, or else the choices."""
+    names = list(valid)
+    if nearest := get_close_matches(name.casefold(), names, n=1):
+        return f"did you mean '{nearest[0]}'?"
+    return "choose from " + ", ".join(names[:30]) if names else "there are none"

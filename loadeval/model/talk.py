@@ -1,0 +1,120 @@
+"""What is said in one conversation, and the interface of whatever scripts it."""
+
+from collections.abc import Awaitable, Generator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from loadeval.model.errors import TurnError
+from loadeval.model.window import Window
+
+DIALOGUES = "dialogues"  # the name of the simulated users' stream; suites go by their own names
+NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+
+class Message(Struct, gc=False):
+    """One turn's input: a text, a pair of texts or a batch."""
+
+    text: str
+    size: int  # UTF-8 bytes of all its texts, for the throughput figures
+    text2: str | None = None
+    texts: Sequence[str] | None = None
+
+
+class Reply(Struct, gc=False):
+    """What the mapping read from one answer. Values are as the target sent them, of any type."""
+
+    text: Any = None  # a text, or a list of parts
+    ask: Any = None
+    slots: Any = None
+    done: Any = None
+    intent: Any = None
+    ranking: Any = None
+    confidence: Any = None
+    entities: Any = None
+    keywords: Any = None
+    triples: Any = None
+    rejected: Any = None
+    sensitive: Any = None
+    results: Any = None
+    score: Any = None
+    buttons: Any = None
+    session: Any = None
+    error: Any = None
+    items: Any = None  # for a batch: a list with one Reply per text, in order
+    raw: bytes = b""  # the answer as it came, for transcripts
+    ended_ns: int = 0  # perf_counter_ns at its last byte; set by the target
+    latency_ns: int = 0  # set by the engine
+
+    def said(self) -> str:
+        """The text, with its parts joined."""
+        text = self.text
+        if isinstance(text, list):
+            return "\n".join(str(part) for part in text if part is not None)
+        return "" if text is None else str(text)
+
+    def is_empty(self) -> bool:
+        if self.text or self.intent or self.ask or self.slots or self.done or self.buttons:
+            return False
+        # For these, false, 0 and an empty list are answers.
+        answers = (self.entities, self.keywords, self.triples, self.results, self.ranking)
+        flags = (self.rejected, self.sensitive, self.score, self.confidence, self.items)
+        return self.intent != 0 and all(value is None for value in answers + flags)
+
+
+REPLY_FIELDS = Reply.__struct_fields__[: Reply.__struct_fields__.index("raw")]
+_NO_MESSAGE = Message("", 0)
+
+
+class Conversation(Struct):
+    """One dialogue or case, from its first message to its judgement."""
+
+    stream: str
+    number: int  # with the seed, this alone decides what is said
+    user: int
+    session: str
+    messages: list[Message] = []
+    replies: list[Reply] = []  # one short of `messages` after a failed turn
+    # Set by the engine. `turn` counts from 1 within the session.
+    message: Message = _NO_MESSAGE
+    turn: int = 0
+    greeting: Reply | None = None
+    error: TurnError | None = None
+    cut_off: bool = False  # the run ended before the conversation did
+    # Set by the stream.
+    item: Any = None  # whatever its judge needs
+    variant: str = ""  # the user type, or the perturbation
+    outcome: str = ""
+    needs_slots: bool = False  # the next message depends on each reply's slots
+    confirmed: bool | None = None  # the back end's word on whether the task was done
+    # Sources of placeholders.
+    task: Mapping[str, Any] = NOTHING
+    case: Mapping[str, Any] = NOTHING
+    account: Mapping[str, Any] = NOTHING
+    captured: Mapping[str, Any] = NOTHING
+    marker: str = ""
+
+
+# Yields each message and is sent its reply; yields None when it has no more to say. It may yield
+# an awaitable of either, for a user that takes time to decide. It is dropped at a failed turn.
+Script = Generator[Message | Awaitable[Message | None] | None, Reply, None]
+
+
+class Stream(Protocol):
+    """A source of conversations and their judge: the simulated users, or one suite."""
+
+    name: str
+    size: int  # conversations in one pass: numbers 0 to size - 1 cover all its data once
+
+    def script(self, talk: Conversation) -> Script:
+        """Fill in `talk` for its number, before the first yield, and say its messages."""
+
+    def judge(self, talk: Conversation) -> bool | None:
+        """Tally a finished `talk` and set its outcome. None when it cannot be judged."""
+
+    def results(self, talk: Conversation) -> list[dict[str, Any]]:
+        """The lines of `results.jsonl` for a judged `talk`."""
+
+    def drain(self, window: Window) -> None:
+        """Move the tallies into `window`. Called 20 times a second, on the timing path."""

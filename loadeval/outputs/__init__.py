@@ -1,0 +1,1 @@
+"""Terminal, Prometheus and the files of a run."""

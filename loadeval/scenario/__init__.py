@@ -1,0 +1,1 @@
+"""The typed scenario, its loading and its error messages."""

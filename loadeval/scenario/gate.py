@@ -1,0 +1,63 @@
+"""A gate: a limit on one number of the summary."""
+
+import operator
+import re
+from typing import Self
+
+from loadeval.scenario.base import Seconds
+
+_NAME = r"""(?:"[^"]+"|'[^']+'|[^\s."'<>=!\[\]]+)"""
+_GATE = re.compile(
+    rf"""\s*(?P<path>{_NAME}(?:\.{_NAME}|\[\d+\])*)
+    \s*(?P<sign><=|>=|==|!=|<|>)
+    \s*(?P<limit>-?(?:\d+\.?\d*|\.\d+)(?:[eE]-?\d+)?)(?P<percent>%)?
+    (?:\s+in\s+every\s+(?P<period>\w[\w.]*))?
+    (?P<stop>,?\s+or\s+stop)?\s*""",
+    re.VERBOSE,
+)
+_SIGNS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+
+
+class Gate:
+    """Written `PATH SIGN NUMBER [in every DURATION [or stop]]`."""
+
+    def __init__(self, text: str) -> None:
+        found = _GATE.fullmatch(text)
+        if not found:
+            raise ValueError(
+                f"'{text}' is not a gate; write it like 'latency.p99_ms < 200', with a plain "
+                "number, optionally followed by 'in every 5m' and 'or stop'"
+            )
+        self.text = text.strip()
+        self.path = tuple(name.strip("\"'") for name in re.findall(_NAME, found["path"]))
+        self.sign = found["sign"]
+        self.limit = float(found["limit"]) / (100 if found["percent"] else 1)
+        self.period_s = Seconds.parse(found["period"]) if found["period"] else None
+        self.stops = bool(found["stop"])
+        if self.period_s is not None and self.period_s < 1:
+            raise ValueError(f"'{text}': the period must be 1s or more")
+        if self.stops and not self.period_s:
+            raise ValueError(f"'{text}': 'or stop' needs a period, such as 'in every 1m or stop'")
+
+    @classmethod
+    def parse(cls, written: object) -> Self:
+        return cls(str(written))
+
+    def holds(self, value: float) -> bool:
+        return bool(_SIGNS[self.sign](value, self.limit))
+
+    def margin(self, value: float) -> float:
+        """How far `value` is on the good side of the limit."""
+        if self.sign in ("==", "!="):
+            return abs(value - self.limit) * (-1 if self.sign == "==" else 1)
+        return self.limit - value if "<" in self.sign else value - self.limit
+
+    def __str__(self) -> str:
+        return self.text

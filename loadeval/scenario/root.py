@@ -1,0 +1,108 @@
+"""The whole scenario."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from loadeval.model.talk import DIALOGUES
+from loadeval.scenario.base import Count, Seconds, Section, Span
+from loadeval.scenario.chat import OpenAITarget, RasaTarget, WebSocketTarget
+from loadeval.scenario.dialogues import Dialogues
+from loadeval.scenario.events import Events
+from loadeval.scenario.gate import Gate
+from loadeval.scenario.local import ProcessTarget, PythonTarget
+from loadeval.scenario.sessions import Accounts, Invariant, Session
+from loadeval.scenario.stability import Stability
+from loadeval.scenario.suite import Suite
+from loadeval.scenario.target import DemoTarget, HttpTarget
+from loadeval.scenario.watch import Watch
+
+AnyTarget = (
+    HttpTarget
+    | WebSocketTarget
+    | RasaTarget
+    | OpenAITarget
+    | ProcessTarget
+    | PythonTarget
+    | DemoTarget
+)
+STANDARD_DAYS = {"online": 7, "offline": 3}
+
+
+class Load(Section, kw_only=True):
+    users: Annotated[int, Meta(ge=1, le=1_000_000)] = 10
+    think: Span = field(default_factory=Span)
+    rate: Annotated[float, Meta(gt=0, le=1_000_000)] | None = None
+    arrivals: Literal["even", "poisson"] = "even"
+    ramp: Seconds = field(default_factory=Seconds)
+    workers: Annotated[int, Meta(ge=1, le=1024)] | Literal["auto"] = 1
+    # Caps for a paid service: the run ends when either is reached.
+    max_total_turns: Count | None = None
+    max_total_tokens: Count | None = None
+
+
+class Scenario(Section, kw_only=True):
+    name: Annotated[str, Meta(max_length=100)] = ""
+    mode: Literal["online", "offline"] = "online"
+    seed: int = 1
+    target: AnyTarget
+    load: Load = field(default_factory=Load)
+    dialogues: Dialogues | None = None
+    suites: list[Suite] = []
+    synonyms: dict[str, list[str]] = {}
+    encoding: str = "utf-8"
+    accounts: Accounts | None = None
+    session: Session | None = None
+    invariants: list[Invariant] = []
+    watch: list[Watch] | None = None
+    gates: list[Gate] = []
+    bands_ms: list[Annotated[float, Meta(gt=0)]] = field(default_factory=lambda: [100, 200])
+    stability: Stability = field(default_factory=Stability)
+    events: Events = field(default_factory=Events)
+    system: dict[str, str] = {}  # the tested system's version, hardware and so on, for the report
+    folder: str = "."  # where relative paths start; set to the file's folder when it is loaded
+
+    def __post_init__(self) -> None:
+        if not self.weights:
+            raise ValueError("a scenario needs `dialogues` or `suites`")
+        if not any(self.weights.values()):
+            raise ValueError("the dialogues or a suite must have a weight above 0")
+        if self.bands_ms != sorted(set(self.bands_ms)):
+            raise ValueError("bands_ms must rise")
+        for what, names in (
+            ("suites", [DIALOGUES, *(suite.name for suite in self.suites)]),
+            ("watch", ["host", "tester", "load", *(watch.name for watch in self.watch or [])]),
+            ("invariants", [invariant.name for invariant in self.invariants]),
+        ):
+            if twice := next((name for name in names if names.count(name) > 1), None):
+                raise ValueError(f"{what}: the name '{twice}' is already taken")
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Each stream's share of the conversations started."""
+        weights = {DIALOGUES: self.dialogues.weight} if self.dialogues else {}
+        return weights | {suite.name: suite.weight for suite in self.suites}
+
+    @property
+    def standard_s(self) -> float:
+        """How long the standard's stability test lasts."""
+        return STANDARD_DAYS[self.mode] * 86400.0
+
+    def path(self, relative: str) -> Path:
+        return Path(self.folder, Path(relative).expanduser())
+
+
+def from_plain(plain: Any) -> Scenario:
+    """Lax, so that a number may come from the environment."""
+    return msgspec.convert(
+        plain, Scenario, strict=False, dec_hook=lambda kind, written: kind.parse(written)
+    )
+
+
+def to_plain(scenario: Scenario) -> dict[str, Any]:
+    plain: dict[str, Any] = msgspec.to_builtins(
+        scenario, enc_hook=lambda value: float(value) if isinstance(value, Seconds) else str(value)
+    )
+    return plain

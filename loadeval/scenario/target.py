@@ -1,0 +1,114 @@
+"""The `target` keys that kinds share, and those of `kind: http`."""
+
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import jmespath
+from msgspec import Meta, field
+
+from loadeval.model.errors import suggest
+from loadeval.model.talk import REPLY_FIELDS
+from loadeval.scenario.base import Seconds, Section, check_hook
+
+
+def check_path(path: str) -> None:
+    try:
+        jmespath.compile(path)
+    except ValueError as error:
+        cause = str(error).splitlines()[0].removesuffix("for expression:").rstrip(":, ")
+        raise ValueError(f"'{path}' is not a JMESPath expression: {cause}") from None
+
+
+def check_mapping(reply: dict[str, str] | None) -> None:
+    for name, path in (reply or {}).items():
+        if name not in REPLY_FIELDS:
+            raise ValueError(f"unknown key 'reply.{name}'; {suggest(name, REPLY_FIELDS)}")
+        check_path(path)
+
+
+def check_url(url: str, *schemes: str) -> None:
+    """The URL stays out of the message, since it may hold a password."""
+    try:
+        parts = urlsplit(url)
+        parts.port  # noqa: B018 - raises on a bad port
+    except ValueError:
+        raise ValueError("url has a bad host or port") from None
+    if parts.scheme not in schemes or not parts.hostname:
+        raise ValueError(f"url must start with {' or '.join(f'{s}://' for s in schemes)}HOST")
+    if "{" in parts.netloc.rpartition("@")[2]:
+        raise ValueError("a placeholder cannot stand in the url's host")
+
+
+class Tls(Section):
+    verify: bool = True
+    ca: str | None = None
+    cert: str | None = None
+    key: str | None = None
+
+
+class BaseTarget(Section, tag_field="kind", kw_only=True):
+    timeout: Seconds = field(default_factory=lambda: Seconds(10))
+    max_reply_bytes: Annotated[int, Meta(ge=1)] = 8 * 1024 * 1024
+
+    def __post_init__(self) -> None:
+        if self.timeout <= 0:
+            raise ValueError("timeout must be above 0")
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class MappedTarget(BaseTarget, kw_only=True):
+    """A target whose JSON the scenario describes. With no `reply`, fields go by their own names."""
+
+    request: Any = None
+    reply: dict[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_mapping(self.reply)
+
+
+class NetworkTarget(MappedTarget, kw_only=True):
+    url: str
+    headers: dict[str, str] = {}
+    tls: Tls = field(default_factory=Tls)
+    proxy: str | None = None
+    client: Literal["fast", "aiohttp"] = "fast"
+    max_connection_age: Seconds | None = None
+    sign: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_url(self.url, *self.schemes())
+        if self.proxy:
+            check_url(self.proxy, "http", "https")
+        check_hook(self.sign)
+
+    def schemes(self) -> tuple[str, ...]:
+        return ("http", "https")
+
+
+class EventStream(Section):
+    """JMESPath into each server-sent event."""
+
+    text: str
+    end: str | None = None
+    error: str | None = None
+
+    def __post_init__(self) -> None:
+        for path in filter(None, (self.text, self.end, self.error)):
+            check_path(path)
+
+
+class HttpTarget(NetworkTarget, tag="http", kw_only=True):
+    method: Annotated[str, Meta(pattern="^[A-Za-z]+$")] = "POST"
+    body: Literal["json", "form"] = "json"
+    stream: EventStream | None = None
+
+
+class DemoTarget(MappedTarget, tag="demo", kw_only=True):
+    """The built-in bot. `options` are the switches of `loadeval demo`, without their dashes."""
+
+    options: dict[str, str] = {}

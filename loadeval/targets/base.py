@@ -1,0 +1,53 @@
+"""What the engine needs from every kind of target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from loadeval.model.talk import Conversation, Reply
+
+
+class Channel(ABC):
+    """One user's line to the target. It carries one conversation at a time.
+
+    Methods raise TurnError. They set no timers: the engine cancels a call that passes the
+    timeout, and then calls `reset`, as it does after any failure with no answer.
+    """
+
+    async def begin(self, talk: Conversation) -> None:  # noqa: B027
+        """Untimed, before a session's first turn. May set `talk.greeting`."""
+
+    @abstractmethod
+    async def send(self, talk: Conversation) -> Reply:
+        """Send `talk.message` once, and return the reply with `ended_ns` set."""
+
+    async def review(self, talk: Conversation) -> None:  # noqa: B027
+        """Untimed, before `talk` is judged, unless cut off. May fill in `talk.replies`."""
+
+    async def end(self, talk: Conversation) -> None:  # noqa: B027
+        """Untimed, after a session's last conversation. A session may hold several dialogues."""
+
+    def reset(self) -> None:  # noqa: B027
+        """Drop whatever could still deliver a late reply. The channel stays usable."""
+
+    def last_request(self) -> str:
+        """The latest request, for `loadeval check` to show."""
+        return ""
+
+    def secrets(self) -> Iterable[str]:
+        """Cookies and tokens that the current conversation has met."""
+        return ()
+
+
+class Target(ABC):
+    """Made once per worker, as `Kind(scenario, meter)`."""
+
+    cold_start_s: float | None = None
+
+    async def start(self) -> None:  # noqa: B027
+        """Get ready for load, or raise InputError."""
+
+    @abstractmethod
+    def channel(self) -> Channel: ...
+
+    async def stop(self) -> None:  # noqa: B027
+        """Release everything."""

@@ -1,0 +1,1 @@
+"""Summary, gates, events and trends, from windows. No I/O."""
