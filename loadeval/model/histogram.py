@@ -17,7 +17,7 @@ _BITS = 10  # 1,024 buckets to each doubling
 
 def bucket_of(micros: Array) -> Array:
     shift = np.maximum(np.frexp(micros)[1] - _BITS - 1, 0).astype(np.int64)
-    return (shift << _BITS) + (micros >> shift)
+    return np.asarray((shift << _BITS) + (micros >> shift))
 
 
 def top_of(bucket: int) -> int:

@@ -13,7 +13,7 @@ DIALOGUES = "dialogues"  # the name of the simulated users' stream; suites go by
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
-class Message(Struct, gc=False):
+class Message(Struct, frozen=True, gc=False):
     """One turn's input: a text, a pair of texts or a batch."""
 
     text: str
