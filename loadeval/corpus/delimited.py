@@ -1,0 +1,53 @@
+"""Rows of CSV and TSV, whatever the separator."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+
+from loadeval.corpus.files import open_text
+from loadeval.corpus.header import SAMPLE_ROWS, Row, find_header
+from loadeval.model.errors import InputError
+
+MAX_CELL = 2**20
+_ONE_COLUMN = "\x1f"  # a separator that no file has
+_SEPARATORS = (",", ";", "\t", "|", _ONE_COLUMN)
+
+
+def delimited_rows(path: Path, encoding: str, expect: Collection[str]) -> Iterator[Row]:
+    csv.field_size_limit(MAX_CELL)
+    with open_text(path, encoding) as file:
+        head = list(islice(file, 10 * SAMPLE_ROWS))
+        if head and (declared := re.match(r'"?sep=(.)"?[,;\t ]*$', head[0], re.IGNORECASE)):
+            separator, head[0] = declared[1], "\n"
+        else:
+            separator = max(_SEPARATORS, key=lambda separator: _fit(head, separator, expect))
+        yield from _rows(path, chain(head, file), separator, strict=True)
+
+
+def _fit(head: list[str], separator: str, expect: Collection[str]) -> tuple[int, ...]:
+    sample: list[Row] = []
+    with suppress(InputError):  # the real reading reports it
+        sample.extend(islice(_rows(Path(), head, separator, strict=False), SAMPLE_ROWS))
+    return find_header(sample, expect) if sample else ()
+
+
+def _rows(path: Path, lines: Iterable[str], separator: str, strict: bool) -> Iterator[Row]:
+    # Strict, since one quote left open would otherwise swallow the rows after it.
+    reader = csv.reader(
+        lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict
+    )
+    line = 1
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if any(cells):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        cause = 'a cell that opens with " must end with one, and write any inside it as ""'
+        if "limit" in str(error):
+            cause = f"a cell is longer than the limit of {MAX_CELL:,} characters; is a quote open?"
+        raise InputError(f"{path}, line {line}: {cause}") from None

@@ -1,0 +1,96 @@
+"""Rows of a spreadsheet, as text."""
+
+import datetime
+import zipfile
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from loadeval.corpus.files import MAX_BYTES, check_file
+from loadeval.corpus.header import SAMPLE_ROWS, Row, find_header
+from loadeval.model.errors import InputError, suggest
+
+
+def workbook_rows(path: Path, sheet: str | None, expect: Collection[str]) -> Iterator[Row]:
+    check_file(path)
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
+                    raise InputError(f"{path}: unpacks to more than the limit of 1 GB")
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            yield from _rows(_choose(path, book, sheet, expect))
+    except (CalamineError, zipfile.BadZipFile, OSError) as error:
+        raise InputError(f"{path}: not a workbook that can be read: {error}") from None
+
+
+def _choose(
+    path: Path, book: CalamineWorkbook, wanted: str | None, expect: Collection[str]
+) -> CalamineSheet:
+    if wanted is not None:
+        for name in book.sheet_names:
+            if name.casefold() == wanted.casefold():
+                return book.get_sheet_by_name(name)
+        raise InputError(f"{path}: no sheet '{wanted}'; {suggest(wanted, book.sheet_names)}")
+    found = []
+    for about in book.sheets_metadata:
+        if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet:
+            sheet = book.get_sheet_by_name(about.name)
+            if sample := list(islice(_rows(sheet), SAMPLE_ROWS)):
+                header = find_header(sample, expect)
+                found.append(((header.known > 0, header.several), sheet))
+    if not found:
+        raise InputError(f"{path}: the workbook is empty")
+    # A cover or a sheet of notes is no rival to a table.
+    best = [sheet for rank, sheet in found if rank == max(rank for rank, _ in found)]
+    if len(best) > 1:
+        names = ", ".join(sheet.name for sheet in best)
+        raise InputError(f"{path}: several sheets hold a table; set `sheet` to one of {names}")
+    return best[0]
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+    if sheet.start is None:
+        return
+    first_row, first_column = sheet.start
+    rows = sheet.to_python(preserve_errors=True)
+    # A label merged down several rows belongs to each of them.
+    for (top, left), (bottom, _) in getattr(sheet, "merged_cell_ranges", None) or ():
+        top, left = top - first_row, left - first_column
+        if 0 <= top < len(rows) and 0 <= left < len(rows[top]):
+            for row in rows[top + 1 : bottom - first_row + 1]:
+                if any(cell != "" for cell in row):
+                    row[left] = rows[top][left]
+    for number, row in enumerate(rows, first_row + 1):
+        cells = [_shown(cell) for cell in row]
+        if any(cells):
+            yield number, cells
+
+
+def _shown(cell: object) -> str:
+    match cell:
+        case str():
+            return cell.strip()
+        case bool():
+            return str(cell).lower()
+        case float():
+            return f"{cell:.0f}" if cell.is_integer() else f"{cell:.15g}"  # a sheet keeps 15 digits
+        case datetime.datetime():
+            return f"{cell.date()} {_shown(cell.time())}"
+        case datetime.time():
+            return cell.isoformat("auto" if cell.second or cell.microsecond else "minutes")
+        case datetime.timedelta():
+            minutes, seconds = divmod(round(cell.total_seconds()), 60)
+            return f"{minutes // 60:02}:{minutes % 60:02}" + (f":{seconds:02}" if seconds else "")
+        case CellError():
+            return cell.value
+    return str(cell)
