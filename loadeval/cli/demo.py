@@ -1,5 +1,44 @@
 """The commands: demo and init."""
 
+import inspect
+from typing import Annotated, Any
+
 import typer
 
+from loadeval.demo.switches import Switches, read_switches
+
 app = typer.Typer()
+
+
+def demo(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    **switches: Any,
+) -> None:
+    """Serve the built-in bot, which books restaurants in English and Chinese."""
+    from loadeval.demo.bot import serve
+
+    given = read_switches({name: value for name, value in switches.items() if value})
+    serve(given, host, port, lambda url: print(f"The built-in bot is at {url}", flush=True))
+
+
+def _with_switches(signature: inspect.Signature) -> inspect.Signature:
+    """Typer reads a command's options from its signature: put one there for each switch."""
+    *parameters, _ = signature.parameters.values()
+    for name, annotation in Switches.__annotations__.items():
+        about, flag = annotation.__metadata__[-1], annotation.__origin__ is bool
+        option = typer.Option(
+            False if flag else None,
+            "--" + name.replace("_", "-"),
+            metavar=about.title,
+            help=about.description,
+        )
+        kind = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(
+            inspect.Parameter(name, kind, default=option, annotation=bool if flag else str)
+        )
+    return signature.replace(parameters=parameters)
+
+
+demo.__signature__ = _with_switches(inspect.signature(demo))  # type: ignore[attr-defined]
+app.command()(demo)

@@ -1,0 +1,1 @@
+"""The built-in bot: a real slot-filling service, with faults that can be switched on."""

@@ -1,0 +1,71 @@
+"""Starts the bot in a process of its own, which ends when its parent does."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from loadeval.demo.switches import read_switches
+from loadeval.model.errors import InputError
+
+
+@dataclass
+class DemoBot:
+    url: str
+    process: subprocess.Popen[str]
+
+    @property
+    def pid(self) -> int:
+        return self.process.pid
+
+    def stop(self) -> None:
+        with self.process:  # closes the pipes and waits
+            self.process.kill()
+
+
+def start_demo(options: Mapping[str, str], folder: str) -> DemoBot:
+    """`options` are the switches by name; a `tasks` file is relative to `folder`."""
+    options = dict(options)
+    if tasks := read_switches(options).tasks:
+        options["tasks"] = str(Path(folder, Path(tasks).expanduser()))
+    process = subprocess.Popen(
+        # -P: a json.py in the user's folder must not stand in for the real one.
+        [sys.executable, "-P", "-m", __name__, json.dumps(options)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,  # Ctrl-C is for the tester, which then stops the bot
+    )
+    assert process.stdout
+    bot = DemoBot("", process)
+    started = json.loads(process.stdout.readline() or '{"error": "it exited"}')
+    if "error" in started:
+        bot.stop()
+        raise InputError(f"the built-in bot did not start: {started['error']}")
+    bot.url = started["url"]
+    return bot
+
+
+def _follow_parent() -> None:
+    """In a thread, so that a frozen bot ends too. The pipe closes however the parent dies."""
+    os.read(0, 1)
+    os._exit(0)
+
+
+def _main() -> None:
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    from loadeval.demo.bot import serve
+
+    try:
+        switches = read_switches(json.loads(sys.argv[1]))
+        serve(switches, "127.0.0.1", 0, lambda url: print(json.dumps({"url": url}), flush=True))
+    except InputError as error:
+        print(json.dumps({"error": str(error)}), flush=True)
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,41 @@
+"""What the bot remembers of each customer, in memory that stays flat."""
+
+from collections import OrderedDict
+from typing import Any
+
+from msgspec import Struct
+
+
+class Session(Struct, gc=False):
+    id: str
+    values: list[Any]  # by slot, in the bot's order
+    reference: str = ""
+    asked: str | None = None
+    chinese: bool = False
+    state: dict[str, Any] | None = None  # kept for the understanding functions
+
+
+class Sessions:
+    """A table that is full from the start, where a new session replaces the stalest.
+
+    A table that filled up as customers walked away would look like a leak in a short soak.
+    """
+
+    def __init__(self, size: int, slots: int) -> None:
+        self.opened = 0
+        self._slots = slots
+        blanks = (f"\0{number:035}" for number in range(size))
+        self._table = OrderedDict((key, Session(key, [None] * slots, key[16:])) for key in blanks)
+
+    def open(self, key: str) -> Session:
+        if session := self._table.get(key):
+            self._table.move_to_end(key)
+            return session
+        self.opened += 1
+        self._table.popitem(last=False)
+        session = self._table[key] = Session(key, [None] * self._slots)
+        return session
+
+    def release(self, session: Session) -> None:
+        """It is the next to be replaced, so finished sessions never push out open ones."""
+        self._table.move_to_end(session.id, last=False)
