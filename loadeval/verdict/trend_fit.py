@@ -1,0 +1,193 @@
+"""A resource's baseline: what is left once peaks, the daily cycle and one step are taken out."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from loadeval.verdict.series import Column
+
+DAY = 86400.0
+MIN_BLOCKS = 6
+MAX_BLOCKS = 170  # a week's hours
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The slope, per second, from `start_s` to the end, and its standard error."""
+
+    start_s: float
+    seconds: float
+    value: float
+    error: float
+    through: tuple[float, float]  # a point on the line
+
+    def bound(self, errors: float) -> float:
+        return self.value + errors * self.error
+
+    @property
+    def rise(self) -> float:
+        return self.value * self.seconds
+
+
+class Baseline:
+    """A low quantile of each block of time, and a model of the noise in those."""
+
+    def __init__(self, times: Column, values: Column, block_s: float, quantile: float) -> None:
+        self.start_s, self.end_s = float(times[0]), float(times[-1])
+        self.block_s = block_s
+        places, self.times, lows = _blocks(times, values, block_s, quantile)
+        self.lows = lows
+        per_day = round(DAY / block_s) if self.end_s - self.start_s >= 2 * DAY else 1
+        cycle = _daily_cycle(places, lows, per_day)
+        self.step_s, self.step = self.end_s, 0.0
+        # Each hides the other: a step bends the cycle's estimate, and the cycle has steep hours.
+        for candidate in (lows, lows - cycle):
+            if found := _lone_step(candidate):
+                at, shift = found
+                self.step_s, self.step = float(self.times[at]), float(shift[-1])
+                lows = lows - shift + shift[-1]
+                cycle = _daily_cycle(places, lows, per_day)
+                break
+        self.values = lows - cycle
+        self.bends, residuals = _broken_line(self.times, self.values)
+        self._covariance = _covariance(places, residuals, 2 + 2 * len(self.bends))
+
+    def pace(self, start_s: float, end_s: float = np.inf) -> Pace:
+        """Least squares over the blocks in a stretch, widened to hold at least three."""
+        last = max(3, int(np.searchsorted(self.times, end_s, "right")))
+        first = min(int(np.searchsorted(self.times, start_s)), last - 3)
+        times, values = self.times[first:last], self.values[first:last]
+        weights = (times - times.mean()) / (times.var() * len(times))
+        variance = weights @ self._covariance[first:last, first:last] @ weights
+        start_s = max(min(start_s, float(times[0])), self.start_s)
+        return Pace(
+            start_s,
+            min(end_s, self.end_s) - start_s,
+            float(weights @ (values - values[0])),
+            float(np.sqrt(max(variance, 0))),
+            (float(times.mean()), float(values.mean())),
+        )
+
+    def last(self, share: float) -> Pace:
+        return self.pace(self.end_s - share * (self.end_s - self.start_s))
+
+
+def find_baseline(times: Column, values: Column) -> Baseline | None:
+    """The finest blocks, unless longer ones are much quieter: those span a sawtooth's teeth."""
+    spacing = float(np.median(np.diff(times)))
+    span = float(times[-1] - times[0]) + spacing
+    if span < 2 * DAY:
+        sizes = [spacing * np.ceil(span / spacing / MAX_BLOCKS) * 2**power for power in range(5)]
+    else:  # whole fractions of a day, so that like hours can be compared
+        sizes = [hours * 3600.0 for hours in (0.5, 1, 2, 4, 8, 12, 24)]
+        sizes += [DAY * np.ceil(span / DAY / MAX_BLOCKS) * 2**power for power in range(5)]
+        sizes = sorted({size for size in sizes if size >= max(span / MAX_BLOCKS, 0.99 * spacing)})
+    best, least = None, np.inf
+    for size, quantile in [(size, 0.1) for size in sizes[:1]] + [(size, 0.0) for size in sizes]:
+        if len(np.unique(_places(times, size))) < MIN_BLOCKS:
+            break
+        baseline = Baseline(times, values, float(size), quantile)
+        error = baseline.last(1).error
+        if error < 0.6 * least:
+            best, least = baseline, error
+    return best
+
+
+def _places(times: Column, block_s: float) -> Column:
+    """Each sample's block. Counted back from the end, so that the last block is whole."""
+    half_sample = min(float(np.median(np.diff(times[-50:]))), block_s) / 2
+    back = np.floor((times[-1] + half_sample - times) / block_s)
+    return np.asarray(back[0] - back)
+
+
+def _blocks(
+    times: Column, values: Column, block_s: float, quantile: float
+) -> tuple[Column, Column, Column]:
+    places, starts, counts = np.unique(
+        _places(times, block_s), return_index=True, return_counts=True
+    )
+    if quantile:
+        parts = np.split(values, starts[1:])
+        lows = np.array([np.sort(part)[int(quantile * len(part))] for part in parts])
+    else:
+        lows = np.minimum.reduceat(values, starts)
+    # A block that a gap has mostly emptied may have missed the low point.
+    keep = counts >= 0.5 * np.median(counts)
+    if keep.sum() < MIN_BLOCKS:
+        keep[:] = True
+    return places[keep], (np.add.reduceat(times, starts) / counts)[keep], lows[keep]
+
+
+def _daily_cycle(places: Column, values: Column, per_day: int) -> Column:
+    """For each block, how far that time of day usually lies from the day's moving mean."""
+    if per_day < 2 or len(values) < 1.5 * per_day:
+        return np.zeros(len(values))
+    grid = np.arange(places[0], places[-1] + 1)
+    means = np.convolve(np.interp(grid, places, values), np.ones(per_day) / per_day, "valid")
+    centres = grid[: len(means)] + (per_day - 1) / 2
+    inside = (places >= centres[0]) & (places <= centres[-1])
+    offsets = values - np.interp(places, centres, means)
+    hours = (places % per_day).astype(int)
+    usual = np.zeros(per_day)
+    for hour in np.unique(hours[inside]):
+        seen = np.sort(offsets[inside & (hours == hour)])
+        usual[hour] = (seen[len(seen) // 2] + seen[(len(seen) - 1) // 2]) / 2
+    return np.asarray(usual[hours])
+
+
+def _lone_step(values: Column) -> tuple[int, Column] | None:
+    """Where the level jumps twice as far as anywhere else, and the shift that this adds.
+
+    Stairs have no such jump, so they stay in. So does a jump too late to have settled.
+    """
+    smooth = values.copy()
+    smooth[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
+    jumps = smooth[2:] - smooth[:-2]  # over two blocks, since a step may fall inside one
+    jumps -= np.median(jumps)
+    at = int(np.argmax(np.abs(jumps)))
+    others = np.abs(np.delete(jumps, slice(max(at - 1, 0), at + 2)))
+    if abs(jumps[at]) <= 2 * others.max() or at + 4 > len(values):
+        return None
+    shift = np.zeros(len(values))
+    shift[at + 2 :] = jumps[at]
+    before, after = smooth[at], smooth[at + 2] - jumps[at]
+    shift[at + 1] = values[at + 1] - (before + after) / 2
+    return at + 1, shift
+
+
+def _broken_line(times: Column, values: Column) -> tuple[list[float], Column]:
+    """The bends of the best line with up to two, and what that line leaves unexplained.
+
+    Without bends, a late leak or a filling cache would count as noise and hide itself.
+    """
+    count = len(times)
+    x, y = (times - times[0]) / (times[-1] - times[0]), values - values.mean()
+    knots = np.unique(np.linspace(1, count - 3, 36).round().astype(int))
+    terms = np.vstack([np.ones(count), x, np.maximum(x - x[knots, None], 0)])
+    gram, moments = terms @ terms.T + 1e-12 * np.eye(len(terms)), terms @ y
+    bends: list[float] = []
+    residuals = y - x * np.polyfit(x, y, 1)[0]
+    residuals -= residuals.mean()
+    for number in range(1, min(2, count // 8) + 1):
+        sets = np.array([(0, 1, *set_) for set_ in combinations(range(2, len(terms)), number)])
+        sizes = np.linalg.solve(gram[sets[:, :, None], sets[:, None]], moments[sets, None])[..., 0]
+        best = int(np.argmax((sizes * moments[sets]).sum(axis=1)))
+        left = y - sizes[best] @ terms[sets[best]]
+        if left @ left < 0.6 * (residuals @ residuals):  # wandering alone seldom gains this much
+            bends, residuals = times[knots[sets[best, 2:] - 2]].tolist(), left
+    return bends, residuals
+
+
+def _covariance(places: Column, residuals: Column, fitted: int) -> Column:
+    """The noise as white noise plus a slow wander, from the first three autocovariances."""
+    count = len(residuals)
+    total, one, two, three = (residuals[lag:] @ residuals[: count - lag] for lag in range(4))
+    memory = float(np.clip((two + three) / (one + two), 0, 1)) if one > 0 and two > 0 else 0.0
+    memory = max(memory, one / total if total else 0.0)
+    wander = min(one / memory, total) if memory > 0 else 0.0
+    # Fitting takes up some of the noise, the slow part most.
+    memory = min(memory + fitted * (1 + memory) / count / 2, 0.97)
+    lags = np.abs(places[:, None] - places)
+    noise = max(wander, 0) * memory**lags + (total - max(wander, 0)) * (lags == 0)
+    return np.asarray(noise / max(count - fitted, 1))
