@@ -1,12 +1,45 @@
 """The keys of one watched process, host or device."""
 
-from loadeval.scenario.base import Section
+import re
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from loadeval.scenario.base import Seconds, Section
+from loadeval.scenario.target import check_url
+
+LABEL = r'\s*(\w+)\s*=\s*"((?:[^"\\]|\\.)*)"\s*,?'
+SELECTOR = re.compile(rf"([^\s{{}}=]+)\s*(?:\{{((?:{LABEL})*)\s*\}})?")
+Text = Annotated[str, Meta(min_length=1)]
 
 
 class Watch(Section, kw_only=True):
-    name: str
-    pid: int | None = None
-    port: int | None = None
-    match: str | None = None
+    name: Annotated[str, Meta(min_length=1, max_length=100)]
+    pid: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    match: Text | None = None
     url: str | None = None
-    command: list[str] | None = None
+    command: Annotated[list[str], Meta(min_length=1)] | None = None
+    # For `url` and `command`.
+    gauges: Annotated[dict[Text, str], Meta(max_length=50)] = {}  # resource -> series
+    headers: dict[str, str] = {}
+    every: Seconds = field(default_factory=lambda: Seconds(1))
+
+    def __post_init__(self) -> None:
+        ways = (self.pid, self.port, self.match, self.url, self.command)
+        if sum(way is not None for way in ways) != 1:
+            raise ValueError("give exactly one of pid, port, match, url and command")
+        if self.url is not None:
+            check_url(self.url, "http", "https")
+        elif self.headers:
+            raise ValueError("headers go with url")
+        if self.gauges and not (self.url or self.command):
+            raise ValueError("gauges go with url or command")
+        if self.every < 0.1:
+            raise ValueError("every must be 100ms or more")
+        for selector in self.gauges.values():
+            if not SELECTOR.fullmatch(selector):
+                raise ValueError(
+                    f"'{selector}' is not a series; write it like queue_depth or "
+                    'jvm_memory_used_bytes{area="heap"}'
+                )

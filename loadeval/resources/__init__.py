@@ -1,0 +1,1 @@
+"""Samples from psutil, NVML, Prometheus endpoints and commands."""

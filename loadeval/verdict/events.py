@@ -1,0 +1,278 @@
+"""Events, found by one fold over the windows. docs/events.md gives the rules."""
+
+from collections import defaultdict
+from datetime import datetime
+from math import inf, log
+
+from msgspec import field
+
+from loadeval.model.errors import OVERDUE, TESTER_LIMIT, UNREACHABLE
+from loadeval.model.run import Event
+from loadeval.model.talk import DIALOGUES
+from loadeval.model.window import TICK_S, Window
+from loadeval.scenario.base import spell
+from loadeval.scenario.root import Scenario
+from loadeval.verdict import events_drift as drift
+from loadeval.verdict.events_ledger import Ledger, Tally
+from loadeval.verdict.stalls import Silence, split_silences, stall_s
+
+HANG_S = 5.0
+OUTAGE_JOIN_S = 3.0  # an exit is seen up to a sample or a scrape later than its failed turns
+HEALTHY_ERRORS = 0.005
+
+
+class Findings(Tally):
+    """The fold's whole state. Readers want `events`, `counts`, `unexcused` and `stalled_s`."""
+
+    windows: int = 0
+    end_s: float = 0.0
+    ramp_from_s: float = 0.0
+    in_maintenance: bool = False
+    latencies: list[int] = []  # of the answered turns, coarsely
+    silence: Silence = field(default_factory=Silence)
+    outage_end_s: float | None = None
+    errors: dict[int, drift.Sum] = {}
+    accuracy: dict[str, drift.Accuracy] = {}  # by stream
+    first_tries: drift.Accuracy = field(default_factory=drift.Accuracy)
+    speed: dict[str, drift.Speed] = {}
+
+
+class Detector:
+    def __init__(
+        self, scenario: Scenario, findings: Findings, *, trial_ms: float, started: datetime
+    ) -> None:
+        self._findings, self._load, self._trial_ms = findings, scenario.load, trial_ms
+        self._ledger = Ledger(findings, scenario.events, started)
+        self._max_turns = scenario.dialogues.max_turns if scenario.dialogues else 1
+        # A scenario that accepts more errors than usual does not want them as events either.
+        gates = [gate for gate in scenario.gates if gate.path == ("turns", "error_rate")]
+        limits = [gate.limit for gate in gates if "<" in gate.sign]
+        self._healthy_errors = max(HEALTHY_ERRORS, min(limits, default=0))
+
+    def feed(self, window: Window) -> list[Event]:
+        """Update the findings, and return the events to announce."""
+        state = self._findings
+        self._advance(window)
+        turns: dict[str, float] = defaultdict(float)
+        overdue: dict[str, float] = defaultdict(float)
+        for (stream, kind), count in window.counters.get("turns", {}).items():
+            turns[kind] += count
+            overdue[stream] += count * (kind in OVERDUE)
+        self._find_outages(window, turns)
+        latencies = {
+            stream: drift.coarse_counts(histogram, overdue[stream])
+            for (name, stream), histogram in window.histograms.items()
+            if name == "latency" and histogram.count
+        }
+        for counts in latencies.values():
+            state.latencies = drift.add_counts(state.latencies, counts)
+        # The longer a run, the more chances of a false alarm, and the more evidence is needed.
+        step = drift.Step(window.start_s, window.end_s, 9 + 0.75 * log(state.windows))
+        calm_s = inf if state.outage_end_s is None else window.start_s - state.outage_end_s
+        if calm_s < OUTAGE_JOIN_S:
+            self._forget_evidence()
+        else:
+            self._find_errors(step, turns)
+            if calm_s > 10 * self._load.think.high:  # a restart loses the dialogues under way
+                self._find_wrong_answers(step, window)
+            if window.start_s >= state.ramp_from_s + self._load.ramp:
+                self._find_slowdowns(step, window, latencies)
+        return self._news(window)
+
+    def _advance(self, window: Window) -> None:
+        state = self._findings
+        in_maintenance = self._ledger.maintenance.touches(window.start_s, window.end_s)
+        resumed = window.start_s > state.end_s + TICK_S
+        if resumed:
+            state.silence, state.ramp_from_s = Silence(), window.start_s
+        if resumed or in_maintenance != state.in_maintenance:
+            self._forget_evidence()
+        state.windows += 1
+        state.end_s, state.in_maintenance = window.end_s, in_maintenance
+        state.window_s = max(state.window_s, min(window.end_s - window.start_s, 10))
+
+    def _forget_evidence(self) -> None:
+        state = self._findings
+        state.errors.clear()
+        for speed in state.speed.values():
+            speed.sums.clear()
+        for accuracy in (state.first_tries, *state.accuracy.values()):
+            accuracy.sums, accuracy.held = {}, {}
+
+    def _median_ms(self) -> float:
+        latencies = self._findings.latencies
+        return drift.median_ms(latencies) if sum(latencies) >= 5 else self._trial_ms
+
+    def _find_outages(self, window: Window, turns: dict[str, float]) -> None:
+        state = self._findings
+        exits = [mark for mark in window.marks if mark.kind == "exit"]
+        refused = turns.get("refused", 0)
+        cause = "crash" if refused else self._cause(turns)
+        excused = self._ledger.maintenance.periods(window.start_s, window.end_s)
+        silences = list(split_silences(state.silence, window, excused))
+        state.silence = silences[-1]
+        longest = max(silences, key=lambda silence: silence.ticks)
+        # Failed turns are known only by their window; a silence there times them more sharply.
+        if refused and longest.length_s < 0.25:
+            self._outage(Event("crash", window.start_s, window.end_s, "connections were refused"))
+        for silence in silences:
+            # A hung target may be killed in the end, so only an early exit explains a silence.
+            exited = any(-1 <= mark.at_s - silence.start_s <= OUTAGE_JOIN_S for mark in exits)
+            silence.cause = "crash" if exited and silence.ticks else cause or silence.cause
+            sharp = bool(refused) and silence is longest and silence.length_s >= 0.25
+            if silence.raised or sharp or silence.length_s >= 1:
+                self._judge_silence(silence, window, refused=sharp)
+        for mark in exits:
+            words = f"{mark.owner}: {mark.detail or 'exited'}"
+            self._outage(Event("crash", mark.at_s, mark.at_s, words))
+
+    def _cause(self, turns: dict[str, float]) -> str:
+        """What made users back off in this window. A stray failure explains no silence."""
+        enough = max(1, min(self._load.users, sum(turns.values()) / 10))
+        for cause, kinds in (
+            (TESTER_LIMIT, [TESTER_LIMIT]),
+            ("crash", UNREACHABLE),
+            ("errors", ["rate_limited"]),
+        ):
+            if sum(turns.get(kind, 0) for kind in kinds) >= enough:
+                return cause
+        return ""
+
+    def _judge_silence(self, silence: Silence, window: Window, *, refused: bool) -> None:
+        state = self._findings
+        if silence.cause == TESTER_LIMIT and not silence.raised:
+            return
+        stalled = silence.charged > 0 or silence.length_s >= stall_s(self._median_ms())
+        if stalled:
+            added_s = (silence.chargeable - silence.charged) * TICK_S
+            state.stalled_s, silence.charged = (
+                round(state.stalled_s + added_s, 3),
+                silence.chargeable,
+            )
+        if refused or (silence.cause == "crash" and self._crashed_near(silence)):
+            kind = silence.raised if silence.raised == "hang" and not refused else "crash"
+        elif silence.raised or (stalled and silence.length_s >= HANG_S):
+            kind = silence.raised or silence.cause or "hang"
+        else:
+            return
+        if silence.raised not in ("", kind):  # a hang that ends in a crash: each has its own time
+            self._note_silence(silence, silence.raised, "", down=False)
+            silence.first = max(silence.first, int(window.start_s / TICK_S))
+        words = {
+            "hang": f"no reply for {spell(silence.length_s)} while users were waiting",
+            "errors": f"rate limits kept every user waiting for {spell(silence.length_s)}",
+            "crash": "connections were refused" if refused else "connections failed",
+        }[kind]
+        known = kind == "crash" and self._crashed_near(silence)
+        self._note_silence(silence, kind, "" if known else words, down=silence is state.silence)
+
+    def _crashed_near(self, silence: Silence) -> bool:
+        episode = self._findings.episodes.get("crash")
+        return bool(episode and silence.start_s <= episode.event.end_s + OUTAGE_JOIN_S)
+
+    def _note_silence(self, silence: Silence, kind: str, words: str, *, down: bool) -> None:
+        added_s = (silence.charged - silence.blamed) * TICK_S
+        silence.raised, silence.blamed = kind, silence.charged
+        self._outage(Event(kind, silence.start_s, silence.end_s, words), added_s, down)
+
+    def _outage(self, event: Event, stalled_s: float = 0.0, down: bool = False) -> None:
+        state = self._findings
+        down = down or state.silence.raised == event.kind == "crash"
+        join_s = -TICK_S if event.kind == "hang" else OUTAGE_JOIN_S
+        self._ledger.note(event.kind, event, join_s=join_s, stalled_s=stalled_s, down=down)
+        state.outage_end_s = max(event.end_s, state.outage_end_s or 0)
+        if event.kind != "errors":
+            self._ledger.withdraw("errors", event.start_s - state.window_s - 1)
+
+    def _find_errors(self, step: drift.Step, turns: dict[str, float]) -> None:
+        failures = {
+            kind: count for kind, count in turns.items() if kind not in ("ok", TESTER_LIMIT)
+        }
+        failed = sum(failures.values())
+        total, sums = failed + turns.get("ok", 0), self._findings.errors
+        if proof := drift.weigh(sums, step, failed, total, self._healthy_errors, (4, 100)):
+            commonest = max(failures, key=lambda kind: failures[kind])
+            words = f"{_share(proof)} turns failed, mostly with {commonest}"
+            self._drifted("errors", "", step, proof, words)
+
+    def _find_wrong_answers(self, step: drift.Step, window: Window) -> None:
+        state = self._findings
+        learn, in_flight = not state.in_maintenance, self._in_flight()
+        judged = window.counters.get("judged", {})
+        for stream in dict.fromkeys(stream for stream, _ in judged):
+            wrong = judged.get((stream, "wrong"), 0)
+            total = wrong + judged.get((stream, "right"), 0)
+            accuracy = state.accuracy.setdefault(stream, drift.Accuracy())
+            if proof := accuracy.feed(step, {"": (wrong, total)}, total, in_flight, learn):
+                words = f"{stream}: {_share(proof)} were wrong, against {accuracy.early_share:.1%}"
+                self._drifted("wrong_answers", stream, step, proof, f"{words} early on")
+        dialogues = window.total("judged", DIALOGUES)
+        tries = _first_tries(window, judged.get((DIALOGUES, "failed"), 0))
+        if proof := state.first_tries.feed(step, tries, dialogues, in_flight, learn):
+            words = (
+                f"{DIALOGUES}: {_share(proof)} values were misheard when first stated, "
+                f"against {state.first_tries.early_share:.1%} early on"
+            )
+            self._drifted("wrong_answers", DIALOGUES, step, proof, words)
+
+    def _find_slowdowns(
+        self, step: drift.Step, window: Window, latencies: dict[str, list[int]]
+    ) -> None:
+        state = self._findings
+        lag = window.histograms.get(("lag", ""))
+        lag_ms = lag.sum_ns / lag.count / 1e6 if lag and lag.count else 0.0
+        if window.counters.get("worker_ns", {}).get(("saturated",)):
+            lag_ms = inf
+        learn, in_flight = not state.in_maintenance, self._in_flight(turns=1)
+        for stream, counts in latencies.items():
+            speed = state.speed.setdefault(stream, drift.Speed())
+            if counts and (proof := speed.feed(step, counts, lag_ms, in_flight, learn)):
+                words = (
+                    f"{stream}: median latency reached {drift.median_ms(counts):,.0f} ms, "
+                    f"against {speed.median_ms:,.1f} ms early on"
+                )
+                self._drifted("slowdown", stream, step, proof, words)
+
+    def _in_flight(self, turns: int = 0) -> float:
+        """The most conversations under way at once; with a rate, `users` is only a cap."""
+        load = self._load
+        if not load.rate:
+            return load.users
+        turn_s = load.think.mean + self._median_ms() / 1000
+        return min(load.users, 1 + load.rate * (turns or self._max_turns) * turn_s)
+
+    def _drifted(
+        self, kind: str, stream: str, step: drift.Step, proof: drift.Sum, words: str
+    ) -> None:
+        event = Event(kind, proof.start_s, step.end_s, words)
+        join_s = 3 * self._findings.window_s
+        self._ledger.note(f"{kind} {stream}".strip(), event, join_s=join_s)
+
+    def _news(self, window: Window) -> list[Event]:
+        state, news = self._findings, []
+        for key, episode in state.episodes.items():
+            # Errors may be the first sign of a crash or a hang, which then takes their place.
+            unsure = key == "errors" and state.silence.raised != "errors"
+            fresh = episode.event.start_s >= window.start_s or state.silence.length_s >= 1
+            if not episode.told and not (unsure and fresh):
+                episode.told = True
+                news.append(episode.event)
+        return news
+
+
+def _first_tries(window: Window, failed: float) -> drift.Strata:
+    """Wrong and all first statements of each slot, less those lost to `failed` turns."""
+    wrong: dict[str, float] = defaultdict(float)
+    right: dict[str, float] = defaultdict(float)
+    for (_, slot, attempt, result), count in window.counters.get("slot_checks", {}).items():
+        if attempt == "first":
+            (right if result == "right" else wrong)[slot] += count
+    kept = max(0, 1 - failed / max(1, sum(wrong.values())))
+    strata = {
+        slot: (wrong[slot] * kept, wrong[slot] * kept + right[slot]) for slot in wrong | right
+    }
+    return {slot: counts for slot, counts in strata.items() if counts[1]}
+
+
+def _share(proof: drift.Sum) -> str:
+    return f"{proof.bad:,.0f} of {proof.total:,.0f} ({proof.bad / proof.total:.1%})"
