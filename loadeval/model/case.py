@@ -1,5 +1,6 @@
 """A labelled case, in the native form. docs/suites.md says how each field is judged."""
 
+import re
 from typing import Any
 
 from msgspec import Struct, field
@@ -56,8 +57,8 @@ _REPLY = (*_TEXT, "intent", "entities", "keywords", "triples", "slots", "ask", "
 LABELS: dict[str, tuple[str, ...]] = {
     "intent": ("intent", "entities", "keywords", "triples"),
     "entities": ("entities",),
-    "sensitive": ("sensitive",),
-    "rejection": (),  # a case without `reject` is one to accept
+    "sensitive": (),  # for these two, a case with no label is one to let through
+    "rejection": (),
     "retrieval": ("relevant",),
     "similarity": ("similar", "score"),
     "editing": _REPLY,
@@ -86,18 +87,31 @@ def check_case(case: Case, function: str, own_judge: bool = False) -> str | None
         turns = case.turns
     if function == "similarity" and not case.text2:
         return "it has no `text2` to compare with"
-    for turn in turns:
+    for turn in (case, *(case.turns or ())):
+        if turn.pattern:
+            try:
+                re.compile(turn.pattern)
+            except re.error as error:
+                return f"its `pattern` is not a regular expression: {error}"
+        grades = turn.relevant.values() if isinstance(turn.relevant, dict) else ()
+        if not all(abs(x or 0) < 1e50 for x in (turn.score, turn.number, turn.tolerance, *grades)):
+            return "it holds a number that is not finite, or is past 1e50"
         for entity in turn.entities or ():
             if entity.start is None or entity.end is None:
                 if entity.value is None:
                     return f"entity '{entity.entity}' needs a `value`, or `start` and `end`"
-            elif not 0 <= entity.start < entity.end <= len(turn.text):
+            elif not 0 <= entity.start < entity.end <= len(turn.text or turns[-1].text):
                 return f"entity '{entity.entity}' has offsets outside the text"
     if own_judge or not labels:
         return None
     for turn in (case, *turns):
-        if turn.reject and function not in ("sensitive", "similarity"):
-            return None
-        if any(getattr(turn, label) not in (None, "") for label in labels):
+        if turn.reject or any(_is_label(label, getattr(turn, label)) for label in labels):
             return None
     return f"it has no label; function {function} needs " + " or ".join(f"`{x}`" for x in labels)
+
+
+def _is_label(label: str, value: object) -> bool:
+    """An empty list says "none of these" for some labels, and nothing at all for the rest."""
+    if value in ([], {}):
+        return label in ("entities", "keywords", "triples", "relevant", "ask")
+    return value not in (None, "")

@@ -1,0 +1,1 @@
+"""Judging one case, the tallies, and the formulas. No I/O."""

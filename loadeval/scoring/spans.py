@@ -1,0 +1,85 @@
+"""Entities, keywords and triples as sets, so that order and repeats change no score."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from loadeval.model.case import Entity
+from loadeval.model.text import Synonyms
+from loadeval.scenario.suite import Suite
+from loadeval.scoring.values import listed, name, pick, plain
+
+Items = dict[tuple[Any, ...], str]  # what is compared, and its type as it was written
+
+_TYPE_KEYS = ("entity", "type", "slot", "label", "name")
+_VALUE_KEYS = ("value", "text", "word")
+_TRIPLE_KEYS = (("subject", "head"), ("relation", "predicate"), ("object", "tail"))
+_UNITS = {"code_points": ("utf-32-le", 4), "utf16": ("utf-16-le", 2), "utf8": ("utf-8", 1)}
+
+
+class Spans:
+    """Each method takes a label or a reply's value, and the text that was sent."""
+
+    def __init__(self, suite: Suite, synonyms: Mapping[str, Sequence[str]]) -> None:
+        self._by_span = suite.match == "span"
+        self._offsets = suite.offsets
+        self._synonyms = Synonyms({plain(k): [*map(plain, v)] for k, v in synonyms.items()})
+
+    def value(self, value: Any) -> str:
+        return self._synonyms.canonical(plain(value))
+
+    def keywords(self, keywords: Any, text: str) -> Items:
+        return {(self.value(name(keyword)),): "" for keyword in listed(keywords)}
+
+    def triples(self, triples: Any, text: str) -> Items:
+        items: Items = {}
+        for triple in listed(triples):
+            if isinstance(triple, dict):
+                triple = [pick(triple, keys) for keys in _TRIPLE_KEYS]
+            parts = triple if isinstance(triple, list | tuple) else [triple]
+            items[tuple(map(self.value, parts))] = ""
+        return items
+
+    def entities(self, entities: Any, text: str) -> Items:
+        if isinstance(entities, dict) and "entity" not in entities:  # {type: value or values}
+            entities = [
+                {"entity": kind, "value": value}
+                for kind, values in entities.items()
+                for value in listed(values)
+            ]
+        items: Items = {}
+        for entity in listed(entities):
+            if isinstance(entity, Entity):
+                kind, value, start, end = entity.entity, entity.value, entity.start, entity.end
+            elif isinstance(entity, dict):
+                kind, value = name(pick(entity, _TYPE_KEYS)), pick(entity, _VALUE_KEYS)
+                start, end = entity.get("start"), entity.get("end")
+                if self._by_span or value is None:
+                    start, end = self._code_points(text, start, end, value)
+            else:
+                kind, value, start, end = "", entity, None, None
+            if start is None or end is None or not (self._by_span or value is None):
+                items[plain(kind), self.value(value)] = kind
+            elif self._by_span:
+                span = text[start:end]  # a space at its edge is no part of an entity
+                items[plain(kind), end - len(span.lstrip()), start + len(span.rstrip())] = kind
+            else:
+                items[plain(kind), self.value(text[start:end])] = kind
+        return items
+
+    def _code_points(
+        self, text: str, start: Any, end: Any, value: Any
+    ) -> tuple[int, int] | tuple[None, None]:
+        """Java and JavaScript count an emoji as two, and Go counts bytes. The value shows which."""
+        if not (isinstance(start, int) and isinstance(end, int) and 0 <= start < end):
+            return None, None
+        readings = []
+        for unit in (self._offsets, *_UNITS):
+            codec, width = _UNITS[unit]
+            encoded = text.encode(codec)
+            first, last = (
+                len(encoded[: at * width].decode(codec, "ignore")) for at in (start, end)
+            )
+            readings.append((first, last) if end * width <= len(encoded) else None)
+            if readings[-1] and (value is None or plain(text[first:last]) == plain(value)):
+                return first, last
+        return readings[0] or (None, None)
