@@ -24,8 +24,17 @@ UNREACHABLE = frozenset({"refused", "connect", "dns", "tls", "closed"})
 OVERDUE = frozenset({"timeout", "dropped"})
 # The tester ran out of file descriptors or ports: never the target's fault.
 TESTER_LIMIT = "tester_limit"
-# Every other kind means that the target answered, badly: http_503 and the like, rate_limited,
-# protocol, too_large, bad_reply, empty, target_error; and setup, for a failed login.
+UNANSWERED = UNREACHABLE | OVERDUE | {TESTER_LIMIT}
+# The target answered, badly. So do http_503 and the like.
+BAD_ANSWERS = (
+    "rate_limited",
+    "protocol",
+    "too_large",
+    "bad_reply",
+    "empty",
+    "target_error",
+    "setup",
+)
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -5,12 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from loadeval.model.histogram import Array, Histogram
+from loadeval.model.redactor import Redactor
 from loadeval.model.window import Mark, Window
 
 
 class Meter:
     def __init__(self, run_time: Callable[[], float] = lambda: 0.0) -> None:
         self.run_time = run_time
+        self.redactor = Redactor()  # tell it of each cookie and token met
         self.window = Window()  # replaced at each close: do not keep a reference
         self.sent_bytes = 0
         self.received_bytes = 0

@@ -54,6 +54,11 @@ class Reply(Struct, gc=False):
             return "\n".join(str(part) for part in text if part is not None)
         return "" if text is None else str(text)
 
+    def fields(self) -> dict[str, Any]:
+        """What was read, as plain data."""
+        found = {name: v for name in REPLY_FIELDS if (v := getattr(self, name)) is not None}
+        return found | {"items": [item.fields() for item in self.items]} if self.items else found
+
     def is_empty(self) -> bool:
         if self.text or self.intent or self.ask or self.slots or self.done or self.buttons:
             return False
@@ -65,6 +70,11 @@ class Reply(Struct, gc=False):
 
 REPLY_FIELDS = Reply.__struct_fields__[: Reply.__struct_fields__.index("raw")]
 _NO_MESSAGE = Message("", 0)
+
+
+def is_set(flag: Any) -> bool:
+    """Whether a reply's flag is on. Some servers write theirs as text."""
+    return bool(flag) and flag not in ("false", "False", "0")
 
 
 class Conversation(Struct):
@@ -79,6 +89,7 @@ class Conversation(Struct):
     # Set by the engine. `turn` counts from 1 within the session.
     message: Message = _NO_MESSAGE
     turn: int = 0
+    sent_ns: int = 0  # perf_counter_ns as the turn began
     greeting: Reply | None = None
     error: TurnError | None = None
     cut_off: bool = False  # the run ended before the conversation did
@@ -87,7 +98,10 @@ class Conversation(Struct):
     variant: str = ""  # the user type, or the perturbation
     outcome: str = ""
     needs_slots: bool = False  # the next message depends on each reply's slots
+    # Set by the target.
+    cookies: dict[tuple[str, str, str], str] | None = None
     confirmed: bool | None = None  # the back end's word on whether the task was done
+    booked: Any = None  # and the slot values that it holds
     # Sources of placeholders.
     task: Mapping[str, Any] = NOTHING
     case: Mapping[str, Any] = NOTHING

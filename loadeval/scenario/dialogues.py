@@ -11,6 +11,7 @@ UserType = Literal["guided", "checking", "random", "custom"]
 Texts = Annotated[list[str], Meta(min_length=1)]
 OUTCOMES = ("success", "wrong_value", "missing_value", "unconfirmed", "finished")
 UNFINISHED = ("max_turns", "failed_turn", "cut_off")
+NO_BUTTON = "no_such_button"
 
 
 class Patterns(Section):

@@ -16,7 +16,7 @@ from loadeval.scenario.local import ProcessTarget, PythonTarget
 from loadeval.scenario.sessions import Accounts, Invariant, Session
 from loadeval.scenario.stability import Stability
 from loadeval.scenario.suite import Suite
-from loadeval.scenario.target import DemoTarget, HttpTarget
+from loadeval.scenario.target import DemoTarget, HttpTarget, NetworkTarget
 from loadeval.scenario.watch import Watch
 
 AnyTarget = (
@@ -62,6 +62,7 @@ class Scenario(Section, kw_only=True):
     stability: Stability = field(default_factory=Stability)
     events: Events = field(default_factory=Events)
     system: dict[str, str] = {}  # the tested system's version, hardware and so on, for the report
+    secrets: list[str] = []  # more values to mask; loading adds those from the environment
     folder: str = "."  # where relative paths start; set to the file's folder when it is loaded
 
     def __post_init__(self) -> None:
@@ -69,6 +70,11 @@ class Scenario(Section, kw_only=True):
             raise ValueError("a scenario needs `dialogues` or `suites`")
         if not any(self.weights.values()):
             raise ValueError("the dialogues or a suite must have a weight above 0")
+        target = self.target
+        if isinstance(target, NetworkTarget) and "token" in self.captured:
+            given = "authorization" in map(str.lower, target.headers)
+            if not given and "{token}" not in repr(target):
+                target.headers["Authorization"] = "Bearer {token}"
         if self.bands_ms != sorted(set(self.bands_ms)):
             raise ValueError("bands_ms must rise")
         for what, names in (
@@ -84,6 +90,19 @@ class Scenario(Section, kw_only=True):
         """Each stream's share of the conversations started."""
         weights = {DIALOGUES: self.dialogues.weight} if self.dialogues else {}
         return weights | {suite.name: suite.weight for suite in self.suites}
+
+    @property
+    def captured(self) -> list[str]:
+        """The placeholders that logins and set-up requests fill."""
+        accounts, session = self.accounts or Accounts(), self.session or Session()
+        names = [name for step in accounts.setup + session.setup for name in step.capture]
+        return [*names, "token"] if accounts.oauth2 or accounts.token_command else names
+
+    @property
+    def shows_slots(self) -> bool:
+        """Whether the scenario says that replies hold slots, so that their absence is a miss."""
+        patterns = self.dialogues and self.dialogues.patterns
+        return "slots" in (self.target.reply or ()) or bool(patterns and patterns.slots)
 
     @property
     def standard_s(self) -> float:

@@ -1,7 +1,6 @@
 """What the engine needs from every kind of target."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 
 from loadeval.model.talk import Conversation, Reply
 
@@ -12,6 +11,9 @@ class Channel(ABC):
     Methods raise TurnError. They set no timers: the engine cancels a call that passes the
     timeout, and then calls `reset`, as it does after any failure with no answer.
     """
+
+    async def open(self, talk: Conversation) -> None:  # noqa: B027
+        """Untimed, once, before the user's first session: the place to connect."""
 
     async def begin(self, talk: Conversation) -> None:  # noqa: B027
         """Untimed, before a session's first turn. May set `talk.greeting`."""
@@ -32,10 +34,6 @@ class Channel(ABC):
     def last_request(self) -> str:
         """The latest request, for `loadeval check` to show."""
         return ""
-
-    def secrets(self) -> Iterable[str]:
-        """Cookies and tokens that the current conversation has met."""
-        return ()
 
 
 class Target(ABC):

@@ -1,0 +1,1 @@
+"""The simulated user and the judge of its dialogues. No I/O."""

@@ -1,0 +1,30 @@
+"""Which class serves which `kind`. Each is imported only when it is used."""
+
+from collections.abc import Mapping, Sequence
+from pkgutil import resolve_name
+
+from loadeval.model.meter import Meter
+from loadeval.scenario.root import Scenario
+from loadeval.scenario.target import HttpTarget
+from loadeval.targets.base import Target
+
+_CLASSES = {
+    "http": "http:Http",
+    "http stream": "http_stream:HttpStream",
+    "websocket": "websocket:WebSocket",
+    "rasa": "rasa:Rasa",
+    "openai": "openai:OpenAI",
+    "process": "process:Process",
+    "python": "python:Python",
+}
+
+
+def make_target(scenario: Scenario, meter: Meter, accounts: Sequence[Mapping[str, str]]) -> Target:
+    spec = scenario.target
+    kind = "http stream" if isinstance(spec, HttpTarget) and spec.stream else spec.kind
+    target: Target = resolve_name(f"loadeval.targets.{_CLASSES[kind]}")(scenario, meter)
+    if scenario.accounts or scenario.session:
+        from loadeval.targets.sessions import WithSessions
+
+        return WithSessions(target, scenario, meter, accounts)
+    return target

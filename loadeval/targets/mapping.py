@@ -1,0 +1,82 @@
+"""Reads a Reply out of a target's JSON."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jmespath
+import msgspec
+
+from loadeval.model.errors import TurnError
+from loadeval.model.talk import REPLY_FIELDS, Reply
+from loadeval.targets.path import compile_path
+
+_decode = msgspec.json.Decoder().decode
+
+
+def parse_json(raw: bytes) -> Any:
+    try:
+        return _decode(raw)
+    except (ValueError, RecursionError):
+        if not raw.strip():
+            raise TurnError("empty", "the reply has no body") from None
+        raise TurnError("bad_reply", f"not JSON: {excerpt(raw)}") from None
+
+
+def excerpt(raw: bytes) -> str:
+    """Longer than any transcript keeps, so that the redactor sees each secret whole."""
+    return raw[:16_000].decode(errors="replace")
+
+
+class ReplyMapping:
+    def __init__(self, paths: Mapping[str, str] | None, batch: bool = False) -> None:
+        """With no `paths`, each field goes by its own name. In a batch, they apply to each item."""
+        own_names = {name: name for name in REPLY_FIELDS if name != "session"}
+        paths = dict(paths or own_names)
+        items = paths.pop("items", "items || @")
+        self._items = compile_path("items || @" if items == "items" else items) if batch else None
+        self._getters = [(name, compile_path(path)) for name, path in paths.items()]
+        self._error = compile_path(paths["error"]) if "error" in paths else None
+        self._direct = None if batch else _direct_decoder(paths)
+
+    def read(self, raw: bytes, ended_ns: int) -> Reply:
+        reply: Reply
+        if self._direct:
+            try:
+                reply = self._direct(raw)
+            except (ValueError, RecursionError):
+                reply = self.map(parse_json(raw))
+        else:
+            reply = self.map(parse_json(raw))
+        reply.raw = raw
+        reply.ended_ns = ended_ns
+        return reply
+
+    def map(self, document: Any) -> Reply:
+        if not self._items:
+            return self._fields(document)
+        items = self._items(document)
+        return Reply(
+            items=[self._fields(item) for item in items] if type(items) is list else None,
+            error=self._error and self._error(document),
+        )
+
+    def _fields(self, document: Any) -> Reply:
+        reply = Reply()
+        for name, get in self._getters:
+            setattr(reply, name, get(document))
+        return reply
+
+
+def _direct_decoder(paths: Mapping[str, str]) -> Any:
+    """Where each path is a different top-level key, msgspec fills the Reply and skips the rest."""
+    nodes = {name: jmespath.compile(path).parsed for name, path in paths.items()}
+    keys = {name: node["value"] for name, node in nodes.items() if node["type"] == "field"}
+    if len(set(keys.values())) != len(paths):
+        return None
+    fields = [(field.name, Any, field.default) for field in msgspec.structs.fields(Reply)]
+    names = {name: keys.get(name, f"not mapped: {name}") for name, _, _ in fields}
+    try:
+        mapped = msgspec.defstruct("Reply", fields, bases=(Reply,), rename=names)
+    except ValueError:  # a key with a quote or a control character in it
+        return None
+    return msgspec.json.Decoder(mapped).decode

@@ -1,0 +1,79 @@
+"""JMESPath, compiled from the library's parse tree to closures.
+
+Its interpreter takes several microseconds a step. The common steps are compiled here, and any
+other part of an expression goes to the interpreter.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.visitor import TreeInterpreter
+
+Path = Callable[[Any], Any]
+
+
+def compile_path(expression: str) -> Path:
+    return _compile(jmespath.compile(expression).parsed)
+
+
+def _compile(node: Any) -> Path:
+    kind, children, value = node["type"], node["children"], node.get("value")
+    if kind == "field":
+        return lambda found: found.get(value) if type(found) is dict else None
+    if kind == "index":
+        return lambda found: (
+            found[value] if type(found) is list and -len(found) <= value < len(found) else None
+        )
+    if kind in ("identity", "current"):
+        return lambda found: found
+    if kind in ("subexpression", "index_expression", "pipe"):
+        return _chain([_compile(child) for child in children])
+    if kind in ("projection", "filter_projection"):
+        return _projection(*map(_compile, children))
+    if kind == "comparator" and value in ("eq", "ne") and children[1]["type"] == "literal":
+        left, literal, same = _compile(children[0]), children[1]["value"], value == "eq"
+        if isinstance(literal, str):  # the library has rules of its own for 0, 1 and booleans
+            return lambda found: (left(found) == literal) is same
+    if kind == "multi_select_dict":
+        pairs = [(child["value"], _compile(child["children"][0])) for child in children]
+        return lambda found: None if found is None else {key: get(found) for key, get in pairs}
+    return _interpreted(node)
+
+
+def _chain(steps: list[Path]) -> Path:
+    def follow(found: Any) -> Any:
+        for step in steps:
+            found = step(found)
+        return found
+
+    return follow
+
+
+def _projection(source: Path, each: Path, test: Path | None = None) -> Path:
+    def project(found: Any) -> Any:
+        items = source(found)
+        if type(items) is not list:
+            return None
+        results = []
+        for item in items:
+            passed = test is None or test(item)
+            # In JMESPath 0 is true.
+            if (passed or type(passed) in (int, float)) and (result := each(item)) is not None:
+                results.append(result)
+        return results
+
+    return project
+
+
+def _interpreted(node: Any) -> Path:
+    visit = TreeInterpreter().visit
+
+    def search(found: Any) -> Any:
+        try:
+            return visit(node, found)
+        except (JMESPathError, TypeError, ValueError):
+            return None  # a function met a type that it does not take, such as join(' ', null)
+
+    return search

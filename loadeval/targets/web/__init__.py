@@ -1,0 +1,1 @@
+"""HTTP for every kind that speaks it. `agent.Agent` is the way in."""
