@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
 import msgspec
 
+from loadeval.model.case import Case
 from loadeval.model.errors import InputError
 
+Placed = tuple[str, int, Case]  # a case and its place in a file, like ("line", 7, case)
 MAX_BYTES = 2**30
 _ENCODING_HINT = "save it as UTF-8, or name its encoding in the scenario, like `encoding: gb18030`"
 
@@ -72,6 +75,15 @@ def read_head(path: Path, encoding: str) -> str:
 def is_json(path: Path, head: str) -> bool:
     named = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
     return named or bool(re.match(r'\{\s*"|\[\s*[\[{]', head))
+
+
+def is_json_lines(path: Path, encoding: str) -> bool:
+    """Whether the first line is a whole value, and more follow."""
+    start = list(islice((line for _, line in read_lines(path, encoding) if not line.isspace()), 2))
+    try:
+        return len(start) == 2 and bool(msgspec.json.decode(start[0], type=msgspec.Raw))
+    except (msgspec.DecodeError, RecursionError):
+        return False
 
 
 def parse_json(text: str, path: Path, line: int = 1) -> Any:

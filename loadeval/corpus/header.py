@@ -45,6 +45,11 @@ def find_header(sample: Sequence[Row], expect: Collection[str]) -> Header:
         least = min(2, _commonest([len(cells) for cells in rows]), max(map(_filled, rows)))
         fits = (width(c) >= usual and _filled(c) >= least and not _is_remark(c) for c in top)
         place = next((place for place, fit in enumerate(fits) if fit), 0)
+        # Several cells right above are no title, but a header that the rows overflow.
+        while place and sample[place - 1][0] + 1 == sample[place][0]:
+            if _filled(rows[place - 1]) < 2 or _is_remark(rows[place - 1]):
+                break
+            place -= 1
     names = rows[place]
     regular = sum(width(cells) <= width(names) <= len(cells) for cells in rows[place:])
     return Header(known[place], width(names) > 1, regular, -place, width(names))

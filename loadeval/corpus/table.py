@@ -9,7 +9,14 @@ import msgspec
 from msgspec import Struct
 
 from loadeval.corpus.delimited import delimited_rows
-from loadeval.corpus.files import is_json, parse_json, read_head, read_json, read_lines
+from loadeval.corpus.files import (
+    is_json,
+    is_json_lines,
+    parse_json,
+    read_head,
+    read_json,
+    read_lines,
+)
 from loadeval.corpus.header import SAMPLE_ROWS, Row, find_header, name_key, width
 from loadeval.model.errors import InputError, suggest
 
@@ -25,6 +32,7 @@ class Scan(Struct):
     unit: str  # what the rows' numbers count: line, row or item
     columns: list[str]
     rows: Iterator[tuple[int, Record]]
+    typed: bool = False  # values are JSON's, not only text
 
     def place(self, number: int) -> str:
         return f"{self.path}, {self.unit} {number}"
@@ -78,7 +86,8 @@ def find_column(path: Path, columns: Sequence[str], name: str, key: str) -> str:
     for column in columns:
         if name_key(column) == name_key(name):
             return column
-    raise InputError(f"{path}: no column '{name}', which `{key}` names; {suggest(name, columns)}")
+    nearest = suggest(name, map(name_key, columns))
+    raise InputError(f"{path}: no column '{name}', which `{key}` names; {nearest}")
 
 
 def check_secrets(path: Path, columns: Sequence[str], secret: Iterable[str]) -> None:
@@ -138,12 +147,11 @@ def _under_header(path: Path, unit: str, rows: Iterator[Row], expect: Collection
 
 
 def _json(path: Path, encoding: str, expect: Collection[str]) -> Scan:
-    lines = ((number, line) for number, line in read_lines(path, encoding) if not line.isspace())
-    start = list(islice(lines, 2))
     items: Iterable[tuple[int, Any]]
-    if len(start) == 2 and _is_whole(start[0][1]):
+    if is_json_lines(path, encoding):
+        lines = read_lines(path, encoding)
         unit = "line"
-        items = ((n, parse_json(line, path, n)) for n, line in chain(start, lines))
+        items = ((n, parse_json(line, path, n)) for n, line in lines if not line.isspace())
     else:
         document = read_json(path, encoding)
         if isinstance(document, dict) and not any(name_key(key) in expect for key in document):
@@ -153,17 +161,9 @@ def _json(path: Path, encoding: str, expect: Collection[str]) -> Scan:
         if isinstance(document, list):
             unit, items = "item", enumerate(document, 1)
         else:
-            unit, items = "line", [(start[0][0], document)]
+            unit, items = "line", [(1, document)]
     columns: list[str] = []
-    return Scan(path, unit, columns, _objects(f"{path}, {unit}", items, columns))
-
-
-def _is_whole(line: str) -> bool:
-    try:
-        msgspec.json.decode(line, type=msgspec.Raw)
-    except (msgspec.DecodeError, RecursionError):
-        return False
-    return True
+    return Scan(path, unit, columns, _objects(f"{path}, {unit}", items, columns), typed=True)
 
 
 def _objects(

@@ -1,7 +1,5 @@
 """The task database, and the table of accounts."""
 
-import re
-
 from msgspec import Struct
 
 from loadeval.corpus.header import name_key
@@ -66,7 +64,8 @@ def _slots_mentioned(scenario: Scenario) -> list[str]:
     if patterns := scenario.dialogues.patterns:
         names += [*patterns.ask, *patterns.slots]
     for gate in scenario.gates:
-        names += re.findall(r"(?:slot|first_try)_accuracy\.(\w+)", str(gate))
+        if gate.path[-2:-1] in (("slot_accuracy",), ("first_try_accuracy",)):
+            names.append(gate.path[-1])
     return names
 
 

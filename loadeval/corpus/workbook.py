@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from python_calamine import (
     CalamineError,
@@ -39,12 +40,12 @@ def _choose(
     if wanted is not None:
         for name in book.sheet_names:
             if name.casefold() == wanted.casefold():
-                return book.get_sheet_by_name(name)
+                return _sheet(path, book, name)
         raise InputError(f"{path}: no sheet '{wanted}'; {suggest(wanted, book.sheet_names)}")
     found = []
     for about in book.sheets_metadata:
         if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet:
-            sheet = book.get_sheet_by_name(about.name)
+            sheet = _sheet(path, book, about.name)
             if sample := list(islice(_rows(sheet), SAMPLE_ROWS)):
                 header = find_header(sample, expect)
                 found.append(((header.known > 0, header.several), sheet))
@@ -58,11 +59,15 @@ def _choose(
     return best[0]
 
 
+def _sheet(path: Path, book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+
+
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     if sheet.start is None:
         return
     first_row, first_column = sheet.start
-    rows = sheet.to_python(preserve_errors=True)
+    rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
     # A label merged down several rows belongs to each of them.
     for (top, left), (bottom, _) in getattr(sheet, "merged_cell_ranges", None) or ():
         top, left = top - first_row, left - first_column
@@ -70,8 +75,8 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
             for row in rows[top + 1 : bottom - first_row + 1]:
                 if any(cell != "" for cell in row):
                     row[left] = rows[top][left]
-    for number, row in enumerate(rows, first_row + 1):
-        cells = [_shown(cell) for cell in row]
+    for number, values in enumerate(rows, first_row + 1):
+        cells = [_shown(cell) for cell in values]
         if any(cells):
             yield number, cells
 

@@ -2,9 +2,12 @@
 
 from typing import Literal
 
+from loadeval.model.case import Case
+from loadeval.model.errors import suggest
 from loadeval.scenario.base import Section
 
 Format = Literal["jsonl", "table", "rasa", "clinc", "snips", "bio", "conll", "qrels"]
+FIELDS = tuple(field for field in Case.__struct_encode_fields__ if field != "columns")
 
 
 class Source(Section, kw_only=True):
@@ -20,5 +23,10 @@ class Source(Section, kw_only=True):
     declare: dict[Literal["class", "business", "source"], str] = {}
 
     def __post_init__(self) -> None:
+        for field in self.columns:
+            if field not in FIELDS:
+                raise ValueError(f"columns: a case has no '{field}'; {suggest(field, FIELDS)}")
+        if len({name.casefold() for name in self.columns.values()}) < len(self.columns):
+            raise ValueError("columns: two fields name one column")
         if self.format == "qrels" and not self.queries:
             raise ValueError("qrels need `queries`, a table of query ids and texts")
