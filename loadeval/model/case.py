@@ -57,7 +57,7 @@ _REPLY = (*_TEXT, "intent", "entities", "keywords", "triples", "slots", "ask", "
 LABELS: dict[str, tuple[str, ...]] = {
     "intent": ("intent", "entities", "keywords", "triples"),
     "entities": ("entities",),
-    "sensitive": (),  # for these two, a case with no label is one to let through
+    "sensitive": ("sensitive",),
     "rejection": (),
     "retrieval": ("relevant",),
     "similarity": ("similar", "score"),
@@ -102,7 +102,7 @@ def check_case(case: Case, function: str, own_judge: bool = False) -> str | None
                     return f"entity '{entity.entity}' needs a `value`, or `start` and `end`"
             elif not 0 <= entity.start < entity.end <= len(turn.text or turns[-1].text):
                 return f"entity '{entity.entity}' has offsets outside the text"
-    if own_judge or not labels:
+    if own_judge or function in ("sensitive", "rejection"):  # no label: one to let through
         return None
     for turn in (case, *turns):
         if turn.reject or any(_is_label(label, getattr(turn, label)) for label in labels):

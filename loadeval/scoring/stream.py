@@ -33,10 +33,14 @@ class Columns(Mapping[str, Any]):
     row: int
 
     def __getitem__(self, key: str) -> Any:
-        value = getattr(self.case, _FIELDS[key]) if key in _FIELDS else None
-        if value is not None:
+        case = self.case
+        if case.columns and key in case.columns:
+            return case.columns[key]
+        if (value := getattr(case, _FIELDS[key])) is not None:
             return to_builtins(value)
-        return self.row + 1 if key == "id" else (self.case.columns or {})[key]
+        if key == "id":
+            return self.row + 1
+        raise KeyError(key)
 
     def __iter__(self) -> Iterator[str]:
         return (key for key in _FIELDS | (self.case.columns or {}) if key in self)
