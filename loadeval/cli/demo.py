@@ -42,3 +42,18 @@ def _with_switches(signature: inspect.Signature) -> inspect.Signature:
 
 demo.__signature__ = _with_switches(inspect.signature(demo))  # type: ignore[attr-defined]
 app.command()(demo)
+
+
+@app.command()
+def init(
+    kind: Annotated[
+        str,
+        typer.Argument(metavar="[KIND]", help="Such as http, rasa, openai, process or grafana."),
+    ] = "booking-en",
+) -> None:
+    """Write a starter scenario and its data into this folder."""
+    from pathlib import Path
+
+    from loadeval.demo.starters import write_starter
+
+    print(write_starter(kind, Path()))

@@ -28,6 +28,7 @@ _NOTED = ("Your reference is {}. ", "您的编号是 {}。")
 _SHALL_I = ("Shall I book a table for {}?", "要为您预订吗：{}？")
 _CHANGE = ("What should I change?", "需要改哪一项？")
 _BOOKED = ("Booked: {}.", "已为您预订：{}。")
+_ANY = (ANY, "不限")
 _COMMA = (", ", "，")
 
 
@@ -100,10 +101,9 @@ class Booking:
         language = session.chinese
         session.asked = next((slot for slot in self.slots if slot not in slots), None)
         if session.asked:
-            return _QUESTIONS.get(session.asked, _ASK)[language].format(
-                session.asked
-            ), session.asked
-        order = _COMMA[language].join(map(str, slots.values()))
+            question = _QUESTIONS.get(session.asked, _ASK)[language]
+            return question.format(session.asked), session.asked
+        order = _COMMA[language].join(_ANY[language] if v == ANY else v for v in slots.values())
         if self._confirm and intent != "affirm":
             session.asked = CONFIRM
             if intent == "deny":

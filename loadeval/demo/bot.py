@@ -146,7 +146,7 @@ async def _serve(bot: Bot, host: str, port: int, announce: Callable[[str], None]
     try:
         await web.TCPSite(runner, host, port, backlog=16384).start()
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         raise InputError(f"cannot listen on {host} port {port}: {cause}") from None
     stopped = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -27,7 +27,7 @@ class DemoBot:
             self.process.kill()
 
 
-def start_demo(options: Mapping[str, str], folder: str) -> DemoBot:
+def start_demo(options: Mapping[str, object], folder: str) -> DemoBot:
     """`options` are the switches by name; a `tasks` file is relative to `folder`."""
     options = dict(options)
     if tasks := read_switches(options).tasks:

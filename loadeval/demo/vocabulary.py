@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from loadeval.model.errors import InputError, suggest
 from loadeval.model.text import fold
 
 HAN = "\u3400-\u9fff"
@@ -57,5 +58,18 @@ class Vocabulary:
 
 
 def learn(tasks: str, slots: str) -> Vocabulary:
-    """From a task table, or else the built-in restaurants."""
-    return Vocabulary({slot: words.split(", ") for slot, words in RESTAURANTS.items()})
+    """From a task table, or else the built-in restaurants. `slots` has commas between names."""
+    names = [name.strip() for name in re.split("[,，]", slots) if name.strip()]
+    if tasks:
+        from loadeval.corpus.tasks import load_tasks
+        from loadeval.scenario.root import from_plain
+
+        # Read as the tester reads it, so that both see the same slots and values.
+        dialogues = {"tasks": tasks, "slots": names or None}
+        table = load_tasks(from_plain({"target": {"kind": "demo"}, "dialogues": dialogues}))
+        columns = {s: list(dict.fromkeys(r[s] for r in table.rows if s in r)) for s in table.slots}
+        return Vocabulary(columns)
+    for name in names:
+        if name not in RESTAURANTS:
+            raise InputError(f"no slot '{name}'; give `tasks`, or {suggest(name, RESTAURANTS)}")
+    return Vocabulary({slot: RESTAURANTS[slot].split(", ") for slot in names or RESTAURANTS})

@@ -1,0 +1,38 @@
+import json
+
+import jsonschema
+import pytest
+from ruamel.yaml import YAML
+
+from loadeval import shipped
+from loadeval.demo.starters import write_starter
+from loadeval.model.errors import InputError
+from loadeval.scenario.load import load_scenario
+
+KINDS = sorted(path.parent.name for path in shipped("scenarios").glob("*/loadeval.yaml"))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_starter_loads_has_its_data_and_fits_the_schema(kind, tmp_path):
+    assert "loadeval check" in write_starter(kind, tmp_path)
+    path = tmp_path / "loadeval.yaml"
+    scenario = load_scenario(path)
+    data = [suite.data for suite in scenario.suites]
+    data += [scenario.dialogues.tasks] if scenario.dialogues else []
+    assert all(scenario.path(name).is_file() for name in data)
+    schema = tmp_path / path.read_text().splitlines()[0].partition("$schema=")[2]
+    jsonschema.validate(YAML(typ="safe").load(path), json.loads(schema.read_text()))
+
+
+@pytest.mark.parametrize("name", ["loadeval.yaml", "tasks.csv"])
+def test_nothing_is_written_when_a_file_is_in_the_way(name, tmp_path):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match=name):
+        write_starter("booking-en", tmp_path)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "mine"}
+
+
+@pytest.mark.parametrize(("kind", "hint"), [("pyton", "did you mean 'python'"), ("..", "choose")])
+def test_an_unknown_kind_is_refused(kind, hint, tmp_path):
+    with pytest.raises(InputError, match=hint):
+        write_starter(kind, tmp_path)
