@@ -169,7 +169,8 @@ def _settle(cases: list[Case], suite: Suite, marked_up: bool) -> None:
     if marked_up and suite.function != "entities" and not any(case.entities for case in cases):
         for case in cases:
             case.entities = None
-    if suite.function == "similarity" and all(case.score in (0, 1) for case in cases):
+    flags = suite.function == "similarity" and suite.label_threshold is None
+    if flags and all(case.score in (0, 1) for case in cases):
         for case in cases:
             if case.similar is None:
                 case.similar, case.score = bool(case.score), None

@@ -20,6 +20,10 @@ def _text(value: Any) -> Any:
     return as_text(value) if isinstance(value, int | float) else value
 
 
+def _label(value: Any) -> Any:
+    return intern(value) if isinstance(value, str) else value  # a million cases share a few
+
+
 def _flag(value: Any) -> bool:
     if (flag := _FLAGS.get(fold(value))) is None:
         raise ValueError("expected true or false (or yes, no, 1, 0)")
@@ -107,6 +111,7 @@ FROM_JSON: Parsers = {
     **dict.fromkeys(("text", "text2", "class", "business", "source"), _text),
     **dict.fromkeys(("reject", "sensitive", "similar", "done"), _flag),
     **dict.fromkeys(("number", "tolerance"), _number),
+    "intent": _label,
     "score": _similarity,
     "entities": _entities,
 }

@@ -22,7 +22,7 @@ def read_clinc(path: Path, document: Any, splits: Sequence[str]) -> Iterator[Pla
     held = document if isinstance(document, dict) else {"": document}
     held = {name.casefold(): rows for name, rows in held.items() if isinstance(rows, list)}
     if not splits:
-        splits = [name for name in held if len(held) == 1 or name in ("test", "oos_test")]
+        splits = sorted(name for name in held if len(held) == 1 or name in ("test", "oos_test"))
     if not splits:
         raise InputError(f"{path}: no test split; set `split` to one of {', '.join(held)}")
     for split in dict.fromkeys(map(str.casefold, splits)):

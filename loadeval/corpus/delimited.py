@@ -13,6 +13,7 @@ from loadeval.model.errors import InputError
 
 MAX_CELL = 2**20
 _ONE_COLUMN = "\x1f"  # a separator that no file has
+_FENCE = re.compile(r"```\w*")  # left round a table that was pasted from a chat
 _SEPARATORS = (",", ";", "\t", "|", _ONE_COLUMN)
 
 
@@ -43,7 +44,7 @@ def _rows(path: Path, lines: Iterable[str], separator: str, strict: bool) -> Ite
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
-            if any(cells):
+            if any(cells) and not (len(cells) == 1 and _FENCE.fullmatch(cells[0])):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

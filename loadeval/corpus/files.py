@@ -31,7 +31,7 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
         check_file(path)
         with _open(path, encoding) as file:
             head = file.read(200)
-            if "\0" in head:
+            if head.count("\0") > len(head) / 4:  # UTF-16 can pass for UTF-8 full of these
                 raise InputError(f"{path}, line 1: not {encoding} text; {_ENCODING_HINT}")
             file.seek(0)
             file.read(head.startswith("\ufeff"))
@@ -69,7 +69,9 @@ def read_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
 def read_head(path: Path, encoding: str) -> str:
     """Enough of a file's start to tell its format."""
     with open_text(path, encoding) as file:
-        return file.read(65536).lstrip()
+        if not (head := file.read(65536).lstrip()):
+            raise InputError(f"{path}: the file is empty")
+        return head
 
 
 def is_json(path: Path, head: str) -> bool:

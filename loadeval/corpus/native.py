@@ -15,6 +15,7 @@ from loadeval.model.case import Case
 from loadeval.model.errors import InputError
 
 _LOOK_AHEAD = 1000  # rows; JSON shows its columns only by using them
+_SHARED = 10_000  # cases whose other columns are alike share them, unless they vary this much
 
 
 class _Builder:
@@ -32,6 +33,7 @@ class _Builder:
             carried = key if field is None or key in keep else None
             self.steps[name] = (field, parsers.get(field or ""), carried)
         self.turns: dict[tuple[str, ...], _Builder] = {}
+        self.shared: dict[str, dict[str, Any]] = {}
 
     def build(self, record: Record) -> Case:
         fields: dict[str, Any] = {}
@@ -46,6 +48,8 @@ class _Builder:
                 fields.setdefault("columns", {})[carried] = value
         turns = fields.pop("turns", None)
         case = msgspec.convert(fields, Case, strict=False)
+        if case.columns and len(self.shared) < _SHARED:
+            case.columns = self.shared.setdefault(str(case.columns), case.columns)
         if turns is not None:
             if not isinstance(turns, list):
                 raise ValueError("`turns` must be a list")

@@ -24,7 +24,7 @@ class _Utterance(msgspec.Struct):
 def is_snips(document: Any) -> bool:
     for utterances in _intents(document).values():
         match utterances:
-            case [{"data": [{"text": _}, *_]}, *_]:
+            case [{"data": [dict(), *_]}, *_]:
                 return True
     return False
 

@@ -33,6 +33,7 @@ class Scan(Struct):
     columns: list[str]
     rows: Iterator[tuple[int, Record]]
     typed: bool = False  # values are JSON's, not only text
+    notes: list[str] = []
 
     def place(self, number: int) -> str:
         return f"{self.path}, {self.unit} {number}"
@@ -44,6 +45,7 @@ class Table(Struct):
     columns: list[str]
     rows: list[Record]
     numbers: list[int]
+    notes: list[str]  # for the user: a guess that they may want to check
 
     def place(self, index: int) -> str:
         """Where `rows[index]` is, to start a message."""
@@ -55,7 +57,7 @@ def read_table(
 ) -> Table:
     """`expect` names columns that the table may have, which helps to find its header."""
     scan = scan_table(path, encoding=encoding, sheet=sheet, expect=expect)
-    table = Table(path, scan.unit, scan.columns, [], [])
+    table = Table(path, scan.unit, scan.columns, [], [], scan.notes)
     for number, record in scan.rows:
         table.numbers.append(number)
         table.rows.append(record)
@@ -70,9 +72,7 @@ def scan_table(
         from loadeval.corpus.workbook import workbook_rows
 
         return _under_header(path, "row", workbook_rows(path, sheet, keys), keys)
-    if not (head := read_head(path, encoding)):
-        raise InputError(f"{path}: the file is empty")
-    if is_json(path, head):
+    if is_json(path, read_head(path, encoding)):
         return _json(path, encoding, keys)
     return _under_header(path, "line", delimited_rows(path, encoding, keys), keys)
 
@@ -136,14 +136,17 @@ def _under_header(path: Path, unit: str, rows: Iterator[Row], expect: Collection
                 if any(cells[size:]):
                     raise InputError(
                         f"{path}, {unit} {number}: {width(cells)} cells, but the header "
-                        f"({unit} {first}) has {size}; name the column, or quote the cell "
-                        "that holds a separator"
+                        f"({unit} {first}) has {size}; name the column, quote a cell that "
+                        "holds the separator, or put an empty row under a title"
                     )
                 del cells[size:]
             if cells != names or size == 1:  # files joined end to end repeat the header
                 yield number, {c: cell for c, cell in zip(columns, cells, strict=False) if cell}
 
-    return Scan(path, unit, columns[margin:], records())
+    scan = Scan(path, unit, columns[margin:], records())
+    if header.place and not header.known:
+        scan.notes.append(f"{scan.place(first)}: read as the header, and all above as a title")
+    return scan
 
 
 def _json(path: Path, encoding: str, expect: Collection[str]) -> Scan:

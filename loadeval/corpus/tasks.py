@@ -1,5 +1,7 @@
 """The task database, and the table of accounts."""
 
+import re
+
 from msgspec import Struct
 
 from loadeval.corpus.header import name_key
@@ -7,11 +9,13 @@ from loadeval.corpus.table import UNNAMED, Table, as_text, check_secrets, find_c
 from loadeval.model.errors import InputError
 from loadeval.scenario.root import Scenario
 
+_TOTAL = re.compile(r"(grand )?total:?|合计|总计", re.IGNORECASE)
+
 
 class Tasks(Struct):
     slots: list[str]
     rows: list[dict[str, str]]  # slots by their name in `slots`, other columns case-folded
-    notes: list[str] = []  # for the user: rows that were left out
+    notes: list[str] = []  # for the user: what was left out
 
 
 def load_tasks(scenario: Scenario) -> Tasks:
@@ -31,9 +35,13 @@ def load_tasks(scenario: Scenario) -> Tasks:
         slots = {find_column(table.path, table.columns, s, "dialogues.slots"): s for s in named}
     else:
         slots = _every_column(table, named, dialogues.secret)
-    tasks = Tasks(list(slots.values()), [])
+    tasks = Tasks(list(slots.values()), [], table.notes)
+    rows = _as_text(table, slots)
+    if len(rows) > 1 and _TOTAL.fullmatch(next(iter(rows[-1].values()), "")):
+        rows.pop()
+        tasks.notes.append(f"{table.place(-1)}: a row of totals, so not a task")
     empty = []
-    for index, row in enumerate(_as_text(table, slots)):
+    for index, row in enumerate(rows):
         if any(slot in row for slot in tasks.slots):
             tasks.rows.append(row)
         else:

@@ -69,7 +69,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     first_row, first_column = sheet.start
     rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
     # A label merged down several rows belongs to each of them.
-    for (top, left), (bottom, _) in getattr(sheet, "merged_cell_ranges", None) or ():
+    for (top, left), (bottom, _) in _merged(sheet):
         top, left = top - first_row, left - first_column
         if 0 <= top < len(rows) and 0 <= left < len(rows[top]):
             for row in rows[top + 1 : bottom - first_row + 1]:
@@ -79,6 +79,13 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
         cells = [_shown(cell) for cell in values]
         if any(cells):
             yield number, cells
+
+
+def _merged(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    try:
+        return sheet.merged_cell_ranges
+    except CalamineError:  # not read from .ods
+        return []
 
 
 def _shown(cell: object) -> str:

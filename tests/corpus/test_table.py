@@ -34,6 +34,7 @@ SAVED = {
     "title with a comma": "Tests, May\n" + saved(separator=";"),
     "empty rows": saved([[], ROWS[0], ["", ""], ROWS[1], [], *ROWS[2:], [" ", ""]]),
     "header case": saved([[" TEXT", "Intent "], *ROWS[1:]]),
+    "pasted": f"```csv\n{saved()}```\n",
     "margins": saved([["", *row, "", ""] for row in ROWS]),
     "joined files": saved([*ROWS[:2], ROWS[0], *ROWS[2:]]),
 }

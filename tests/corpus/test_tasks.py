@@ -61,3 +61,13 @@ def test_accounts(tmp_path):
     scenario = scenario_with(dialogues={"tasks": "x"}, accounts={"data": str(path)})
     assert load_accounts(scenario) == [{"user": "ann", "password": "007"}]
     assert load_accounts(scenario_with(dialogues={"tasks": "x"})) == []
+
+
+def test_what_is_left_out_is_told(tmp_path):
+    path = write(tmp_path, "t.csv", "Bookings\nfood,people\nthai,4\nfish,2\nTotal,6\n")
+    tasks = tasks_in(path)
+    assert [row["food"] for row in tasks.rows] == ["thai", "fish"]
+    assert tasks.notes == [
+        f"{path}, line 2: read as the header, and all above as a title",
+        f"{path}, line 5: a row of totals, so not a task",
+    ]
