@@ -1,5 +1,45 @@
 """The commands: watch."""
 
+from typing import Annotated
+
 import typer
+from typer import Option
 
 app = typer.Typer()
+
+
+@app.command()
+def watch(
+    pid: Annotated[int | None, Option(min=1, max=2**31 - 1, help="Watch this process.")] = None,
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="Watch the process that listens on this port.")
+    ] = None,
+    match: Annotated[
+        str | None, Option(help="Watch the process whose command line holds this.")
+    ] = None,
+    metrics_port: Annotated[int, Option(min=0, max=65535, help="Serve on this port.")] = 9470,
+    metrics_host: Annotated[
+        str, Option(help="Serve on this address; 0.0.0.0 for all.")
+    ] = "127.0.0.1",
+) -> None:
+    """On the target's host: serve its resource gauges for the tester to scrape."""
+    import signal
+    from contextlib import closing, suppress
+
+    from loadeval.model.errors import InputError
+    from loadeval.resources.sampler import Watcher
+    from loadeval.resources.serve import NAME, serve
+    from loadeval.scenario.watch import Watch
+
+    given = sum(bool(way) for way in (pid, port, match))
+    if given > 1 or match == "":
+        raise InputError("give one of --pid, --port and --match")
+    watches = [Watch(name=NAME, pid=pid, port=port, match=match)] if given else []
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), closing(Watcher(watches)) as watcher:
+        bound = serve(watcher, metrics_host, metrics_port)
+        what = watcher.watched.get(NAME, "this host only; add --pid, --port or --match")
+        address = f"[{metrics_host}]" if ":" in metrics_host else metrics_host
+        print(f"Watching {what}.\nServing http://{address}:{bound}/metrics", flush=True)
+        while True:
+            signal.pause()

@@ -141,7 +141,7 @@ def listening_ports(process: Process) -> list[int]:
 def _master(process: Process, port: int) -> Process:
     """psutil names just one of the processes that share a socket, and it is often a worker."""
     while (parent := process.parent()) and parent.pid != os.getpid():
-        forked = _arguments(parent) == _arguments(process)
+        forked = _arguments(parent) == _arguments(process) and parent not in Process().parents()
         if RELAYS.fullmatch(_name(parent)) or not (forked or port in listening_ports(parent)):
             break
         process = parent

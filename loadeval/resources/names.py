@@ -36,11 +36,13 @@ SERIES = {
     "host_gpu": ("loadeval_host_gpu_devices",),
     "host_gpu_memory": ("loadeval_host_gpu_memory_bytes",),
 }
-STARTED = "process_start_time_seconds"
+UP, STARTS = "loadeval_target_up", "loadeval_target_restarts_total"
 _SCALES = {"DCGM_FI_DEV_GPU_UTIL": 0.01, "DCGM_FI_DEV_FB_USED": 2**20}
 _UNITS = {"kb": 2**10, "kib": 2**10, "mb": 2**20, "mib": 2**20, "gb": 2**30, "gib": 2**30}
 # Prometheus's `name{labels} 1`, and also `name=1` and `Name: 1 kB`.
-_LINE = re.compile(r"[ \t]*([^\s#{=]+)[ \t]*(?:\{(.*)\}|[\s=:])[ \t]*(\S+)[ \t]*(\w*)")
+_LINE = re.compile(
+    r"\s*+([^\s#{=]+)(?:\s*+\{(.*)\}|\s*+=|[\s:])\s*+(-?[\d.]+(?:[eE][-+]?\d+)?)\s*(\w*)"
+)
 
 
 class Page:

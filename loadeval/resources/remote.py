@@ -16,11 +16,20 @@ from urllib.parse import unquote, urlsplit
 
 from loadeval.model.errors import InputError
 from loadeval.model.window import MAX_MARKS, Mark, Window
-from loadeval.resources.names import STARTED, Page
+from loadeval.resources.names import STARTS, UP, Page
 from loadeval.scenario.watch import Watch
 
 TIMEOUT_S = 10.0
 MAX_BYTES = 16 * 2**20
+# Series that change when the process is replaced, and by how much they may move otherwise: a start
+# time is worked out from the boot time, which is rounded to a second.
+_WOBBLE = {
+    "process_start_time_seconds": 1,
+    "node_boot_time_seconds": 30,
+    STARTS: 0,
+    "pid": 0,
+    "Pid": 0,
+}
 
 
 class Remote:
@@ -35,7 +44,7 @@ class Remote:
         self._child: subprocess.Popen[bytes] | None = None
         self._closed = threading.Event()
         self._readings: deque[dict[str, float]] = deque(maxlen=10)
-        self._marks: deque[tuple[str, str]] = deque(maxlen=MAX_MARKS)
+        self._marks: deque[tuple[str, str, float]] = deque(maxlen=MAX_MARKS)
         try:
             page = self._fetch()
         except InputError as error:
@@ -56,8 +65,8 @@ class Remote:
             for resource, value in self._readings.popleft().items():
                 window.observe(self._watch.name, resource, value)
         while self._marks:
-            kind, detail = self._marks.popleft()
-            window.marks.append(Mark(at_s, kind, self._watch.name, detail))
+            kind, detail, ago_s = self._marks.popleft()
+            window.marks.append(Mark(max(0, at_s - ago_s), kind, self._watch.name, detail))
 
     def close(self) -> None:
         self._closed.set()
@@ -75,7 +84,7 @@ class Remote:
         levels, counters = page.read(self._watch.gauges)
         if not levels and not counters:  # a proxy's error page says nothing of the process
             return
-        if self._restarted(page):
+        if self._restarted(page, now - self._read_at):
             self._counters = {}
         for resource, count in counters.items():
             if count >= self._counters.get(resource, float("inf")):
@@ -83,16 +92,19 @@ class Remote:
         self._counters, self._read_at = counters, now
         self._readings.append(levels)
 
-    def _restarted(self, page: Page) -> bool:
+    def _restarted(self, page: Page, unseen_s: float) -> bool:
         before, now = self._identity, _identity(page)
-        # A start time is worked out from the boot time, which wobbles by a second.
-        changed = before is not None and now is not None and abs(now - before) > 1
-        up = page.value("loadeval_target_up") != 0
+        changed = any(
+            abs(now[name] - before[name]) > _WOBBLE[name] for name in now.keys() & before.keys()
+        )
+        up = page.value(UP) != 0
         if self._up and (changed or not up):
-            self._marks.append(("exit", "it restarted" if changed else "its process exited"))
+            # Dated from when it was last seen, so that it joins the outage that its users saw.
+            detail = "it restarted" if changed else "its process exited"
+            self._marks.append(("exit", detail, max(0, unseen_s - 1)))
         if up and (changed or not self._up):
-            self._marks.append(("start", "a new process"))
-        self._identity, self._up = before if now is None else now, up
+            self._marks.append(("start", "a new process", 0))
+        self._identity, self._up = before | now, up
         return changed
 
     def _fetch(self) -> Page:
@@ -160,7 +172,5 @@ class Remote:
                 os.killpg(child.pid, signal.SIGKILL)
 
 
-def _identity(page: Page) -> float | None:
-    """A number that moves by more than 1 when the process is replaced."""
-    pid = page.value("pid") or page.value("Pid")
-    return 2 * pid if pid else page.value(STARTED)
+def _identity(page: Page) -> dict[str, float]:
+    return {name: value for name in _WOBBLE if (value := page.value(name)) is not None}

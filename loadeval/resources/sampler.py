@@ -31,7 +31,7 @@ class Local:
     finder: Finder | None = None  # None when the target tells us of exits and new pids itself
     missing: int = 0
     tree: Tree = field(default_factory=Tree)
-    pace: Pace = field(default_factory=Pace)
+    pace: Pace = field(default_factory=lambda: Pace(0.05))
 
     def follow(self, name: str, at_s: float) -> Iterable[Mark]:
         for root in [root for root in self.roots if not find.is_alive(root)]:

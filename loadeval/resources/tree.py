@@ -15,9 +15,10 @@ T = TypeVar("T")
 
 
 class Pace:
-    """Spaces out a reading whose cost grows with the target, to 0.3% of a core."""
+    """Spaces out a reading whose cost grows with the target, to `share` of a core."""
 
-    def __init__(self) -> None:
+    def __init__(self, share: float = 0.003) -> None:
+        self._share = share
         self._due_s = -float("inf")
 
     def run(self, at_s: float, read: Callable[[], T]) -> T | None:
@@ -27,7 +28,7 @@ class Pace:
         try:
             return read()
         finally:
-            self._due_s = at_s + min((thread_time() - began) / 0.003, 10)
+            self._due_s = at_s + min((thread_time() - began) / self._share, 10)
 
 
 class Family:

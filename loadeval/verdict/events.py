@@ -31,6 +31,7 @@ class Findings(Tally):
     latencies: list[int] = []  # of the answered turns, coarsely
     silence: Silence = field(default_factory=Silence)
     outage_end_s: float | None = None
+    failing: bool = False  # every turn has failed since a crash
     errors: dict[int, drift.Sum] = {}
     accuracy: dict[str, drift.Accuracy] = {}  # by stream
     first_tries: drift.Accuracy = field(default_factory=drift.Accuracy)
@@ -125,6 +126,18 @@ class Detector:
         for mark in exits:
             words = f"{mark.owner}: {mark.detail or 'exited'}"
             self._outage(Event("crash", mark.at_s, mark.at_s, words))
+        if window.answered and not refused:
+            self._follow_crash(window, turns)
+
+    def _follow_crash(self, window: Window, turns: dict[str, float]) -> None:
+        """Behind a proxy, a dead target's turns are answered with errors until it is back."""
+        state, was_failing = self._findings, self._findings.failing
+        near = was_failing or self._crashed_near(window.start_s)
+        state.failing = near and turns["ok"] < sum(turns.values()) / 10
+        if state.failing or was_failing:
+            crash = state.episodes["crash"].event
+            end_s = window.end_s if state.failing else crash.end_s
+            self._outage(Event("crash", crash.start_s, end_s, ""), down=state.failing)
 
     def _cause(self, turns: dict[str, float]) -> str:
         """What made users back off in this window. A stray failure explains no silence."""
@@ -149,31 +162,29 @@ class Detector:
                 round(state.stalled_s + added_s, 3),
                 silence.chargeable,
             )
-        if refused or (silence.cause == "crash" and self._crashed_near(silence)):
+        if refused or (silence.cause == "crash" and self._crashed_near(silence.start_s)):
             kind = silence.raised if silence.raised == "hang" and not refused else "crash"
         elif silence.raised or (stalled and silence.length_s >= HANG_S):
             kind = silence.raised or silence.cause or "hang"
         else:
             return
         if silence.raised not in ("", kind):  # a hang that ends in a crash: each has its own time
-            self._note_silence(silence, silence.raised, "", down=False)
+            self._outage(Event(silence.raised, silence.start_s, window.start_s, ""))
             silence.first = max(silence.first, int(window.start_s / TICK_S))
         words = {
             "hang": f"no reply for {spell(silence.length_s)} while users were waiting",
             "errors": f"rate limits kept every user waiting for {spell(silence.length_s)}",
             "crash": "connections were refused" if refused else "connections failed",
         }[kind]
-        known = kind == "crash" and self._crashed_near(silence)
-        self._note_silence(silence, kind, "" if known else words, down=silence is state.silence)
-
-    def _crashed_near(self, silence: Silence) -> bool:
-        episode = self._findings.episodes.get("crash")
-        return bool(episode and silence.start_s <= episode.event.end_s + OUTAGE_JOIN_S)
-
-    def _note_silence(self, silence: Silence, kind: str, words: str, *, down: bool) -> None:
-        added_s = (silence.charged - silence.blamed) * TICK_S
+        known = kind == "crash" and self._crashed_near(silence.start_s)
+        event = Event(kind, silence.start_s, silence.end_s, "" if known else words)
+        blamed_s = (silence.charged - silence.blamed) * TICK_S
         silence.raised, silence.blamed = kind, silence.charged
-        self._outage(Event(kind, silence.start_s, silence.end_s, words), added_s, down)
+        self._outage(event, blamed_s, down=silence is state.silence)
+
+    def _crashed_near(self, at_s: float) -> bool:
+        episode = self._findings.episodes.get("crash")
+        return bool(episode and at_s <= episode.event.end_s + OUTAGE_JOIN_S)
 
     def _outage(self, event: Event, stalled_s: float = 0.0, down: bool = False) -> None:
         state = self._findings

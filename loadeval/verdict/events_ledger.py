@@ -51,7 +51,7 @@ class Ledger:
             old = None
         seen = structs.replace(seen, start_s=round(seen.start_s, 2), end_s=round(seen.end_s, 2))
         seen.excused = self._excuse(seen, down)
-        if old and old.excused and not seen.excused and not down:
+        if old and old.excused and not seen.excused:
             episode.told = False  # it has outlasted its excuse, which is news
         episode.event = seen
         episode.stalled_s += stalled_s
