@@ -8,7 +8,8 @@ import numpy as np
 
 from loadeval.scenario.root import Scenario
 from loadeval.verdict.series import Column, Series
-from loadeval.verdict.trend import HOUR, Rules, Trend, judge
+from loadeval.verdict.trend import Rules, Trend, judge
+from loadeval.verdict.trend_fit import HOUR
 from loadeval.verdict.trend_units import Unit, unit_named
 
 LIMITS = {
@@ -55,12 +56,14 @@ class _Run:
         low, mean, _ = self.series.gauges[owner, resource].T
         if re.fullmatch(r"cpu|gpu\d*", resource):
             busy_ms = mean * self.series["loaded_s"] * 1000
-            # Other work on the host can nearly double the time that the same turn takes.
-            return self._per_turn(owner, busy_ms, Unit("ms per turn", 2000 * CPU_TICK_S, 1.0))
+            # Other work on the host can double the time that the same turn takes.
+            return self._per_turn(owner, busy_ms, Unit("ms per turn", 2000 * CPU_TICK_S, 1.5))
         if resource == "network":
             return self._per_turn(owner, mean * self.series["loaded_s"], _TRAFFIC)
         # The low point of a long row is what garbage collection left. A second has no such point.
         values = low if self.span[1] - self.span[0] > HOUR else mean
+        if len(values) > 1 and values[-1] < values[-2]:
+            values = np.append(values[:-1], np.nan)  # the users leave, which would hide a rise
         in_bytes = re.fullmatch(r"rss|vms|memory_used|gpu\d*_memory", resource)
         unit = unit_named("bytes" if in_bytes else resource)
         if not unit.floor and np.all(np.nan_to_num(low) % 1 == 0):

@@ -9,14 +9,11 @@ import numpy as np
 
 from loadeval.scenario.base import spell
 from loadeval.verdict.series import Column
-from loadeval.verdict.trend_fit import DAY, Baseline, Pace, find_baseline
+from loadeval.verdict.trend_evidence import BOUND, Bars, weigh
+from loadeval.verdict.trend_fit import DAY, HOUR, find_baselines
 from loadeval.verdict.trend_units import Unit
 
-HOUR = 3600.0
 MIN_SAMPLES = 8
-TOLERANCE = 0.05  # of the level: the lasting rise that still counts as stable
-# Standard errors. Growth takes more, since several stretches are searched for it.
-PROOF, BOUND = 3.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -100,22 +97,24 @@ def _judge_life(
     times: Column, values: Column, rules: Rules, life: tuple[float, float], run_s: float
 ) -> Trend:
     unit = rules.unit
-    level = float(np.median(values)) if len(values) else None
-    baseline = find_baseline(times, values) if len(times) >= MIN_SAMPLES else None
-    if baseline is None or level is None:
-        reason = f"Too few samples after the warm-up to judge: {len(times)}."
-        return Trend("inconclusive", reason, unit.name, level)
-    evidence = _Evidence(baseline, abs(level), rules, run_s < HOUR)
-    verdict, reason, pace = evidence.growth() or evidence.steadiness(times, values)
+    too_few = Trend("inconclusive", f"Only {len(times)} samples follow the warm-up.", unit.name)
+    if len(times) < MIN_SAMPLES:
+        return too_few
+    level = float(np.median(values))
+    bars = Bars.at(abs(level), rules.budget / rules.standard_s, unit, run_s)
+    if not (baselines := find_baselines(times, values, bars.floor)):
+        return too_few
+    verdict, reason, pace = weigh(baselines, bars, times, values)
     if verdict == "stable" and (missing := _missing(times, life)):
         verdict, reason = "inconclusive", missing
     at, value = pace.through
-    line = [[t, value + pace.value * (t - at)] for t in (pace.start_s, baseline.end_s)]
+    end = float(times[-1])
     exhaustion = None
     if verdict == "growing" and rules.limit:
-        peak = float(values[times >= baseline.end_s - baseline.block_s].max())
+        peak = float(values[times >= end - baselines[-1].block_s].max())
         exhaustion = max(rules.limit - peak, 0) / pace.value
         reason = f"{reason[:-1]}; it would reach its limit in {spell(exhaustion)}."
+    slowest = bars.budget + bars.proof * baselines[-1].last(1).error
     return Trend(
         verdict,
         reason,
@@ -124,11 +123,11 @@ def _judge_life(
         pace_per_day=pace.value * DAY,
         pace_low_per_day=pace.bound(-BOUND) * DAY,
         pace_high_per_day=pace.bound(BOUND) * DAY,
-        budget_per_day=evidence.budget * DAY,
-        detectable_per_day=evidence.detectable(pace) * DAY,
+        budget_per_day=bars.budget * DAY,
+        detectable_per_day=max(slowest, bars.floor / (end - float(times[0]))) * DAY,
         onset_s=pace.start_s if verdict == "growing" else None,
         exhaustion_s=exhaustion,
-        line=line,
+        line=[[t, value + pace.value * (t - at)] for t in (pace.start_s, end)],
     )
 
 
@@ -143,86 +142,3 @@ def _missing(times: Column, life: tuple[float, float]) -> str | None:
     if covered < 0.6:
         return f"Its samples cover only {covered:.0%} of the run after the warm-up."
     return None
-
-
-class _Evidence:
-    """The baseline's pace over stretches that all reach the end, weighed against the rules."""
-
-    def __init__(self, baseline: Baseline, level: float, rules: Rules, short: bool) -> None:
-        self.baseline, self.unit, self.short = baseline, rules.unit, short
-        self.budget = rules.budget * level / rules.standard_s
-        self.floor = max(0.01 * level, self.unit.floor, 1e-12)
-        self.tolerance = max(TOLERANCE * level, self.floor)
-        if short:
-            self.floor = max(self.floor, self.unit.short_floor * level)
-        self.whole, self.third = baseline.last(1), baseline.last(1 / 3)
-        self.sixth = baseline.last(1 / 6)
-        stretches = [baseline.last(share) for share in (5 / 6, 2 / 3, 1 / 2, 5 / 12, 1 / 4)]
-        stretches += [baseline.pace(bend) for bend in baseline.bends]
-        stretches += [self.whole, self.third, self.sixth]
-        self.stretches = sorted(stretches, key=lambda pace: pace.start_s)
-
-    def detectable(self, pace: Pace) -> float:
-        return max(self.budget + PROOF * pace.error, self.floor / self.whole.seconds)
-
-    def growth(self) -> tuple[str, str, Pace] | None:
-        proved = [pace for pace in self.stretches if self._proves_growth(pace)]
-        if not proved:
-            return None
-        # The stretch from the last bend, where there is one, gives the onset and today's pace.
-        onset = self.baseline.pace(max(self.baseline.bends, default=0.0))
-        pace = onset if onset in proved else proved[0]
-        earlier = self.baseline.pace(self.whole.start_s, self.whole.through[0])
-        rate = self.unit.spell_pace(pace.value, pace.seconds)
-        if self.short and self.third.bound(1) < 0.5 * earlier.value:
-            reason = f"It rises by {rate} but is slowing, as in a warm-up; run for longer."
-            return "inconclusive", reason, pace
-        rise, since = self.unit.spell(pace.rise), spell(round(pace.start_s))
-        return "growing", f"It rises by {rate}, {rise} since {since} into the run.", pace
-
-    def _proves_growth(self, pace: Pace) -> bool:
-        if pace.bound(-PROOF) <= self.budget or pace.rise <= self.floor:
-            return False
-        if pace.seconds < 0.1 * self.whole.seconds:
-            return False
-        third = self.third
-        if pace.seconds > third.seconds:
-            steady = third.value > 0.3 * pace.value and third.bound(BOUND) > pace.value
-            if not steady and third.value < max(0.7 * pace.value, self.budget):
-                return False
-        return self.sixth.bound(BOUND) > 0.4 * pace.value
-
-    def steadiness(self, times: Column, values: Column) -> tuple[str, str, Pace]:
-        spell_size, span = self.unit.spell, self.whole.seconds
-        # A rise that has ended, such as a cache filling, is not lasting: any long stretch may speak.
-        long = [pace for pace in self.stretches if pace.seconds > 0.3 * span]
-        best = min(long, key=lambda pace: max(pace.value, 0) + BOUND * pace.error)
-        bound = max(best.bound(BOUND), 0) * span
-        allowed = spell_size(self.tolerance)
-        for pace in self.stretches:
-            late = pace.start_s >= best.start_s
-            if (
-                late
-                and pace.rise > self.floor
-                and pace.value > max(self.budget, BOUND * pace.error)
-            ):
-                rise, last = spell_size(pace.rise), spell(pace.seconds)
-                reason = f"It rose by {rise} in the last {last}, too little to prove a leak."
-                return "inconclusive", reason, pace
-        if bound > self.tolerance:
-            reason = (
-                f"Its lasting rise may be up to {spell_size(bound)}; stable is within {allowed}."
-            )
-            return "inconclusive", reason, best
-        if self._ends_high(times, values):
-            return "inconclusive", "It rose at the very end, too late to judge.", best
-        reason = f"Any lasting rise is under {spell_size(bound)}, within the {allowed} allowed."
-        return "stable", reason if bound else "It does not rise.", best
-
-    def _ends_high(self, times: Column, values: Column) -> bool:
-        """Whether the last samples stay above every earlier peak: blocks would not show that yet."""
-        baseline = self.baseline
-        recent = times >= baseline.end_s - max(2 * baseline.block_s, 0.05 * self.whole.seconds)
-        if recent.all():
-            return False
-        return bool(values[-2:].min() > values[~recent].max() + self.tolerance)

@@ -1,13 +1,13 @@
 """A resource's baseline: what is left once peaks, the daily cycle and one step are taken out."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from loadeval.verdict.series import Column
 
-DAY = 86400.0
+HOUR, DAY = 3600.0, 86400.0
 MIN_BLOCKS = 6
 MAX_BLOCKS = 170  # a week's hours
 
@@ -33,20 +33,21 @@ class Pace:
 class Baseline:
     """A low quantile of each block of time, and a model of the noise in those."""
 
-    def __init__(self, times: Column, values: Column, block_s: float, quantile: float) -> None:
+    def __init__(
+        self, times: Column, values: Column, block_s: float, quantile: float, floor: float
+    ) -> None:
         self.start_s, self.end_s = float(times[0]), float(times[-1])
         self.block_s = block_s
         places, self.times, lows = _blocks(times, values, block_s, quantile)
-        self.lows = lows
         per_day = round(DAY / block_s) if self.end_s - self.start_s >= 2 * DAY else 1
         cycle = _daily_cycle(places, lows, per_day)
-        self.step_s, self.step = self.end_s, 0.0
+        self.step, self.settled_s = 0.0, self.start_s  # its size, and when it was over
         # Each hides the other: a step bends the cycle's estimate, and the cycle has steep hours.
         for candidate in (lows, lows - cycle):
-            if found := _lone_step(candidate):
-                at, shift = found
-                self.step_s, self.step = float(self.times[at]), float(shift[-1])
-                lows = lows - shift + shift[-1]
+            if (shift := _lone_step(candidate, floor)) is not None:
+                self.settled_s = float(self.times[np.argmax(shift == shift[-1])])
+                self.step = float(shift[-1])
+                lows = lows - shift + self.step
                 cycle = _daily_cycle(places, lows, per_day)
                 break
         self.values = lows - cycle
@@ -69,29 +70,40 @@ class Baseline:
             (float(times.mean()), float(values.mean())),
         )
 
+    def latest_rise(self) -> Pace:
+        """From the bend at which the line took up anything like its final pace."""
+        starts = [self.start_s, *self.bends]
+        final = self.pace(starts[-1])
+        for start, end in pairwise(starts):
+            if 0.25 * final.value < self.pace(start, end).value < 4 * final.value:
+                return self.pace(start)
+        return final
+
     def last(self, share: float) -> Pace:
         return self.pace(self.end_s - share * (self.end_s - self.start_s))
 
 
-def find_baseline(times: Column, values: Column) -> Baseline | None:
-    """The finest blocks, unless longer ones are much quieter: those span a sawtooth's teeth."""
+def find_baselines(times: Column, values: Column, floor: float) -> list[Baseline]:
+    """Ever longer blocks, each much quieter than the last: they span a sawtooth's teeth."""
     spacing = float(np.median(np.diff(times)))
     span = float(times[-1] - times[0]) + spacing
     if span < 2 * DAY:
         sizes = [spacing * np.ceil(span / spacing / MAX_BLOCKS) * 2**power for power in range(5)]
     else:  # whole fractions of a day, so that like hours can be compared
-        sizes = [hours * 3600.0 for hours in (0.5, 1, 2, 4, 8, 12, 24)]
+        sizes = [hours * HOUR for hours in (0.5, 1, 2, 4, 8, 12, 24)]
         sizes += [DAY * np.ceil(span / DAY / MAX_BLOCKS) * 2**power for power in range(5)]
         sizes = sorted({size for size in sizes if size >= max(span / MAX_BLOCKS, 0.99 * spacing)})
-    best, least = None, np.inf
+    found: list[Baseline] = []
+    least = np.inf
     for size, quantile in [(size, 0.1) for size in sizes[:1]] + [(size, 0.0) for size in sizes]:
         if len(np.unique(_places(times, size))) < MIN_BLOCKS:
             break
-        baseline = Baseline(times, values, float(size), quantile)
+        baseline = Baseline(times, values, float(size), quantile, floor)
         error = baseline.last(1).error
         if error < 0.6 * least:
-            best, least = baseline, error
-    return best
+            found.append(baseline)
+            least = error
+    return found
 
 
 def _places(times: Column, block_s: float) -> Column:
@@ -136,24 +148,28 @@ def _daily_cycle(places: Column, values: Column, per_day: int) -> Column:
     return np.asarray(usual[hours])
 
 
-def _lone_step(values: Column) -> tuple[int, Column] | None:
-    """Where the level jumps twice as far as anywhere else, and the shift that this adds.
+def _lone_step(values: Column, floor: float) -> Column | None:
+    """The shift added by a jump twice the size of any other, if there is one.
 
     Stairs have no such jump, so they stay in. So does a jump too late to have settled.
     """
+    count = len(values)
     smooth = values.copy()
     smooth[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
-    jumps = smooth[2:] - smooth[:-2]  # over two blocks, since a step may fall inside one
-    jumps -= np.median(jumps)
-    at = int(np.argmax(np.abs(jumps)))
-    others = np.abs(np.delete(jumps, slice(max(at - 1, 0), at + 2)))
-    if abs(jumps[at]) <= 2 * others.max() or at + 4 > len(values):
-        return None
-    shift = np.zeros(len(values))
-    shift[at + 2 :] = jumps[at]
-    before, after = smooth[at], smooth[at + 2] - jumps[at]
-    shift[at + 1] = values[at + 1] - (before + after) / 2
-    return at + 1, shift
+    shift, size = None, 0.0
+    # Over two blocks, since a step may fall inside one; then over more, for a gradual step.
+    for width in sorted({2, max(count // 24, 2)}):
+        jumps = smooth[width:] - smooth[:-width]
+        jumps -= np.median(jumps)
+        at = int(np.argmax(np.abs(jumps)))
+        jump, end = jumps[at], at + width
+        others = np.abs(np.delete(jumps, slice(max(at - width, 0), end + 1))).max(initial=0)
+        settled = end + 2 <= count and abs(jumps[min(end, len(jumps) - 1)]) < 0.7 * abs(jump)
+        if settled and abs(jump) > max(2 * others, 1.1 * size, floor):
+            shift, size = np.where(np.arange(count) > at, jump, 0.0), abs(jump)
+            across = np.linspace(smooth[at], smooth[end] - jump, width + 1)
+            shift[at + 1 : end] = values[at + 1 : end] - across[1:-1]
+    return shift
 
 
 def _broken_line(times: Column, values: Column) -> tuple[list[float], Column]:
@@ -190,4 +206,5 @@ def _covariance(places: Column, residuals: Column, fitted: int) -> Column:
     memory = min(memory + fitted * (1 + memory) / count / 2, 0.97)
     lags = np.abs(places[:, None] - places)
     noise = max(wander, 0) * memory**lags + (total - max(wander, 0)) * (lags == 0)
-    return np.asarray(noise / max(count - fitted, 1))
+    free = max(count - fitted, 1)
+    return np.asarray(noise / free * (1 + 2 / free) ** 2)  # Student's t, roughly

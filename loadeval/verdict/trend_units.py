@@ -16,8 +16,8 @@ _HINTS = {
 class Unit:
     name: str = ""
     floor: float = 0.0
-    # In a run under an hour, growth must also pass this share of the level.
-    short_floor: float = 0.0
+    # The share by which it may drift within an hour for reasons outside the target.
+    drift: float = 0.0
 
     def spell(self, amount: float) -> str:
         name = self.name

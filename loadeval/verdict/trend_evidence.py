@@ -1,0 +1,147 @@
+"""From a baseline's paces to a verdict and its reason."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from loadeval.scenario.base import spell
+from loadeval.verdict.series import Column
+from loadeval.verdict.trend_fit import HOUR, Baseline, Pace
+from loadeval.verdict.trend_units import Unit
+
+# In standard errors: the ends of a pace's interval, and enough of a rise to withhold `stable`.
+BOUND, HINT = 2.0, 1.3
+
+
+class Finding(NamedTuple):
+    verdict: str
+    reason: str
+    pace: Pace
+
+
+@dataclass(frozen=True)
+class Bars:
+    """What a resource must pass to be growing, or stay within to be stable."""
+
+    unit: Unit
+    budget: float  # a pace, per second
+    floor: float  # a rise
+    tolerance: float  # a rise
+    drift: float  # a share of the level
+    short: bool
+
+    @classmethod
+    def at(cls, level: float, share_per_s: float, unit: Unit, run_s: float) -> Self:
+        floor = max(0.01 * level, unit.floor, 1e-12)
+        drift = unit.drift * min(1, HOUR / run_s)
+        return cls(unit, share_per_s * level, floor, max(0.05 * level, floor), drift, run_s < HOUR)
+
+    @property
+    def proof(self) -> float:
+        """Standard errors: many stretches are searched, and in minutes the budget is no margin."""
+        return 5.0 if self.short else 3.0
+
+
+def weigh(baselines: list[Baseline], bars: Bars, times: Column, values: Column) -> Finding:
+    *finer, quietest = (_Evidence(baseline, bars) for baseline in baselines)
+    if found := quietest.growth():
+        return found
+    found = quietest.steadiness()
+    settled_s = baselines[-1].settled_s
+    if not _ends_high(values[times >= settled_s], bars):
+        return found
+    # Long blocks are the quietest, but only short ones can prove a leak that began late.
+    for evidence in reversed(finer):
+        if (late := evidence.growth()) and late.pace.start_s >= settled_s:
+            return late
+    if found.verdict == "stable":
+        return Finding("inconclusive", "It rose near the end; run for longer.", found.pace)
+    return found
+
+
+def _ends_high(values: Column, bars: Bars) -> bool:
+    """Whether the run ends higher than it ever stayed before, which blocks are slow to show."""
+    for share in (0.005, 0.01, 0.02, 0.04, 0.08):
+        size = max(int(share * len(values)), 1)
+        count = len(values) // size
+        if count < 4:
+            break
+        lows = values[-count * size :].reshape(count, size).min(axis=1)
+        usual, highest = np.quantile(lows[: int(0.8 * count)], [0.75, 1])
+        if lows[-1] - highest > np.clip(highest - usual, bars.floor, bars.tolerance):
+            return True
+    return False
+
+
+class _Evidence:
+    """The baseline's pace over stretches that all reach the end."""
+
+    def __init__(self, baseline: Baseline, bars: Bars) -> None:
+        self.baseline, self.bars = baseline, bars
+        self.whole, self.third, self.sixth = map(baseline.last, (1, 1 / 3, 1 / 6))
+        self.since_bend = baseline.pace(max(baseline.bends, default=baseline.start_s))
+        self.stretches = [self.whole, self.third, self.sixth, *map(baseline.pace, baseline.bends)]
+        self.stretches += map(baseline.last, (5 / 6, 2 / 3, 1 / 2, 5 / 12, 1 / 4))
+        self.stretches.sort(key=lambda pace: pace.start_s)
+
+    def growth(self) -> Finding | None:
+        bars, baseline = self.bars, self.baseline
+        proved = next(filter(self._proves_growth, self.stretches), None)
+        if proved is None or not self._beyond_drift():
+            return None
+        pace = baseline.latest_rise()  # gives the onset, and the pace that holds now
+        if pace.bound(-BOUND) <= bars.budget:
+            pace = proved
+        rate = bars.unit.spell_pace(pace.value, self.whole.seconds)
+        first_half = baseline.pace(baseline.start_s, self.whole.through[0])
+        if bars.short and self.third.bound(1) < 0.5 * first_half.value:
+            reason = f"It rises by {rate} but is slowing, as in a warm-up; run for longer."
+            return Finding("inconclusive", reason, pace)
+        rise, since = bars.unit.spell(pace.rise), spell(round(pace.start_s))
+        return Finding("growing", f"It rises by {rate}, {rise} since {since} into the run.", pace)
+
+    def _proves_growth(self, pace: Pace) -> bool:
+        bars, baseline, third = self.bars, self.baseline, self.third
+        if pace.bound(-bars.proof) <= bars.budget or pace.rise <= bars.floor:
+            return False
+        if pace.seconds < 0.1 * self.whole.seconds:
+            return False
+        if bars.short and pace.rise < -3 * baseline.step:
+            return False  # two teeth of a sawtooth
+        if baseline.pace(pace.start_s, baseline.times[-2]).value < 0.4 * pace.value:
+            return False  # a burst in the last block
+        # It must go on: through the last third, and with no clear halt after that.
+        if pace.seconds > third.seconds:
+            steady = third.value > 0.3 * pace.value and third.bound(BOUND) > pace.value
+            if not steady and third.value < max(0.7 * pace.value, bars.budget):
+                return False
+        return min(self.sixth.bound(BOUND), self.since_bend.bound(bars.proof)) > 0.4 * pace.value
+
+    def _beyond_drift(self) -> bool:
+        values, drift = self.baseline.values, self.bars.drift
+        early, late = np.median(values[: len(values) // 2]), np.median(values[-len(values) // 6 :])
+        return not drift or bool(late > (1 + drift) * early)
+
+    def _most(self, pace: Pace) -> float:
+        """The top of the interval. Among many stretches one falls by luck, which earns nothing."""
+        return pace.bound(BOUND) if pace == self.whole else max(pace.value, 0) + BOUND * pace.error
+
+    def steadiness(self) -> Finding:
+        bars, size, span = self.bars, self.bars.unit.spell, self.whole.seconds
+        # A rise that has ended, such as a cache filling, is not lasting: any long stretch may speak.
+        long = [pace for pace in self.stretches if pace.seconds > 0.3 * span]
+        best = min(long, key=self._most)
+        for pace in self.stretches[self.stretches.index(best) :]:
+            if pace.rise > bars.floor and pace.value > max(bars.budget, HINT * pace.error):
+                rise, last = size(pace.rise), spell(round(pace.seconds))
+                reason = f"It rose by {rise} in the last {last}, which does not yet prove a leak."
+                return Finding("inconclusive", reason, pace)
+        bound, allowed = self._most(best) * span, size(bars.tolerance)
+        if bound > bars.tolerance:
+            reason = f"Its lasting rise may be up to {size(bound)}; stable is within {allowed}."
+            return Finding("inconclusive", reason, best)
+        if bound < 1e-4 * bars.tolerance:
+            return Finding("stable", "It has no lasting rise.", best)
+        reason = f"Any lasting rise is under {size(bound)}, within the {allowed} allowed."
+        return Finding("stable", reason, best)
