@@ -18,6 +18,7 @@ from loadeval.demo.booking import Booking, tell_reference
 from loadeval.demo.faults import misbehave
 from loadeval.demo.sessions import Session, Sessions
 from loadeval.demo.switches import Switches
+from loadeval.demo.understanding import understand
 from loadeval.demo.vocabulary import learn
 from loadeval.model.errors import InputError
 
@@ -108,11 +109,9 @@ class Bot:
         await misbehave(self._switches)
 
     def _understand(self, session: Session, asked: dict[str, Any], mishear: float) -> Any:
-        from loadeval.demo.understanding import understand
-
-        state = asked["state"] = session.state or {}
+        state = asked["state"] = _decode(session.state or b"{}")
         reply = understand(asked)
-        session.state = state or None
+        session.state = msgspec.json.encode(state)
         if not state and not session.asked:
             self._sessions.release(session)
         for item in reply.get("items") or [reply]:

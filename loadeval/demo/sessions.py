@@ -12,7 +12,7 @@ class Session(Struct, gc=False):
     reference: str = ""
     asked: str | None = None
     chinese: bool = False
-    state: dict[str, Any] | None = None  # kept for the understanding functions
+    state: bytes = b""  # of the understanding functions, as JSON: a fraction of a dict's size
 
 
 class Sessions:
@@ -24,8 +24,10 @@ class Sessions:
     def __init__(self, size: int, slots: int) -> None:
         self.opened = 0
         self._slots = slots
-        blanks = (f"\0{number:035}" for number in range(size))
-        self._table = OrderedDict((key, Session(key, [None] * slots, key[16:])) for key in blanks)
+        self._table: OrderedDict[str, Session] = OrderedDict()
+        for number in range(size):  # blanks, as large as real sessions
+            key = f"\0{number:035}"
+            self._table[key] = Session(key, [None] * slots, f"{number:020}", state=bytes(80))
 
     def open(self, key: str) -> Session:
         if session := self._table.get(key):

@@ -5,7 +5,7 @@ name: booking-en
 target:
   kind: demo
   # Break it, and see what the verdict says. `loadeval demo --help` lists the switches.
-  # options: {leak-memory: 2, after: 10s}
+  # options: {leak-memory: "2", after: 10s}
   #
   # To test your own bot, replace `kind: demo` with this (`loadeval init http` has more):
   # kind: http

@@ -4,7 +4,7 @@ name: booking-zh
 
 target:
   kind: demo
-  options: {confirm: true}    # the bot asks before it books
+  options: {confirm: "true"}  # the bot asks before it books
 
 load:
   users: 20

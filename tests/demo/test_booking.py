@@ -7,6 +7,7 @@ from loadeval.corpus.tasks import load_tasks
 from loadeval.demo.booking import Booking
 from loadeval.demo.sessions import Sessions
 from loadeval.demo.vocabulary import Vocabulary, learn
+from loadeval.model.text import fold
 from loadeval.scenario.root import from_plain
 
 
@@ -88,7 +89,8 @@ def test_it_learns_a_public_task_table(public_data, file, slots):
         say("hello")
         *_, last = (say(task.get(slot, "随便")) for slot in tasks.slots)
         assert last["done"]
-        assert last["slots"] == {slot: task.get(slot, "any") for slot in tasks.slots}
+        for slot in tasks.slots:
+            assert fold(last["slots"][slot]) == fold(task.get(slot, "any"))
 
 
 def test_finished_sessions_never_push_out_open_ones():

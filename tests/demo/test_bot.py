@@ -101,6 +101,15 @@ def test_a_reference_stays_in_its_session_unless_there_is_crosstalk(start):
     assert leaks(start(crosstalk="10")) == [10, 20, 30]
 
 
+def test_functions_keep_state_by_session_and_can_be_misheard(start):
+    bot = start()
+    say(bot, "meet at five", "a", function="editing")
+    say(bot, "leave at five", "b", function="editing")
+    assert say(bot, "change five to six", "a", function="editing")["text"] == "meet at six"
+    assert say(bot, "hello", function="absent") == 400
+    assert say(start(mishear="1"), "play some jazz", function="intent")["intent"] == "misheard"
+
+
 def test_it_leaks_at_the_given_pace(start):
     bot = start(leak_memory="20", leak_handles="100")
     process = psutil.Process(bot.pid)
