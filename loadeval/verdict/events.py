@@ -68,7 +68,8 @@ class Detector:
         for counts in latencies.values():
             state.latencies = drift.add_counts(state.latencies, counts)
         # The longer a run, the more chances of a false alarm, and the more evidence is needed.
-        step = drift.Step(window.start_s, window.end_s, 9 + 0.75 * log(state.windows))
+        needed = 9 + 0.75 * log(state.windows)
+        step = drift.Step(window.start_s, window.end_s, needed, not state.in_maintenance)
         calm_s = inf if state.outage_end_s is None else window.start_s - state.outage_end_s
         if calm_s < OUTAGE_JOIN_S:
             self._forget_evidence()
@@ -101,8 +102,10 @@ class Detector:
             accuracy.sums, accuracy.held = {}, {}
 
     def _median_ms(self) -> float:
-        latencies = self._findings.latencies
-        return drift.median_ms(latencies) if sum(latencies) >= 5 else self._trial_ms
+        if sum(self._findings.latencies) >= 5:
+            return drift.median_ms(self._findings.latencies)
+        # The trial had one user. A target that shares its time answers a crowd together, and late.
+        return self._trial_ms * (1 if self._load.rate else max(1, self._load.users / 10))
 
     def _find_outages(self, window: Window, turns: dict[str, float]) -> None:
         state = self._findings
@@ -115,7 +118,8 @@ class Detector:
         longest = max(silences, key=lambda silence: silence.ticks)
         # Failed turns are known only by their window; a silence there times them more sharply.
         if refused and longest.length_s < 0.25:
-            self._outage(Event("crash", window.start_s, window.end_s, "connections were refused"))
+            words = "" if self._crashed_near(window.start_s) else "connections were refused"
+            self._outage(Event("crash", window.start_s, window.end_s, words))
         for silence in silences:
             # A hung target may be killed in the end, so only an early exit explains a silence.
             exited = any(-1 <= mark.at_s - silence.start_s <= OUTAGE_JOIN_S for mark in exits)
@@ -208,18 +212,18 @@ class Detector:
 
     def _find_wrong_answers(self, step: drift.Step, window: Window) -> None:
         state = self._findings
-        learn, in_flight = not state.in_maintenance, self._in_flight()
+        in_flight = self._in_flight(self._max_turns)
         judged = window.counters.get("judged", {})
         for stream in dict.fromkeys(stream for stream, _ in judged):
             wrong = judged.get((stream, "wrong"), 0)
             total = wrong + judged.get((stream, "right"), 0)
             accuracy = state.accuracy.setdefault(stream, drift.Accuracy())
-            if proof := accuracy.feed(step, {"": (wrong, total)}, total, in_flight, learn):
+            if proof := accuracy.feed(step, {"": (wrong, total)}, total, in_flight):
                 words = f"{stream}: {_share(proof)} were wrong, against {accuracy.early_share:.1%}"
                 self._drifted("wrong_answers", stream, step, proof, f"{words} early on")
         dialogues = window.total("judged", DIALOGUES)
         tries = _first_tries(window, judged.get((DIALOGUES, "failed"), 0))
-        if proof := state.first_tries.feed(step, tries, dialogues, in_flight, learn):
+        if proof := state.first_tries.feed(step, tries, dialogues, in_flight):
             words = (
                 f"{DIALOGUES}: {_share(proof)} values were misheard when first stated, "
                 f"against {state.first_tries.early_share:.1%} early on"
@@ -234,23 +238,24 @@ class Detector:
         lag_ms = lag.sum_ns / lag.count / 1e6 if lag and lag.count else 0.0
         if window.counters.get("worker_ns", {}).get(("saturated",)):
             lag_ms = inf
-        learn, in_flight = not state.in_maintenance, self._in_flight(turns=1)
+        in_flight, under_way = self._in_flight(1), self._in_flight(self._max_turns)
         for stream, counts in latencies.items():
             speed = state.speed.setdefault(stream, drift.Speed())
-            if counts and (proof := speed.feed(step, counts, lag_ms, in_flight, learn)):
+            ended = max(window.total("judged", stream), sum(counts) / self._max_turns)
+            if counts and (proof := speed.feed(step, counts, lag_ms, ended / under_way, in_flight)):
                 words = (
                     f"{stream}: median latency reached {drift.median_ms(counts):,.0f} ms, "
                     f"against {speed.median_ms:,.1f} ms early on"
                 )
                 self._drifted("slowdown", stream, step, proof, words)
 
-    def _in_flight(self, turns: int = 0) -> float:
-        """The most conversations under way at once; with a rate, `users` is only a cap."""
+    def _in_flight(self, turns: int) -> float:
+        """The most conversations of this length under way; with a rate, `users` is only a cap."""
         load = self._load
         if not load.rate:
             return load.users
         turn_s = load.think.mean + self._median_ms() / 1000
-        return min(load.users, 1 + load.rate * (turns or self._max_turns) * turn_s)
+        return min(load.users, 1 + load.rate * turns * turn_s)
 
     def _drifted(
         self, kind: str, stream: str, step: drift.Step, proof: drift.Sum, words: str

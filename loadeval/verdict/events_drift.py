@@ -34,6 +34,7 @@ class Step(Struct):
     start_s: float
     end_s: float
     needed: float
+    learn: bool  # it may go into a baseline
 
 
 def weigh(
@@ -92,7 +93,7 @@ class Accuracy(Struct, array_like=True):
         return bad / total
 
     def feed(
-        self, step: Step, strata: Strata, conversations: float, in_flight: float, learn: bool
+        self, step: Step, strata: Strata, conversations: float, in_flight: float
     ) -> Sum | None:
         bad, total = _totals(strata)
         if not total:
@@ -119,7 +120,7 @@ class Accuracy(Struct, array_like=True):
             proof = weigh(
                 self.sums, step, bad, total, healthy + 0.015, odds, weight=weight, min_bad=wave
             )
-        if learn and early < each * max(3000, 100 * in_flight):
+        if step.learn and early < each * max(3000, 100 * in_flight):
             _pool(self.held, strata)
             if proof:
                 self.held = {}
@@ -134,32 +135,48 @@ class Speed(Struct, array_like=True):
 
     baseline: list[int] = []
     windows: int = 0
+    rounds: float = 0.0
     median_ms: float = 0.0
     limit_ms: float = 0.0
+    early_slow: int = 0
     healthy: float = 1.0
     sums: dict[int, Sum] = {}
 
     def feed(
-        self, step: Step, counts: list[int], lag_ms: float, in_flight: float, learn: bool
+        self,
+        step: Step,
+        counts: list[int],
+        lag_ms: float,
+        rounds: float,
+        in_flight: float,
     ) -> Sum | None:
-        """`lag_ms` is how late the tester itself ran, and infinite if it was saturated."""
+        """`lag_ms` is how late the tester itself ran, and infinite if it was saturated.
+
+        `rounds` is the conversations ended in this window for each one under way. A dialogue's
+        later turns may be slower than its first, so the baseline must hold whole ones.
+        """
         proof = None
-        if self.windows >= 3 and lag_ms < inf:
+        if self.windows >= 3 and self.rounds >= 1 and lag_ms < inf:
             # A slowdown must last: 3 s at first, and up to 2 minutes as the run gets longer.
             lasts_s = min(max(step.end_s / 15, 3), 120)
             most = step.needed * min((step.end_s - step.start_s) / lasts_s, 1 / 3) * 1.001
             slow = _slower(counts, self.limit_ms + 4 * lag_ms)
             odds = (9 * (1 - self.healthy) / self.healthy,)  # a fault makes 9 in 10 turns slow
+            # Users who move in step reach a dialogue's slow turns together.
+            wave = in_flight + 1.5 * self.early_slow / self.rounds
             proof = weigh(
-                self.sums, step, slow, sum(counts), self.healthy, odds, most=most, min_bad=in_flight
+                self.sums, step, slow, sum(counts), self.healthy, odds, most=most, min_bad=wave
             )
-        if learn and not self.sums and (self.windows < 10 or sum(self.baseline) < 100):
+        young = self.windows < 10 or self.rounds < 3 or sum(self.baseline) < 100
+        if step.learn and young and not self.sums:
+            self.rounds += rounds
             self.baseline = add_counts(self.baseline, counts)
             self.windows += 1
             self.median_ms = median = median_ms(self.baseline)
             # A fast bot's latency wanders threefold with the load on its host.
             self.limit_ms = median + max(median, min(2 * median, 50), 15)
-            share = upper_share(_slower(self.baseline, self.limit_ms), sum(self.baseline))
+            self.early_slow = _slower(self.baseline, self.limit_ms)
+            share = upper_share(self.early_slow, sum(self.baseline))
             self.healthy = min(max(share, 0.1), 0.8)
         return proof
 

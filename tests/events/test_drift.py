@@ -72,6 +72,13 @@ def test_failures_that_end_late_and_together_are_no_fall():
     assert detect(timeline((200, bot)), load={"users": 1000})[0].events == []
 
 
+def test_a_dialogues_slower_last_turns_are_no_slowdown():
+    def bot(at_s, _):  # 200 users in step, who take 30 s over a dialogue
+        return Bot(26, median_ms=20 if at_s % 30 < 18 else 200)
+
+    assert detect(timeline((300, bot)), load={"users": 200})[0].events == []
+
+
 @pytest.mark.parametrize("excuse", ["ramp", "saturated", "lag"])
 def test_slowness_that_is_not_the_targets_is_no_slowdown(excuse):
     windows = list(timeline((15, Bot()), (40, Bot(median_ms=60))))
