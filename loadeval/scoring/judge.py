@@ -74,6 +74,12 @@ class Judge:
 
     def __call__(self, case: Case, replies: list[Reply] | None) -> Judgement:
         """`replies` has one for each turn, or is None after a failed turn."""
+        try:
+            return self._judgement(case, replies)
+        except RecursionError:  # a value nested nearly as deep as the JSON decoder allows
+            return self._judgement(case, None)
+
+    def _judgement(self, case: Case, replies: list[Reply] | None) -> Judgement:
         result = Judgement()
         last = replies[-1] if replies else _LOST
         if self._suite.function == "sensitive":
@@ -261,7 +267,8 @@ class Judge:
                     return f"slot {slot} is not {'empty' if value is None else value}"
         if wanted.done is not None and flag(reply.done) != wanted.done:
             return "not done" if wanted.done else "done too early"
-        return wording_fault(wanted, reply.said(), self._suite.tolerance)
+        said = fold(reply.text) if isinstance(reply.text, float) else reply.said()
+        return wording_fault(wanted, said, self._suite.tolerance)
 
     def _own(self, case: Case, replies: list[Reply], result: Judgement) -> str:
         if replies[-1] is _LOST:

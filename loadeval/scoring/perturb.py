@@ -51,14 +51,7 @@ class Perturber:
         else:
             choices = [old * 2 if self.kind == "add" else ""]
         new = choices[luck % len(choices)]
-        shift = len(new) - len(old)
-        entities = case.entities and [
-            replace(entity, start=entity.start + shift, end=entity.end + shift)
-            if entity.start is not None and entity.end is not None and entity.start >= end
-            else entity
-            for entity in case.entities
-        ]
-        return replace(case, text=case.text[:start] + new + case.text[end:], entities=entities)
+        return reworded(case, case.text[:start] + new + case.text[end:])
 
     def _places(self, case: Case) -> list[tuple[int, int]]:
         words = [*(case.keywords or ()), *(word for parts in case.triples or () for word in parts)]
@@ -75,3 +68,17 @@ class Perturber:
                 kept.append((at, at + len(word)))
         places = (found.span() for found in self._pattern.finditer(case.text))
         return [(a, b) for a, b in places if not any(a < end and start < b for start, end in kept)]
+
+
+def reworded(case: Case, text: str) -> Case:
+    """The case with one change to its text. Entities after the change move with their words."""
+    shift = len(text) - len(case.text)
+    entities = case.entities and [
+        replace(entity, start=entity.start + shift, end=entity.end + shift)
+        if entity.start is not None
+        and entity.end is not None
+        and text[: entity.end] != case.text[: entity.end]
+        else entity
+        for entity in case.entities
+    ]
+    return replace(case, text=text, entities=entities)

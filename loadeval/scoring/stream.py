@@ -138,7 +138,7 @@ class SuiteStream:
         for (row, case, judgement), answer in zip(dealt, self._answers(talk), strict=False):
             line = {"stream": self.name, "row": row + 1} | _described(case)
             if talk.variant:
-                line["variant"] = talk.variant
+                line |= {"variant": talk.variant, "original": self._cases[row].text}
             if isinstance(answer, TurnError):
                 line |= {"output": None, "error": str(answer)}
             else:
