@@ -15,6 +15,7 @@ from loadeval.verdict.trend_units import Unit, unit_named
 LIMITS = {
     "rss": "memory_limit",
     "memory_used": "memory_total",
+    "host_memory_used": "host_memory_total",
     "handles": "handles_limit",
     "sockets": "handles_limit",
 }
@@ -54,17 +55,18 @@ class _Run:
 
     def judge_gauge(self, owner: str, resource: str) -> Trend:
         low, mean, _ = self.series.gauges[owner, resource].T
-        if re.fullmatch(r"cpu|gpu\d*", resource):
+        kind = resource.removeprefix("host_")  # a remote host's gauges stand under a watched name
+        if re.fullmatch(r"cpu|gpu\d*", kind):
             busy_ms = mean * self.series["loaded_s"] * 1000
             # Other work on the host can double the time that the same turn takes.
             return self._per_turn(owner, busy_ms, Unit("ms per turn", 2000 * CPU_TICK_S, 1.5))
-        if resource == "network":
+        if kind == "network":
             return self._per_turn(owner, mean * self.series["loaded_s"], _TRAFFIC)
         # The low point of a long row is what garbage collection left. A second has no such point.
         values = low if self.span[1] - self.span[0] > HOUR else mean
         if len(values) > 1 and values[-1] < values[-2]:
             values = np.append(values[:-1], np.nan)  # the users leave, which would hide a rise
-        in_bytes = re.fullmatch(r"rss|vms|memory_used|gpu\d*_memory", resource)
+        in_bytes = re.fullmatch(r"rss|vms|memory_used|gpu\d*_memory", kind)
         unit = unit_named("bytes" if in_bytes else resource)
         if not unit.floor and np.all(np.nan_to_num(low) % 1 == 0):
             unit = replace(unit, floor=1.0)

@@ -23,6 +23,7 @@ class Rules:
     standard_s: float = 7 * DAY
     warm_up_s: float | None = None
     limit: float | None = None  # where the resource runs out
+    resolution: float = 0.0  # what the values were rounded to
 
     def warm_up(self, seconds: float) -> float:
         return min(0.2 * seconds, 6 * HOUR) if self.warm_up_s is None else self.warm_up_s
@@ -107,6 +108,11 @@ def _judge_life(
     verdict, reason, pace = weigh(baselines, bars, times, values)
     if verdict == "stable" and (missing := _missing(times, life)):
         verdict, reason = "inconclusive", missing
+    if verdict == "stable" and rules.resolution > bars.tolerance:
+        verdict = "inconclusive"
+        reason = (
+            f"Its values are rounded to {unit.spell(rules.resolution)}, which could hide a leak."
+        )
     at, value = pace.through
     end = float(times[-1])
     exhaustion = None

@@ -103,7 +103,9 @@ class _Evidence:
 
     def _proves_growth(self, pace: Pace) -> bool:
         bars, baseline, third = self.bars, self.baseline, self.third
-        if pace.bound(-bars.proof) <= bars.budget or pace.rise <= bars.floor:
+        # A brief stretch can lie within one swing of a wander.
+        proof = max(bars.proof, 4.5) if pace.seconds < 0.3 * self.whole.seconds else bars.proof
+        if pace.bound(-proof) <= bars.budget or pace.rise <= bars.floor:
             return False
         if pace.seconds < 0.1 * self.whole.seconds:
             return False
@@ -129,11 +131,12 @@ class _Evidence:
 
     def steadiness(self) -> Finding:
         bars, size, span = self.bars, self.bars.unit.spell, self.whole.seconds
-        # A rise that has ended, such as a cache filling, is not lasting: any long stretch may speak.
+        # A rise that has ended, as a cache's does, is not lasting: any long stretch may speak.
         long = [pace for pace in self.stretches if pace.seconds > 0.3 * span]
         best = min(long, key=self._most)
         for pace in self.stretches[self.stretches.index(best) :]:
-            if pace.rise > bars.floor and pace.value > max(bars.budget, HINT * pace.error):
+            hint = BOUND if pace.seconds < 0.2 * span else HINT
+            if pace.rise > bars.floor and pace.value > max(bars.budget, hint * pace.error):
                 rise, last = size(pace.rise), spell(round(pace.seconds))
                 reason = f"It rose by {rise} in the last {last}, which does not yet prove a leak."
                 return Finding("inconclusive", reason, pace)
@@ -141,6 +144,12 @@ class _Evidence:
         if bound > bars.tolerance:
             reason = f"Its lasting rise may be up to {size(bound)}; stable is within {allowed}."
             return Finding("inconclusive", reason, best)
+        stairs = self.baseline.stairs(bars.floor / 3)
+        if len(stairs) >= 3 and self.whole.rise > bars.tolerance:
+            pause = self.baseline.end_s - stairs[-1]
+            if pause < 4 * np.diff(stairs).max():
+                reason = f"It rose in {len(stairs)} steps, and may only be between two of them."
+                return Finding("inconclusive", reason, self.whole)
         if bound < 1e-4 * bars.tolerance:
             return Finding("stable", "It has no lasting rise.", best)
         reason = f"Any lasting rise is under {size(bound)}, within the {allowed} allowed."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,27 +31,35 @@ class Pace:
         return self.value * self.seconds
 
 
+class View(NamedTuple):
+    block_s: float
+    quantile: float = 0.0
+    quiet_hours: bool = False  # days differ most in their busy hours
+
+
 class Baseline:
     """A low quantile of each block of time, and a model of the noise in those."""
 
-    def __init__(
-        self, times: Column, values: Column, block_s: float, quantile: float, floor: float
-    ) -> None:
+    def __init__(self, times: Column, values: Column, view: View, floor: float) -> None:
         self.start_s, self.end_s = float(times[0]), float(times[-1])
-        self.block_s = block_s
-        places, self.times, lows = _blocks(times, values, block_s, quantile)
-        per_day = round(DAY / block_s) if self.end_s - self.start_s >= 2 * DAY else 1
+        self.block_s = view.block_s
+        places, self.times, lows = _blocks(times, values, view.block_s, view.quantile)
+        lows = _without_spikes(lows)
+        per_day = round(DAY / view.block_s) if self.end_s - self.start_s >= 2 * DAY else 1
         cycle = _daily_cycle(places, lows, per_day)
         self.step, self.settled_s = 0.0, self.start_s  # its size, and when it was over
         # Each hides the other: a step bends the cycle's estimate, and the cycle has steep hours.
         for candidate in (lows, lows - cycle):
             if (shift := _lone_step(candidate, floor)) is not None:
-                self.settled_s = float(self.times[np.argmax(shift == shift[-1])])
                 self.step = float(shift[-1])
+                self.settled_s = float(self.times[np.argmax(shift == self.step)])
                 lows = lows - shift + self.step
                 cycle = _daily_cycle(places, lows, per_day)
                 break
-        self.values = lows - cycle
+        self.values = _without_spikes(lows - cycle)
+        if view.quiet_hours and np.ptp(cycle) > 2 * floor:
+            quiet = cycle <= np.quantile(cycle, 0.35)
+            places, self.times, self.values = places[quiet], self.times[quiet], self.values[quiet]
         self.bends, residuals = _broken_line(self.times, self.values)
         self._covariance = _covariance(places, residuals, 2 + 2 * len(self.bends))
 
@@ -79,6 +88,17 @@ class Baseline:
                 return self.pace(start)
         return final
 
+    def stairs(self, least: float) -> Column:
+        """When the level jumped up by at least this much, clear of its noise, and stayed up."""
+        if len(self.values) < 12:
+            return np.empty(0)
+        windows = np.lib.stride_tricks.sliding_window_view(self.values, 3)
+        jumps = windows[4:].min(axis=1) - windows[:-4].max(axis=1)
+        levels = np.median(windows, axis=1)
+        abrupt = jumps > 0.6 * (levels[4:] - levels[:-4])  # a slope's jump is half of that
+        found = abrupt & (jumps > max(least, 3 * float(np.median(np.abs(np.diff(self.values))))))
+        return self.times[3:-3][found & ~np.roll(found, 1)]
+
     def last(self, share: float) -> Pace:
         return self.pace(self.end_s - share * (self.end_s - self.start_s))
 
@@ -95,10 +115,13 @@ def find_baselines(times: Column, values: Column, floor: float) -> list[Baseline
         sizes = sorted({size for size in sizes if size >= max(span / MAX_BLOCKS, 0.99 * spacing)})
     found: list[Baseline] = []
     least = np.inf
-    for size, quantile in [(size, 0.1) for size in sizes[:1]] + [(size, 0.0) for size in sizes]:
-        if len(np.unique(_places(times, size))) < MIN_BLOCKS:
-            break
-        baseline = Baseline(times, values, float(size), quantile, floor)
+    views = [View(float(sizes[0]), 0.1), *(View(float(size)) for size in sizes)]
+    if span >= 2 * DAY and sizes[0] <= 2 * HOUR:
+        views.insert(1, View(sizes[0], 0.1, quiet_hours=True))
+    for view in views:
+        if len(np.unique(_places(times, view.block_s))) < (18 if view.quiet_hours else MIN_BLOCKS):
+            continue
+        baseline = Baseline(times, values, view, floor)
         error = baseline.last(1).error
         if error < 0.6 * least:
             found.append(baseline)
@@ -131,6 +154,16 @@ def _blocks(
     return places[keep], (np.add.reduceat(times, starts) / counts)[keep], lows[keep]
 
 
+def _without_spikes(values: Column) -> Column:
+    """A Hampel filter, which leaves steps and slopes alone. Few blocks cannot afford one."""
+    if len(values) < 70:
+        return values
+    padded = np.pad(values, 4, "reflect")
+    usual = np.median(np.lib.stride_tricks.sliding_window_view(padded, 9), axis=1)
+    spread = 4 * np.median(np.abs(np.diff(values)))
+    return np.where(np.abs(values - usual) > spread, usual, values)
+
+
 def _daily_cycle(places: Column, values: Column, per_day: int) -> Column:
     """For each block, how far that time of day usually lies from the day's moving mean."""
     if per_day < 2 or len(values) < 1.5 * per_day:
@@ -157,17 +190,26 @@ def _lone_step(values: Column, floor: float) -> Column | None:
     smooth = values.copy()
     smooth[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
     shift, size = None, 0.0
+    stands_out = 2 if count > 60 else 3  # in a few long blocks, any rise looks abrupt
     # Over two blocks, since a step may fall inside one; then over more, for a gradual step.
     for width in sorted({2, max(count // 24, 2)}):
         jumps = smooth[width:] - smooth[:-width]
-        jumps -= np.median(jumps)
+        slope = np.median(jumps) / width
+        jumps -= slope * width
         at = int(np.argmax(np.abs(jumps)))
         jump, end = jumps[at], at + width
         others = np.abs(np.delete(jumps, slice(max(at - width, 0), end + 1))).max(initial=0)
-        settled = end + 2 <= count and abs(jumps[min(end, len(jumps) - 1)]) < 0.7 * abs(jump)
-        if settled and abs(jump) > max(2 * others, 1.1 * size, floor):
-            shift, size = np.where(np.arange(count) > at, jump, 0.0), abs(jump)
-            across = np.linspace(smooth[at], smooth[end] - jump, width + 1)
+        settled = end + max(count // 20, 2) <= count
+        settled &= abs(jumps[min(end, len(jumps) - 1)]) < 0.7 * abs(jump)
+        if not settled or abs(jump) <= max(stands_out * others, 1.1 * size, floor):
+            continue
+        # A step holds. A spike's edge does not, and it shows in the blocks on either side.
+        side = min(max(count // 20, 2), at + 1, count - end)
+        before, after = values[at + 1 - side : at + 1], values[end : end + side]
+        held = np.median(after) - np.median(before) - slope * (width + side - 1)
+        if 0.7 < held / jump < 1.4:
+            shift, size = np.where(np.arange(count) > at, held, 0.0), abs(jump)
+            across = np.linspace(smooth[at], smooth[end] - held, width + 1)
             shift[at + 1 : end] = values[at + 1 : end] - across[1:-1]
     return shift
 
