@@ -3,12 +3,14 @@
 Commands import what they need when they run, so that `--help` is quick.
 """
 
+import io
 import sys
 
 import typer
 
-from loadeval.cli import data, demo, load, signoff, study, trend, watch
+from loadeval.cli import audit, data, demo, load, signoff, study, trend, watch
 from loadeval.model.errors import InputError
+from loadeval.model.text import printable
 
 app = typer.Typer(
     help="Load and stability tester for dialogue and language-understanding systems.\n\n"
@@ -18,13 +20,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # rich's tracebacks can print secrets
     rich_markup_mode=None,
 )
-for commands in (load, demo, signoff, study, data, trend, watch):
+for commands in (load, demo, signoff, study, data, audit, trend, watch):
     app.add_typer(commands.app)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a bot's words must not end a soak
     try:
         app()
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -1,7 +1,7 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,6 +14,19 @@ ScenarioArg = Annotated[
 ]
 DemoOpt = Annotated[bool, typer.Option("--demo", help="Start and test the built-in bot.")]
 RunArg = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
+LangOpt = Annotated[Literal["en", "zh"], typer.Option(help="The report's language.")]
+
+
+def read_duration(written: str, option: str) -> float:
+    from loadeval.scenario.base import Seconds
+
+    try:
+        seconds = float(Seconds.parse(written))
+    except ValueError as error:
+        raise InputError(f"{option}: {error}") from None
+    if seconds < 0.1:
+        raise InputError(f"{option}: it must be at least 0.1s")
+    return seconds
 
 
 def find_scenario(path: Path | None, demo: bool) -> Path:

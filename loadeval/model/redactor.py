@@ -10,7 +10,9 @@ from urllib.parse import quote, quote_plus
 MASK = "***"
 _START = 3  # secrets are found by their first characters; shorter ones cannot be told from words
 _WORD = 8  # shorter secrets are masked only as whole words
+_STUMP = 16  # this much of a longer secret is enough: a target or a label may cut it short
 _REMEMBERED = 50_000
+_TOKEN = re.compile(r"[\w.~+/=%-]*").match
 _NEEDS_ESCAPES = re.compile(r"[^A-Za-z0-9._~-]").search
 
 
@@ -49,13 +51,16 @@ class Redactor:
                 if lowered[at : at + _START] in self._starts and (size := self._match(lowered, at)):
                     if at >= kept:
                         pieces += [text[kept:at], MASK]
-                    kept = max(kept, at + size)
+                    rest = _TOKEN(text, at + size) if size == _STUMP else None
+                    kept = max(kept, rest.end() if rest else at + size)
         return "".join(pieces) + text[kept:end] + ("…" if max(kept, end) < len(text) else "")
 
     def value(self, value: Any, limit: int | None = None, depth: int = 30) -> Any:
         """The same for any JSON value."""
         if isinstance(value, str):
             return self.text(value, limit)
+        if type(value) is int and self.text(str(value)) == MASK:
+            return MASK
         if not depth:
             return "…"
         if isinstance(value, dict):
@@ -84,9 +89,11 @@ def _forms(secret: str) -> Iterable[str]:
     if len(secret) < _START:
         return ()
     if not _NEEDS_ESCAPES(secret):
-        return (secret.lower(),)
+        return secret.lower(), secret[:_STUMP].lower()
     escaped = json.dumps(secret)[1:-1]
     forms = [secret, escaped, escaped.replace("/", "\\/")]
+    if "://" not in secret:  # a URL's start is only its host
+        forms.append(secret[:_STUMP])
     forms.append(json.dumps(secret, ensure_ascii=False)[1:-1])
     raw = secret.encode(errors="replace")
     return {_lower(form) for form in (*forms, quote(raw), quote(raw, ""), quote_plus(raw))}

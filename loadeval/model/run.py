@@ -61,7 +61,7 @@ class Breach(Struct):
 class Progress(Struct):
     """How far the run has got. Saved with each window, so the two always agree."""
 
-    ended: str = ""  # "" while live or killed; else finished, interrupted, gate, cap or disk
+    ended: str = ""  # "" while live or killed; else finished, interrupted, gate, cap or error
     note: str = ""  # why, in words
     gaps: list[Gap] = []
     next_number: int = 0  # no conversation has had this number or a later one

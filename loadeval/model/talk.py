@@ -65,7 +65,7 @@ class Reply(Struct, gc=False):
         # For these, false, 0 and an empty list are answers.
         answers = (self.entities, self.keywords, self.triples, self.results, self.ranking)
         flags = (self.rejected, self.sensitive, self.score, self.confidence, self.items)
-        return self.intent != 0 and all(value is None for value in answers + flags)
+        return 0 not in (self.intent, self.text) and all(value is None for value in answers + flags)
 
 
 REPLY_FIELDS = Reply.__struct_fields__[: Reply.__struct_fields__.index("raw")]
@@ -89,7 +89,6 @@ class Conversation(Struct):
     # Set by the engine. `turn` counts from 1 within the session.
     message: Message = _NO_MESSAGE
     turn: int = 0
-    sent_ns: int = 0  # perf_counter_ns as the turn began
     greeting: Reply | None = None
     error: TurnError | None = None
     cut_off: bool = False  # the run ended before the conversation did
@@ -108,6 +107,11 @@ class Conversation(Struct):
     account: Mapping[str, Any] = NOTHING
     captured: Mapping[str, Any] = NOTHING
     marker: str = ""
+
+    def continue_from(self, earlier: "Conversation") -> None:
+        """Make this the next dialogue of the same session."""
+        self.session, self.turn, self.cookies = earlier.session, earlier.turn, earlier.cookies
+        self.account, self.captured, self.marker = earlier.account, earlier.captured, earlier.marker
 
 
 # Yields each message and is sent its reply; yields None when it has no more to say. It may yield

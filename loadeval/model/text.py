@@ -1,5 +1,6 @@
-"""How two values are compared."""
+"""How two values are compared, and how untrusted text is printed."""
 
+import re
 from collections.abc import Mapping, Sequence
 from unicodedata import normalize
 
@@ -20,3 +21,8 @@ class Synonyms:
     def canonical(self, value: object) -> str:
         folded = fold(value)
         return self._names.get(folded, folded)
+
+
+def printable(text: str) -> str:
+    """A target's words must not move the cursor or retitle the window."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)

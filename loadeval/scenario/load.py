@@ -129,7 +129,7 @@ class _Reader:
                 known = dict.fromkeys(map(str, dicts[0].key_type.values), values)
         for key, child in entries.items():
             below = f"{place}.{key}".lstrip(".")
-            if node.flow_style and len(entries) == 1 and child.value == "" and not child.style:
+            if node.flow_style and len(entries) == 1 and child.end_mark == child.start_mark:
                 self.fail(place, f"put {{{key}}} in quotes, or YAML reads it as a key")
             if known is not None:
                 self._choice(key, [*known, *plain], below, "key")

@@ -58,7 +58,9 @@ class Scenario(Section, kw_only=True):
     invariants: list[Invariant] = []
     watch: list[Watch] | None = None
     gates: list[Gate] = []
-    bands_ms: list[Annotated[float, Meta(gt=0)]] = field(default_factory=lambda: [100, 200])
+    bands_ms: Annotated[list[Annotated[float, Meta(gt=0)]], Meta(min_length=1, max_length=20)] = (
+        field(default_factory=lambda: [100, 200])
+    )
     stability: Stability = field(default_factory=Stability)
     events: Events = field(default_factory=Events)
     system: dict[str, str] = {}  # the tested system's version, hardware and so on, for the report
@@ -103,6 +105,11 @@ class Scenario(Section, kw_only=True):
         """Whether the scenario says that replies hold slots, so that their absence is a miss."""
         patterns = self.dialogues and self.dialogues.patterns
         return "slots" in (self.target.reply or ()) or bool(patterns and patterns.slots)
+
+    @property
+    def uses_marker(self) -> bool:
+        """A custom user may plant the marker where the scenario cannot show it."""
+        return "{marker}" in repr(self) or bool(self.dialogues and self.dialogues.user)
 
     @property
     def standard_s(self) -> float:

@@ -1,6 +1,5 @@
 """Which class serves which `kind`. Each is imported only when it is used."""
 
-from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 
 from loadeval.model.meter import Meter
@@ -19,12 +18,12 @@ _CLASSES = {
 }
 
 
-def make_target(scenario: Scenario, meter: Meter, accounts: Sequence[Mapping[str, str]]) -> Target:
+def make_target(scenario: Scenario, meter: Meter) -> Target:
     spec = scenario.target
     kind = "http stream" if isinstance(spec, HttpTarget) and spec.stream else spec.kind
     target: Target = resolve_name(f"loadeval.targets.{_CLASSES[kind]}")(scenario, meter)
     if scenario.accounts or scenario.session:
         from loadeval.targets.sessions import WithSessions
 
-        return WithSessions(target, scenario, meter, accounts)
+        return WithSessions(target, scenario, meter)
     return target

@@ -172,7 +172,7 @@ class _Parser:
         self._whole: int | None = None  # how many pieces the body had, once it is complete
         self._unread = 0  # bytes since the last that were body
         self.on_body = self._pieces.append
-        self._parser = HttpResponseParser(self)  # type: ignore[arg-type]
+        self._parser = HttpResponseParser(self)
 
     def on_message_begin(self) -> None:
         self._fields = []

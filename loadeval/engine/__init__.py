@@ -1,0 +1,1 @@
+"""One worker: pacing, the users and their windows. It runs in a process of its own."""

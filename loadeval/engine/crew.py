@@ -1,0 +1,129 @@
+"""One worker's users, and what they share."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterator, Sequence
+from time import perf_counter_ns
+from typing import Any
+
+import numpy as np
+
+from loadeval.engine.arrivals import Arrivals
+from loadeval.engine.invariants import Invariants
+from loadeval.engine.keeper import Keeper
+from loadeval.engine.lane import Lane, make_lanes, mixed
+from loadeval.engine.protocol import Breached, Go
+from loadeval.engine.user import User
+from loadeval.model.meter import Meter
+from loadeval.model.talk import Conversation, Reply, Stream
+from loadeval.scenario.base import Span
+from loadeval.scenario.root import Scenario
+from loadeval.targets.base import Target
+
+_NEVER = 2**62
+
+
+class Crew:
+    def __init__(
+        self,
+        scenario: Scenario,
+        streams: Sequence[Stream],
+        accounts: Sequence[dict[str, str]],
+        meter: Meter,
+        go: Go,
+        tell: Callable[[Breached], None],
+    ) -> None:
+        load, once = scenario.load, go.duration_s is None
+        nonce = os.urandom(6).hex()  # no session id is used twice, across workers and runs
+        self._scenario, self._accounts, self._meter, self._go = scenario, accounts, meter, go
+        self._bands_ns = np.array([round(ms * 1e6) for ms in scenario.bands_ms], np.int64)
+        self._tasks: dict[User, asyncio.Task[Any]] = {}
+        self._turns_left = go.turns_left
+        self.lanes = make_lanes(streams, nonce, go.first_number + go.index, go.workers, once)
+        self.deals = self._once() if once else self._for_ever()
+        self.keeper = Keeper(meter)
+        self.invariants = Invariants(scenario, meter, self.keeper, nonce, tell)
+        self.results: list[dict[str, Any]] | None = [] if once else None
+        self.think: Span | None = load.think if load.think.high else None
+        self.timeout_ns = int(scenario.target.timeout * 1e9)
+        self.dialogues_per_session = (
+            scenario.dialogues.dialogues_per_session if scenario.dialogues else 1
+        )
+        start_ns = perf_counter_ns()
+        self.end_ns = _NEVER if go.duration_s is None else start_ns + int(go.duration_s * 1e9)
+        self.arrivals: Arrivals | None = None
+        if load.rate:
+            self.arrivals = Arrivals(load, go.index, go.workers, start_ns, scenario.seed)
+        self.stopping = self.capped = False
+        # These three let a plain scenario skip a call on every turn.
+        self.wary = go.turns_left is not None
+        self.on_reply: Callable[[Conversation, Reply], None] | None = None
+        self.prepare: Callable[[Conversation], None] | None = None
+        if scenario.invariants:
+            self.on_reply = self.invariants.check
+        if accounts or scenario.uses_marker:
+            self.prepare = self._prepare
+
+    def start(self, target: Target) -> list[asyncio.Task[Any]]:
+        load = self._scenario.load
+        for number in range(self._go.index, load.users, self._go.workers):
+            user = User(self, number, target.channel())
+            self.supervise(user, user.run(0 if load.rate else load.ramp * number / load.users))
+        return list(self._tasks.values())
+
+    def supervise(self, user: User, work: Any) -> asyncio.Task[Any]:
+        self._tasks[user] = task = asyncio.create_task(work)
+        return task
+
+    def stop(self) -> None:
+        """Turns in flight keep their timeout to finish in."""
+        if not self.stopping:
+            self.stopping = self.wary = True
+            self.end_ns = min(self.end_ns, perf_counter_ns())
+            for user, task in self._tasks.items():
+                if not user.since_ns:
+                    task.cancel()
+
+    def may_send(self, owed: bool) -> bool:
+        """An arrival that was due before the end is still `owed` its first turn."""
+        if self._turns_left is not None:
+            self._turns_left -= 1
+            self.capped = self.capped or self._turns_left < 0
+            if self.capped and not self.stopping:
+                asyncio.get_running_loop().call_soon(self.stop)
+        return not self.capped and (owed or not self.stopping)
+
+    def sweep(self) -> tuple[int, bool]:
+        """Time out overdue calls, in place of a timer per turn.
+
+        Returns how many users are active, and whether any is waiting on the target.
+        """
+        too_old = perf_counter_ns() - self.timeout_ns
+        active, waiting = 0, False
+        for user, task in self._tasks.items():
+            active += user.busy
+            if user.since_ns or user.held_back:
+                waiting = True
+                if 0 < user.since_ns < too_old and not user.overdue:
+                    user.overdue = True
+                    task.cancel()
+        return active, waiting
+
+    def drain(self) -> bool:
+        """Move the tallies into the open window, and say whether the target answered at all."""
+        self._meter.drain()
+        return sum(lane.drain(self._meter, self._bands_ns) for lane in self.lanes) > 0
+
+    def _prepare(self, talk: Conversation) -> None:
+        account = 0
+        if self._accounts:
+            account = talk.user % len(self._accounts)
+            talk.account = self._accounts[account]
+        self.invariants.plant(talk, account)
+
+    def _for_ever(self) -> Iterator[tuple[Lane, int]]:
+        for lane in mixed(self.lanes, self._scenario.weights):
+            yield lane, next(lane.numbers)
+
+    def _once(self) -> Iterator[tuple[Lane, int]]:
+        return ((lane, number) for lane in self.lanes for number in lane.numbers)

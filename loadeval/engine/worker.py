@@ -1,0 +1,148 @@
+"""The worker process: takes orders on standard input and reports on standard output."""
+
+import asyncio
+import os
+import signal
+import sys
+
+import uvloop
+
+from loadeval.dialogue.user import DialogueStream
+from loadeval.engine import protocol
+from loadeval.engine.crew import Crew
+from loadeval.engine.limits import raise_file_limit
+from loadeval.engine.protocol import Beat, Go, Job, Keep, Report, Stop, Try
+from loadeval.engine.shift import Shift
+from loadeval.engine.trial import hold_trial
+from loadeval.model.errors import InputError
+from loadeval.model.meter import Meter
+from loadeval.model.redactor import Redactor
+from loadeval.model.talk import Stream
+from loadeval.scenario.root import Scenario, from_plain
+from loadeval.scoring.stream import SuiteStream
+from loadeval.targets.base import Target
+from loadeval.targets.kinds import make_target
+
+_STOP_WITHIN_S = 10.0
+
+
+class Worker:
+    def __init__(self, writer: asyncio.WriteTransport) -> None:
+        self._writer = writer
+        self._meter = Meter()
+        self._orders: asyncio.Queue[Job | Try | Go | Stop] = asyncio.Queue()
+        self._shift: Shift | None = None
+        self._crew: Crew | None = None
+
+    def send(self, report: Report) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(protocol.frame(report))
+
+    def stop(self) -> None:
+        if self._shift:
+            self._shift.stop()
+        self._orders.put_nowait(Stop())
+
+    async def listen(self, reader: asyncio.StreamReader) -> None:
+        """Returns when the runner is gone or silent: no load may outlive it."""
+        while True:
+            try:
+                # Before the load, the runner may be busy reading a large data set.
+                async with asyncio.timeout(protocol.ORPHANED_S if self._shift else None):
+                    raw = await protocol.read_frame(reader)
+            except TimeoutError:
+                return
+            if raw is None:
+                return
+            order = protocol.decode_order(raw)
+            del raw
+            if isinstance(order, Beat):
+                self.send(protocol.Alive(self._meter.pids))
+                if self._shift and order.run_s is not None:
+                    self._shift.follow(order.run_s)
+            elif isinstance(order, Keep):
+                if self._crew:
+                    self._crew.invariants.keep_source(order.marker)
+            elif isinstance(order, Stop):
+                self.stop()
+            else:
+                self._orders.put_nowait(order)
+
+    async def work(self) -> None:
+        job = await self._orders.get()
+        if not isinstance(job, Job):
+            return
+        meter, target = self._meter, None
+        meter.redactor = Redactor(job.secrets)
+        try:
+            scenario = from_plain(job.scenario)
+            streams = _streams(scenario, job)
+            target = make_target(scenario, meter)
+            await target.start()
+            self.send(protocol.Ready(meter.pids, target.cold_start_s))
+            await self._follow_orders(scenario, streams, job, target)
+        except InputError as error:
+            self.send(protocol.Refused(meter.redactor.text(str(error))))
+        finally:
+            if target:
+                await asyncio.wait([asyncio.create_task(target.stop())], timeout=_STOP_WITHIN_S)
+
+    async def _follow_orders(
+        self, scenario: Scenario, streams: list[Stream], job: Job, target: Target
+    ) -> None:
+        meter = self._meter
+        order = await self._orders.get()
+        if isinstance(order, Try):
+            alone = Go(0, 1, 0, 0.0, 0.0, 1.0)
+            crew = Crew(scenario, streams, job.accounts, meter, alone, self.send)
+            self.send(await hold_trial(crew, target, meter))
+            order = await self._orders.get()
+        if isinstance(order, Go):
+            raise_file_limit(scenario, order.workers)
+            self._crew = Crew(scenario, streams, job.accounts, meter, order, self.send)
+            self._shift = Shift(self._crew, meter, order, self.send)
+            await self._shift.run(target)
+
+
+def _streams(scenario: Scenario, job: Job) -> list[Stream]:
+    streams: list[Stream] = []
+    if scenario.dialogues:
+        streams.append(DialogueStream(scenario, job.slots, job.tasks))
+    return streams + [SuiteStream(scenario, s, job.cases[s.name]) for s in scenario.suites]
+
+
+async def _serve(orders: int, reports: int) -> None:
+    loop = asyncio.get_running_loop()
+    reader = asyncio.StreamReader()
+    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(orders))
+    writer, _ = await loop.connect_write_pipe(asyncio.Protocol, os.fdopen(reports, "w"))
+    worker = Worker(writer)
+    loop.add_signal_handler(signal.SIGTERM, worker.stop)
+    listening, working = (
+        asyncio.create_task(worker.listen(reader)),
+        asyncio.create_task(worker.work()),
+    )
+    await asyncio.wait([listening, working], return_when=asyncio.FIRST_COMPLETED)
+    if not working.done():
+        os._exit(0)  # the runner is gone; engines follow by their own pipes
+    working.result()
+    while writer.get_write_buffer_size() and not listening.done():
+        await asyncio.sleep(0.005)
+    os._exit(0)  # without unwinding ten thousand users
+
+
+def main() -> None:
+    # A hook's print or input must not touch the runner's pipes.
+    orders, reports = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    try:
+        uvloop.new_event_loop().run_until_complete(_serve(orders, reports))
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

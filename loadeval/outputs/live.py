@@ -1,0 +1,132 @@
+"""The terminal while a run is live: a panel, or sparse plain lines where there is no terminal."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from loadeval.model.run import Event
+from loadeval.model.text import printable
+from loadeval.model.window import Window, ratio
+from loadeval.outputs.words import amount, percent
+from loadeval.scenario.base import spell
+from loadeval.verdict.figures import latency_figures, turn_figures
+from loadeval.verdict.reasons import CONTEXT
+from loadeval.verdict.run import Run
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+
+def describe_event(event: Event) -> str:
+    excused = f" (excused: {event.excused})" if event.excused else ""
+    return f"Event {event.kind} at {spell(event.start_s)}{excused}: {event.evidence}"
+
+
+def show(text: str) -> None:
+    """Print, and carry on if the terminal or the pipe has gone."""
+    try:
+        print(printable(text), flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+class Screen:
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._live: Live | None = None
+        self._recent = Window()
+        self._cells: dict[str, str] = {}
+        self._planned_s = self._loaded_s = 0.0
+        self._window_s, self._updated = 1.0, monotonic()
+
+    def say(self, text: str) -> None:
+        if self._live:
+            with suppress(OSError):
+                self._live.console.print(
+                    printable(text), markup=False, highlight=False, emoji=False
+                )
+        elif not self._quiet:
+            show(text)
+
+    @contextmanager
+    def running(self, run: Run, folder: Path, notes: Sequence[str]) -> Iterator[None]:
+        manifest, load = run.manifest, run.scenario.load
+        self._planned_s, self._loaded_s = manifest.planned_s, run.total.loaded_s
+        self._window_s, self._updated = manifest.window_s, monotonic()
+        target = (
+            "the built-in demo bot" if manifest.demo else f"a {run.scenario.target.kind} target"
+        )
+        rate = f", {load.rate:g} arrivals a second" if load.rate else ""
+        time = f", for {spell(self._planned_s - self._loaded_s)}" if self._planned_s else ""
+        self.say(
+            f"{manifest.command} {run.scenario.name}: {target}, {load.users:,} users{rate}{time}"
+        )
+        watching = [f"Watching {name}: {how}" for name, how in manifest.watched.items()]
+        for line in (f"Recording to {folder}", *watching, *notes):
+            self.say(line)
+        if sys.stdout.isatty() and not self._quiet:
+            from rich.live import Live
+
+            self._live = Live(get_renderable=self._panel, refresh_per_second=2, transient=True)
+            self._live.start()
+        try:
+            yield
+        finally:
+            live, self._live = self._live, None
+            if live:
+                with suppress(OSError):
+                    live.stop()
+
+    def update(self, run: Run, window: Window) -> None:
+        self._loaded_s, self._updated = run.total.loaded_s, monotonic()
+        self._recent.extend(window)
+        # A line for each tenth of a short run, and each ten minutes of a long one.
+        every_s = min(max(self._planned_s / 10, 5), 600)
+        if self._quiet or (not self._live and self._recent.loaded_s < every_s - 1e-6):
+            return
+        self._cells, self._recent = _cells(run, self._recent), Window()
+        if not self._live:
+            left = f", {spell(self._planned_s - self._loaded_s)} left" if self._planned_s else ""
+            cells = "  ".join(f"{name} {value}" for name, value in self._cells.items())
+            show(f"[{spell(self._loaded_s)}{left}] {cells}")
+
+    def _panel(self) -> "RenderableType":
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        done_s = self._loaded_s + min(monotonic() - self._updated, self._window_s)
+        left = f", {spell(round(max(self._planned_s - done_s, 0)))} left" if self._planned_s else ""
+        head, figures = Table.grid(padding=(0, 2)), Table(box=None, pad_edge=False)
+        bar = ProgressBar(self._planned_s or None, done_s, width=40)
+        head.add_row(bar, f"{spell(round(done_s))}{left}")
+        cells = self._cells or {"waiting for the first window": ""}
+        for name in cells:
+            figures.add_column(Text(printable(name), "dim"), justify="right")
+        figures.add_row(*cells.values())
+        return Group(head, figures)
+
+
+def _cells(run: Run, recent: Window) -> dict[str, str]:
+    """Pace and latency are recent; errors and success are for the whole run."""
+    latency, total = latency_figures(recent.histogram("latency")), run.total
+    turns = turn_figures(total)
+    cells = {
+        "turns/s": amount(ratio(recent.total("turns"), recent.loaded_s)),
+        "p50": f"{amount(latency['p50_ms'])} ms",
+        "p99": f"{amount(latency['p99_ms'])} ms",
+        "errors": f"{turns['failed']:,} ({percent(turns['error_rate'])})",
+    }
+    if total.total("judged", None, "right") + total.total("judged", None, "wrong"):
+        right = ratio(total.total("judged", None, "right"), total.total("judged"))
+        cells["success"] = percent(right)
+    for (owner, resource), gauge in recent.gauges.items():
+        if resource == "rss" and owner not in CONTEXT:
+            cells[f"{owner} memory"] = f"{amount(gauge.mean / 2**20)} MB"
+    return cells

@@ -1,0 +1,258 @@
+"""The record: one SQLite file, in which each window is one transaction."""
+
+import fcntl
+import os
+import random
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from math import inf
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from loadeval.model.errors import InputError
+from loadeval.model.histogram import pack_counts, unpack_counts
+from loadeval.model.run import FORMAT, Manifest, Transcript
+from loadeval.model.window import Window
+
+T = TypeVar("T")
+FILE = "record.sqlite"
+RAW, MINUTES, HOURS = 0, 1, 2
+_SPANS = {MINUTES: 60, HOURS: 3600}
+_KEPT = {"slow": 20, "ordinary": 20, "breach": 40, "trial": 100, "failed": 10}  # failed: per sort
+_TABLES = """
+CREATE TABLE state (name TEXT PRIMARY KEY, value BLOB NOT NULL);
+CREATE TABLE windows (level INTEGER NOT NULL, start_s REAL NOT NULL, end_s REAL NOT NULL,
+                      value BLOB NOT NULL);
+CREATE INDEX windows_by_time ON windows (level, start_s);
+CREATE TABLE details (value BLOB NOT NULL);
+CREATE TABLE transcripts (sort TEXT NOT NULL, rank REAL NOT NULL, value BLOB NOT NULL);
+CREATE INDEX transcripts_by_rank ON transcripts (sort, rank);
+"""
+_encode = msgspec.msgpack.Encoder(enc_hook=pack_counts).encode
+_decode_window = msgspec.msgpack.Decoder(Window, dec_hook=unpack_counts).decode
+
+
+def _pack(value: Any) -> bytes:
+    return zlib.compress(_encode(value))
+
+
+def _window(packed: bytes) -> Window:
+    return _decode_window(zlib.decompress(packed))
+
+
+class Record:
+    """Reads a run's folder, as it stood when it was opened, even while the run is live."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        if not (folder / FILE).is_file():
+            raise InputError(f"{folder}: not a run's folder; it has no {FILE}")
+        try:
+            self._db = sqlite3.connect(folder / FILE, timeout=30)
+            self._start()
+            found = self._db.execute("PRAGMA user_version").fetchone()[0]
+            if found > FORMAT:
+                raise InputError(
+                    f"{folder}: written in format {found}; upgrade loadeval to read it"
+                )
+            self.manifest = self.state("manifest", Manifest)
+        except (sqlite3.Error, TypeError) as error:
+            raise InputError(f"{folder / FILE}: cannot be read: {error}") from None
+
+    def _start(self) -> None:
+        self._db.execute("BEGIN")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self.close()
+        if isinstance(error, sqlite3.DatabaseError | zlib.error | msgspec.DecodeError):
+            raise InputError(f"{self.folder / FILE}: damaged: {error}") from None
+
+    def close(self) -> None:
+        self._db.close()
+
+    def state(self, name: str, kind: type[T]) -> T:
+        row = self._db.execute("SELECT value FROM state WHERE name = ?", (name,)).fetchone()
+        return msgspec.msgpack.decode(zlib.decompress(row[0]), type=kind) if row else kind()
+
+    def end_s(self, level: int = RAW) -> float:
+        query = "SELECT end_s FROM windows WHERE level = ? ORDER BY start_s DESC LIMIT 1"
+        row = self._db.execute(query, (level,)).fetchone()
+        return float(row[0]) if row else 0.0
+
+    def count(self, level: int) -> int:
+        query = "SELECT count(*) FROM windows WHERE level = ?"
+        return int(self._db.execute(query, (level,)).fetchone()[0])
+
+    def windows(self, level: int = RAW) -> Iterator[Window]:
+        """The whole run in order. The last minute or hour is rolled up as far as it has got."""
+        yield from self._stored(level)
+        if level and (rest := _merged(self._finer(level, self.end_s(level)))).end_s:
+            yield rest
+
+    def since(self, start_s: float) -> Iterator[Window]:
+        return self._stored(RAW, start_s)
+
+    def total(self, skip: Callable[[float, float], bool] = lambda *_: False) -> Window:
+        """The run as one window, less the windows whose start and end `skip` is true of."""
+
+        def kept(level: int, window: Window) -> Iterator[Window]:
+            if not skip(window.start_s, window.end_s):
+                yield window
+            elif level:
+                for part in self._finer(level, window.start_s, window.end_s):
+                    yield from kept(level - 1, part)
+
+        total = _merged(part for hour in self.windows(HOURS) for part in kept(HOURS, hour))
+        total.merge(self._details())
+        return total
+
+    def transcripts(self) -> list[Transcript]:
+        rows = self._db.execute("SELECT value FROM transcripts ORDER BY rowid")
+        return [msgspec.msgpack.decode(zlib.decompress(row[0]), type=Transcript) for row in rows]
+
+    def _stored(self, level: int, start_s: float = 0.0, end_s: float = inf) -> Iterator[Window]:
+        query = "SELECT value FROM windows WHERE level = ? AND start_s >= ? AND start_s < ?"
+        rows = self._db.execute(f"{query} ORDER BY start_s", (level, start_s, end_s))
+        return (_window(row[0]) for row in rows)
+
+    def _finer(self, level: int, start_s: float, end_s: float = inf) -> Iterator[Window]:
+        """The windows of the next level down in this span, and any raw ones not yet rolled up."""
+        yield from self._stored(level - 1, start_s, end_s)
+        if level == HOURS and (rolled_s := self.end_s(MINUTES)) < end_s:
+            rest = _merged(self._stored(RAW, max(start_s, rolled_s), end_s))
+            yield from [rest] if rest.end_s else []
+
+    def _details(self) -> Window:
+        return _merged(_window(row[0]) for row in self._db.execute("SELECT value FROM details"))
+
+
+class Writer(Record):
+    """The one writer of a run's folder."""
+
+    def __init__(self, folder: Path, manifest: Manifest | None = None) -> None:
+        """With a manifest, starts a new record. Without, goes on with the one that is there."""
+        try:
+            if manifest:
+                folder.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(folder, os.O_RDONLY)
+            if not _try_lock(self._lock, fcntl.LOCK_EX):
+                raise InputError(f"{folder}: this run is live; another loadeval is writing to it")
+            if manifest:
+                check_unused(folder)
+                _create(folder, manifest)
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(f"{folder}: cannot write the record: {error}") from None
+        super().__init__(folder)
+        row = self._db.execute("SELECT max(start_s) FROM windows WHERE level = 0").fetchone()
+        self._last_start_s: float | None = row[0]
+
+    def _start(self) -> None:
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def close(self) -> None:
+        with suppress(sqlite3.Error):  # one file is easier to move; a reader may forbid it
+            self._db.execute("PRAGMA busy_timeout = 0")
+            self._db.execute("PRAGMA journal_mode = DELETE")
+        self._db.close()
+        os.close(self._lock)
+
+    def write(
+        self,
+        state: Mapping[str, Any],
+        window: Window | None = None,
+        transcripts: Sequence[Transcript] = (),
+    ) -> None:
+        """All of it or none of it. Raises sqlite3.Error when the disk is full."""
+        with self._db as db:
+            rows = [(name, _pack(value)) for name, value in state.items()]
+            db.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", rows)
+            if window:
+                self._roll_up(window.start_s)
+                bare = msgspec.structs.replace(window, details={}, waiting=set(), answered=set())
+                self._insert(RAW, bare)
+                if window.details:
+                    self._insert_details(Window(details=window.details))
+            for transcript in transcripts:
+                self._keep(transcript)
+        self._last_start_s = window.start_s if window else self._last_start_s
+
+    def _roll_up(self, start_s: float) -> None:
+        for level, span in _SPANS.items():
+            if self._last_start_s is None or start_s // span == self._last_start_s // span:
+                return
+            self._insert(level, _merged(self._stored(level - 1, self.end_s(level))))
+            if level == MINUTES:
+                details = self._details()
+                self._db.execute("DELETE FROM details")
+                self._insert_details(details)
+
+    def _insert(self, level: int, window: Window) -> None:
+        row = (level, window.start_s, window.end_s, _pack(window))
+        self._db.execute("INSERT INTO windows VALUES (?, ?, ?, ?)", row)
+
+    def _insert_details(self, details: Window) -> None:
+        # These last a minute at most, so speed matters more than size.
+        self._db.execute("INSERT INTO details VALUES (?)", (zlib.compress(_encode(details), 1),))
+
+    def _keep(self, transcript: Transcript) -> None:
+        """The slowest, the earliest breaches, and an even sample of the rest."""
+        kind, db = transcript.kind, self._db
+        sort = f"{kind} {transcript.stream} {transcript.outcome}" if kind == "failed" else kind
+        query = "SELECT count(*), min(rank) FROM transcripts WHERE sort = ?"
+        held, lowest = db.execute(query, (sort,)).fetchone()
+        ranks = {"slow": transcript.slowest_ms, "breach": -transcript.at_s}
+        rank = ranks.get(kind, random.random() if held else 1.0)
+        if held >= _KEPT[kind]:
+            if rank <= lowest:
+                return
+            weakest = "SELECT rowid FROM transcripts WHERE sort = ? ORDER BY rank LIMIT 1"
+            db.execute(f"DELETE FROM transcripts WHERE rowid = ({weakest})", (sort,))
+        db.execute("INSERT INTO transcripts VALUES (?, ?, ?)", (sort, rank, _pack(transcript)))
+
+
+def check_unused(folder: Path) -> None:
+    if (folder / FILE).exists() or (folder / "summary.json").exists():
+        raise InputError(f"{folder} already holds a run; choose another --out, or resume it")
+
+
+def is_live(folder: Path) -> bool:
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        return not _try_lock(handle, fcntl.LOCK_SH)
+    finally:
+        os.close(handle)
+
+
+def _try_lock(handle: int, how: int) -> bool:
+    try:
+        fcntl.flock(handle, how | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _create(folder: Path, manifest: Manifest) -> None:
+    """Made aside and then renamed, so that a kill never leaves half a record."""
+    draft = folder / f"{FILE}.new"
+    draft.unlink(missing_ok=True)
+    db = sqlite3.connect(draft)
+    db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA user_version = {FORMAT}; {_TABLES}")
+    with db:
+        db.execute("INSERT INTO state VALUES ('manifest', ?)", (_pack(manifest),))
+    db.close()
+    draft.rename(folder / FILE)
+
+
+def _merged(windows: Iterator[Window]) -> Window:
+    whole = Window()
+    for window in windows:
+        whole.extend(window)
+    return whole

@@ -1,0 +1,1 @@
+"""A whole run: its workers, segments and record."""

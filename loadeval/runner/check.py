@@ -1,0 +1,64 @@
+"""`loadeval check`: the trial alone, shown in full."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from textwrap import indent
+
+from loadeval.engine.protocol import Tried
+from loadeval.model.errors import InputError
+from loadeval.model.run import Transcript
+from loadeval.outputs.live import show
+from loadeval.resources.sampler import Sampler
+from loadeval.runner.plan import Plan
+from loadeval.runner.stage import staged
+
+
+def check(plan: Plan) -> None:
+    demo = " It tests the built-in demo bot." if plan.manifest.demo else ""
+    show(f"The scenario is valid.{demo}")
+    for file in plan.manifest.data:
+        show(f"{file.stream}: {file.rows:,} rows from {file.name}")
+    tried, notes = asyncio.run(_try(plan))
+    for transcript in tried.transcripts:
+        show("\n".join(_lines(transcript, plan)))
+    if tried.problem:
+        raise InputError(tried.problem)
+    show("\n".join(["", *plan.notes, *notes, "The target answers, and the mapping reads it."]))
+
+
+async def _try(plan: Plan) -> tuple[Tried, list[str]]:
+    async with staged(plan) as stage:
+        tried = await stage.team.trial()
+        if tried.problem:
+            return tried, []
+        sampler = Sampler(plan.scenario, target_pid=stage.bot_pid)
+        sampler.close()
+        watching = [f"A soak would watch {name}: {how}" for name, how in sampler.watched.items()]
+        return tried, watching + sampler.notes
+
+
+def _lines(transcript: Transcript, plan: Plan) -> Iterator[str]:
+    variant = f" ({transcript.variant})" if transcript.variant else ""
+    yield f"\n== {transcript.stream}{variant}"
+    if transcript.task:
+        yield f"task     {json.dumps(transcript.task, ensure_ascii=False)}"
+    for line in transcript.lines:
+        yield f"\nsaid     {line.said}"
+        read = json.dumps(line.heard, ensure_ascii=False) if line.heard else ""
+        for name, text in (
+            ("request", line.request),
+            ("reply", line.raw),
+            ("read", read),
+            ("failed", line.error),
+        ):
+            if text:
+                yield f"{name:<9}{indent(text.strip(), ' ' * 9).lstrip()}"
+        if line.latency_ms is not None:
+            yield f"took     {line.latency_ms:.1f} ms"
+    yield f"\noutcome  {transcript.outcome} {transcript.note}".rstrip()
+    suite = next((s for s in plan.scenario.suites if s.name == transcript.stream), None)
+    mapped = set((suite and suite.reply) or plan.scenario.target.reply or ()) - {"error"}
+    unread = mapped - {name for line in transcript.lines for name in line.heard}
+    if unread and not (suite and suite.batch > 1):
+        yield f"unread   {', '.join(sorted(unread))}: mapped, but in none of these replies"

@@ -1,0 +1,175 @@
+"""A run from its plan to its verdict, new or resumed."""
+
+import asyncio
+import os
+import re
+import signal
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec import to_builtins
+
+from loadeval.model.errors import InputError
+from loadeval.model.run import Event, Transcript
+from loadeval.model.window import Window
+from loadeval.outputs.live import Screen, describe_event
+from loadeval.outputs.prometheus import Exporter
+from loadeval.record.store import Writer, check_unused
+from loadeval.resources.host import describe_hardware
+from loadeval.resources.sampler import Sampler
+from loadeval.runner.conduct import Conductor
+from loadeval.runner.finish import write_outputs
+from loadeval.runner.link import Hosts
+from loadeval.runner.plan import Plan
+from loadeval.runner.recorder import Recorder
+from loadeval.runner.stage import Stage, staged
+from loadeval.runner.webhook import Webhook
+
+RESERVE = ".reserve"
+RESERVE_BYTES = 8 * 1024 * 1024
+
+
+@dataclass
+class Options:
+    out: Path | None = None
+    resume: bool = False
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = None  # None: the usual one for a soak or a run; 0: none
+    lang: str = "en"
+    hosts: Hosts | None = None
+    reports: bool = True  # False writes summary.json alone
+
+
+def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, dict[str, Any]]:
+    """Returns the run's folder and its summary."""
+    folder = options.out or _new_folder(plan.scenario.name)
+    name = {"name": plan.scenario.name, "id": plan.manifest.id, "folder": str(folder)}
+    with closing(Webhook(plan.scenario.events.webhook, name, screen.say)) as webhook:
+        with ExitStack() as stack:
+            writer = stack.enter_context(closing(Writer(folder))) if options.resume else None
+            if not writer:
+                check_unused(folder)
+            asyncio.run(_Launch(plan, options, screen, webhook, stack).run(folder, writer))
+        with _signals_ignored():
+            summary = write_outputs(folder, options.lang, options.reports)
+        verdict, reasons = summary["verdict"], summary["reasons"]
+        webhook.tell(
+            "verdict", " ".join([f"{verdict}.", *reasons]), verdict=verdict, reasons=reasons
+        )
+    return folder, summary
+
+
+class _Launch:
+    def __init__(
+        self, plan: Plan, options: Options, screen: Screen, webhook: Webhook, stack: ExitStack
+    ) -> None:
+        self._plan, self._options, self._screen = plan, options, screen
+        self._webhook, self._stack = webhook, stack
+        self._conductor: Conductor | None = None
+        self._signals = 0
+
+    async def run(self, folder: Path, writer: Writer | None) -> None:
+        plan, options, stack = self._plan, self._options, self._stack
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a lost terminal must not end a soak
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, self._interrupt, task)
+        usual = plan.manifest.command != "eval"
+        exporter = Exporter(options.metrics_host, options.metrics_port, usual)
+        stack.callback(exporter.close)
+        try:
+            async with staged(plan, options.hosts) as self._stage:
+                sampler = Sampler(plan.scenario, target_pid=self._stage.bot_pid)
+                stack.callback(sampler.close)
+                trial = await self._try(self._stage, sampler)
+                if not writer:
+                    writer = stack.enter_context(closing(Writer(folder, plan.manifest)))
+                    writer.write({}, transcripts=trial)
+                await self._hold(writer, sampler, exporter)
+        except asyncio.CancelledError:
+            raise InputError("interrupted before the load began") from None
+
+    async def _try(self, stage: Stage, sampler: Sampler) -> list[Transcript]:
+        tried = await stage.team.trial()
+        if tried.problem:
+            raise InputError(f"{tried.problem}\n`loadeval check` shows the request and the reply.")
+        for name, pids in stage.team.pids.items():
+            sampler.adopt(name, pids)
+        manifest = self._plan.manifest
+        manifest.trial = {"turns": tried.turns, "median_ms": tried.median_ms}
+        if stage.team.cold_start_s is not None:
+            manifest.trial["cold_start_s"] = stage.team.cold_start_s
+        manifest.watched, manifest.hardware = dict(sampler.watched), describe_hardware()
+        manifest.started = datetime.now(UTC).isoformat(timespec="milliseconds")
+        return tried.transcripts
+
+    async def _hold(self, writer: Writer, sampler: Sampler, exporter: Exporter) -> None:
+        recorder, screen, folder = Recorder(writer), self._screen, writer.folder
+        run, results, idle_cause = recorder.run, None, ""
+        if self._options.resume:
+            idle_cause = run.progress.note or run.progress.ended or "the tester was killed"
+        if run.manifest.command == "eval":
+            results = self._stack.enter_context((folder / "results.jsonl").open("wb", buffering=0))
+
+        def on_window(window: Window, events: list[Event]) -> None:
+            exporter.update(run, window)
+            screen.update(run, window)
+            for event in events:
+                screen.say(describe_event(event))
+                self._webhook.tell("event", describe_event(event), event=to_builtins(event))
+
+        exporter.update(run, Window())
+        unwatched = sampler.notes if run.manifest.command == "soak" else []
+        notes = [*self._plan.notes, *exporter.notes, *unwatched]
+        self._conductor = Conductor(self._stage, recorder, sampler, results, on_window, screen.say)
+        with screen.running(run, folder, notes):
+            with _reserve(folder):
+                ended, note = await self._conductor.hold(idle_cause)
+            if ended == "error":
+                screen.say(f"Stopped: {note}")
+        with suppress(sqlite3.Error):  # then the record says that the run was cut short
+            recorder.mark(ended, note)
+
+    def _interrupt(self, task: asyncio.Task[Any]) -> None:
+        self._signals += 1
+        if not self._conductor:
+            task.cancel()
+        elif self._signals == 1:
+            self._screen.say("Stopping: waiting for the turns in flight. Again to stop at once.")
+            self._conductor.stop("interrupted")
+        else:
+            self._killing = asyncio.create_task(self._stage.team.kill())
+
+
+@contextmanager
+def _reserve(folder: Path) -> Iterator[None]:
+    """Holds some disk space, so that a run which fills the disk can still be reported."""
+    path = folder / RESERVE
+    with suppress(OSError):
+        path.write_bytes(os.urandom(RESERVE_BYTES))  # zeros could be compressed away
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _signals_ignored() -> Iterator[None]:
+    before = {n: signal.signal(n, signal.SIG_IGN) for n in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _new_folder(name: str) -> Path:
+    stem = re.sub(r"[^\w-]+", "-", name).strip("-") + datetime.now().strftime("-%Y%m%d-%H%M%S")
+    folders = (Path("runs", stem + (f"-{n}" if n else "")) for n in range(1000))
+    return next(folder for folder in folders if not folder.exists())
