@@ -11,6 +11,7 @@ from loadeval.corpus.cells import FROM_TEXT
 from loadeval.corpus.files import read_head, read_lines
 from loadeval.corpus.header import name_key
 from loadeval.corpus.table import Record, Scan, is_workbook, scan_table
+from loadeval.model.case import Case
 from loadeval.model.errors import InputError
 from loadeval.model.talk import REPLY_FIELDS, Reply
 from loadeval.scoring.values import number, pick
@@ -27,6 +28,8 @@ _KEYS = {
     "original": ("original",),
 }
 _OUTPUT = ("output", "prediction", "predicted", "pred", "response", "reply")
+_PREDICTED = ("predicted_{}", "predicted {}", "pred_{}", "{}_prediction", "{}_pred")
+_LABELS = Case.__struct_fields__
 # The reply's field that a bare prediction fills.
 _MAIN = {
     "intent": "intent",
@@ -36,9 +39,9 @@ _MAIN = {
     "retrieval": "results",
     "similarity": "score",
 }
-_CELLS = {field: FROM_TEXT[field] for field in REPLY_FIELDS if field in FROM_TEXT}
-_CELLS = _CELLS | dict.fromkeys(("results", "ranking"), FROM_TEXT["keywords"])
-del _CELLS["score"], _CELLS["sensitive"]  # the judges read these from text themselves
+_CELLS = {x: FROM_TEXT[x] for x in ("intent", "entities", "keywords", "triples", "slots", "ask")}
+_CELLS |= dict.fromkeys(("results", "ranking"), FROM_TEXT["keywords"])
+_CELLS |= dict.fromkeys(("score", "confidence"), FROM_TEXT["score"])
 
 
 class Saved(Struct):
@@ -114,17 +117,21 @@ class Answers:
         self._sources: dict[str, str] = {}
         self._paths = {}
         for field in REPLY_FIELDS:
-            predicted = (f"predicted_{field}", f"pred_{field}", f"{field}_prediction")
-            if column := pick(columns, (*predicted, f"{field}_pred", f"predicted {field}")):
+            if column := pick(columns, tuple(form.format(field) for form in _PREDICTED)):
                 self._sources[field] = column
-            elif self._output and (field == self._main or "outcome" in columns):
+        predicted = bool(self._output or self._sources)
+        for field in REPLY_FIELDS:
+            path = mapping.get(field, field)
+            if field in self._sources or (self._output and field == self._main):
                 continue
-            elif (path := mapping.get(field, field)) != field and _root(path) in columns:
-                if name_key(path) in columns:
-                    self._sources[field] = columns[name_key(path)]
-                else:
-                    self._paths[field] = compile_path(path)
-            elif field in columns and field != "text":  # `text` is what was sent
+            if self._output and "outcome" in columns:  # eval's own: its outputs are already mapped
+                continue
+            if path != field and name_key(path) in columns:
+                self._sources[field] = columns[name_key(path)]
+            elif path != field and _root(path) in columns:
+                self._paths[field] = compile_path(path)
+            # `text` is what was sent, and beside predictions a plain `intent` is the label.
+            elif field in columns and field != "text" and not (predicted and field in _LABELS):
                 self._sources[field] = columns[field]
         self.columns = {self._main: self._output} if self._output else {}
         self.columns |= self._sources | {field: mapping[field] for field in self._paths}

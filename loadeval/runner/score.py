@@ -1,28 +1,68 @@
 """Judges saved results against a scenario's labels, with no target."""
 
+import filecmp
 from collections import defaultdict
+from copy import copy
 from pathlib import Path
 from typing import Any
 
-from loadeval.corpus.cases import load_cases
+from loadeval.corpus.header import name_key
 from loadeval.model.case import Case
 from loadeval.model.errors import InputError, suggest
-from loadeval.model.redactor import MASK
+from loadeval.model.redactor import MASK, Redactor
+from loadeval.model.run import FORMAT
 from loadeval.model.talk import DIALOGUES, Reply
 from loadeval.model.window import Window
+from loadeval.runner.plan import Plan, make_plan
 from loadeval.runner.saved import Answers, Saved, SavedResults
-from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
-from loadeval.scoring.figures import suite_figures
+from loadeval.scoring.figures import OPEN_MAPS, suite_figures
 from loadeval.scoring.perturb import reworded
 from loadeval.scoring.stream import SuiteStream, failure
 from loadeval.scoring.values import name, number, plain
+from loadeval.verdict.gates import judge_gates
+from loadeval.verdict.reasons import finding, gate_findings, verdict_of
 
 _DRAIN_EVERY = 1000  # results
 
 
-def score_results(scenario: Scenario, path: Path, only: str | None) -> dict[str, dict[str, Any]]:
-    """Each suite's figures, with `matching`: how its results were found."""
+def score(scenario_path: Path, results: Path, only: str | None = None) -> dict[str, Any]:
+    """The part of a summary that needs no load: the suites, their gates and the verdict."""
+    plan = make_plan(scenario_path, "eval", 0, {})
+    scenario = plan.scenario
+    figures = _score_suites(plan, results, only)
+    gates = [
+        gate
+        for gate in scenario.gates
+        if gate.path[:2] in [("suites", name) for name in figures]
+        and not (gate.period_s or gate.path[2:3] == ("latency",))
+    ]
+    suites = [suite for suite in scenario.suites if suite.name in figures]
+    scored = copy(scenario)
+    scored.gates, scored.suites = gates, suites
+    judged = [g for g in judge_gates(scored, {"suites": figures}, {}) if g["path"][0] == "suites"]
+    findings = [*gate_findings(judged)]
+    redactor = Redactor(plan.job.secrets)
+    for title, suite in figures.items():
+        unmapped = [part for part, count in suite["unjudged"].items() if count]
+        findings += [finding("labels_unmapped", suite=title, part=part) for part in unmapped]
+        if suite["judge_errors"]:
+            findings.append(finding("judge_errors", suite=title, count=suite["judge_errors"]))
+        # These hold the target's own words.
+        suite |= {key: redactor.value(suite[key]) for key in (*OPEN_MAPS, "confusions")}
+    return {
+        "format": FORMAT,
+        "verdict": verdict_of(findings),
+        "reasons": [found["text"] for found in findings if found["status"] != "not_judged"],
+        "not_judged": [found["text"] for found in findings if found["status"] == "not_judged"]
+        + [f"{gate}: the results cannot show it." for gate in scenario.gates if gate not in gates],
+        "suites": figures,
+        "gates": judged,
+    }
+
+
+def _score_suites(plan: Plan, path: Path, only: str | None) -> dict[str, dict[str, Any]]:
+    scenario = plan.scenario
     names = [suite.name for suite in scenario.suites]
     if not names:
         raise InputError("the scenario has no `suites`, so there are no labels to score against")
@@ -32,7 +72,7 @@ def score_results(scenario: Scenario, path: Path, only: str | None) -> dict[str,
     suites = [suite for suite in scenario.suites if only in (None, suite.name)]
     if len(suites) > 1 and not results.names_streams:
         raise InputError(f"{path}: it has no `suite` column, so say which with --suite")
-    sheets = {suite.name: _Sheet(scenario, suite, results) for suite in suites}
+    sheets = {suite.name: _Sheet(plan, suite, results) for suite in suites}
     for place, saved in results:
         stream = name(saved.stream) or (suites[0].name if len(suites) == 1 else DIALOGUES)
         if stream in sheets:
@@ -48,14 +88,16 @@ def score_results(scenario: Scenario, path: Path, only: str | None) -> dict[str,
 class _Sheet:
     """One suite's cases, ticked off as their results are read."""
 
-    def __init__(self, scenario: Scenario, suite: Suite, results: SavedResults) -> None:
-        loaded = load_cases(scenario, suite)
-        if any(file.samefile(results.path) for file in loaded.files):
-            raise InputError(f"{results.path}: these are the labels of '{suite.name}', not results")
-        self._suite, self._cases = suite, loaded.cases
+    def __init__(self, plan: Plan, suite: Suite, results: SavedResults) -> None:
+        scenario, path = plan.scenario, results.path
+        self._suite, self._cases = suite, plan.job.cases[suite.name]
         self._stream = SuiteStream(scenario, suite, self._cases)
         mapping = suite.reply or getattr(scenario.target, "reply", None) or {}
         self._answers = Answers(results, suite.function, mapping)
+        data = scenario.path(suite.data)
+        unmarked = all(name_key(column) == key for key, column in self._answers.columns.items())
+        if unmarked and data.is_file() and filecmp.cmp(data, path, shallow=False):
+            raise InputError(f"{path}: these are the labels of '{suite.name}', not results")
         self._window = Window()
         self.seen = bytearray(len(self._cases))
         self._read = self._unmatched = 0

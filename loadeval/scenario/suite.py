@@ -45,7 +45,7 @@ class Suite(Source, kw_only=True):
     top_k: Count = 1  # an intent or a relevant item must be among this many
     cutoff: Count | None = None  # of NDCG
     gain: Literal["linear", "exponential"] = "linear"
-    match: Literal["value", "span"] = "value"
+    entity_match: Literal["value", "span"] = "value"
     offsets: Literal["code_points", "utf16", "utf8"] = "code_points"  # how the target counts
     tolerance: Annotated[float, Meta(ge=0)] = 0
     judge: str | None = None

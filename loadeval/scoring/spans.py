@@ -20,7 +20,7 @@ class Spans:
     """Each method takes a label or a reply's value, and the text that was sent."""
 
     def __init__(self, suite: Suite, synonyms: Mapping[str, Sequence[str]]) -> None:
-        self._by_span = suite.match == "span"
+        self._by_span = suite.entity_match == "span"
         self._offsets = suite.offsets
         self._synonyms = Synonyms({plain(k): [*map(plain, v)] for k, v in synonyms.items()})
 

@@ -218,11 +218,11 @@ class SuiteStream:
             return "no case has a `sensitive` label"
         if suite.batch > 1 and any(case.turns for case in cases):
             return "cases with `turns` cannot be batched"
-        if suite.match == "span":
+        if suite.entity_match == "span":
             for row, case in enumerate(cases, 1):
                 entities = (e for turn in (case, *(case.turns or ())) for e in turn.entities or ())
                 if any(entity.start is None or entity.end is None for entity in entities):
-                    return f"case {row}: `match: span` needs each entity's `start` and `end`"
+                    return f"case {row}: `entity_match: span` needs each entity's `start` and `end`"
         if suite.gain == "exponential":
             for row, case in enumerate(cases, 1):
                 if (

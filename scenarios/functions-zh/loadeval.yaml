@@ -25,7 +25,7 @@ suites:
     function: entities
     data: entities.jsonl
     request: {function: entities, text: "{text}"}
-    match: span               # offsets must agree, not only values
+    entity_match: span        # offsets must agree, not only values
   - name: sensitive
     function: sensitive
     data: sensitive.jsonl

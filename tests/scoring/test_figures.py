@@ -79,7 +79,9 @@ def test_spans_agree_with_seqeval(sentences):
         return [{"entity": kind, "start": a, "end": b + 1} for kind, a, b in get_entities(tags)]
 
     cases = [{"text": "字" * len(tags), "entities": spans(tags)} for tags in true]
-    got = play("entities", cases, [{"entities": spans(tags)} for tags in predicted], match="span")
+    got = play(
+        "entities", cases, [{"entities": spans(tags)} for tags in predicted], entity_match="span"
+    )
     report = classification_report(true, predicted, output_dict=True, zero_division=0)
     for key, ours in {"micro avg": got["entities"], **got["entity_types"]}.items():
         expected = [report[key][name] for name in ("precision", "recall", "f1-score", "support")]

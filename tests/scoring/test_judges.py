@@ -93,17 +93,17 @@ DATE, CITY = entity("date", "明天", 2, 4), entity("city", "北京", 5, 7)
 def test_order_repeats_emoji_and_spaces_change_no_entity_score(found, right, match):
     case = {"text": TEXT, "entities": [DATE, CITY]}
     reply = {"entities": found, "intent": "nlu_fallback"}
-    assert is_right("entities", case, reply, match=match) is right
+    assert is_right("entities", case, reply, entity_match=match) is right
 
 
 def test_entity_values_and_spans_differ():
     case = {"text": "😀 NYC or NYC", "entities": [entity("city", "NYC", 2, 5)]}
     elsewhere = {"entities": [entity("city", "NYC", 9, 12)]}
     assert is_right("entities", case, elsewhere)
-    assert not is_right("entities", case, elsewhere, match="span")
+    assert not is_right("entities", case, elsewhere, entity_match="span")
     renamed = {"entities": [entity("city", "New York", 3, 6)]}
     assert not is_right("entities", case, renamed)
-    assert is_right("entities", case, renamed, match="span", offsets="utf16")
+    assert is_right("entities", case, renamed, entity_match="span", offsets="utf16")
     synonyms = {"synonyms": {"New York": ["NYC"]}}
     assert is_right("entities", case, {"entities": {"city": "new  york"}}, scenario=synonyms)
 
@@ -228,7 +228,7 @@ def test_any_json_in_a_reply_is_judged(reply):
     labels = [EVERY_LABEL, {"reject": True}, {"slots": {"s": 1}}, {"number": 1}, {"ask": "s"}]
     cases = [{"text": "x", **label} for label in labels]
     for function in LABELS:
-        got = play(function, cases, [reply] * 5, match="span", min_confidence=0.5, top_k=2)
+        got = play(function, cases, [reply] * 5, entity_match="span", min_confidence=0.5, top_k=2)
         assert got["cases"] == 5
     assert play("intent", [{"text": "x", "intent": "a"}], [reply])["cases"] == 1
 

@@ -7,8 +7,7 @@ import pytest
 from pytest import approx
 
 from loadeval.model.errors import InputError
-from loadeval.runner.score import score_results
-from loadeval.scenario.root import from_plain
+from loadeval.runner import score as scoring
 from tests.scoring.play import FAIL, play
 
 CASES = [
@@ -29,8 +28,9 @@ def score(tmp_path):
         (tmp_path / "cases.jsonl").write_text(lines(cases))
         (tmp_path / file).write_text(results if isinstance(results, str) else lines(results))
         suite = {"name": "s", "function": function, "data": "cases.jsonl", **options}
-        plain = {"target": {"kind": "demo"}, "suites": [suite], "folder": str(tmp_path)}
-        return score_results(from_plain(plain), tmp_path / file, None)["s"]
+        scenario = tmp_path / "loadeval.yaml"
+        scenario.write_text(json.dumps({"target": {"kind": "demo"}, "suites": [suite]}))
+        return scoring.score(scenario, tmp_path / file)["suites"]["s"]
 
     return scored
 
@@ -88,6 +88,8 @@ def test_another_tools_output(score, results, options):
 def test_a_blank_prediction_is_not_filled_from_the_labels_beside_it(score):
     got = score("id,intent,prediction\nq1,pay,\nq3,greet,greet\n")
     assert (got["right"], got["failed"]) == (1, 3)
+    case = {"text": "x", "intent": "a", "keywords": ["x"]}
+    assert score([case | {"predicted_intent": "a"}], [case])["keywords"]["recall"] == 0
 
 
 def test_repeated_texts_match_in_order_and_a_second_try_does_not_count(score):

@@ -69,7 +69,7 @@ def test_twins_are_seeded_and_keep_their_entities():
         return {"entities": [{"entity": "e", "start": at, "end": at + 2}]}
 
     def lines(seed):
-        options = {"perturb": KINDS, "match": "span", "scenario": SYNONYMS | {"seed": seed}}
+        options = {"perturb": KINDS, "entity_match": "span", "scenario": SYNONYMS | {"seed": seed}}
         return play("entities", cases, find, passes=30, **options)["lines"]
 
     first = lines(1)
@@ -99,7 +99,12 @@ def test_a_unique_intent_on_every_turn_stays_bounded_with_exact_totals():
         ("rejection", {}, {}, "no case has `reject: true`"),
         ("sensitive", {}, {}, "no case has a `sensitive` label"),
         ("editing", {"turns": [{"text": "x"}]}, {"batch": 2}, "cannot be batched"),
-        ("entities", {"entities": [{"entity": "e", "value": 1}]}, {"match": "span"}, "case 1"),
+        (
+            "entities",
+            {"entities": [{"entity": "e", "value": 1}]},
+            {"entity_match": "span"},
+            "case 1",
+        ),
         ("retrieval", {"relevant": {"a": 5000}}, {"gain": "exponential"}, "up to 100"),
         ("intent", {"intent": "a"}, {"perturb": ["synonym"]}, "no text holds any of `synonyms`"),
     ],
