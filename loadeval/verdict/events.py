@@ -86,7 +86,7 @@ class Detector:
         in_maintenance = self._ledger.maintenance.touches(window.start_s, window.end_s)
         resumed = window.start_s > state.end_s + TICK_S
         if resumed:
-            state.silence, state.ramp_from_s = Silence(), window.start_s
+            state.silence, state.failing, state.ramp_from_s = Silence(), False, window.start_s
         if resumed or in_maintenance != state.in_maintenance:
             self._forget_evidence()
         state.windows += 1
@@ -116,6 +116,8 @@ class Detector:
         silences = list(split_silences(state.silence, window, excused))
         state.silence = silences[-1]
         longest = max(silences, key=lambda silence: silence.ticks)
+        if state.failing and sum(turns.values()) > turns["ok"]:
+            self._prolong_crash(window.start_s)
         # Failed turns are known only by their window; a silence there times them more sharply.
         if refused and longest.length_s < 0.25:
             words = "" if self._crashed_near(window.start_s) else "connections were refused"
@@ -130,18 +132,17 @@ class Detector:
         for mark in exits:
             words = f"{mark.owner}: {mark.detail or 'exited'}"
             self._outage(Event("crash", mark.at_s, mark.at_s, words))
-        if window.answered and not refused:
-            self._follow_crash(window, turns)
+        if total := sum(turns.values()):
+            was_failing = state.failing
+            near = was_failing or self._crashed_near(window.start_s)
+            state.failing = near and turns["ok"] < total / 10
+            if state.failing or was_failing:
+                self._prolong_crash(window.end_s if state.failing else 0)
 
-    def _follow_crash(self, window: Window, turns: dict[str, float]) -> None:
-        """Behind a proxy, a dead target's turns are answered with errors until it is back."""
-        state, was_failing = self._findings, self._findings.failing
-        near = was_failing or self._crashed_near(window.start_s)
-        state.failing = near and turns["ok"] < sum(turns.values()) / 10
-        if state.failing or was_failing:
-            crash = state.episodes["crash"].event
-            end_s = window.end_s if state.failing else crash.end_s
-            self._outage(Event("crash", crash.start_s, end_s, ""), down=state.failing)
+    def _prolong_crash(self, end_s: float) -> None:
+        """A crash lasts until turns succeed, though they be far apart or a proxy answer them."""
+        start_s = self._findings.episodes["crash"].event.start_s
+        self._outage(Event("crash", start_s, max(start_s, end_s), ""))
 
     def _cause(self, turns: dict[str, float]) -> str:
         """What made users back off in this window. A stray failure explains no silence."""
@@ -192,7 +193,7 @@ class Detector:
 
     def _outage(self, event: Event, stalled_s: float = 0.0, down: bool = False) -> None:
         state = self._findings
-        down = down or state.silence.raised == event.kind == "crash"
+        down |= event.kind == "crash" and (state.failing or state.silence.raised == "crash")
         join_s = -TICK_S if event.kind == "hang" else OUTAGE_JOIN_S
         self._ledger.note(event.kind, event, join_s=join_s, stalled_s=stalled_s, down=down)
         state.outage_end_s = max(event.end_s, state.outage_end_s or 0)

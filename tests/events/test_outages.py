@@ -85,6 +85,16 @@ def test_a_long_outage_behind_a_proxy_is_one_crash():
     assert spans(findings) == [("crash", 10.5, 25)]
 
 
+def test_refusals_far_apart_are_one_crash():
+    idle = [Window(at, at + 1, 1) for at in range(10, 40)]
+    for window in idle[::7]:
+        window.count("turns", ("dialogues", "refused"))
+    windows, rules = [*timeline((10, WELL)), *idle], {"allow": {"crash": 1}}
+    assert detect(windows, events=rules)[0].unexcused == {"crash": 1}
+    findings, _ = detect([*windows, *timeline((50, WELL), start_s=40)], events=rules)
+    assert (spans(findings), findings.unexcused) == ([("crash", 10, 39)], {})
+
+
 def test_a_crash_is_timed_within_a_long_window():
     windows = list(timeline((30, WELL), length_s=10))
     windows[1].answered = windows[1].answered - set(range(260, 300))
