@@ -1,5 +1,65 @@
-"""The commands: trend."""
+"""The command: trend."""
+
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
+from loadeval.model.errors import InputError
+
 app = typer.Typer()
+
+
+@app.command()
+def trend(
+    file: Annotated[Path, typer.Argument(help="A table: time first, then a column per series.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the verdicts as JSON.")] = False,
+    mode: Annotated[
+        Literal["online", "offline"], typer.Option(help="The budget is for 7 days, or for 3.")
+    ] = "online",
+    budget: Annotated[float, typer.Option(help="The growth allowed, as a share.")] = 0.05,
+    warm_up: Annotated[
+        str | None, typer.Option(help="Time to leave out. Default: 20%, at most 6h.")
+    ] = None,
+    restart: Annotated[
+        list[str] | None, typer.Option(help="Time from the first row to a restart. Repeatable.")
+    ] = None,
+    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
+    encoding: Annotated[str, typer.Option(help="The file's character set.")] = "utf-8",
+    sheet: Annotated[str | None, typer.Option(help="A workbook's sheet.")] = None,
+) -> None:
+    """Judge whether each series of a table, such as a Grafana export, is stable or growing.
+
+    Exit status: 0 all stable, 1 any growing, 3 inconclusive.
+    """
+    import json
+
+    from loadeval.cli.options import read_duration
+    from loadeval.corpus.timeseries import read_timeseries
+    from loadeval.model.text import printable
+    from loadeval.scenario.root import STANDARD_DAYS
+    from loadeval.verdict.trend import Rules, judge
+    from loadeval.verdict.trend_units import unit_of
+
+    if not 0 <= budget <= 1:
+        raise InputError("--budget: it must be a share from 0 to 1, such as 0.05")
+    warm_up_s = None
+    if warm_up is not None:
+        warm_up_s = 0.0 if warm_up in ("0", "0s") else read_duration(warm_up, "--warm-up")
+    restarts = [read_duration(written, "--restart") for written in restart or []]
+    table = read_timeseries(file, encoding=encoding, sheet=sheet, decimal=decimal)
+    trends = {}
+    for name, column in table.columns.items():
+        unit = unit_of(name, column.values, column.unit)
+        standard_s = STANDARD_DAYS[mode] * 86400.0
+        rules = Rules(unit, budget, standard_s, warm_up_s, resolution=column.resolution)
+        trends[name] = judge(table.times, column.values, rules, (0, table.times[-1]), restarts)
+    for name in table.skipped:
+        typer.echo(printable(f"not judged, since it holds no numbers: {name}"), err=True)
+    if as_json:
+        print(json.dumps({name: found.plain() for name, found in trends.items()}, indent=2))
+    else:
+        for name, found in trends.items():
+            print(printable(f"{found.verdict:<13} {name}: {found.reason}"))
+    verdicts = {found.verdict for found in trends.values()}
+    raise typer.Exit(1 if "growing" in verdicts else 3 if "inconclusive" in verdicts else 0)

@@ -10,7 +10,7 @@ from loadeval.scenario.root import Scenario
 from loadeval.verdict.series import Column, Series
 from loadeval.verdict.trend import Rules, Trend, judge
 from loadeval.verdict.trend_fit import HOUR
-from loadeval.verdict.trend_units import Unit, unit_named
+from loadeval.verdict.trend_units import CPU_DRIFT, Unit, unit_of
 
 LIMITS = {
     "rss": "memory_limit",
@@ -58,8 +58,7 @@ class _Run:
         kind = resource.removeprefix("host_")  # a remote host's gauges stand under a watched name
         if re.fullmatch(r"cpu|gpu\d*", kind):
             busy_ms = mean * self.series["loaded_s"] * 1000
-            # Other work on the host can double the time that the same turn takes.
-            return self._per_turn(owner, busy_ms, Unit("ms per turn", 2000 * CPU_TICK_S, 1.5))
+            return self._per_turn(owner, busy_ms, Unit("ms per turn", 2000 * CPU_TICK_S, CPU_DRIFT))
         if kind == "network":
             return self._per_turn(owner, mean * self.series["loaded_s"], _TRAFFIC)
         # The low point of a long row is what garbage collection left. A second has no such point.
@@ -67,9 +66,7 @@ class _Run:
         if len(values) > 1 and values[-1] < values[-2]:
             values = np.append(values[:-1], np.nan)  # the users leave, which would hide a rise
         in_bytes = re.fullmatch(r"rss|vms|memory_used|gpu\d*_memory", kind)
-        unit = unit_named("bytes" if in_bytes else resource)
-        if not unit.floor and np.all(np.nan_to_num(low) % 1 == 0):
-            unit = replace(unit, floor=1.0)
+        unit = unit_of(resource, low, "bytes" if in_bytes else "")
         return self._judge(owner, self.times, values, unit, self._limit(owner, resource))
 
     def judge_traffic(self, owner: str) -> Trend:

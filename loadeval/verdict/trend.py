@@ -98,7 +98,7 @@ def _judge_life(
     times: Column, values: Column, rules: Rules, life: tuple[float, float], run_s: float
 ) -> Trend:
     unit = rules.unit
-    too_few = Trend("inconclusive", f"Only {len(times)} samples follow the warm-up.", unit.name)
+    too_few = Trend("inconclusive", f"Too few samples follow the warm-up: {len(times)}.", unit.name)
     if len(times) < MIN_SAMPLES:
         return too_few
     level = float(np.median(values))

@@ -49,13 +49,13 @@ def weigh(baselines: list[Baseline], bars: Bars, times: Column, values: Column) 
         return found
     found = quietest.steadiness()
     settled_s = baselines[-1].settled_s
-    if not _ends_high(values[times >= settled_s], bars):
-        return found
-    # Long blocks are the quietest, but only short ones can prove a leak that began late.
-    for evidence in reversed(finer):
-        if (late := evidence.growth()) and late.pace.start_s >= settled_s:
-            return late
-    if found.verdict == "stable":
+    # Long blocks are the quietest, but only short ones can show a leak that began late.
+    growths = (evidence.growth() for evidence in reversed(finer))
+    late = next((each for each in growths if each and each.pace.start_s >= settled_s), None)
+    high = _ends_high(values[times >= settled_s], bars)
+    if late and high:
+        return late
+    if found.verdict == "stable" and (late or high):
         return Finding("inconclusive", "It rose near the end; run for longer.", found.pace)
     return found
 

@@ -94,10 +94,10 @@ class Baseline:
             return np.empty(0)
         windows = np.lib.stride_tricks.sliding_window_view(self.values, 3)
         jumps = windows[4:].min(axis=1) - windows[:-4].max(axis=1)
-        levels = np.median(windows, axis=1)
-        abrupt = jumps > 0.6 * (levels[4:] - levels[:-4])  # a slope's jump is half of that
+        spreads = np.ptp(windows, axis=1)
+        abrupt = 0.7 * jumps > spreads[4:] + spreads[:-4]
         found = abrupt & (jumps > max(least, 3 * float(np.median(np.abs(np.diff(self.values))))))
-        return self.times[3:-3][found & ~np.roll(found, 1)]
+        return np.asarray(self.times[3:-3][found & ~np.roll(found, 1)])
 
     def last(self, share: float) -> Pace:
         return self.pace(self.end_s - share * (self.end_s - self.start_s))
@@ -189,7 +189,8 @@ def _lone_step(values: Column, floor: float) -> Column | None:
     count = len(values)
     smooth = values.copy()
     smooth[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
-    shift, size = None, 0.0
+    shift: Column | None = None
+    size = 0.0
     stands_out = 2 if count > 60 else 3  # in a few long blocks, any rise looks abrupt
     # Over two blocks, since a step may fall inside one; then over more, for a gradual step.
     for width in sorted({2, max(count // 24, 2)}):
@@ -197,7 +198,7 @@ def _lone_step(values: Column, floor: float) -> Column | None:
         slope = np.median(jumps) / width
         jumps -= slope * width
         at = int(np.argmax(np.abs(jumps)))
-        jump, end = jumps[at], at + width
+        jump, end = float(jumps[at]), at + width
         others = np.abs(np.delete(jumps, slice(max(at - width, 0), end + 1))).max(initial=0)
         settled = end + max(count // 20, 2) <= count
         settled &= abs(jumps[min(end, len(jumps) - 1)]) < 0.7 * abs(jump)
@@ -240,7 +241,7 @@ def _broken_line(times: Column, values: Column) -> tuple[list[float], Column]:
 def _covariance(places: Column, residuals: Column, fitted: int) -> Column:
     """The noise as white noise plus a slow wander, from the first three autocovariances."""
     count = len(residuals)
-    total, one, two, three = (residuals[lag:] @ residuals[: count - lag] for lag in range(4))
+    total, one, two, three = (float(residuals[lag:] @ residuals[: count - lag]) for lag in range(4))
     memory = float(np.clip((two + three) / (one + two), 0, 1)) if one > 0 and two > 0 else 0.0
     memory = max(memory, one / total if total else 0.0)
     wander = min(one / memory, total) if memory > 0 else 0.0
