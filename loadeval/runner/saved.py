@@ -159,7 +159,10 @@ class Answers:
         if not self._typed:
             for field, parse in _CELLS.items():
                 if (cell := fields.get(field)) is not None:
-                    setattr(reply, field, parse(cell))
+                    try:
+                        setattr(reply, field, parse(cell))
+                    except ValueError as error:
+                        raise ValueError(f"column '{self.columns.get(field)}': {error}") from None
             if "entities" in fields and reply.entities is None:  # a table's way to say "none"
                 reply.entities = []
         if self._main == "rejected" and isinstance(reply.rejected, str):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from math import sqrt
 from typing import Any
 
-from loadeval.model.window import Window, ratio
+from loadeval.model.window import MAX_DETAIL_LABELS, OTHER, Window, ratio
 from loadeval.scenario.suite import Suite
 from loadeval.scoring.judge import EXTRACTIONS, TOP_RANKS
 
@@ -34,6 +34,11 @@ Table = dict[str, dict[str, float]]
 def suite_figures(window: Window, suite: Suite, size: int) -> dict[str, Any]:
     """`size` is the number of cases in the data, which limits how sure a figure can be."""
     counts, scores = _table(window, "cases", suite.name), _table(window, "scores", suite.name)
+    found = scores["entities"]
+    if suite.function == "entities" and found["missed"] and not found["shown"]:
+        # Some targets leave out an empty list, but one that never has the field finds nothing.
+        for tally in (counts["valid"], scores["extraction"]):
+            tally["wrong"] += tally.pop("right", 0)
     outcomes = {
         outcome: int(sum(row[outcome] for row in counts.values()))
         for outcome in ("right", "wrong", "rejected", "failed")
@@ -138,6 +143,8 @@ def _set_figures(counts: dict[str, float]) -> dict[str, Any]:
 
 def _by_label(window: Window, counter: str, suite: str) -> dict[str, dict[str, Any]]:
     table = _table(window, counter, suite)
+    if _overflowed(window, counter, table):  # a label could have kept its hits and lost its misses
+        return {}
     return {
         label: _set_figures({state: table[state][label] for state in ("right", "missed", "extra")})
         for label in sorted({label for row in table.values() for label in row})
@@ -146,11 +153,19 @@ def _by_label(window: Window, counter: str, suite: str) -> dict[str, dict[str, A
 
 def _confusions(window: Window, suite: str) -> list[dict[str, Any]]:
     table = _table(window, "confusions", suite)
+    if _overflowed(window, "confusions", table):
+        for row in table.values():
+            row.pop(OTHER, None)
     cells = sorted((-n, label, got) for label, row in table.items() for got, n in row.items())
     return [
         {"expected": label, "got": got, "count": int(-n)}
         for n, label, got in cells[:_MAX_CONFUSIONS]
     ]
+
+
+def _overflowed(window: Window, detail: str, table: Table) -> bool:
+    full = len(window.details.get(detail, ())) >= MAX_DETAIL_LABELS
+    return full and any(OTHER in row for row in table.values())
 
 
 def _pearson(sums: dict[str, float]) -> float | None:

@@ -193,6 +193,7 @@ class Judge:
     def _entities(self, case: Case, replies: list[Reply], result: Judgement) -> str:
         fault = self._extraction(case, replies[-1], "entities", result)
         result.share("extraction", not fault)
+        result.add("scores", "entities", "shown", amount=replies[-1].entities is not None)
         return fault
 
     def _extraction(self, case: Case, reply: Reply, part: str, result: Judgement) -> str:

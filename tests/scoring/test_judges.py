@@ -96,6 +96,13 @@ def test_order_repeats_emoji_and_spaces_change_no_entity_score(found, right, mat
     assert is_right("entities", case, reply, entity_match=match) is right
 
 
+def test_a_target_that_never_shows_entities_earns_nothing_from_texts_without_any():
+    cases = [{"text": "x", "entities": []}] * 3 + [{"text": TEXT, "entities": [CITY]}]
+    silent = [{"intent": "a"}] * 3
+    assert play("entities", cases, [*silent, {"intent": "a"}])["recall"] == 0
+    assert play("entities", cases, [*silent, {"entities": [CITY]}])["recall"] == 1
+
+
 def test_entity_values_and_spans_differ():
     case = {"text": "😀 NYC or NYC", "entities": [entity("city", "NYC", 2, 5)]}
     elsewhere = {"entities": [entity("city", "NYC", 9, 12)]}

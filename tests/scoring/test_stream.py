@@ -93,6 +93,12 @@ def test_a_unique_intent_on_every_turn_stays_bounded_with_exact_totals():
     assert len(stream._remembered) <= 5_000
 
 
+def test_too_many_labels_give_no_figures_by_label_rather_than_wrong_ones():
+    cases = [{"text": "x", "intent": f"i{row}"} for row in range(10_100)]
+    got = play("intent", cases, lambda talk: {"intent": f"i{talk.case.row // 2 * 2}"})
+    assert (got["recall"], got["labels"], got["macro_f1"]) == (0.5, {}, None)
+
+
 @pytest.mark.parametrize(
     ("function", "case", "options", "cause"),
     [
