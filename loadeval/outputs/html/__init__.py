@@ -1,0 +1,1 @@
+"""Pages that need no network: one shell, one chart function, and words in two languages."""
