@@ -82,7 +82,7 @@ class User:
                 unfinished = talk.error or talk.cut_off or talk.outcome == "max_turns"
                 if in_session < per_session and lane.name == DIALOGUES and not unfinished:
                     earlier = talk
-                elif self._ends and talk.messages:
+                elif self._ends and talk.begun:
                     await self.end(talk)
                 if talk.error:
                     await self._recover(talk.error)
@@ -110,7 +110,7 @@ class User:
         message: Any = next(script)
         messages, replies, keeper = talk.messages, talk.replies, crew.keeper
         send, think, timeout_ns = self.channel.send, crew.think, crew.timeout_ns
-        unready = not earlier and (self._begins or not self._opened)
+        unready = not earlier and (self._begins or self._ends or not self._opened)
         sent, slow = 0, False
         try:
             if waited > timeout_ns:
@@ -183,6 +183,7 @@ class User:
         if not self._opened:
             self._opened = True
             await self.channel.open(talk)
+        talk.begun = True
         await self.channel.begin(talk)
         self.since_ns = 0
 

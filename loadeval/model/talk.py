@@ -89,6 +89,7 @@ class Conversation(Struct):
     # Set by the engine. `turn` counts from 1 within the session.
     message: Message = _NO_MESSAGE
     turn: int = 0
+    begun: bool = False  # its session has been through `Channel.begin`, so it must be ended
     greeting: Reply | None = None
     error: TurnError | None = None
     cut_off: bool = False  # the run ended before the conversation did
@@ -110,6 +111,7 @@ class Conversation(Struct):
 
     def continue_from(self, earlier: "Conversation") -> None:
         """Make this the next dialogue of the same session."""
+        self.begun = earlier.begun
         self.session, self.turn, self.cookies = earlier.session, earlier.turn, earlier.cookies
         self.account, self.captured, self.marker = earlier.account, earlier.captured, earlier.marker
 

@@ -9,7 +9,7 @@ from typing import Any
 from loadeval.outputs.live import show
 from loadeval.outputs.words import amount, percent
 from loadeval.scenario.base import spell
-from loadeval.verdict.reasons import CONTEXT, number
+from loadeval.verdict.reasons import number, of_target
 
 Summary = Mapping[str, Any]
 _COLOURS = {"pass": 32, "fail": 31, "inconclusive": 33}
@@ -102,8 +102,8 @@ def _missed(row: Summary) -> str:
 
 def _stability(summary: Summary) -> Iterator[tuple[str, str]]:
     stability = summary["stability"]
-    for owner, resources in stability["resources"].items():
-        if owner not in CONTEXT:
+    for owner, resources in of_target(stability["resources"]).items():
+        if resources:
             groups: dict[str, list[str]] = {}
             for name, trend in resources.items():
                 groups.setdefault(trend["verdict"], []).append(name)

@@ -104,7 +104,7 @@ class Scenario(Section, kw_only=True):
     def shows_slots(self) -> bool:
         """Whether the scenario says that replies hold slots, so that their absence is a miss."""
         patterns = self.dialogues and self.dialogues.patterns
-        return "slots" in (self.target.reply or ()) or bool(patterns and patterns.slots)
+        return self.target.shows_slots or bool(patterns and patterns.slots)
 
     @property
     def uses_marker(self) -> bool:

@@ -19,7 +19,8 @@ class Step(Section, kw_only=True):
     capture: dict[str, str] = {}
 
     def __post_init__(self) -> None:
-        check_url(self.url, "http", "https")
+        if not self.url.startswith("/"):  # or else it is on the target's host
+            check_url(self.url, "http", "https")
         for path in self.capture.values():
             check_path(path)
 
@@ -47,7 +48,7 @@ class OAuth2(Section):
     credentials: Literal["header", "body"] = "header"
 
     def __post_init__(self) -> None:
-        check_url(self.url, "http", "https")
+        Step(url=self.url)
 
 
 class Accounts(Section, kw_only=True):

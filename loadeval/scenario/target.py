@@ -69,6 +69,10 @@ class MappedTarget(BaseTarget, kw_only=True):
         super().__post_init__()
         check_mapping(self.reply)
 
+    @property
+    def shows_slots(self) -> bool:
+        return "slots" in (self.reply or ())
+
 
 class NetworkTarget(MappedTarget, kw_only=True):
     url: str

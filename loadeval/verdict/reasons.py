@@ -73,6 +73,15 @@ WORDS = {
 }
 
 
+def of_target(resources: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """The trends that bear on the verdict: not the tester's, nor any whole host's."""
+    return {
+        owner: {name: trend for name, trend in trends.items() if not name.startswith("host_")}
+        for owner, trends in resources.items()
+        if owner not in CONTEXT
+    }
+
+
 def finding(code: str, **values: object) -> Finding:
     status, words = WORDS[code]
     texts = {
@@ -82,8 +91,14 @@ def finding(code: str, **values: object) -> Finding:
 
 
 def number(value: float) -> str:
-    """Enough digits that a miss does not look like the limit."""
-    return f"{value:,.0f}" if abs(value) >= 1e5 or value == int(value) else f"{value:,.6g}"
+    """Four digits, or as many more as keep 0.99999 from reading as 1."""
+    texts = (f"{value:,.{digits}g}" for digits in range(4, 16))
+    exact = (
+        t
+        for t in texts
+        if "e+" not in t and (len(t.strip("0.,")) > 2 or float(t.replace(",", "")) == value)
+    )
+    return f"{value:,.0f}" if value == int(value) else next(exact, f"{value:,}")
 
 
 def verdict_of(findings: list[Finding]) -> str:
@@ -166,8 +181,9 @@ def _resources(run: Run, summary: Summary) -> Iterator[Finding]:
     if run.manifest.command != "soak" or run.scenario.watch == []:
         yield finding("resources_skipped")
         return
-    owners = {name: {} for name in run.manifest.watched} | summary["stability"]["resources"]
-    watched = {name: resources for name, resources in owners.items() if name not in CONTEXT}
+    watched = {name: {} for name in run.manifest.watched} | of_target(
+        summary["stability"]["resources"]
+    )
     for owner, resources in (watched or {"the target": {}}).items():
         own = [name for name in resources if name != "network"]
         if not own:

@@ -9,7 +9,7 @@ from loadeval.model.run import FORMAT
 from loadeval.scenario.events import KINDS
 from loadeval.verdict.figures import figures_of, latency_by_turn
 from loadeval.verdict.gates import judge_gates
-from loadeval.verdict.reasons import CONTEXT, find_reasons, verdict_of
+from loadeval.verdict.reasons import find_reasons, of_target, verdict_of
 from loadeval.verdict.run import Run
 from loadeval.verdict.stability import judge_resources
 
@@ -69,7 +69,7 @@ def _stability(run: Run, figures: dict[str, Any]) -> dict[str, Any]:
     """`unmet` names each condition of the standard's stability test that the run lacks."""
     scenario, findings = run.scenario, run.findings
     resources = judge_resources(run.series, scenario) if run.manifest.command == "soak" else {}
-    watched = [trends for owner, trends in resources.items() if owner not in CONTEXT]
+    watched = of_target(resources).values()
     conditions = {
         "duration": run.total.loaded_s >= scenario.standard_s - 1,
         "gaps": not run.progress.gaps,
