@@ -284,7 +284,8 @@ def _first_tries(window: Window, failed: float) -> drift.Strata:
     for (_, slot, attempt, result), count in window.counters.get("slot_checks", {}).items():
         if attempt == "first":
             (right if result == "right" else wrong)[slot] += count
-    kept = max(0, 1 - failed / max(1, sum(wrong.values())))
+    # One failed turn may have stated every slot.
+    kept = max(0, 1 - failed * len(wrong | right) / max(1, sum(wrong.values())))
     strata = {
         slot: (wrong[slot] * kept, wrong[slot] * kept + right[slot]) for slot in wrong | right
     }

@@ -53,7 +53,7 @@ def weigh(
 
     `most` caps what one window can add or take away. Returns the sum that proves a rise, if any.
     """
-    healthy = min(healthy, 0.999)
+    healthy = min(healthy, 1)
     best, best_place = None, 0
     for place, factor in enumerate(odds):
         gain = weight * (bad * log(factor) - total * log(1 + healthy * (factor - 1)))

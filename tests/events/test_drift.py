@@ -54,6 +54,10 @@ def test_a_slow_decline_is_found(kind, per_s):
     assert findings.counts[kind] <= 3
 
 
+def test_a_target_that_never_shows_its_slots_has_not_got_worse():
+    assert detect(timeline((60, Bot(50_000, misheard=1.0))))[0].events == []
+
+
 def test_a_short_burst_is_not_diluted():
     well = Bot(errors=0.002)
     findings, _ = detect(timeline((3000, well), (3002, Bot(errors=0.9)), (3500, well)))
