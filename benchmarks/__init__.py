@@ -1,0 +1,1 @@
+"""Times loadeval beside other tools. See README.md."""
