@@ -1,16 +1,21 @@
-"""The metrics endpoint. Its series come from the same windows as the summary."""
+"""The metrics endpoint. Scrapes come on another thread, so they get finished snapshots."""
 
-from collections.abc import Iterator
+import time
+from contextlib import suppress
+from threading import Event
 from wsgiref.simple_server import WSGIServer
 
 from prometheus_client import CollectorRegistry, start_http_server
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import Metric
 
 from loadeval.model.errors import InputError
 from loadeval.model.window import Window
+from loadeval.outputs.metrics import Gauges, snapshot
 from loadeval.verdict.run import Run
 
 USUAL_PORT = 9464
+USUAL_INTERVAL_S = 5.0  # as in grafana/prometheus.yml
+MAX_WAIT_S = 20.0
 
 
 class Exporter:
@@ -19,6 +24,11 @@ class Exporter:
         self.notes: list[str] = []
         self._metrics: list[Metric] = []
         self._server: WSGIServer | None = None
+        self._run: Run | None = None
+        self._gauges = Gauges()
+        self._scraped_s, self._interval_s = 0.0, USUAL_INTERVAL_S
+        self._final: list[Metric] | None = None
+        self._final_taken = Event()
         wanted = USUAL_PORT if port is None and usual else port
         if wanted:
             registry = CollectorRegistry()
@@ -34,21 +44,30 @@ class Exporter:
 
     def update(self, run: Run, window: Window) -> None:
         if self._server:
-            self._metrics = list(_metrics(run, window))
+            self._run = run
+            self._gauges.add(run, window)
+            self._metrics = snapshot(run, self._gauges, ended=False)
 
     def collect(self) -> list[Metric]:
+        now_s = time.monotonic()
+        self._interval_s = now_s - self._scraped_s if self._scraped_s else USUAL_INTERVAL_S
+        self._scraped_s = now_s
+        if self._final:
+            self._final_taken.set()
+            return self._final
         return self._metrics
 
     def close(self) -> None:
         if self._server:
+            with suppress(KeyboardInterrupt):  # it skips the wait, and nothing else
+                self._await_last_scrape()
             self._server.shutdown()
             self._server.server_close()
 
-
-def _metrics(run: Run, window: Window) -> Iterator[Metric]:
-    turns = CounterMetricFamily("loadeval_turns", "Turns.", labels=["stream", "result"])
-    for labels, count in run.total.counters.get("turns", {}).items():
-        turns.add_metric(labels, count)
-    yield turns
-    if users := window.gauges.get(("load", "users")):
-        yield GaugeMetricFamily("loadeval_active_users", "Users at work.", users.mean)
+    def _await_last_scrape(self) -> None:
+        """So that a scraper ends with the summary's figures. Waits only if one is soon due."""
+        due_s = self._scraped_s + 1.1 * self._interval_s + 1 - time.monotonic()
+        if self._run and self._scraped_s and 0 < due_s <= MAX_WAIT_S:
+            self._final = snapshot(self._run, self._gauges, ended=True)
+            if self._final_taken.wait(due_s):
+                time.sleep(0.2)  # the reply is still being written
