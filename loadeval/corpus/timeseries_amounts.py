@@ -57,11 +57,13 @@ def read_amounts(
     `decimal` is the mark that the user named, and `usual` the one that other columns show.
     """
     mark = decimal or decimal_mark(texts) or usual
+    # 1.002 is taken as written, unless it stands beside the likes of 998.
+    hundreds = any(len(text) == 3 and text.isdigit() for text in texts)
     values, steps, units = np.empty(len(texts)), np.empty(len(texts)), []
     for index, text in enumerate(texts):
         if not (found := _split(text)):
             raise BadCell(index, "is not a number")
-        if not mark and "," in found["number"]:
+        if not mark and ("," in found["number"] or (hundreds and "." in found["number"])):
             raise BadCell(index, "is ambiguous; pass --decimal , or --decimal .")
         whole, _, fraction = found["number"].partition(mark or ".")
         groups = re.split(r"[.,'’ ]", whole)

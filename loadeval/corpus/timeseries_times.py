@@ -17,6 +17,8 @@ _CLOCK = re.compile(
     r"t?(\d+):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?"
     r"(?:z|utc|gmt)? ?(?:([-+])(\d\d?):?(\d\d)?(?!\d))?"
 )
+_COMPACT = re.compile(r"^(\d{8})[t_ -](\d\d)(\d\d)(\d\d)")
+_BARE_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}|20\d\d[01]\d[0-3]\d")
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bat\b")
 _DATES: tuple[str, ...] = (
     "%Y %m %d",
@@ -34,9 +36,7 @@ _ADVICE = "write seconds, or a date such as 2025-03-14 15:09:26"
 def read_times(
     name: str, texts: Sequence[str], decimal: str | None, usual: str | None
 ) -> NDArray[np.float64]:
-    if is_number(texts[0]) and not re.fullmatch(
-        r"\d\d?\.\d\d?\.\d{2,4}|20\d\d[01]\d[0-3]\d", texts[0]
-    ):
+    if is_number(texts[0]) and not _BARE_DATE.fullmatch(texts[0]):
         seconds = _from_numbers(name, texts, decimal, usual)
     else:
         seconds = _from_dates(texts)
@@ -73,6 +73,7 @@ def _from_dates(texts: Sequence[str]) -> NDArray[np.float64]:
     rows, clocks = np.empty(len(texts), int), np.zeros(len(texts))
     for index, text in enumerate(texts):
         date = normalize("NFKC", text[:100]).casefold()
+        date = _COMPACT.sub(r"\1 \2:\3:\4", date)
         if clock := _CLOCK.search(date):
             hour, minute, second, half, sign, zone_hour, zone_minute = clock.groups("")
             hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)

@@ -7,7 +7,7 @@ import numpy as np
 
 from loadeval.scenario.base import spell
 from loadeval.verdict.series import Column
-from loadeval.verdict.trend_fit import HOUR, Baseline, Pace
+from loadeval.verdict.trend_fit import DAY, HOUR, Baseline, Pace
 from loadeval.verdict.trend_units import Unit
 
 # In standard errors: the ends of a pace's interval, and enough of a rise to withhold `stable`.
@@ -29,18 +29,22 @@ class Bars:
     floor: float  # a rise
     tolerance: float  # a rise
     drift: float  # a share of the level
-    short: bool
+    run_s: float
 
     @classmethod
     def at(cls, level: float, share_per_s: float, unit: Unit, run_s: float) -> Self:
         floor = max(0.01 * level, unit.floor, 1e-12)
         drift = unit.drift * min(1, HOUR / run_s)
-        return cls(unit, share_per_s * level, floor, max(0.05 * level, floor), drift, run_s < HOUR)
+        return cls(unit, share_per_s * level, floor, max(0.05 * level, floor), drift, run_s)
+
+    @property
+    def short(self) -> bool:
+        return self.run_s < HOUR
 
     @property
     def proof(self) -> float:
-        """Standard errors: many stretches are searched, and in minutes the budget is no margin."""
-        return 5.0 if self.short else 3.0
+        """Standard errors: many stretches are searched, and the budget is no margin over hours."""
+        return 5.0 if self.short else 4.0 if self.run_s < 2 * DAY else 3.0
 
 
 def weigh(baselines: list[Baseline], bars: Bars, times: Column, values: Column) -> Finding:
@@ -62,7 +66,7 @@ def weigh(baselines: list[Baseline], bars: Bars, times: Column, values: Column) 
 
 def _ends_high(values: Column, bars: Bars) -> bool:
     """Whether the run ends higher than it ever stayed before, which blocks are slow to show."""
-    for share in (0.005, 0.01, 0.02, 0.04, 0.08):
+    for share in (0, 0.005, 0.01, 0.02, 0.04, 0.08):
         size = max(int(share * len(values)), 1)
         count = len(values) // size
         if count < 4:
@@ -144,8 +148,8 @@ class _Evidence:
         if bound > bars.tolerance:
             reason = f"Its lasting rise may be up to {size(bound)}; stable is within {allowed}."
             return Finding("inconclusive", reason, best)
-        stairs = self.baseline.stairs(bars.floor / 3)
-        if len(stairs) >= 3 and self.whole.rise > bars.tolerance:
+        stairs, climbed = self.baseline.stairs(bars.floor / 3)
+        if len(stairs) >= 3 and bars.tolerance < self.whole.rise < 3 * climbed:
             pause = self.baseline.end_s - stairs[-1]
             if pause < 4 * np.diff(stairs).max():
                 reason = f"It rose in {len(stairs)} steps, and may only be between two of them."

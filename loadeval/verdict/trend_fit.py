@@ -88,16 +88,17 @@ class Baseline:
                 return self.pace(start)
         return final
 
-    def stairs(self, least: float) -> Column:
-        """When the level jumped up by at least this much, clear of its noise, and stayed up."""
+    def stairs(self, least: float) -> tuple[Column, float]:
+        """When the level jumped up by at least this much and stayed up, and how far in all."""
         if len(self.values) < 12:
-            return np.empty(0)
+            return np.empty(0), 0.0
         windows = np.lib.stride_tricks.sliding_window_view(self.values, 3)
         jumps = windows[4:].min(axis=1) - windows[:-4].max(axis=1)
         spreads = np.ptp(windows, axis=1)
         abrupt = 0.7 * jumps > spreads[4:] + spreads[:-4]
         found = abrupt & (jumps > max(least, 3 * float(np.median(np.abs(np.diff(self.values))))))
-        return np.asarray(self.times[3:-3][found & ~np.roll(found, 1)])
+        firsts = found & ~np.roll(found, 1)
+        return self.times[3:-3][firsts], float(jumps[firsts].sum())
 
     def last(self, share: float) -> Pace:
         return self.pace(self.end_s - share * (self.end_s - self.start_s))
@@ -111,8 +112,9 @@ def find_baselines(times: Column, values: Column, floor: float) -> list[Baseline
         sizes = [spacing * np.ceil(span / spacing / MAX_BLOCKS) * 2**power for power in range(5)]
     else:  # whole fractions of a day, so that like hours can be compared
         sizes = [hours * HOUR for hours in (0.5, 1, 2, 4, 8, 12, 24)]
-        sizes += [DAY * np.ceil(span / DAY / MAX_BLOCKS) * 2**power for power in range(5)]
-        sizes = sorted({size for size in sizes if size >= max(span / MAX_BLOCKS, 0.99 * spacing)})
+        least = max(span / MAX_BLOCKS, 0.99 * spacing)
+        sizes += [DAY * np.ceil(least / DAY) * 2**power for power in range(5)]
+        sizes = sorted({size for size in sizes if size >= least})
     found: list[Baseline] = []
     least = np.inf
     views = [View(float(sizes[0]), 0.1), *(View(float(size)) for size in sizes)]

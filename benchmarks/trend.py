@@ -1,0 +1,82 @@
+"""The accuracy of resource verdicts on seeded week-long series, beside plain Mann-Kendall's.
+
+Run `python -m benchmarks.trend`. It prints the tables of docs/stability.md.
+"""
+
+import argparse
+from collections import Counter
+
+import numpy as np
+
+from benchmarks.trend_plain import HOUR, LEAKS, SHAPES, WEEK, plain_series
+from benchmarks.trend_rough import rough_series
+from loadeval.verdict.trend import Rules, judge
+from loadeval.verdict.trend_units import unit_of
+
+FAMILIES = {"plain": plain_series, "rough": rough_series}
+
+
+def mann_kendall(times, values):
+    """A significant rise (two-sided, 5%) in the hourly means after the same warm-up."""
+    hours = (times // HOUR).astype(int)
+    counts = np.bincount(hours)[6:]
+    means = np.bincount(hours, values)[6:][counts > 0] / counts[counts > 0]
+    n, score = len(means), np.triu(np.sign(means - means[:, None])).sum()
+    return "growing" if score - 1 > 1.96 * np.sqrt(n * (n - 1) * (2 * n + 5) / 18) else "stable"
+
+
+def ours(times, values):
+    return judge(times, values, Rules(unit_of("rss", values)), (0, WEEK)).verdict
+
+
+def tally(family, each, seed):
+    """Counts by (shape, leak or None, judge, verdict), with as many healthy series as leaking."""
+    counts = Counter()
+    for row, shape in enumerate(SHAPES):
+        for column, leak in enumerate([None] * len(LEAKS) + list(LEAKS)):
+            for number in range(each):
+                rng = np.random.default_rng([seed, row, column, number])
+                times, values = family(shape, leak, rng)
+                for method in (ours, mann_kendall):
+                    counts[shape, leak, method, method(times, values * 1e9)] += 1
+    return counts
+
+
+def share(counts, method, verdict, shapes=SHAPES, leaks=(None,)):
+    def count(verdicts):
+        return sum(counts[s, leak, method, v] for s in shapes for leak in leaks for v in verdicts)
+
+    return count([verdict]) / count(["growing", "stable", "inconclusive"])
+
+
+def line(label, counts, method, shapes=SHAPES):
+    shares = [
+        share(counts, method, verdict, shapes, leaks)
+        for leaks in (LEAKS, (None,))
+        for verdict in ("growing", "stable")
+    ]
+    return f"| {label} | " + " | ".join(f"{each:.2%}" for each in shares) + " |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--each", type=int, default=50, help="series per shape and leak")
+    parser.add_argument("--seed", type=int, default=2027)
+    options = parser.parse_args()
+    tallies = {name: tally(make, options.each, options.seed) for name, make in FAMILIES.items()}
+    head = "leaks caught | leaks called stable | false alarms | healthy cleared |\n" + "| --- " * 5
+    print(f"| series, judge | {head}|")
+    for name, counts in tallies.items():
+        print(line(f"{name}, Mann-Kendall", counts, mann_kendall))
+        print(line(f"{name}, loadeval", counts, ours))
+    both = sum(tallies.values(), Counter())
+    print(f"\n| shape | {head}|")
+    for shape in SHAPES:
+        print(line(shape, both, ours, [shape]))
+    for leak in LEAKS:
+        caught, missed = (share(both, ours, v, leaks=[leak]) for v in ("growing", "stable"))
+        print(f"| {leak} leak | {caught:.2%} | {missed:.2%} | | |")
+
+
+if __name__ == "__main__":
+    main()
