@@ -1,0 +1,116 @@
+"""`kind: http` with `stream`: a reply that comes as server-sent events."""
+
+from asyncio import CancelledError
+from typing import Any
+
+import msgspec
+
+from loadeval.model.errors import TurnError
+from loadeval.model.meter import Meter
+from loadeval.model.talk import Conversation, Reply, is_set
+from loadeval.model.template import as_text
+from loadeval.scenario.root import Scenario
+from loadeval.scenario.target import HttpTarget
+from loadeval.targets.base import Channel
+from loadeval.targets.http import Http, HttpChannel
+from loadeval.targets.mapping import excerpt, parse_json
+from loadeval.targets.parts import PartsMapping, condensed
+from loadeval.targets.path import compile_path
+from loadeval.targets.route import build_routes
+from loadeval.targets.sse import DONE, EventParser, Named, Pace
+
+_decode_object = msgspec.json.Decoder(dict).decode
+
+
+class HttpStream(Http):
+    def __init__(self, scenario: Scenario, meter: Meter) -> None:
+        super().__init__(scenario, meter)
+        target = scenario.target
+        assert isinstance(target, HttpTarget) and target.stream
+        spec = target.stream
+        self.plain_text = spec.text == "data"
+        self.text = compile_path(spec.text)
+        self.end = compile_path(spec.end) if spec.end else None
+        self.error = compile_path(spec.error) if spec.error else None
+        self.parts = {name: PartsMapping(r.reply) for name, r in build_routes(scenario).items()}
+
+    def channel(self) -> Channel:
+        return HttpStreamChannel(self)
+
+
+class HttpStreamChannel(HttpChannel):
+    def __init__(self, target: HttpStream) -> None:
+        super().__init__(target)
+        self._target, self._pace = target, Pace(target.web.meter)
+
+    async def send(self, talk: Conversation) -> Reply:
+        target, route = self._target, self.routes[talk.stream]
+        events = _Events(target, self._pace)
+        request = route.constant or route.request(talk)
+        try:
+            _, body, ended_ns = await self.fetch(talk, request, route.encode(talk), events.feed)
+        except CancelledError:
+            self._pace.timed_out()
+            raise
+        if body:  # it was not streamed after all
+            document = parse_json(body)
+            if target.error and is_set(target.error(document)):
+                raise TurnError("target_error", excerpt(body))
+            reply = route.read(body, ended_ns)
+            reply.text = reply.text or target.text(document) or None
+        else:
+            reply = events.reply(target.parts[talk.stream], ended_ns)
+        if reply.session:
+            talk.session = as_text(reply.session)
+        return reply
+
+
+class _Events:
+    """One turn's stream."""
+
+    def __init__(self, target: HttpStream, pace: Pace) -> None:
+        self._target, self._pace, self._parser = target, pace, EventParser()
+        self._raw: list[bytes] = []
+        self._documents: list[Any] = []
+        self._texts: list[str] = []  # for each event, its piece or ""
+        pace.start()
+
+    def feed(self, data: bytes, now_ns: int) -> None:
+        if events := self._parser.feed(data):
+            self._take(events, now_ns)
+
+    def _take(self, events: list[bytes], now_ns: int) -> None:
+        text_of, error_of = self._target.text, self._target.error
+        keep, say, pieces = self._documents.append, self._texts.append, 0
+        for data in events:
+            try:
+                document = _decode_object(data)
+            except (ValueError, RecursionError):
+                document = self._not_an_object(data)
+            if type(data) is Named:
+                document.setdefault("event", data.event)
+            if error_of and (error := error_of(document)) and is_set(error):
+                raise TurnError("target_error", excerpt(data))
+            keep(document)
+            if (text := text_of(document)) and type(text) is str and data != DONE:
+                say(text)
+                pieces += 1
+            else:
+                say("")
+        self._raw += events
+        if pieces:
+            self._pace.wrote(pieces, now_ns)
+
+    def _not_an_object(self, data: bytes) -> dict[str, Any]:
+        if data.startswith(b"{") and not self._target.plain_text:
+            raise TurnError("bad_reply", f"an event is not JSON: {excerpt(data)}")
+        return {"data": data.decode(errors="replace")}
+
+    def reply(self, mapping: PartsMapping, ended_ns: int) -> Reply:
+        self._take(self._parser.finish(), ended_ns)
+        reply, text, end = mapping.merge(self._documents), "".join(self._texts), self._target.end
+        reply.text, reply.ended_ns = text or None, ended_ns
+        reply.raw = condensed(self._raw, self._texts, text) or self._parser.other
+        if end and not (is_set(reply.error) or any(map(is_set, map(end, self._documents[::-1])))):
+            raise TurnError("bad_reply", f"the stream ended early: {excerpt(reply.raw)}")
+        return reply
