@@ -20,6 +20,7 @@ from loadeval.runner.stage import Stage
 from loadeval.runner.team import WorkerLost
 
 MAX_FRUITLESS = 5  # segments in a row that record nothing, before the run gives up
+CLOCK_STEP_S = 2.0
 _RETRY_S = 2.0
 
 
@@ -38,6 +39,7 @@ class Conductor:
         self._readings = Readings(sampler, self.now, lambda: stage.team.pids)
         self._ending: tuple[str, str] | None = None
         self._unwritable = False
+        self._wall_offset_s = time.time() - elapsed_s()
         # Only the wall clock can tell how long a run lay idle. If it was set back, no time passed.
         idle_s = time.time() - self._run.started.timestamp()
         self._zero = elapsed_s() - max(idle_s, self._run.total.end_s)
@@ -123,10 +125,16 @@ class Conductor:
         progress.next_number = max(progress.next_number, closed.next_number)
         if self._results:
             self._results.write(closed.results)
+        self._note_clock_step()
         events = self._recorder.add(closed.window, closed.transcripts)
         self._on_window(closed.window, events)
         if self._recorder.stop_reason:
             self.stop("gate", self._recorder.stop_reason)
+
+    def _note_clock_step(self) -> None:
+        offset_s, self._wall_offset_s = self._wall_offset_s, time.time() - elapsed_s()
+        if abs(step_s := self._wall_offset_s - offset_s) > CLOCK_STEP_S:
+            self._say(f"The wall clock stepped by {step_s:+,.0f}s. No figure depends on it.")
 
     def _guarded(self, write: Callable[[], None]) -> None:
         """Load that cannot be recorded proves nothing, so it stops."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import sys
 from contextlib import suppress
 from typing import Protocol
@@ -55,8 +56,9 @@ class LocalLink:
         return await read_frame(self._reports)
 
     async def close(self) -> None:
-        with suppress(ProcessLookupError):
-            self._process.kill()
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError):  # `kill()` would race asyncio to reap it
+                os.kill(self._process.pid, signal.SIGKILL)
         self._orders.close()
         # An engine that inherited a pipe could keep this waiting for ever.
         await asyncio.wait([asyncio.create_task(self._process.wait())], timeout=2)

@@ -50,6 +50,8 @@ def masked(scenario: Scenario) -> dict[str, Any]:
     redactor = Redactor(secrets_of(scenario))
     for section in ("target", "accounts", "session", "watch", "suites"):
         plain[section] = _mask(plain[section], redactor, sent=False)
+    for watch in plain["watch"] or ():
+        watch["match"] = watch["match"] and MASK  # it is part of a process's arguments
     if scenario.events.webhook:
         plain["events"]["webhook"] = "https://masked.invalid/"
     return plain | {"secrets": []}
@@ -83,7 +85,7 @@ def _mask(value: Any, redactor: Redactor, sent: bool) -> Any:
         return redactor.value(value) if sent else value
     clean: dict[str, Any] = {}
     for key, item in value.items():
-        if _is_secret(key, item, sent) or (key == "match" and item and not sent):
+        if _is_secret(key, item, sent):
             clean[key] = MASK
         elif key in ("command", "token_command") and item and not sent:
             clean[key] = [item[0], *(MASK for _ in item[1:])]

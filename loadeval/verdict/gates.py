@@ -25,7 +25,10 @@ def default_gates(scenario: Scenario) -> list[Gate]:
     for suite in scenario.suites:
         quote = "" if re.fullmatch(r"[\w-]+", suite.name) else "'" if '"' in suite.name else '"'
         name = f"{quote}{suite.name}{quote}"
-        texts += [f"suites.{name}.{figure} >= 0.5" for figure in REQUIRED[suite.function]]
+        # Table 3 alone would pass a target that rejects everything, or whose function needs none.
+        figures = REQUIRED[suite.function] or ("accuracy",)
+        figures += ("recall",) if suite.function == "rejection" else ()
+        texts += [f"suites.{name}.{figure} >= 0.5" for figure in figures]
     own = {gate.path for gate in scenario.gates}
     return [gate for gate in map(Gate, texts) if gate.path not in own]
 

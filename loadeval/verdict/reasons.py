@@ -181,9 +181,8 @@ def _resources(run: Run, summary: Summary) -> Iterator[Finding]:
     if run.manifest.command != "soak" or run.scenario.watch == []:
         yield finding("resources_skipped")
         return
-    watched = {name: {} for name in run.manifest.watched} | of_target(
-        summary["stability"]["resources"]
-    )
+    judged = of_target(summary["stability"]["resources"])
+    watched = {name: judged.get(name, {}) for name in (*run.manifest.watched, *judged)}
     for owner, resources in (watched or {"the target": {}}).items():
         own = [name for name in resources if name != "network"]
         if not own:

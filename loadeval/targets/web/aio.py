@@ -2,8 +2,10 @@
 
 import asyncio
 from time import perf_counter_ns
+from typing import Any
 
 import aiohttp
+from aiohttp.connector import Connection
 from yarl import URL
 
 from loadeval.model.errors import TurnError
@@ -15,8 +17,18 @@ from loadeval.targets.web.response import Head, Receiver, Response, Sink
 _closing: set[asyncio.Task[None]] = set()
 
 
+class _Connector(aiohttp.TCPConnector):
+    async def connect(self, *args: Any, **keywords: Any) -> Connection:
+        """Bytes that came while a connection lay idle must not become the next reply."""
+        connection = await super().connect(*args, **keywords)
+        if connection.protocol and connection.protocol.should_close:
+            connection.close()
+            return await super().connect(*args, **keywords)
+        return connection
+
+
 def new_session(settings: Settings, secure: bool) -> aiohttp.ClientSession:
-    connector = aiohttp.TCPConnector(
+    connector = _Connector(
         limit=0,
         use_dns_cache=False,
         keepalive_timeout=86400,

@@ -1,0 +1,113 @@
+import json
+
+import jsonschema
+import pytest
+from ruamel.yaml import YAML
+
+from loadeval import shipped
+from loadeval.model.errors import InputError
+from loadeval.runner.plan import make_plan
+from loadeval.scenario.load import load_scenario
+from loadeval.scenario.root import from_plain
+from loadeval.scenario.schema import json_schema
+from loadeval.scenario.secrets import masked
+from tests.support.cli import TASKS
+
+BASE = "dialogues:\n  tasks: tasks.csv\ntarget:\n  url: http://127.0.0.1:1/chat\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "tasks.csv").write_text(TASKS)
+        (tmp_path / "s.yaml").write_text(text)
+        return tmp_path / "s.yaml"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        ("  timout: 3s", "line 5: target.timout: unknown key 'timout'; did you mean 'timeout'?"),
+        ("  kind: rasaa", "did you mean 'rasa'?"),
+        ("  timeout: soon", "line 5: target.timeout: 'soon' is not a duration"),
+        ("  reply: {slot: a}", "did you mean 'slots'?"),
+        ("  reply: {text: 'a[['}", "not a JMESPath expression"),
+        ("  request:\n    text: {text}", "put {text} in quotes"),
+        ("  request: {a: '{task.fod}'}", "did you mean 'food'?"),
+        ("  headers: {A: '${NO_SUCH_VARIABLE}'}", "line 5: target.headers.A: the environment"),
+        ("  url: again", "line 5: target.url: this key is given twice"),
+        ("load:\n  users: many", "line 6: load.users: expected a whole number, got text"),
+        ("load: {users: 0}", "load.users: expected a whole number >= 1"),
+        ("load: {think: 3s..1s}", "ends before it starts"),
+        ("load: {users: 4, rate: 5, think: 2s}", "needs more than 10 users"),
+        ("gates: [latency.p99 < 5]", "'latency' has no 'p99'; did you mean 'p99_ms'?"),
+        ("gates: [latency < 5]", "not a number"),
+        ("gates: [dialogues.slot_accuracy.fod > 0]", "did you mean 'food'?"),
+        ("gates: [turns.errors.timeouts < 1]", "did you mean 'timeout'?"),
+        ("gates: [suites.x.recall > 0]", "'suites' has no 'x'"),
+        ("gates: [latency.p99_ms under 5]", "line 5: gates[0]: 'latency.p99_ms under 5' is not"),
+        ("invariants: [{name: a, isolated: true}]", "put {marker}"),
+        ("load: [", "bad YAML"),
+        ("system: " + "[" * 2000, "deep"),
+    ],
+)
+def test_a_mistake_names_the_file_the_place_and_the_cure(saved, more, expected):
+    with pytest.raises(InputError) as error:
+        make_plan(saved(BASE + more), "run", 60, {})
+    assert "s.yaml" in str(error.value)
+    assert expected in str(error.value)
+
+
+def test_aliases_cannot_blow_up(saved):
+    levels = [f"    l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]" for n in range(1, 12)]
+    with pytest.raises(InputError, match="more than 200,000 values"):
+        load_scenario(saved(BASE + "  request:\n    l0: &l0 x\n" + "\n".join(levels)))
+
+
+def test_text_stays_as_typed_and_numbers_may_come_from_the_environment(saved, monkeypatch):
+    monkeypatch.setenv("USERS", "7")
+    more = "  request: {a: no, b: 12:30, c: 2030-01-01, d: 1.5, e: '$${X}'}\n"
+    more += "synonyms: {007: [bond, 1.50]}\nload:\n  users: ${USERS}\n  think: 250ms..1m"
+    scenario = load_scenario(saved("\ufeff" + BASE + more))
+    assert scenario.target.request == {
+        "a": "no",
+        "b": "12:30",
+        "c": "2030-01-01",
+        "d": 1.5,
+        "e": "${X}",
+    }
+    assert scenario.synonyms == {"007": ["bond", "1.50"]}
+    assert (scenario.load.users, scenario.load.think.low, scenario.load.think.high) == (7, 0.25, 60)
+
+
+def test_the_masked_scenario_has_no_secret_and_still_loads(saved, monkeypatch):
+    for name in ("HEADER", "QUERY", "BODY", "PATH_PART"):
+        monkeypatch.setenv(name, f"hush-{name}")
+    monkeypatch.setenv("PORT", "8123")
+    text = """
+      dialogues: {tasks: tasks.csv}
+      target:
+        url: http://me:hush-pw@127.0.0.1:${PORT}/${PATH_PART}?a=${QUERY}&api_key=hush-q&lang=en
+        headers: {X-Any: "${HEADER}", Authorization: Bearer hush-literal, Cookie: a=hush-cookie}
+        request: {deep: ["${BODY}"], password: hush-body, max_tokens: 500}
+      accounts: {oauth2: {url: /token, client_id: me, client_secret: hush-client}}
+      watch: [{name: bot, command: [ssh, -i, hush-argument]}]
+      events: {webhook: "http://127.0.0.1:9/hush-hook"}
+    """
+    plain = masked(load_scenario(saved(text)))
+    assert "hush" not in json.dumps(plain)
+    assert from_plain(plain).target.url == "http://***@127.0.0.1:8123/***?a=***&api_key=***&lang=en"
+    assert plain["target"]["request"]["max_tokens"] == 500
+
+
+@pytest.mark.parametrize(
+    "path", sorted(shipped("scenarios").glob("*/loadeval.yaml")), ids=lambda p: p.parent.name
+)
+def test_every_shipped_scenario_fits_the_schema_and_points_at_loopback(path):
+    plain = YAML(typ="safe").load(path)
+    jsonschema.validate(plain, json_schema())
+    assert "//127.0.0.1" in plain["target"].get("url", "//127.0.0.1")
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(plain | {"lod": {}}, json_schema())

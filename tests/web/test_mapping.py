@@ -1,0 +1,37 @@
+import json
+
+import jmespath
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from loadeval.targets.mapping import ReplyMapping
+from loadeval.targets.path import compile_path
+
+keys = st.sampled_from("abc")
+documents = st.recursive(
+    st.sampled_from([None, True, False, 0, 1, 1.5, "", "x", "y"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=3),
+    max_leaves=15,
+)
+PATHS = [
+    *("a", "a.b", "a[0]", "[-1].b", "@", "a[*].b", "[*]", "a[].b", "a.*", "a[1:].b", "a || b"),
+    *("a[?b=='x'].c | [0]", "[?a!='x']", "[?a].b", "[?a==`1`]", "{x: a, y: b.c}", "a.[b, c]", "!a"),
+]
+
+
+@settings(max_examples=400)
+@given(documents)
+def test_compiled_paths_agree_with_the_library(document):
+    for path in PATHS:
+        assert compile_path(path)(document) == jmespath.search(path, document), path
+
+
+@given(documents)
+def test_decoding_straight_into_a_reply_agrees_with_the_general_way(document):
+    mapping = ReplyMapping({"text": "a", "slots": "b"})
+    assert mapping.read(json.dumps(document).encode(), 0).fields() == mapping.map(document).fields()
+
+
+def test_a_field_that_is_not_mapped_is_not_read():
+    reply = ReplyMapping({"text": "a"}).read(b'{"a": "hi", "done": true, "latency_ns": 5}', 7)
+    assert (reply.fields(), reply.latency_ns, reply.ended_ns) == ({"text": "hi"}, 0, 7)
