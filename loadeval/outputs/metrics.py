@@ -132,6 +132,7 @@ def _turns(sheet: _Sheet, run: Run, figures: Figures) -> None:
             about = "Latency of the whole run so far, as in the summary."
             sheet.gauge("run_latency_seconds", about, ms / 1000, statistic=statistic)
     sheet.counter("busy_seconds", "Time that turns spent in flight.", total.total("busy_ns") / 1e9)
+    sheet.counter("answer_seconds", "Latency of answered turns.", total.total("answer_ns") / 1e9)
     for way in ("sent", "received"):
         moved = total.total("wire_bytes", way)
         sheet.counter("wire_bytes", "Bytes exchanged with the target.", moved, direction=way)

@@ -1,0 +1,64 @@
+# Early warnings for a long run. The verdict does not depend on them.
+groups:
+  - name: loadeval
+    rules:
+      - alert: LoadevalEvent
+        expr: loadeval_events{excused="no"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.run }}: {{ $value }} {{ $labels.kind }} event(s), which fail a soak"
+
+      - alert: LoadevalTurnsFailing
+        expr: |
+          sum by (run) (rate(loadeval_turns_total{result="failed"}[5m]))
+            / sum by (run) (rate(loadeval_turns_total[5m])) > 0.01
+          unless on (run) max_over_time(loadeval_maintenance[5m]) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.run }}: {{ $value | humanizePercentage }} of turns are failing"
+
+      - alert: LoadevalGateFailing
+        expr: loadeval_gate_holds == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.run }}: {{ $labels.gate }} does not hold over the run so far"
+
+      - alert: LoadevalInvariantBroken
+        expr: increase(loadeval_breaches_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.run }}: a reply broke the invariant {{ $labels.name }}"
+
+      - alert: LoadevalMemoryRunningOut
+        expr: |
+          predict_linear(loadeval_target_resident_memory_bytes[1h], 86400)
+            > loadeval_target_memory_limit_bytes
+        for: 1h   # a warm-up has left the range by then
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.run }}: {{ $labels.target }} may run out of memory within a day"
+
+      - alert: LoadevalHandlesRunningOut
+        expr: predict_linear(loadeval_target_open_handles[1h], 86400) > loadeval_target_max_handles
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.run }}: {{ $labels.target }} may run out of handles within a day"
+
+      - alert: LoadevalTesterSaturated
+        expr: |
+          rate(loadeval_worker_saturated_seconds_total[5m])
+            / rate(loadeval_worker_seconds_total[5m]) > 0.1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.run }}: the tester is the limit; raise --workers"
+
+      - alert: LoadevalTesterGone
+        expr: last_over_time(loadeval_run_ended[1h]) == 0 unless on (run) loadeval_run_info
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.run }}: the tester vanished mid-run; see `loadeval resume`"
