@@ -28,10 +28,12 @@ async def ask_custom_user(
             text = await asyncio.to_thread(function, row, history)
     except Exception as error:
         raise InputError(f"dialogues.user failed: {type(error).__name__}: {error}") from None
-    if text is None:
+    if text is None and history:
         return None
     if not isinstance(text, str):
-        raise InputError(f"dialogues.user must return text or None, not {type(text).__name__}")
+        raise InputError(
+            f"dialogues.user must return text (or, after the opening, None), not {type(text).__name__}"
+        )
     stated = (
         Statement(s, value, "custom") for s, value in task.pairs.items() if mentions(text, value)
     )

@@ -42,11 +42,12 @@ class DialogueStream:
         self._rules = [ReplyRule(rule, placeholders, self._reader) for rule in spec.rules]
         self._custom = spec.user and load_hook(spec.user, scenario.folder)
         self._max_turns = spec.max_turns
-        self._shows_slots = scenario.shows_slots
+        # An LLM agent shows slots only when it calls a tool, so their absence is no mistake.
+        self._shows_slots = scenario.shows_slots and scenario.target.kind != "openai"
         self._types = list(spec.user_types)
         weights = list(accumulate(spec.user_types.values()))
         self._type_bounds = [weight / weights[-1] * LUCK_RANGE for weight in weights]
-        judge = DialogueJudge(self._types, self._reader, self._shows_slots)
+        judge = DialogueJudge(self._types, self._reader, scenario.shows_slots)
         self.judge, self.results, self.drain = judge.judge, judge.results, judge.drain
 
     def script(self, talk: Conversation) -> Script:

@@ -81,7 +81,7 @@ class Crew:
             self.stopping = self.wary = True
             self.end_ns = min(self.end_ns, perf_counter_ns())
             for user, task in self._tasks.items():
-                if not user.since_ns:
+                if not user.since_ns and task is not asyncio.current_task():
                     task.cancel()
 
     def may_send(self, owed: bool) -> bool:
@@ -89,8 +89,8 @@ class Crew:
         if self._turns_left is not None:
             self._turns_left -= 1
             self.capped = self.capped or self._turns_left < 0
-            if self.capped and not self.stopping:
-                asyncio.get_running_loop().call_soon(self.stop)
+            if self.capped:
+                self.stop()
         return not self.capped and (owed or not self.stopping)
 
     def sweep(self) -> tuple[int, bool]:

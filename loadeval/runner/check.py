@@ -58,7 +58,7 @@ def _lines(transcript: Transcript, plan: Plan) -> Iterator[str]:
             yield f"took     {line.latency_ms:.1f} ms"
     yield f"\noutcome  {transcript.outcome} {transcript.note}".rstrip()
     suite = next((s for s in plan.scenario.suites if s.name == transcript.stream), None)
-    mapped = set((suite and suite.reply) or plan.scenario.target.reply or ()) - {"error"}
+    mapped = set(plan.scenario.reply_paths(suite) or ()) - {"error"}
     unread = mapped - {name for line in transcript.lines for name in line.heard}
     if unread and not (suite and suite.batch > 1):
         yield f"unread   {', '.join(sorted(unread))}: mapped, but in none of these replies"

@@ -49,12 +49,18 @@ def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, dict[str
     """Returns the run's folder and its summary."""
     folder = options.out or _new_folder(plan.scenario.name)
     name = {"name": plan.scenario.name, "id": plan.manifest.id, "folder": str(folder)}
-    with closing(Webhook(plan.scenario.events.webhook, name, screen.say)) as webhook:
+    usual = plan.manifest.command != "eval"
+    with (
+        closing(Exporter(options.metrics_host, options.metrics_port, usual)) as exporter,
+        closing(Webhook(plan.scenario.events.webhook, name, screen.say)) as webhook,
+    ):
         with ExitStack() as stack:
             writer = stack.enter_context(closing(Writer(folder))) if options.resume else None
             if not writer:
                 check_unused(folder)
-            asyncio.run(_Launch(plan, options, screen, webhook, stack).run(folder, writer))
+            asyncio.run(
+                _Launch(plan, options, screen, webhook, stack).run(folder, writer, exporter)
+            )
         with _signals_ignored():
             summary = write_outputs(folder, options.lang, options.reports)
         verdict, reasons = summary["verdict"], summary["reasons"]
@@ -73,16 +79,13 @@ class _Launch:
         self._conductor: Conductor | None = None
         self._signals = 0
 
-    async def run(self, folder: Path, writer: Writer | None) -> None:
+    async def run(self, folder: Path, writer: Writer | None, exporter: Exporter) -> None:
         plan, options, stack = self._plan, self._options, self._stack
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
         assert task
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a lost terminal must not end a soak
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, self._interrupt, task)
-        usual = plan.manifest.command != "eval"
-        exporter = Exporter(options.metrics_host, options.metrics_port, usual)
-        stack.callback(exporter.close)
         try:
             async with staged(plan, options.hosts) as self._stage:
                 sampler = Sampler(plan.scenario, target_pid=self._stage.bot_pid)

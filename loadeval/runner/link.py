@@ -38,9 +38,10 @@ class LocalLink:
         self._process, self._orders, self._reports = process, process.stdin, process.stdout
 
     @classmethod
-    async def start(cls) -> "LocalLink":
+    async def start(cls, folder: str | None = None) -> "LocalLink":
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "loadeval.engine.worker"),  # -P: not from this folder
+            cwd=folder,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             env=os.environ | {"OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1")},

@@ -21,7 +21,7 @@ from loadeval.scoring.perturb import reworded
 from loadeval.scoring.stream import SuiteStream, failure
 from loadeval.scoring.values import name, number, plain
 from loadeval.verdict.gates import judge_gates
-from loadeval.verdict.reasons import finding, gate_findings, verdict_of
+from loadeval.verdict.reasons import gate_findings, suite_findings, verdict_of
 
 _DRAIN_EVERY = 1000  # results
 
@@ -41,14 +41,9 @@ def score(scenario_path: Path, results: Path, only: str | None = None) -> dict[s
     scored = copy(scenario)
     scored.gates, scored.suites = gates, suites
     judged = [g for g in judge_gates(scored, {"suites": figures}, {}) if g["path"][0] == "suites"]
-    findings = [*gate_findings(judged)]
+    findings = [*gate_findings(judged), *suite_findings(figures)]
     redactor = Redactor(plan.job.secrets)
-    for title, suite in figures.items():
-        unmapped = [part for part, count in suite["unjudged"].items() if count]
-        findings += [finding("labels_unmapped", suite=title, part=part) for part in unmapped]
-        if suite["judge_errors"]:
-            findings.append(finding("judge_errors", suite=title, count=suite["judge_errors"]))
-        # These hold the target's own words.
+    for suite in figures.values():  # these hold the target's own words
         suite |= {key: redactor.value(suite[key]) for key in (*OPEN_MAPS, "confusions")}
     return {
         "format": FORMAT,
@@ -92,7 +87,7 @@ class _Sheet:
         scenario, path = plan.scenario, results.path
         self._suite, self._cases = suite, plan.job.cases[suite.name]
         self._stream = SuiteStream(scenario, suite, self._cases)
-        mapping = suite.reply or getattr(scenario.target, "reply", None) or {}
+        mapping = scenario.reply_paths(suite) or {}
         self._answers = Answers(results, suite.function, mapping)
         data = scenario.path(suite.data)
         unmarked = all(name_key(column) == key for key, column in self._answers.columns.items())

@@ -116,6 +116,11 @@ class Scenario(Section, kw_only=True):
         """How long the standard's stability test lasts."""
         return STANDARD_DAYS[self.mode] * 86400.0
 
+    def reply_paths(self, suite: Suite | None) -> dict[str, str] | None:
+        """A stream's mapping, as the scenario gives it. Rasa's suites use another endpoint."""
+        inherited = None if suite and isinstance(self.target, RasaTarget) else self.target.reply
+        return (suite and suite.reply) or inherited
+
     def path(self, relative: str) -> Path:
         return Path(self.folder, Path(relative).expanduser())
 

@@ -17,6 +17,9 @@ _CREDENTIAL = re.compile(
 # Where a value is sent to another system, and the keys there that only name things.
 _SENT = re.compile(r"(target|accounts|session|events|watch)\b|suites\[\d+\]\.(url|request)")
 _NAMES = re.compile(r"\w+(\[\d+\])?\.(model|name|data|function|tls\..*|options\..*|command\[0\])$")
+# These hold paths and names that must still parse when the record is read, and are never sent.
+_STRUCTURE = {"kind", "name", "function", "reply", "capture", "stream", "columns", "slots", "ok"}
+_OWN_NAMES = ("headers", "request", "env")
 _URL_KEYS = ("url", "proxy", "webhook")
 
 
@@ -58,7 +61,7 @@ def masked(scenario: Scenario) -> dict[str, Any]:
 
 
 def _is_secret(key: str, value: Any, sent: bool) -> bool:
-    named = is_credential(key) if sent else key in ("token", "client_secret")
+    named = is_credential(key) if sent else key in ("token", "api_key", "client_secret")
     literal = isinstance(value, str | int) and not isinstance(value, bool)
     return named and literal and not re.search(r"\{[\w.]+\}", str(value))
 
@@ -70,22 +73,26 @@ def _within(value: Any, sent: bool) -> Iterator[str]:
             yield from _within(item, sent)
     elif isinstance(value, dict):
         for key, item in value.items():
+            if key in _STRUCTURE and not sent:
+                continue
             if _is_secret(key, item, sent):
                 yield from (str(item), *_parts(str(item)))
             elif key in _URL_KEYS and isinstance(item, str):
                 yield from _in_url(item)
             else:
-                yield from _within(item, sent or key in ("headers", "request"))
+                yield from _within(item, sent or key in _OWN_NAMES)
 
 
 def _mask(value: Any, redactor: Redactor, sent: bool) -> Any:
     if isinstance(value, list):
         return [_mask(item, redactor, sent) for item in value]
     if not isinstance(value, dict):
-        return redactor.value(value) if sent else value
+        return redactor.value(value) if sent or isinstance(value, str) else value
     clean: dict[str, Any] = {}
     for key, item in value.items():
-        if _is_secret(key, item, sent):
+        if key in _STRUCTURE and not sent:
+            clean[key] = item
+        elif _is_secret(key, item, sent):
             clean[key] = MASK
         elif key in ("command", "token_command") and item and not sent:
             clean[key] = [item[0], *(MASK for _ in item[1:])]
@@ -95,8 +102,7 @@ def _mask(value: Any, redactor: Redactor, sent: bool) -> Any:
             host = f"{start[1]}{login}{start[3]}" if start else ""
             clean[key] = host + redactor.text(item[start.end() if start else 0 :])
         else:
-            below = sent or key in ("headers", "request", "env", "system", "client_id", "scope")
-            clean[key] = _mask(item, redactor, below)
+            clean[key] = _mask(item, redactor, sent or key in _OWN_NAMES)
     return clean
 
 

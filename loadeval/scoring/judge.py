@@ -59,7 +59,7 @@ class Judge:
             if iscoroutinefunction(self._hook):
                 raise InputError(f"judge {suite.judge} must be a plain function, not async")
         # A mapping names what the system has, so labels for anything else cannot be judged.
-        mapping = suite.reply or getattr(scenario.target, "reply", None)
+        mapping = scenario.reply_paths(suite)
         self._unread = {part for part in EXTRACTIONS if mapping and part not in mapping}
         self._names: dict[str, str] = {}
         if suite.function in ("intent", "entities"):

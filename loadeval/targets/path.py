@@ -36,10 +36,17 @@ def _compile(node: Any) -> Path:
         left, literal, same = _compile(children[0]), children[1]["value"], value == "eq"
         if isinstance(literal, str):  # the library has rules of its own for 0, 1 and booleans
             return lambda found: (left(found) == literal) is same
+    if kind in ("or_expression", "and_expression"):
+        first, second, wanted = *map(_compile, children), kind == "or_expression"
+        return lambda found: one if _is_true(one := first(found)) is wanted else second(found)
     if kind == "multi_select_dict":
         pairs = [(child["value"], _compile(child["children"][0])) for child in children]
         return lambda found: None if found is None else {key: get(found) for key, get in pairs}
     return _interpreted(node)
+
+
+def _is_true(value: Any) -> bool:
+    return bool(value) or type(value) in (int, float)  # in JMESPath 0 is true
 
 
 def _chain(steps: list[Path]) -> Path:
@@ -59,8 +66,7 @@ def _projection(source: Path, each: Path, test: Path | None = None) -> Path:
         results = []
         for item in items:
             passed = test is None or test(item)
-            # In JMESPath 0 is true.
-            if (passed or type(passed) in (int, float)) and (result := each(item)) is not None:
+            if passed is not False and _is_true(passed) and (result := each(item)) is not None:
                 results.append(result)
         return results
 

@@ -18,7 +18,7 @@ class Route:
         self.placeholders = Placeholders(scenario.captured)
         # As the scenario gives them; None where it does not.
         self.request = suite.request if suite and suite.request is not None else target.request
-        self.reply = (suite and suite.reply) or target.reply
+        self.reply = scenario.reply_paths(suite)
         template = _default_request(suite) if self.request is None else self.request
         self.body = Body(template, self.placeholders, f"{self.place}: request")
         self.mapping = ReplyMapping(self.reply, batch=bool(suite and suite.batch > 1))

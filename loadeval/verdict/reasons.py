@@ -215,10 +215,14 @@ def _unjudged(run: Run, summary: Summary) -> Iterator[Finding]:
         and scenario.shows_slots
     ):
         yield finding("no_slots")
-    for name, suite in summary["suites"].items():
+    yield from suite_findings(summary["suites"])
+    if not any({"latency", "first_token"} & set(gate.path) for gate in scenario.gates):
+        yield finding("no_latency_gate")
+
+
+def suite_findings(suites: Summary) -> Iterator[Finding]:
+    for name, suite in suites.items():
         for part in (part for part, count in suite["unjudged"].items() if count):
             yield finding("labels_unmapped", suite=name, part=part)
         if suite["judge_errors"]:
             yield finding("judge_errors", suite=name, count=suite["judge_errors"])
-    if not any({"latency", "first_token"} & set(gate.path) for gate in scenario.gates):
-        yield finding("no_latency_gate")

@@ -264,7 +264,8 @@ def test_a_leak_between_sessions_once_in_10000_turns_fails_the_run(tmp_path, lea
         victim, source = sorted(kept, key=lambda t: "planted" in t.note)
         assert source.lines[0].said.split()[-1] in victim.lines[-1].raw
     else:
-        assert (kept, result.summary["turns"]["total"] > 10_000) == ([], True)
+        assert (kept, result.summary["turns"]["total"]) == ([], 30_000)
+        assert result.codes == ["cut_short"]
 
 
 def test_returning_users_show_a_bot_that_slows_as_its_history_grows(tmp_path):

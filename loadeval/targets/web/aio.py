@@ -27,7 +27,7 @@ class _Connector(aiohttp.TCPConnector):
         return connection
 
 
-def new_session(settings: Settings, secure: bool) -> aiohttp.ClientSession:
+def new_session(settings: Settings, secure: bool, **options: Any) -> aiohttp.ClientSession:
     connector = _Connector(
         limit=0,
         use_dns_cache=False,
@@ -43,6 +43,7 @@ def new_session(settings: Settings, secure: bool) -> aiohttp.ClientSession:
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type"),
         max_line_size=MAX_HEAD_BYTES,
         max_field_size=MAX_HEAD_BYTES,
+        **options,
     )
     # It would silently send a GET or PUT again, and has no public switch for that.
     session._retry_connection = False
