@@ -9,11 +9,11 @@ import tempfile
 from importlib.metadata import version as installed
 from pathlib import Path
 
-from benchmarks import load
+from benchmarks import commands, coordinator, load
 from benchmarks.server import serving
 from benchmarks.tools import SERVER_CORE, TESTER_CORE, TOOLS, version
 
-BENCHMARKS = load.BENCHMARKS
+BENCHMARKS = load.BENCHMARKS | commands.BENCHMARKS | {"coordinator": coordinator.benchmark}
 
 
 def _some_of(known):

@@ -1,9 +1,15 @@
 """The cases that send load."""
 
+import json
+import os
+import time
 from functools import partial
+from http.client import HTTPConnection
+from statistics import quantiles
 
+from benchmarks.server import DELAY_S
 from benchmarks.tables import interleave, show
-from benchmarks.tools import Case, measure
+from benchmarks.tools import LANGUAGES, SERVER_CORE, TESTER_CORE, Case, measure
 
 NESTED = {
     "text": "messages[?type=='text'].text | [0]",
@@ -21,6 +27,19 @@ CASES = {
     "rate": Case("A fixed rate of 1,500 dialogues (6,000 turns) a second", rate=1500),
     "intent": Case("An intent suite with entities", ALONE, "/intent", suite=True),
     "aiohttp": Case("`client: aiohttp`", ALONE, target={"client": "aiohttp"}),
+    "websocket": Case(
+        "WebSocket, a connection per dialogue",
+        path="/socket",
+        scheme="ws",
+        target={"kind": "websocket"},
+    ),
+    "rasa": Case("`kind: rasa`, with its tracker", ALONE, "", target={"kind": "rasa"}),
+    "openai": Case(
+        "`kind: openai`, about 25 events a turn",
+        ALONE,
+        "/v1",
+        target={"kind": "openai", "model": "stand-in"},
+    ),
 }
 
 
@@ -35,4 +54,40 @@ def throughput(case, server, options):
         show(case.title, results, [*keys, "server_cpu", "peak_mb"], compare=True)
 
 
+def crowd(server, options):
+    case = Case("10,000 users who think for 0 to 10 s", users=10_000, think_s=10)
+    seconds = 7 * options.seconds  # a dialogue takes 20 s on average
+    if results := on_each_tool(case, server, options, min(options.rounds, 3), seconds):
+        show(f"{case.title}, for {seconds} s", results, ["peak_mb", "p50_ms", "p99_ms"], True)
+
+
+def accuracy(server, options):
+    top = measure("loadeval", CASES["dialogue"], server, options.seconds)["per_s"]
+    case = Case("", path="/slow", users=1000, rate=round(top / 2 / 4))
+    jobs = {
+        "loadeval": partial(measure, "loadeval", case, server, options.seconds),
+        "reference": partial(_reference, server, options.seconds),
+    }
+    title = f"A server that takes {DELAY_S * 1000:g} ms, at half of {top:,.0f} turns a second"
+    show(title, interleave(options.rounds, jobs), ["p99_ms", "p50_ms", "per_s"])
+
+
+def _reference(server, seconds):
+    """One blocking client, alone with the server."""
+    connection, times = HTTPConnection("127.0.0.1", server.port), []
+    body = json.dumps({"session": "reference", "text": LANGUAGES["en"]["opening"]}).encode()
+    connection.connect()
+    os.sched_setaffinity(0, {TESTER_CORE})
+    while sum(times) < seconds:
+        sent = time.perf_counter()
+        connection.request("POST", "/slow", body)
+        connection.getresponse().read()
+        times.append(time.perf_counter() - sent)
+    os.sched_setaffinity(0, {SERVER_CORE})
+    connection.close()
+    cuts = quantiles(times, n=100)
+    return {"p50_ms": cuts[49] * 1000, "p99_ms": cuts[98] * 1000, "per_s": len(times) / sum(times)}
+
+
 BENCHMARKS = {name: partial(throughput, case) for name, case in CASES.items()}
+BENCHMARKS |= {"crowd": crowd, "accuracy": accuracy}

@@ -17,7 +17,7 @@ DELAY_S = 0.005  # of the path /slow
 
 class Server:
     def __init__(self, folder):
-        self.ca = folder / "ca.pem"
+        self.ca, self.pem = folder / "ca.pem", folder / "server.pem"
         self.pid = None
         with _listener() as plain, _listener() as secure:
             self.port, self.tls_port = plain.getsockname()[1], secure.getsockname()[1]
@@ -44,7 +44,7 @@ def serving(folder):
     server, authority = Server(folder), trustme.CA()
     authority.cert_pem.write_to_path(server.ca)
     certificate = authority.issue_cert("127.0.0.1")
-    certificate.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    certificate.private_key_and_cert_chain_pem.write_to_path(server.pem)
     config = (RIG / "nginx.conf").read_text()
     for name, value in {
         "MODULES": os.environ.get("NGINX_MODULES", "/usr/lib/nginx/modules"),

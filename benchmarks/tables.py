@@ -10,6 +10,7 @@ COLUMNS = {
     "peak_mb": ("peak MB", ",.0f"),
     "p50_ms": ("p50 ms", ".2f"),
     "p99_ms": ("p99 ms", ".2f"),
+    "cpu": ("share of a core", ".1%"),
     "wall_s": ("seconds", ".2f"),
 }
 

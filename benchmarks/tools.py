@@ -66,6 +66,9 @@ def intent_cases():
 def write_scenario(folder, case, server, cases=None):
     """Default settings, but for the target, the load and the data."""
     target = {"url": server.url(case.scheme, case.path)}
+    if case.target.get("kind") in ("process", "python"):
+        target = {}
+        shutil.copy(RIG / "engine.py", folder)
     if case.scheme == "https":
         target["tls"] = {"ca": str(server.ca)}
     load = {"users": case.users, "rate": case.rate, "think": f"0..{case.think_s}"}
@@ -140,19 +143,13 @@ def _wrk(folder, case, server, seconds):
 TOOLS = {"loadeval": _loadeval, "k6": _k6, "locust": _locust, "wrk": _wrk}
 
 
-def start(folder, tool, arguments, server):
+def start(folder, tool, arguments, env=None):
     """On the tester's core, with all that it starts."""
-    env = {
-        "CASE": folder / "case.json",
-        "TASKS": folder / "tasks.json",
-        "TOTALS": folder / "totals.json",
-        "SSL_CERT_FILE": server.ca,
-    }
     with (folder / "output.txt").open("w") as output:
         return psutil.Popen(
             [str(word) for word in ("taskset", "-c", TESTER_CORE, PROGRAMS[tool], *arguments)],
             cwd=folder,
-            env=os.environ | ({} if tool == "loadeval" else env),
+            env=os.environ | (env or {}),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -181,7 +178,9 @@ def measure(tool, case, server, seconds):
         steps = TOOLS[tool](folder, case, server, seconds)
         arguments = next(steps)
         server.count(reset=True)
-        started_at, process = time.time(), start(folder, tool, arguments, server)
+        env = {name.upper(): folder / f"{name}.json" for name in ("case", "tasks", "totals")}
+        env = {} if tool == "loadeval" else env | {"SSL_CERT_FILE": server.ca}
+        started_at, process = time.time(), start(folder, tool, arguments, env)
         try:
             while process.poll() is None:
                 if time.time() > started_at + seconds + 180:

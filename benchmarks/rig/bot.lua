@@ -38,7 +38,7 @@ local function step(state, text)
     local reply = state.shape({ text = said, ask = ask, slots = slots, done = not ask })
     state.next[text] = {
         language = state.language, shape = state.shape, slots = slots, done = not ask, next = {},
-        reply = json.encode(reply),
+        reply = json.encode(reply), before = state, heard = text, said = said, ask = ask,
     }
     return state.next[text]
 end
@@ -94,6 +94,70 @@ function bot.intent()
         intents[text] = json.encode({ intent = slot, entities = { { entity = slot, value = value } } })
     end
     send(intents[text])
+end
+
+-- An LLM agent that answers in JSON, streamed four characters to an event.
+local function streamed(answer)
+    local events = {}
+    local function add(delta, finish_reason)
+        local choice = { index = 0, delta = delta, finish_reason = finish_reason or json.null }
+        local chunk = { id = "c1", object = "chat.completion.chunk", choices = { choice } }
+        events[#events + 1] = "data: " .. json.encode(chunk) .. "\n\n"
+    end
+    add({ role = "assistant" })
+    for piece in answer:gmatch("..?.?.?") do add({ content = piece }) end
+    add({}, "stop")
+    return table.concat(events) .. "data: [DONE]\n\n"
+end
+
+function bot.completion()
+    count_turn()
+    local state = roots.en
+    for _, message in ipairs(read().messages) do
+        if message.role == "user" then
+            state = state.next[message.content] or step(state, message.content)
+        end
+    end
+    state.stream = state.stream or streamed(state.reply)
+    ngx.header.content_type = "text/event-stream"
+    ngx.print(state.stream)
+end
+
+-- Rasa with a form. A finished conversation is kept until its tracker has been read.
+local finished = {}
+function bot.webhook()
+    local request = read()
+    local state = turn("en", request.sender, request.message)
+    finished[request.sender] = state.done and state or nil
+    send(json.encode({ { recipient_id = request.sender, text = state.said } }))
+end
+
+function bot.domain()
+    local slots, responses = {}, {}
+    for slot, question in pairs(roots.en.language.questions) do
+        slots[slot], responses["utter_ask_" .. slot] = { type = "text" }, { { text = question } }
+    end
+    send(json.encode({ slots = slots, forms = { booking = {} }, responses = responses }))
+end
+
+local function events_to(state)
+    if not state.before then return {} end
+    local events, parse = events_to(state.before), { intent = { name = "inform", confidence = 1 } }
+    table.insert(events, { event = "user", text = state.heard, parse_data = parse })
+    local filled = state.before.ask
+    if filled then table.insert(events, { event = "slot", name = filled, value = state.slots[filled] }) end
+    table.insert(events, { event = "slot", name = "requested_slot", value = state.ask or json.null })
+    table.insert(events, { event = "active_loop", name = state.ask and "booking" or json.null })
+    table.insert(events, { event = "bot", text = state.said })
+    return events
+end
+
+function bot.tracker()
+    local sender = ngx.var.uri:match("^/conversations/([^/]+)")
+    local state = finished[sender] or sessions[sender]
+    finished[sender] = nil
+    state.tracker = state.tracker or json.encode({ slots = state.slots, events = events_to(state) })
+    send(state.tracker)
 end
 
 function bot.count()
