@@ -1,5 +1,121 @@
 """The commands: compare and capacity."""
 
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+from typer import Argument, Option
+
+from loadeval.cli.load import Workers
+from loadeval.cli.options import DemoOpt, ScenarioArg, find_scenario, read_duration
+from loadeval.model.errors import InputError
+from loadeval.model.text import printable
+
+if TYPE_CHECKING:
+    from loadeval.verdict.capacity import Step
 
 app = typer.Typer()
+
+Json = Annotated[bool, Option("--json", help="Print only JSON.")]
+
+
+@app.command()
+def compare(
+    baseline: Annotated[Path, Argument(help="The folder of the run to measure against.")],
+    candidate: Annotated[Path, Argument(help="The folder of the new run.")],
+    latency_tolerance: Annotated[
+        float, Option(metavar="PERCENT", help="How much slower it may be.")
+    ] = 10,
+    accuracy_tolerance: Annotated[
+        float, Option(metavar="POINTS", help="How many percentage points less accurate.")
+    ] = 1.5,
+    error_tolerance: Annotated[
+        float, Option(metavar="POINTS", help="How many percentage points more turns may fail.")
+    ] = 0.5,
+    html: Annotated[
+        Path | None, Option(help="The page to write. Default: compare.html in CANDIDATE.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Say what changed between two runs, and exit 1 on a regression."""
+    from loadeval.outputs.compare import comparison_page, show_comparison
+    from loadeval.outputs.live import show
+    from loadeval.runner.compare import read_side
+    from loadeval.runner.finish import write_file
+    from loadeval.verdict.compare import compare as compare_sides
+    from loadeval.verdict.compare_figures import Tolerances
+    from loadeval.verdict.summary import EXIT_STATUS
+
+    given = {"latency": latency_tolerance, "accuracy": accuracy_tolerance, "error": error_tolerance}
+    for name, value in given.items():
+        if not 0 < value <= 100:
+            raise InputError(f"--{name}-tolerance: it must be above 0 and at most 100")
+    if html and html.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--html: {html} must end in .html")
+    sides = read_side(baseline), read_side(candidate)
+    comparison = compare_sides(*sides, Tolerances(*(value / 100 for value in given.values())))
+    if as_json:
+        print(json.dumps(comparison, indent=2))
+    else:
+        show_comparison(comparison)
+    page = html or candidate / "compare.html"
+    try:
+        write_file(page, comparison_page(comparison, *sides))
+    except InputError:
+        if html:
+            raise InputError(f"--html: cannot write {page}") from None
+        print(f"Cannot write {page}; name another place with --html.", file=sys.stderr)
+    else:
+        if not as_json:
+            show(f"  Page: {page}")
+    raise typer.Exit(EXIT_STATUS[comparison["verdict"]])
+
+
+@app.command()
+def capacity(
+    scenario: ScenarioArg = None,
+    step_duration: Annotated[str, Option(help="How long each load is held.")] = "30s",
+    users: Annotated[
+        int | None, Option(help="The first load to try. Default: the scenario's.")
+    ] = None,
+    max_users: Annotated[int, Option(min=1, max=1_000_000, help="The most to try.")] = 1000,
+    demo: DemoOpt = False,
+    out: Annotated[
+        Path | None, Option(help="The folder for results. Default: runs/<name>-capacity-<time>")
+    ] = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Find the most users at which every gate holds."""
+    from dataclasses import asdict
+
+    from loadeval.outputs.capacity import capacity_page, describe_step, show_capacity
+    from loadeval.outputs.live import show
+    from loadeval.runner.capacity import Capacity
+    from loadeval.runner.finish import write_file
+    from loadeval.verdict.summary import EXIT_STATUS
+
+    def tell(text: str) -> None:
+        print(printable(text), file=sys.stderr if as_json else sys.stdout, flush=True)
+
+    def tell_step(step: "Step") -> None:
+        tell(describe_step(asdict(step)))
+
+    overrides = {k: v for k, v in (("users", users), ("workers", workers)) if v is not None}
+    step_s = read_duration(step_duration, "--step-duration")
+    search = Capacity(find_scenario(scenario, demo), step_s, max_users, overrides, out)
+    tell(f"Searching up to {max_users:,} users, {step_duration} a step, into {search.folder}")
+    result = search.find(tell_step)
+    text, page = json.dumps(result, indent=2), search.folder / "capacity.html"
+    if as_json:
+        print(text)
+    else:
+        show_capacity(result)
+    if search.folder.is_dir():  # it is not, if no load was ever sent
+        write_file(search.folder / "capacity.json", text + "\n")
+        write_file(page, capacity_page(result, search.scenario.gates))
+        if not as_json:
+            show(f"  Page: {page}")
+    raise typer.Exit(EXIT_STATUS[result["verdict"]])

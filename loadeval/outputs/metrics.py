@@ -6,7 +6,6 @@ from itertools import product
 from typing import Any
 
 from prometheus_client.core import Metric
-from prometheus_client.utils import floatToGoString
 
 from loadeval.model.histogram import Histogram
 from loadeval.model.talk import DIALOGUES
@@ -61,7 +60,7 @@ class _Sheet:
     def histogram(
         self, name: str, about: str, times: Histogram, bounds_ms: list[float], /, **labels: str
     ) -> None:
-        buckets = {floatToGoString(round(ms / 1000, 9)): times.count_up_to(ms) for ms in bounds_ms}
+        buckets = {str(round(ms / 1000, 9)): times.count_up_to(ms) for ms in bounds_ms}
         for bound, count in (buckets | {"+Inf": times.count}).items():
             self._add(name, "histogram", about, "_bucket", count, labels | {"le": bound})
         self._add(name, "histogram", about, "_count", times.count, labels)

@@ -1,0 +1,106 @@
+"""Tells a change between two runs from noise. docs/compare.md gives the method.
+
+Turns in one run are not independent: they share queues, caches and a machine. So a run is cut into
+blocks of time, and the scatter between its blocks says how sure its figure is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import hypot, sqrt
+
+import numpy as np
+from scipy.special import betaincinv, chdtri, ndtri, stdtrit
+
+PROOF = 0.998  # to call a change real; high, because one comparison tries many figures
+BOUND = 0.95  # to rule out a large one
+MIN_BLOCKS = 5
+RUN_TO_RUN = 0.05  # no block shows how far a latency moves between one run and the next
+
+
+@dataclass
+class Sample:
+    """One figure of one run. `blocks` has its value and count in each block that has data."""
+
+    value: float
+    count: float
+    blocks: Sequence[tuple[float, float]] = ()
+
+    @property
+    def variance(self) -> float:
+        """Of `value`, from the blocks."""
+        values, counts = np.transpose(self.blocks)
+        weights, size = counts / counts.sum(), len(values)
+        return float(np.sum((weights * (values - values @ weights)) ** 2) * size / (size - 1))
+
+    @property
+    def typical(self) -> float:
+        return float(np.median([value for value, _ in self.blocks]))
+
+
+@dataclass
+class Change:
+    """Candidate less baseline. Noise alone could explain a rise of `up`, or a fall of `down`."""
+
+    amount: float
+    up: float
+    down: float
+    low: float  # bounds on the true change
+    high: float
+
+    def __neg__(self) -> "Change":
+        return Change(-self.amount, self.down, self.up, -self.high, -self.low)
+
+
+def time_change(before: Sample, after: Sample, lag_change: float) -> Change | None:
+    """`lag_change` is the same statistic's change in the tester's timers: the machine's part."""
+    sizes = len(before.blocks), len(after.blocks)
+    if min(sizes) < MIN_BLOCKS:
+        return None
+    amount, error = after.value - before.value, sqrt(before.variance + after.variance)
+    proof, bound = (error * float(stdtrit(sum(sizes) - 2, level)) for level in (PROOF, BOUND))
+    # What most blocks do not show is a passing spike.
+    spike = amount - (after.typical - before.typical)
+    up, down = (
+        hypot(proof, RUN_TO_RUN * before.value) + max(way * lag_change, 0) + max(way * spike, 0)
+        for way in (1, -1)
+    )
+    bound = hypot(bound, RUN_TO_RUN * before.value)
+    return Change(amount, up, down, amount - bound, amount + bound)
+
+
+def share_change(before: Sample, after: Sample) -> Change:
+    """Newcombe's way to join two intervals, here Jeffreys's, which hold at 0% and 100% too."""
+
+    def reach(level: float) -> tuple[float, float]:
+        (low_0, high_0), (low_1, high_1) = _reach(before, level), _reach(after, level)
+        return hypot(low_1, high_0), hypot(high_1, low_0)
+
+    amount, (up, down), (below, above) = after.value - before.value, reach(PROOF), reach(BOUND)
+    return Change(amount, up, down, amount - below, amount + above)
+
+
+def paired_change(lost: int, gained: int, pairs: int) -> Change:
+    """Where both runs had the very same cases, only those that changed sides bring doubt."""
+    return share_change(Sample(lost / pairs, pairs), Sample(gained / pairs, pairs))
+
+
+def _reach(share: Sample, level: float) -> tuple[float, float]:
+    """How far below and above its value the true share may lie."""
+    count, value = share.count / _design_effect(share, level), min(share.value, 1.0)
+    shape = value * count + 0.5, (1 - value) * count + 0.5
+    low, high = betaincinv(*shape, [1 - level, level]).tolist()
+    return max(value - low, 0.0), max(high - value, 0.0)
+
+
+def _design_effect(share: Sample, level: float) -> float:
+    """How many of the run's cases are worth one independent draw."""
+    independent = share.value * (1 - share.value) / share.count
+    if len(share.blocks) < MIN_BLOCKS or independent <= 0:
+        return 1.0
+    effect, freedom = share.variance / independent, len(share.blocks) - 1
+    if effect > 1:  # mistakes come in bursts
+        return 1 + (effect - 1) * float(stdtrit(freedom, level) / ndtri(level)) ** 2
+    if min(share.value, 1 - share.value) * share.count < 50:
+        return 1.0
+    # Full passes over the data vary less than chance would, if the same cases go wrong each time.
+    return min(max(effect * freedom / float(chdtri(freedom, 0.99)), 0.1), 1.0)
