@@ -32,7 +32,7 @@ async def ask_custom_user(
         return None
     if not isinstance(text, str):
         raise InputError(
-            f"dialogues.user must return text (or, after the opening, None), not {type(text).__name__}"
+            f"dialogues.user must return text, or None to stop; got {type(text).__name__}"
         )
     stated = (
         Statement(s, value, "custom") for s, value in task.pairs.items() if mentions(text, value)

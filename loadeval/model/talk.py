@@ -7,9 +7,11 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from loadeval.model.errors import TurnError
+from loadeval.model.text import fold
 from loadeval.model.window import Window
 
 DIALOGUES = "dialogues"  # the name of the simulated users' stream; suites go by their own names
+_OFF = frozenset({"", "false", "no", "n", "0", "0.0", "none", "null", "否"})
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -57,7 +59,9 @@ class Reply(Struct, gc=False):
     def fields(self) -> dict[str, Any]:
         """What was read, as plain data."""
         found = {name: v for name in REPLY_FIELDS if (v := getattr(self, name)) is not None}
-        return found | {"items": [item.fields() for item in self.items]} if self.items else found
+        if type(self.items) is list:
+            found["items"] = [x.fields() if isinstance(x, Reply) else x for x in self.items]
+        return found
 
     def is_empty(self) -> bool:
         if self.text or self.intent or self.ask or self.slots or self.done or self.buttons:
@@ -74,7 +78,7 @@ _NO_MESSAGE = Message("", 0)
 
 def is_set(flag: Any) -> bool:
     """Whether a reply's flag is on. Some servers write theirs as text."""
-    return bool(flag) and flag not in ("false", "False", "0")
+    return fold(flag) not in _OFF if type(flag) is str else bool(flag)
 
 
 class Conversation(Struct):

@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from loadeval.resources.find import printable
+from loadeval.model.text import printable
 
 _BAR = 30
 _SHOWN = 5

@@ -10,6 +10,7 @@ import psutil
 from psutil import Process
 
 from loadeval.model.errors import InputError
+from loadeval.model.text import printable
 
 # These hold a port on behalf of something else, so their steadiness proves nothing.
 RELAYS = re.compile(
@@ -43,10 +44,6 @@ def is_loopback(host: str) -> bool:
 def describe(processes: Iterable[Process]) -> str:
     """Names and pids only: arguments may be secret."""
     return ", ".join(printable(f"{_name(process)} (pid {process.pid})") for process in processes)
-
-
-def printable(text: str) -> str:
-    return "".join(letter for letter in text if letter.isprintable())
 
 
 def by_pid(pid: int) -> list[Process]:

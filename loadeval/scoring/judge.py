@@ -9,14 +9,14 @@ from msgspec import Struct, to_builtins
 
 from loadeval.model.case import Case
 from loadeval.model.errors import InputError
-from loadeval.model.talk import REPLY_FIELDS, Reply
+from loadeval.model.talk import Reply, is_set
 from loadeval.model.text import fold
 from loadeval.scenario.hooks import load_hook
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.scoring.ranking import first_rank, ndcg
 from loadeval.scoring.spans import Spans
-from loadeval.scoring.values import flag, listed, name, number
+from loadeval.scoring.values import listed, name, number
 from loadeval.scoring.wording import wording_fault
 
 EXTRACTIONS = ("entities", "keywords", "triples")
@@ -100,7 +100,11 @@ class Judge:
         else:
             result.reason = self._rule(case, replies or [_LOST] * len(case.turns or "1"), result)
             # Entities are judged whatever the intent, a fallback included.
-            if flag(last.rejected) if self._suite.function == "entities" else self._rejected(last):
+            if (
+                is_set(last.rejected)
+                if self._suite.function == "entities"
+                else self._rejected(last)
+            ):
                 result.outcome, result.reason = "rejected", "a valid text was rejected"
         if not replies:
             result.outcome, result.reason = "failed", "no answer"
@@ -116,7 +120,7 @@ class Judge:
         return isinstance(case.intent, str) and fold(case.intent) in self._reject_intents
 
     def _rejected(self, reply: Reply) -> bool:
-        if flag(reply.rejected) or (reply.results == [] and self._suite.function == "retrieval"):
+        if is_set(reply.rejected) or (reply.results == [] and self._suite.function == "retrieval"):
             return True
         best = (listed(reply.intent) or listed(reply.ranking))[:1]
         if best and fold(name(best[0])) in self._reject_intents:
@@ -134,7 +138,7 @@ class Judge:
             if (score := number(value)) is not None and not isinstance(value, bool):
                 return score >= self._suite.threshold
             if value is not None:
-                return flag(value)
+                return is_set(value)
         if self._sensitive_intents:
             return not self._sensitive_intents.isdisjoint(map(fold, _intents(reply)))
         return self._rejected(reply)
@@ -266,7 +270,7 @@ class Judge:
                 values = {*map(self._spans.value, listed(held.get(fold(slot))))}
                 if values != {*map(self._spans.value, listed(value))}:
                     return f"slot {slot} is not {'empty' if value is None else value}"
-        if wanted.done is not None and flag(reply.done) != wanted.done:
+        if wanted.done is not None and is_set(reply.done) != wanted.done:
             return "not done" if wanted.done else "done too early"
         said = fold(reply.text) if isinstance(reply.text, float) else reply.said()
         return wording_fault(wanted, said, self._suite.tolerance)
@@ -276,17 +280,13 @@ class Judge:
             return "no answer"
         labels = to_builtins(case)
         try:
-            right = self._hook(labels.pop("columns", {}) | labels, reply_fields(replies[-1]))
+            right = self._hook(labels.pop("columns", {}) | labels, replies[-1].fields())
             if not isinstance(right, bool | np.bool_):
                 raise TypeError(f"it returned {type(right).__name__}, not True or False")
         except Exception as error:
             result.add("scores", "judge", "errors")
             return f"{self._suite.judge} failed: {type(error).__name__}: {error}"
         return "" if right else f"refused by {self._suite.judge}"
-
-
-def reply_fields(reply: Reply) -> dict[str, Any]:
-    return {key: value for key in REPLY_FIELDS if (value := getattr(reply, key)) is not None}
 
 
 def _intents(reply: Reply) -> list[str]:

@@ -11,11 +11,11 @@ from msgspec import to_builtins
 from loadeval.model.case import Case
 from loadeval.model.deck import LUCK_RANGE, Deck
 from loadeval.model.errors import InputError, TurnError
-from loadeval.model.talk import Conversation, Message, Reply, Script
+from loadeval.model.talk import Conversation, Message, Reply, Script, is_set
 from loadeval.model.window import Window
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
-from loadeval.scoring.judge import Judge, Judgement, reply_fields
+from loadeval.scoring.judge import Judge, Judgement
 from loadeval.scoring.perturb import Perturber
 
 _DETAILS = frozenset({"labels", "confusions", "entity_types"})
@@ -142,7 +142,7 @@ class SuiteStream:
             if isinstance(answer, TurnError):
                 line |= {"output": None, "error": str(answer)}
             else:
-                outputs = [reply_fields(reply) for reply in answer]
+                outputs = [reply.fields() for reply in answer]
                 line["output"] = outputs if case.turns else outputs[0]
                 line["latency_ms"] = sum(reply.latency_ns for reply in talk.replies) / 1e6
             line |= {"right": judgement.outcome == "right", "outcome": judgement.outcome}
@@ -239,7 +239,7 @@ class SuiteStream:
 
 def failure(reply: Reply) -> TurnError | None:
     """For a reply that did not pass through the engine on its own."""
-    if reply.error:
+    if is_set(reply.error):
         return TurnError("target_error", str(reply.error)[:200])
     return TurnError("empty") if reply.is_empty() else None
 

@@ -5,17 +5,12 @@ from typing import Any
 
 from loadeval.model.text import fold
 
-_NO = frozenset({"", "false", "no", "n", "0", "0.0", "none", "null", "否"})
 _NAME_KEYS = ("name", "intent", "label", "id", "doc_id", "docid", "keyword", "value", "text")
 _UNSPACED = "\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese
 _IDLE_SPACE = re.compile(f" (?=[{_UNSPACED}])|(?<=[{_UNSPACED}]) ")
 # A letter or digit of a script that puts spaces between its words.
 _WORD = re.compile(f"[^\\W{_UNSPACED}\uac00-\ud7af]")
 _LARGEST = 1e50  # the squares of a week's scores must still add up
-
-
-def flag(value: Any) -> bool:
-    return fold(value) not in _NO if isinstance(value, str) else bool(value)
 
 
 def number(value: Any) -> float | None:

@@ -30,10 +30,10 @@ def excerpt(raw: bytes) -> str:
 class ReplyMapping:
     def __init__(self, paths: Mapping[str, str] | None, batch: bool = False) -> None:
         """With no `paths`, each field goes by its own name. In a batch, they apply to each item."""
-        own_names = {name: name for name in REPLY_FIELDS if name != "session"}
+        own_names = {name: name for name in REPLY_FIELDS if name not in ("session", "items")}
         paths = dict(paths or own_names)
         items = paths.pop("items", "items || @")
-        self._items = compile_path("items || @" if items == "items" else items) if batch else None
+        self._items = compile_path(items) if batch else None
         self._getters = [(name, compile_path(path)) for name, path in paths.items()]
         self._error = compile_path(paths["error"]) if "error" in paths else None
         self._direct = None if batch else _direct_decoder(paths)
