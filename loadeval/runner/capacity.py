@@ -12,7 +12,7 @@ from loadeval.engine.limits import raise_file_limit
 from loadeval.model.errors import InputError
 from loadeval.model.run import FORMAT
 from loadeval.outputs.live import Screen
-from loadeval.runner.launch import Options, _new_folder, launch
+from loadeval.runner.launch import Options, new_folder, launch
 from loadeval.runner.plan import Plan, make_plan
 from loadeval.scenario.base import spell
 from loadeval.verdict.capacity import Search, Step, step_of
@@ -33,7 +33,7 @@ class Capacity:
     ) -> None:
         plan = make_plan(path, "run", step_s, {**overrides, "rate": None})
         self.scenario, self.demo = plan.scenario, plan.manifest.demo
-        self.folder = out or _new_folder(f"{plan.scenario.name}-capacity")
+        self.folder = out or new_folder(f"{plan.scenario.name}-capacity")
         if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.glob("step-*"))):
             raise InputError(f"{self.folder} is already in use; choose another --out")
         load = plan.scenario.load

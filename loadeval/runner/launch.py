@@ -47,7 +47,7 @@ class Options:
 
 def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, dict[str, Any]]:
     """Returns the run's folder and its summary."""
-    folder = options.out or _new_folder(plan.scenario.name)
+    folder = options.out or new_folder(plan.scenario.name)
     name = {"name": plan.scenario.name, "id": plan.manifest.id, "folder": str(folder)}
     usual = plan.manifest.command != "eval"
     with (
@@ -172,7 +172,7 @@ def _signals_ignored() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _new_folder(name: str) -> Path:
+def new_folder(name: str) -> Path:
     stem = re.sub(r"[^\w-]+", "-", name).strip("-") + datetime.now().strftime("-%Y%m%d-%H%M%S")
     folders = (Path("runs", stem + (f"-{n}" if n else "")) for n in range(1000))
     return next(folder for folder in folders if not folder.exists())
