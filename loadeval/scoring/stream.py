@@ -16,12 +16,12 @@ from loadeval.model.window import Window
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.scoring.judge import Judge, Judgement
+from loadeval.scoring.memo import READS, Memo
 from loadeval.scoring.perturb import Perturber
 
 _DETAILS = frozenset({"labels", "confusions", "entity_types"})
 _FIELDS = dict(zip(Case.__struct_encode_fields__, Case.__struct_fields__, strict=True))
 del _FIELDS["columns"]
-_MAX_REMEMBERED = 5_000
 _MAX_GRADE = 100  # exponential gain doubles with each grade
 
 
@@ -50,7 +50,7 @@ class Columns(Mapping[str, Any]):
 
 
 class SuiteStream:
-    """`talk.item` is a list of (row, case, its judgement), or a row for a plain intent case."""
+    """`talk.item` is a list of (row, case, its judgement), or a row for a plain case."""
 
     def __init__(self, scenario: Scenario, suite: Suite, cases: Sequence[Case]) -> None:
         self.name = suite.name
@@ -68,17 +68,13 @@ class SuiteStream:
         self.size = self._starts[-1]
         self._deal = Deck(self.size, scenario.seed, suite.name).deal
         self._judged: list[Judgement] = []
-        # With nothing but one intent to compare, the same four values give the same judgement.
-        self._remembered: dict[tuple[Any, ...], Judgement] = {}
+        self._memo = Memo(self._judge, suite, cases)
+        # One text, judged by the built-in rule: the common case, which has a shorter path.
         self._plain = (
-            suite.function in ("intent", "rejection")
-            and (suite.batch, suite.judge, suite.min_confidence) == (1, None, None)
+            (suite.batch, suite.judge) == (1, None)
             and not suite.perturb
-            and all(
-                (case.entities, case.keywords, case.triples, case.text2) == (None,) * 4
-                and not isinstance(case.intent, list)
-                for case in cases
-            )
+            and suite.function in READS
+            and not any(case.text2 for case in cases)
         )
 
     def script(self, talk: Conversation) -> Script:
@@ -97,22 +93,10 @@ class SuiteStream:
     def judge(self, talk: Conversation) -> bool | None:
         if not self._plain:
             return self._judge_hand(talk)
-        case = self._cases[talk.item]
         if talk.error:
-            judgement = self._judge(case, None)
+            judgement = self._judge(self._cases[talk.item], None)
         else:
-            reply = talk.replies[0]
-            key = (case.reject, case.intent, reply.intent, reply.rejected, reply.ranking)
-            try:
-                judgement = self._remembered[key]
-            except TypeError:  # a list or an object in the reply
-                judgement = self._judge(case, talk.replies)
-            except KeyError:
-                judgement = self._judge(case, talk.replies)
-                if len(self._remembered) >= _MAX_REMEMBERED:
-                    self._remembered.clear()
-                if len(str(key)) < 500:
-                    self._remembered[key] = judgement
+            judgement = self._memo.judge(talk.item, talk.replies)
         self._judged.append(judgement)
         talk.outcome = outcome = judgement.outcome
         return outcome == "right"
