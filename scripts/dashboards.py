@@ -115,7 +115,7 @@ def load():
     yield tile("Time under load", "dtdurations", last("loaded_seconds_total"))
     yield tile("Turns", "locale", f"sum({turns})")
     yield tile("Failed", "percentunit", f"sum({failed}) / sum({turns})")
-    yield tile("Latency", "s", latency, "{{statistic}}", 12)
+    yield tile("Exact latency", "s", latency, "{{statistic}}", 12)
     yield tile("Gates holding", "bool_yes_no", last("gate_holds"), "{{gate}}", 24, BAD_BELOW_1)
     yield "Load and latency"
     yield chart("Turns a second", "short", {"{{stream}}": per_s("turns_total", "stream")})
@@ -194,7 +194,7 @@ def stability():
     yield tile("Gaps in the load", "s", last("gap_seconds_total"), colours=BAD_ABOVE_0)
     yield tile("Events not excused", "short", events, "{{kind}}", 12, BAD_ABOVE_0)
     yield "Service"
-    yield chart("Latency", "s", quantiles("turn_duration_seconds", 50, 99), span=8)
+    yield chart("Latency", "s", quantiles("turn_duration_seconds", 50, 90, 99), span=8)
     yield chart("Error rate", "percentunit", {"failed": ERROR_RATE}, span=8)
     yield chart("Answered right", "percentunit", {"{{stream}}": RIGHT}, span=8)
     yield "The target's resources"
