@@ -29,7 +29,8 @@ class Memo:
         self._judge, self._cases = judge, cases
         # Where a case has only an intent, all cases with that intent are judged alike.
         self._by_intent = suite.function in ("intent", "rejection") and all(
-            case.entities is case.keywords is case.triples is None and type(case.intent) is not list
+            (case.entities, case.keywords, case.triples) == (None, None, None)
+            and type(case.intent) is not list
             for case in cases
         )
         fields = ["intent", "ranking", "rejected"]

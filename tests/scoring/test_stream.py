@@ -90,7 +90,7 @@ def test_a_unique_intent_on_every_turn_stays_bounded_with_exact_totals():
     assert window.total("labels", "s", "extra") == 12_000
     assert len(got["labels"]) == 111
     assert max(map(len, got["labels"])) == 100
-    assert len(stream._remembered) <= 5_000
+    assert len(stream._memo._distinct) <= 200
 
 
 def test_too_many_labels_give_no_figures_by_label_rather_than_wrong_ones():
