@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import jsonschema
 import pytest
@@ -36,3 +38,30 @@ def test_nothing_is_written_when_a_file_is_in_the_way(name, tmp_path):
 def test_an_unknown_kind_is_refused(kind, hint, tmp_path):
     with pytest.raises(InputError, match=hint):
         write_starter(kind, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "dialogues", "accuracy"),
+    [
+        ("booking-zh", 22, []),
+        ("process", 0, [1]),
+        ("python", 0, [1]),
+        ("in-car-zh", 10, [26 / 28]),  # its engine misses a hint, and obeys a passenger's remark
+    ],
+)
+def test_a_starter_passes_as_it_stands(kind, dialogues, accuracy, tmp_path):
+    for words in (["init", kind], ["eval", "--out", "run"]):
+        subprocess.run([sys.executable, "-m", "loadeval", *words], cwd=tmp_path, check=True)
+    summary = json.loads((tmp_path / "run/summary.json").read_text())
+    assert [suite["accuracy"] for suite in summary["suites"].values()] == pytest.approx(accuracy)
+    if dialogues:
+        figures = summary["dialogues"]
+        assert (figures["ended"], figures["success_rate"]) == (dialogues, 1)
+
+
+def test_the_grafana_folder_is_copied_whole(tmp_path):
+    def contents(folder):
+        return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+    write_starter("grafana", tmp_path)
+    assert contents(tmp_path / "grafana") == contents(shipped("grafana")) != {}
