@@ -31,6 +31,7 @@ class DialogueJudge:
         self._tallies = {name: _Tally() for name in user_types}
         self._reader = reader
         self._shows_slots = shows_slots
+        self._closes_with_slots = False
         self._shown = self._unobserved = 0
 
     def judge(self, talk: Conversation) -> bool | None:
@@ -59,7 +60,9 @@ class DialogueJudge:
         if hidden:
             stated.update(hidden)
         shown = closing is not None or any(reply.slots is not None for reply in replies)
-        self._shown += shown
+        if shown:  # from now on, a dialogue with no slots in it has missed them
+            self._shown += 1
+            self._shows_slots = True
         tally.messages += len(talk.messages) + answered
         tally.complete += len(stated) == len(task.pairs)
 
@@ -68,8 +71,8 @@ class DialogueJudge:
         elif finished and talk.confirmed is not None:
             talk.outcome = self._at_back_end(talk, task)
         elif finished and agreed:
-            talk.outcome = "success"
-        elif finished and (shown or self._shows_slots):
+            talk.outcome, self._closes_with_slots = "success", True
+        elif finished and self._shows_slots:
             held = {s: self._reader.last(replies, s) for s in task.pairs if s not in hidden}
             talk.outcome = self._compare(held, task) if held else "finished"
         tally.outcomes.append(talk.outcome)
@@ -78,11 +81,15 @@ class DialogueJudge:
     def _hidden(self, talk: Conversation, task: Task, said: list[Saying]) -> Sequence[str]:
         """The slots stated last, if the closing reply has cleared the form."""
         replies, reader = talk.replies, self._reader
-        if not replies or any(reader.value(replies[-1].slots, s) is not None for s in task.pairs):
+        if any(reader.value(replies[-1].slots, slot) is not None for slot in task.pairs):
+            self._closes_with_slots = True
             return ()
-        # A system that was told other pairs and never held any has not cleared them.
+        # If it never held any pair, it has missed them: unless this was its one chance to show
+        # them, and it has never yet been seen to close with its slots.
         told = any(saying.statements for saying in said[:-1])
-        if told and all(reader.last(replies, slot) is None for slot in task.pairs):
+        if (told or self._closes_with_slots) and all(
+            reader.last(replies, slot) is None for slot in task.pairs
+        ):
             return ()
         return [statement.slot for statement in said[-1].statements]
 

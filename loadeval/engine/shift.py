@@ -17,6 +17,9 @@ from loadeval.model.window import TICK_S, Window
 from loadeval.targets.base import Target
 
 PAUSE_S = 3.0  # a tick this late means that the process or its host was suspended
+# A cookie may happen to be "100" or "right". These are ours, and stay as they are.
+_OUR_KEYS = {"stream", "row", "number", "outcome", "variant", "user_type"}
+_OUR_LABELS = {"right", "wrong", "missed", "extra", "turns", "ns"}
 SATURATED = 0.9  # of a core
 
 
@@ -119,7 +122,9 @@ class Shift:
         if meter.redactor:
             _redact(window, meter.redactor)
         if crew.results:
-            lines = meter.redactor.value(crew.results) if meter.redactor else crew.results
+            lines = crew.results
+            if mask := meter.redactor and meter.redactor.value:
+                lines = [{k: v if k in _OUR_KEYS else mask(v) for k, v in r.items()} for r in lines]
             results = msgspec.json.Encoder().encode_lines(lines)
             crew.results.clear()
         latest = max(lane.latest for lane in crew.lanes)
@@ -135,7 +140,7 @@ def _redact(window: Window, redactor: Redactor) -> None:
     """Only details and marks hold text from the data or the target."""
     details, window.details = window.details, {}
     texts = {label for counts in details.values() for labels in counts for label in labels[1:]}
-    clean = {text: redactor.text(text) for text in texts}
+    clean = {text: text if text in _OUR_LABELS else redactor.text(text) for text in texts}
     for name, counts in details.items():
         for (first, *labels), amount in counts.items():
             window.detail(name, (first, *(clean[label] for label in labels)), amount)

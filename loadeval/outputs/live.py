@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import Full, Queue
+from threading import Thread
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -19,7 +21,6 @@ from loadeval.verdict.run import Run
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
-    from rich.live import Live
 
 
 def describe_event(event: Event) -> str:
@@ -38,19 +39,20 @@ def show(text: str) -> None:
 class Screen:
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet
-        self._live: Live | None = None
+        self._draws = False
+        self._lines: Queue[str | None] | None = None
         self._recent = Window()
         self._cells: dict[str, str] = {}
         self._planned_s = self._loaded_s = 0.0
         self._window_s, self._updated = 1.0, monotonic()
 
     def say(self, text: str) -> None:
-        if self._live:
-            with suppress(OSError):
-                self._live.console.print(
-                    printable(text), markup=False, highlight=False, emoji=False
-                )
-        elif not self._quiet:
+        if self._quiet:
+            return
+        if self._lines:
+            with suppress(Full):
+                self._lines.put_nowait(text)
+        else:
             show(text)
 
     @contextmanager
@@ -69,31 +71,43 @@ class Screen:
         watching = [f"Watching {name}: {how}" for name, how in manifest.watched.items()]
         for line in (f"Recording to {folder}", *watching, *notes):
             self.say(line)
-        if sys.stdout.isatty() and not self._quiet:
-            from rich.live import Live
-
-            self._live = Live(get_renderable=self._panel, refresh_per_second=2, transient=True)
-            self._live.start()
+        self._draws = sys.stdout.isatty() and not self._quiet
+        self._lines = lines = Queue(1000)
+        # On a thread, since a write to a frozen terminal or a full pipe never returns.
+        printer = Thread(target=self._print, args=[lines], daemon=True)
+        printer.start()
         try:
             yield
         finally:
-            live, self._live = self._live, None
-            if live:
-                with suppress(OSError):
-                    live.stop()
+            self._lines = None
+            with suppress(Full):
+                lines.put_nowait(None)
+            printer.join(2)
+
+    def _print(self, lines: "Queue[str | None]") -> None:
+        if self._draws:
+            from rich.live import Live
+
+            live = Live(get_renderable=self._panel, refresh_per_second=2, transient=True)
+            with suppress(OSError), live:
+                for line in iter(lines.get, None):
+                    live.console.out(printable(line), highlight=False)
+                return
+        for line in iter(lines.get, None):
+            show(line)
 
     def update(self, run: Run, window: Window) -> None:
         self._loaded_s, self._updated = run.total.loaded_s, monotonic()
         self._recent.extend(window)
         # A line for each tenth of a short run, and each ten minutes of a long one.
         every_s = min(max(self._planned_s / 10, 5), 600)
-        if self._quiet or (not self._live and self._recent.loaded_s < every_s - 1e-6):
+        if self._quiet or (not self._draws and self._recent.loaded_s < every_s - 1e-6):
             return
         self._cells, self._recent = _cells(run, self._recent), Window()
-        if not self._live:
+        if not self._draws:
             left = f", {spell(self._planned_s - self._loaded_s)} left" if self._planned_s else ""
             cells = "  ".join(f"{name} {value}" for name, value in self._cells.items())
-            show(f"[{spell(self._loaded_s)}{left}] {cells}")
+            self.say(f"[{spell(self._loaded_s)}{left}] {cells}")
 
     def _panel(self) -> "RenderableType":
         from rich.console import Group

@@ -15,7 +15,10 @@ _CREDENTIAL = re.compile(
     re.IGNORECASE,
 )
 # Where a value is sent to another system, and the keys there that only name things.
-_SENT = re.compile(r"(target|accounts|session|events|watch)\b|suites\[\d+\]\.(url|request)")
+_SENT = re.compile(
+    r"(target|accounts|session|events|watch)\b|suites\[\d+\]\.(url|request)"
+    r"|dialogues\.(opening|templates|dont_care|rules\[\d+\]\.(say|pick|confirm|deny))"
+)
 _NAMES = re.compile(r"\w+(\[\d+\])?\.(model|name|data|function|tls\..*|options\..*|command\[0\])$")
 # These hold paths and names that must still parse when the record is read, and are never sent.
 _STRUCTURE = {"kind", "name", "function", "reply", "capture", "stream", "columns", "slots", "ok"}
@@ -53,11 +56,19 @@ def masked(scenario: Scenario) -> dict[str, Any]:
     redactor = Redactor(secrets_of(scenario))
     for section in ("target", "accounts", "session", "watch", "suites"):
         plain[section] = _mask(plain[section], redactor, sent=False)
+    if dialogues := plain["dialogues"]:
+        _mask_keys(dialogues, ("opening", "templates", "dont_care"), redactor)
+        for rule in dialogues["rules"]:
+            _mask_keys(rule, ("say", "pick", "confirm", "deny"), redactor)
     for watch in plain["watch"] or ():
         watch["match"] = watch["match"] and MASK  # it is part of a process's arguments
     if scenario.events.webhook:
         plain["events"]["webhook"] = "https://masked.invalid/"
     return plain | {"secrets": []}
+
+
+def _mask_keys(section: dict[str, Any], keys: tuple[str, ...], redactor: Redactor) -> None:
+    section |= {key: redactor.value(section[key]) for key in keys}
 
 
 def _is_secret(key: str, value: Any, sent: bool) -> bool:

@@ -114,6 +114,14 @@ def test_a_bot_that_never_holds_anything_has_not_cleared_its_form():
     assert (figures["success_rate"], figures["slot_accuracy"]) == (0, {"food": 0, "area": 0})
 
 
+def test_a_bot_that_leaves_out_empty_slots_is_not_excused_its_misses():
+    def bot(session, text):
+        return {"text": "ok", "done": True} | ({"slots": TASK} if int(session) % 2 == 0 else {})
+
+    _, figures = hold(bot, count=10, reply=None, opening=["{food} in the {area}"])
+    assert (figures["success_rate"], figures["slot_accuracy"]["food"]) == (0.5, 0.5)
+
+
 def test_a_bot_that_shows_no_slots_gets_null_not_zero():
     _, figures = hold(lambda *_: {"text": "ok"}, reply={"text": "text"}, user_types={"checking": 1})
     assert (figures["completion_rate"], figures["mean_length"]) == (1, 6)

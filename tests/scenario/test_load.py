@@ -83,11 +83,11 @@ def test_text_stays_as_typed_and_numbers_may_come_from_the_environment(saved, mo
 
 
 def test_the_masked_scenario_has_no_secret_and_still_loads(saved, monkeypatch):
-    for name in ("HEADER", "QUERY", "BODY", "PATH_PART"):
+    for name in ("HEADER", "QUERY", "BODY", "PATH_PART", "SAID"):
         monkeypatch.setenv(name, f"hush-{name}")
     monkeypatch.setenv("PORT", "8123")
     text = """
-      dialogues: {tasks: tasks.csv}
+      dialogues: {tasks: tasks.csv, rules: [{when: PIN, say: "it is ${SAID}"}]}
       target:
         url: http://me:hush-pw@127.0.0.1:${PORT}/${PATH_PART}?a=${QUERY}&api_key=hush-q&lang=en
         headers: {X-Any: "${HEADER}", Authorization: Bearer hush-literal, Cookie: a=hush-cookie}
