@@ -45,7 +45,7 @@ class HttpStreamChannel(HttpChannel):
 
     async def send(self, talk: Conversation) -> Reply:
         target, route = self._target, self.routes[talk.stream]
-        events = _Events(target, self._pace)
+        events = _Events(target, target.parts[talk.stream], self._pace)
         request = route.constant or route.request(talk)
         try:
             _, body, ended_ns = await self.fetch(talk, request, route.encode(talk), events.feed)
@@ -59,7 +59,7 @@ class HttpStreamChannel(HttpChannel):
             reply = route.read(body, ended_ns)
             reply.text = reply.text or target.text(document) or None
         else:
-            reply = events.reply(target.parts[talk.stream], ended_ns)
+            reply = events.finish(ended_ns)
         if reply.session:
             talk.session = as_text(reply.session)
         return reply
@@ -68,10 +68,11 @@ class HttpStreamChannel(HttpChannel):
 class _Events:
     """One turn's stream."""
 
-    def __init__(self, target: HttpStream, pace: Pace) -> None:
+    def __init__(self, target: HttpStream, mapping: PartsMapping, pace: Pace) -> None:
         self._target, self._pace, self._parser = target, pace, EventParser()
+        self._reply, self._update = Reply(), mapping.update
+        self._end = target.end  # None once it has come
         self._raw: list[bytes] = []
-        self._documents: list[Any] = []
         self._texts: list[str] = []  # for each event, its piece or ""
         pace.start()
 
@@ -80,8 +81,8 @@ class _Events:
             self._take(events, now_ns)
 
     def _take(self, events: list[bytes], now_ns: int) -> None:
-        text_of, error_of = self._target.text, self._target.error
-        keep, say, pieces = self._documents.append, self._texts.append, 0
+        text_of, error_of, update = self._target.text, self._target.error, self._update
+        reply, say, pieces = self._reply, self._texts.append, 0
         for data in events:
             try:
                 document = _decode_object(data)
@@ -91,7 +92,9 @@ class _Events:
                 document.setdefault("event", data.event)
             if error_of and (error := error_of(document)) and is_set(error):
                 raise TurnError("target_error", excerpt(data))
-            keep(document)
+            if self._end and (end := self._end(document)) and is_set(end):
+                self._end = None
+            update(reply, document)
             if (text := text_of(document)) and type(text) is str and data != DONE:
                 say(text)
                 pieces += 1
@@ -106,11 +109,11 @@ class _Events:
             raise TurnError("bad_reply", f"an event is not JSON: {excerpt(data)}")
         return {"data": data.decode(errors="replace")}
 
-    def reply(self, mapping: PartsMapping, ended_ns: int) -> Reply:
+    def finish(self, ended_ns: int) -> Reply:
         self._take(self._parser.finish(), ended_ns)
-        reply, text, end = mapping.merge(self._documents), "".join(self._texts), self._target.end
+        reply, text = self._reply, "".join(self._texts)
         reply.text, reply.ended_ns = text or None, ended_ns
         reply.raw = condensed(self._raw, self._texts, text) or self._parser.other
-        if end and not (is_set(reply.error) or any(map(is_set, map(end, self._documents[::-1])))):
+        if self._end and not is_set(reply.error):
             raise TurnError("bad_reply", f"the stream ended early: {excerpt(reply.raw)}")
         return reply

@@ -6,31 +6,24 @@ from typing import Any
 from loadeval.model.talk import REPLY_FIELDS, Reply
 from loadeval.targets.path import compile_path
 
-_OWN_NAMES = {name: name for name in REPLY_FIELDS if name != "session"}
-
 
 class PartsMapping:
     def __init__(self, paths: Mapping[str, str] | None) -> None:
-        self._own_names = not paths
-        self._getters = {name: compile_path(path) for name, path in (paths or _OWN_NAMES).items()}
-        self._getters.pop("items", None)
-        self.text = self._getters.pop("text", lambda _: None)
+        own_names = {name: name for name in REPLY_FIELDS if name != "session"}
+        getters = {name: compile_path(path) for name, path in (paths or own_names).items()}
+        getters.pop("items", None)
+        self.text = getters.pop("text", lambda _: None)
+        self._getters = list(getters.items())
+        self._own_names = None if paths else frozenset(getters)
 
-    def merge(self, documents: Sequence[Any]) -> Reply:
+    def update(self, reply: Reply, document: Any) -> None:
         """Every field but the text. The last value wins, though a blank never replaces one."""
-        reply, names = Reply(), set(self._getters)
-        if self._own_names:
-            names &= set().union(*[found for found in documents if type(found) is dict])
-        for name in names:
-            best = None
-            for value in map(self._getters[name], reversed(documents)):
-                if value is None:
-                    continue
-                best = value
-                if not _is_blank(value):
-                    break
-            setattr(reply, name, best)
-        return reply
+        if self._own_names and type(document) is dict and self._own_names.isdisjoint(document):
+            return
+        for name, get in self._getters:
+            value = get(document)
+            if value is not None and (getattr(reply, name) is None or not _is_blank(value)):
+                setattr(reply, name, value)
 
 
 def _is_blank(value: Any) -> bool:

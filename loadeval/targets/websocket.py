@@ -120,6 +120,7 @@ class WebSocketChannel(Channel):
                 headers=request.headers,
                 protocols=target.spec.protocols,
                 timeout=_TIMEOUTS,
+                autoclose=False,
                 max_msg_size=target.spec.max_reply_bytes + 1,
             )
         except _FAILURES as error:
@@ -154,6 +155,7 @@ class WebSocketChannel(Channel):
         if reader and not reader.done() and not talk.error:
             # `close` would discard the frames that come before the server's own closing frame.
             timer = asyncio.get_running_loop().call_later(CLOSE_WITHIN_S, self._turns.fail, None)
+            self._turns.closing = True
             try:
                 await self._socket.send_frame(WSCloseCode.OK.to_bytes(2), WSMsgType.CLOSE)
                 await self._turns.over
@@ -185,7 +187,10 @@ async def _read(socket: Any, turns: Turns) -> None:
     except _FAILURES as error:
         turns.fail(aiohttp_error(error))
     finally:
-        await socket.close()
+        if turns.closing:
+            socket._response.close()  # aiohttp has no public way to skip a second closing frame
+        else:
+            await socket.close()
 
 
 def _ending(frame: Any) -> TurnError:

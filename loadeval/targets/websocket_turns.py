@@ -37,6 +37,7 @@ class Turns:
     def __init__(self, rule: Rule, meter: Meter) -> None:
         self._rule, self._meter, self._loop = rule, meter, asyncio.get_running_loop()
         self.over: asyncio.Future[None] = self._loop.create_future()  # no more frames will come
+        self.closing = False  # the tester has sent its closing frame
         self._pace = Pace(meter) if rule.pieces else None
         self._waiter: asyncio.Future[Reply] | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -44,13 +45,13 @@ class Turns:
         self._stray: bytes | None = None
         self._turn = self._size = self._last_ns = 0
         self._frames: list[bytes] = []
-        self._documents: list[Any] = []
+        self._reply = Reply()
         self._texts: list[Any] = []
 
     def expect(self, turn: int) -> asyncio.Future[Reply]:
-        if self._stray is not None or self._error:
-            self.check_strays()
-            raise self._error or AssertionError
+        self.check_strays()
+        if self._error:
+            raise self._error
         self._turn = turn
         self._waiter = self._loop.create_future()
         if self._pace:
@@ -75,13 +76,13 @@ class Turns:
     def fail(self, error: TurnError | None) -> None:
         """The connection is of no more use. `error` is None where the tester gave it up."""
         waiter = self._waiter
-        self._error = self._error or error or TurnError("closed", "the connection was given up")
+        self._error = self._error or error
         if waiter and waiter.cancelled() and self._pace and self._turn:
             self._pace.timed_out()
         elif self._timer and error and error.kind == "closed":
             self._finish()  # nothing is quieter than a closed connection
-        elif waiter and not waiter.done():
-            waiter.set_exception(self._error)
+        elif waiter and error and not waiter.done():
+            waiter.set_exception(error)
         self._waiter = None
         if not self.over.done():
             self.over.set_result(None)
@@ -121,7 +122,7 @@ class Turns:
             raise TurnError("too_large", f"over max_reply_bytes, {self._rule.limit:,}")
         text = self._rule.parts.text(document)
         self._frames.append(frame)
-        self._documents.append(document)
+        self._rule.parts.update(self._reply, document)
         self._texts.append(text)
         self._last_ns = now_ns
         if self._pace and text and self._turn:
@@ -130,14 +131,13 @@ class Turns:
     def _finish(self) -> None:
         if self._timer:
             self._timer.cancel()
-        frames, documents, texts = self._frames, self._documents, self._texts
-        self._frames, self._documents, self._texts, self._size, self._timer = [], [], [], 0, None
+        frames, texts, reply = self._frames, self._texts, self._reply
+        self._frames, self._texts, self._reply, self._size, self._timer = [], [], Reply(), 0, None
         if not self._waiter or self._waiter.done():
             return
         if len(frames) == 1:
             reply = self._rule.read(frames[0], self._last_ns)
         else:
-            reply = self._rule.parts.merge(documents)
             said = [p for text in texts for p in (text if type(text) is list else [text]) if p]
             reply.text, reply.raw, reply.ended_ns = said or None, b"\n".join(frames), self._last_ns
             if self._pace and said:

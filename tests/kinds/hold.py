@@ -1,0 +1,83 @@
+"""Holds conversations with a target in this process, through the engine's own user."""
+
+import asyncio
+from dataclasses import dataclass
+
+import uvloop
+from aiohttp import web
+from msgspec import convert
+
+from loadeval.dialogue.user import DialogueStream
+from loadeval.engine.crew import Crew
+from loadeval.engine.protocol import Go
+from loadeval.model.case import Case
+from loadeval.model.meter import Meter
+from loadeval.scenario.root import from_plain
+from loadeval.scoring.stream import SuiteStream
+from loadeval.targets.kinds import make_target
+
+TASK = {"food": "thai", "area": "north"}
+
+
+@dataclass
+class Held:
+    talks: list
+    window: object
+
+    @property
+    def talk(self):
+        return self.talks[0]
+
+    @property
+    def said(self):
+        return [message.text for message in self.talk.messages]
+
+    @property
+    def outcomes(self):
+        return [talk.error.kind if talk.error else talk.outcome for talk in self.talks]
+
+    def checks(self, result):
+        return self.window.by("slot_checks", 1, None, None, None, result)
+
+    def times(self, name):
+        return self.window.histogram(name)
+
+
+def hold(target, count=1, cases=None, suite=None, think=0, **dialogues):
+    """One user holds `count` dialogues of TASK, or else the `cases` of a suite."""
+    plain = {"target": target, "load": {"users": 1, "think": think}}
+    if cases:
+        plain["suites"] = [{"name": "suite", "data": "-", "function": "intent"} | (suite or {})]
+    else:
+        plain["dialogues"] = {"tasks": "-"} | dialogues
+    scenario, meter, talks = from_plain(plain), Meter(), []
+    if cases:
+        stream = SuiteStream(scenario, scenario.suites[0], [convert(c, Case) for c in cases])
+    else:
+        stream = DialogueStream(scenario, list(TASK), [TASK] * count)
+    judge = stream.judge
+    stream.judge = lambda talk: talks.append(talk) or judge(talk)
+
+    async def run():
+        made = make_target(scenario, meter)
+        await made.start()
+        crew = Crew(scenario, [stream], [], meter, Go(0, 1, 0, 0.0, None, 1.0), print)
+        (task,) = crew.start(made)
+        while not (await asyncio.wait([task], timeout=0.02))[0]:
+            crew.sweep()
+        task.result()
+        crew.drain()
+        await made.stop()
+        await asyncio.sleep(0.005)  # for connections to close
+
+    uvloop.run(run())
+    return Held(talks, meter.window)
+
+
+async def streamed(request, *pieces):
+    """Sends bytes as they are; a number is a pause in seconds."""
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    for piece in pieces:
+        await (response.write(piece) if isinstance(piece, bytes) else asyncio.sleep(piece))
+    return response
