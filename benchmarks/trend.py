@@ -61,7 +61,7 @@ def line(label, counts, method, shapes=SHAPES):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--each", type=int, default=50, help="series per shape and leak")
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=11)
     options = parser.parse_args()
     tallies = {name: tally(make, options.each, options.seed) for name, make in FAMILIES.items()}
     head = "leaks caught | leaks called stable | false alarms | healthy cleared |\n" + "| --- " * 5

@@ -54,13 +54,13 @@ def weigh(baselines: list[Baseline], bars: Bars, times: Column, values: Column) 
     found = quietest.steadiness()
     settled_s = baselines[-1].settled_s
     # Long blocks are the quietest, but only short ones can show a leak that began late.
-    growths = (evidence.growth() for evidence in reversed(finer))
-    late = next((each for each in growths if each and each.pace.start_s >= settled_s), None)
+    growths = [growth for evidence in reversed(finer) if (growth := evidence.growth())]
+    late = next((growth for growth in growths if growth.pace.start_s >= settled_s), None)
     high = _ends_high(values[times >= settled_s], bars)
     if late and high:
         return late
-    if found.verdict == "stable" and (late or high):
-        return Finding("inconclusive", "It rose near the end; run for longer.", found.pace)
+    if found.verdict == "stable" and (growths or high):
+        return Finding("inconclusive", "It may have begun to rise; run for longer.", found.pace)
     return found
 
 
@@ -113,6 +113,8 @@ class _Evidence:
             return False
         if pace.seconds < 0.1 * self.whole.seconds:
             return False
+        if pace.seconds < 1.5 * DAY and pace.rise < 0.7 * baseline.swing:
+            return False  # one busy day
         if bars.short and pace.rise < -3 * baseline.step:
             return False  # two teeth of a sawtooth
         if baseline.pace(pace.start_s, baseline.times[-2]).value < 0.4 * pace.value:
@@ -129,6 +131,12 @@ class _Evidence:
         early, late = np.median(values[: len(values) // 2]), np.median(values[-len(values) // 6 :])
         return not drift or bool(late > (1 + drift) * early)
 
+    def hints_at_growth(self, pace: Pace) -> bool:
+        errors = BOUND if pace.seconds < 0.2 * self.whole.seconds else HINT
+        return pace.rise > self.bars.floor and pace.value > max(
+            self.bars.budget, errors * pace.error
+        )
+
     def _most(self, pace: Pace) -> float:
         """The top of the interval. Among many stretches one falls by luck, which earns nothing."""
         return pace.bound(BOUND) if pace == self.whole else max(pace.value, 0) + BOUND * pace.error
@@ -139,8 +147,7 @@ class _Evidence:
         long = [pace for pace in self.stretches if pace.seconds > 0.3 * span]
         best = min(long, key=self._most)
         for pace in self.stretches[self.stretches.index(best) :]:
-            hint = BOUND if pace.seconds < 0.2 * span else HINT
-            if pace.rise > bars.floor and pace.value > max(bars.budget, hint * pace.error):
+            if self.hints_at_growth(pace):
                 rise, last = size(pace.rise), spell(round(pace.seconds))
                 reason = f"It rose by {rise} in the last {last}, which does not yet prove a leak."
                 return Finding("inconclusive", reason, pace)

@@ -57,6 +57,7 @@ class Baseline:
                 cycle = _daily_cycle(places, lows, per_day)
                 break
         self.values = _without_spikes(lows - cycle)
+        self.swing = float(np.ptp(np.quantile(cycle, [0.25, 0.75])))  # of the daily cycle
         if view.quiet_hours and np.ptp(cycle) > 2 * floor:
             quiet = cycle <= np.quantile(cycle, 0.35)
             places, self.times, self.values = places[quiet], self.times[quiet], self.values[quiet]
@@ -188,12 +189,13 @@ def _lone_step(values: Column, floor: float) -> Column | None:
 
     Stairs have no such jump, so they stay in. So does a jump too late to have settled.
     """
-    count = len(values)
+    if (count := len(values)) < 10:
+        return None
     smooth = values.copy()
     smooth[1:-1] = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
     shift: Column | None = None
     size = 0.0
-    stands_out = 2 if count > 60 else 3  # in a few long blocks, any rise looks abrupt
+    stands_out = max(2, 1 + 80 / count)  # in a few long blocks, any rise looks abrupt
     # Over two blocks, since a step may fall inside one; then over more, for a gradual step.
     for width in sorted({2, max(count // 24, 2)}):
         jumps = smooth[width:] - smooth[:-width]
