@@ -122,8 +122,8 @@ class Shift:
         if meter.redactor:
             _redact(window, meter.redactor)
         if crew.results:
-            lines = crew.results
-            if mask := meter.redactor and meter.redactor.value:
+            lines, mask = crew.results, meter.redactor.value
+            if meter.redactor:
                 lines = [{k: v if k in _OUR_KEYS else mask(v) for k, v in r.items()} for r in lines]
             results = msgspec.json.Encoder().encode_lines(lines)
             crew.results.clear()

@@ -72,7 +72,7 @@ class Screen:
         for line in (f"Recording to {folder}", *watching, *notes):
             self.say(line)
         self._draws = sys.stdout.isatty() and not self._quiet
-        self._lines = lines = Queue(1000)
+        self._lines = lines = Queue[str | None](1000)
         # On a thread, since a write to a frozen terminal or a full pipe never returns.
         printer = Thread(target=self._print, args=[lines], daemon=True)
         printer.start()
