@@ -18,7 +18,9 @@ class LocalTarget(MappedTarget, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_pattern(self.ready or "")
-        if self.start_timeout == 0 or self.restart_after == 0:
+        if any(
+            limit is not None and limit <= 0 for limit in (self.start_timeout, self.restart_after)
+        ):
             raise ValueError("start_timeout and restart_after must be above 0")
         if any(not name or "=" in name or "\0" in name + text for name, text in self.env.items()):
             raise ValueError("env has a name or a value that the environment cannot hold")
