@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 from unicodedata import normalize
+from zlib import crc32
 
 import msgspec
 
@@ -21,8 +22,6 @@ from loadeval.verdict.ratings import Ratings
 SHEET = "rating-sheet.csv"
 _OWN_COLUMNS = ("id", "conversation")
 _MAX_CELL = 30_000  # Excel holds 32,767 characters in a cell
-
-Talk = tuple[str, str]  # its id, and its text
 
 
 def export_sheet(folder: Path, items: list[str], count: int, scale: int) -> int:
@@ -67,9 +66,9 @@ def _save(folder: Path, ratings: Ratings) -> None:
 def _read_sheet(path: Path, ratings: Ratings, encoding: str) -> dict[str, dict[str, float]]:
     table = read_table(path, encoding=encoding, expect=(*_OWN_COLUMNS, *ratings.items))
     columns = {name_key(column): column for column in table.columns}
-    for name in ("id", *ratings.items):
-        if name_key(name) not in columns:
-            raise InputError(f"{path}: it has no column '{name}'")
+    for column in ("id", *ratings.items):
+        if name_key(column) not in columns:
+            raise InputError(f"{path}: it has no column '{column}'")
     scores: dict[str, dict[str, float]] = {item: {} for item in ratings.items}
     names = {name.casefold(): name for name in ratings.sample}
     for index, row in enumerate(table.rows):
@@ -96,20 +95,25 @@ def _score(cell: str, scale: int, place: str) -> float:
     raise InputError(f"{place}: '{cell[:40]}' is not a score from 1 to {scale}")
 
 
-def _sample(record: Record, count: int) -> list[Talk]:
+def _sample(record: Record, count: int) -> list[tuple[str, str]]:
+    """Each conversation's id and text."""
     random, run = Random(record.manifest.scenario["seed"]), record.manifest.id
     if (results := record.folder / "results.jsonl").exists():
         talks = nsmallest(count, _results(results), key=lambda _: random.random())
     else:
         talks = _kept(record, count, random)
-    return [(f"run{run}-{name}", text[:_MAX_CELL]) for name, text in talks]
+    # The id follows the text, so that scores from another export never land on the wrong one.
+    return [
+        (f"t{row}-{crc32((run + text).encode(errors='replace')):08x}", text[:_MAX_CELL])
+        for row, text in enumerate(talks, 1)
+    ]
 
 
-def _kept(record: Record, count: int, random: Random) -> list[Talk]:
+def _kept(record: Record, count: int, random: Random) -> list[str]:
     """The record keeps more than its share of failures, so draw them as often as they came."""
     total, transcripts = record.total(), record.transcripts()
-    right = total.total("judged", None, "right") / (total.total("judged") or 1)
-    right = right if total.total("judged") else 1.0
+    judged = total.total("judged")
+    right = total.total("judged", None, "right") / judged if judged else 1.0
     ordinary, failed = ([t for t in transcripts if t.kind == k] for k in ("ordinary", "failed"))
     for pool, share in ((ordinary, right), (failed, 1 - right)):
         if round(count * share) > len(pool):
@@ -117,26 +121,23 @@ def _kept(record: Record, count: int, random: Random) -> list[Talk]:
     good = round(count * right)
     drawn = random.sample(ordinary, good) + random.sample(failed, min(count - good, len(failed)))
     random.shuffle(drawn)
-    return [
-        (str(row), _text([(line.said, line.heard or line.error) for line in talk.lines]))
-        for row, talk in enumerate(drawn, 1)
-    ]
+    return [_text([(line.said, line.heard or line.error) for line in t.lines]) for t in drawn]
 
 
-def _results(path: Path) -> Iterator[Talk]:
+def _results(path: Path) -> Iterator[str]:
     with path.open(encoding="utf-8") as lines:
-        for row, line in enumerate(lines, 1):
+        for line in lines:
             if not line.endswith("\n"):  # the run was killed here
                 return
             result = json.loads(line)
-            turns = []
+            turns: list[tuple[str, Any]] = []
             for turn in result.get("turns", [result]):
                 said, heard = turn["text"], turn["output"]
                 if isinstance(said, list):  # a scripted conversation
                     turns += zip(said, heard or [None], strict=False)
                 else:
                     turns.append((" / ".join(filter(None, (said, turn.get("text2")))), heard))
-            yield str(row), _text(turns)
+            yield _text(turns)
 
 
 def _text(turns: list[tuple[str, Any]]) -> str:

@@ -18,8 +18,8 @@ from loadeval.outputs.words import amount
 BLUE, ORANGE, GREEN, PURPLE, RED, GREY = COLOURS = (
     "#1f6fb2", "#d9820b", "#1a8a6a", "#8559b5", "#c2352b", "#9aa4b0",
 )  # fmt: skip
-WIDE, HALF = (880, 140), (430, 160)
-_LEFT, _RIGHT, _TOP = 62, 24, 8
+WIDE, HALF, THIRD = (880, 124), (430, 160), (300, 130)
+_LEFT, _RIGHT, _TOP = 56, 28, 8
 
 # The page gives the background, the legend and the fonts.
 theme.margin, theme.background_color, theme.tick_color = 0.0, "none", "#e6e9ee"
@@ -31,7 +31,7 @@ Ticks = dict[float, str]
 @dataclass
 class Line:
     name: str  # left out of the legend if empty
-    x: ArrayLike
+    x: ArrayLike  # NaN here too keeps a break, however long the line
     y: ArrayLike  # None or NaN breaks the line
     colour: str = ""
     dashed: bool = False
@@ -115,7 +115,7 @@ def _points(line: Line, columns: int, log: bool) -> list[tuple[float, float | No
         for part in np.array_split(np.arange(len(y)), columns):
             known = part[np.isfinite(y[part])]
             ends = {known[y[known].argmin()], known[y[known].argmax()]} if len(known) else part[:1]
-            rows += sorted(ends)
+            rows += sorted({*ends, *part[np.isnan(x[part])][:1]})
     points: list[tuple[float, float | None]] = []
     for finite, group in groupby(rows, lambda row: np.isfinite(y[row])):
         part_points = [(float(x[row]), float(y[row]) if finite else None) for row in group]
@@ -182,5 +182,6 @@ class _Bands(_NoLegend):
             left, right = (x_scale.project(at, 0, width) for at in (band.start, band.end))
             box = {"x": left, "width": round(max(right - left, 2.5), 1), "height": height}
             shown = {name: str(value) for name, value in box.items()} | {"class": band.kind}
+            shown["opacity"] = "0.35" if right - left > 20 else "1"  # a wide one hides the lines
             SubElement(SubElement(group, "rect", shown), "title").text = band.label
         return group

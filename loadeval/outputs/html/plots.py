@@ -1,14 +1,25 @@
 """The report's charts."""
 
 from collections.abc import Callable, Iterator, Mapping
-from math import ceil, log10
+from math import ceil
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
 from loadeval.model.histogram import Histogram
-from loadeval.outputs.html.chart import BLUE, GREY, HALF, ORANGE, RED, Band, Line, Ticks, chart
+from loadeval.outputs.html.chart import (
+    BLUE,
+    GREY,
+    HALF,
+    ORANGE,
+    RED,
+    THIRD,
+    Band,
+    Line,
+    Ticks,
+    chart,
+)
 from loadeval.outputs.html.words import Words
 from loadeval.outputs.words import percent
 from loadeval.verdict.reasons import CONTEXT
@@ -53,7 +64,9 @@ class Plots:
         yield self._chart(t("chart.first_token"), lines)
         lines = [line("", _ratio(series["failed"], series["turns"]), RED)]
         yield self._chart(t("chart.errors"), lines, spell=percent, y_range=(0, 0.01))
-        yield self._chart(t("chart.right"), self._correctness(), spell=percent, y_range=(0.9, 1))
+        lines = self._correctness()
+        title = t("chart.least_right" if lines[_MOST_STREAMS:] else "chart.right")
+        yield self._chart(title, lines[:_MOST_STREAMS], spell=percent, y_range=(0.9, 1))
         for resource, scale in (("rss", MB), ("cpu", 1)):
             lines = [
                 line(owner, gauge[:, 2] / scale)
@@ -66,8 +79,10 @@ class Plots:
         latency = self._run.total.histogram("latency")
         if not latency.count:
             return Markup()
-        nines = min(max(ceil(log10(latency.count)), 1), 6)
-        ticks = {float(n): f"{100 - 100 / 10**n:g}%" for n in range(nines + 1)}
+        nines = len(str(latency.count))  # enough to reach the slowest turn
+        labelled = range(0, min(nines, 5), 1 if nines < 7 else 2)
+        ticks = {float(n): f"{100 - 100 / 10**n:g}%" for n in labelled}
+        ticks[nines] = self._t("column.max_ms")
         lines = [
             _curve(self._t(f"report.{name}"), histogram, nines)
             for name in ("latency", "first_token")
@@ -102,31 +117,36 @@ class Plots:
             used = gauge[:, 1] * series["loaded_s"] * (1000 if unit.startswith("ms") else 1)
             lines = [self._line("", self._per_turn(used))]
         else:
-            lines = [self._line(t("column.max_ms"), gauge[:, 2] / scale, GREY)]
-            lines.append(self._line(t("column.min_ms"), gauge[:, 0] / scale, BLUE))
+            lines = [self._line("", gauge[:, 2] / scale, GREY)]
+            lines.append(self._line("", gauge[:, 0] / scale, BLUE))
         y_range: tuple[float, float | None] = (0, None)
         if trend and trend["line"]:
             times, values = np.array(trend["line"]).T
             colour = RED if trend["verdict"] == "growing" else "#1b2430"
-            lines.append(Line(t("chart.trend"), times, values / scale, colour, dashed=True))
+            lines.append(Line("", times, values / scale, colour, dashed=True))
             # Wide enough that steady looks flat, and narrow enough that a leak shows.
             y_range = (0.9 * trend["level"] / scale, 1.1 * trend["level"] / scale)
-        name = f"{t.of('owner', owner)}: {t.of('resource', resource)}"
-        title = f"{name} ({t.of('unit', unit)})" if t.of("unit", unit) != unit else name
-        return self._chart(title, lines, most_ticks=7, y_range=y_range, size=HALF)
+        name = t.of("resource", resource)
+        name = t(f"chart.host_{resource}") if owner == "host" else name
+        title = (
+            t("chart.unit", name=name, unit=shown)
+            if (shown := t.of("unit", unit)) != unit
+            else name
+        )
+        return self._chart(title, lines, most_ticks=4, y_range=y_range, size=THIRD)
 
     def _per_turn(self, used: Column) -> Column:
         turns = self._series["turns"]
         return _ratio(used, np.where(self._series["failed"] > 0.1 * turns, 0, turns))
 
     def _correctness(self) -> list[Line]:
-        """Of many streams, the least right."""
+        """A line for each stream, the least right first."""
         total, series = self._run.total, self._series
         right, judged = total.by("judged", 0, None, "right"), total.by("judged", 0)
         streams = sorted(judged, key=lambda name: right.get(name, 0) / (judged[name] or 1))
         return [
             self._line(self._t.of("owner", n), _ratio(series[f"right:{n}"], series[f"judged:{n}"]))
-            for n in streams[:_MOST_STREAMS]
+            for n in streams
         ]
 
     def _line(self, name: str, values: Column, colour: str = "") -> Line:

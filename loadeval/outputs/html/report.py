@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from datetime import timedelta
+from decimal import Decimal
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -12,7 +13,6 @@ from loadeval.outputs.html.page import render
 from loadeval.outputs.html.plots import Plots
 from loadeval.outputs.html.sentences import Sentences
 from loadeval.outputs.html.words import Words
-from loadeval.verdict.reasons import number
 from loadeval.verdict.run import Run
 from loadeval.verdict.trend_units import Unit
 
@@ -29,6 +29,7 @@ def report_html(run: Run, summary: Mapping[str, Any], lang: str) -> str:
         scenario=run.scenario,
         target=run.manifest.scenario["target"],
         window_s=float(max(run.series["loaded_s"], default=0)),
+        rows=len(run.series),
         say=Sentences(t, summary),
         plots=Plots(run, summary, t),
         clauses=judge_clauses(summary),
@@ -63,7 +64,7 @@ def _measured(value: float, limit: float) -> str:
         short = float(f"{value:.{digits}g}")
         if (short > limit, short < limit) == (value > limit, value < limit):
             break
-    return number(value if abs(value) >= 1e5 else short) if digits <= 6 else repr(short)
+    return format(Decimal(repr(value if value % 1 == 0 else short)).normalize(), ",f")
 
 
 def _pairs(values: Mapping[str, Any]) -> str:

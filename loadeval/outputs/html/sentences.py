@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from loadeval.outputs.html.words import Words, catalogue
+from loadeval.scenario.base import spell
 from loadeval.verdict.reasons import WORDS
 from loadeval.verdict.trend_units import Unit
 
@@ -16,6 +17,7 @@ class Sentences:
     def __init__(self, t: Words, summary: Mapping[str, Any]) -> None:
         self._t = t
         self._resources = summary["stability"]["resources"]
+        self._events = summary["stability"]["events"]
         # A pace per day would make much of a short run's noise.
         loaded_s = summary["coverage"]["loaded_s"]
         self._period = next((name for name, s in _PERIODS.items() if loaded_s >= s), "minute")
@@ -28,11 +30,17 @@ class Sentences:
             values["reason"] = self.trend(self._resources[values["owner"]][resource])
             name = t.of("resource", resource)
             values["resource"] = name.lower() if name.istitle() or " " in name else name
-        if t.lang == "en":
-            return WORDS[code][1].format(**values)
-        if "kind" in values:
+        if code == "event":
+            first = (e for e in self._events if e["kind"] == values["kind"] and not e["excused"])
+            values["duration"] = next((spell(e["end_s"] - e["start_s"]) for e in first), "?")
             values["kind"] = t.of("event", values["kind"])
-        return t(f"finding.{code}", **self._translated(values))
+            values["more"] = "" if values["count"] == "1" else t("report.in_all", **values)
+        own = (
+            t(f"finding.{code}", **self._translated(values))
+            if code in catalogue()["finding"]
+            else ""
+        )
+        return own or WORDS[code][1].format(**values)
 
     def phrase(self, english: str) -> str:
         """Evidence and causes are recorded in English. What we do not know stays as it is."""

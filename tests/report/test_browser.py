@@ -1,0 +1,89 @@
+"""The report in a real browser."""
+
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from loadeval.runner.finish import write_outputs
+from tests.report.conftest import MARKUP
+from tests.support.cli import loadeval, write_scenario
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+QUIET += ["--disable-background-networking", "--disable-component-update"]
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """The page's own policy is switched off, so that it cannot hide a request or a script."""
+    page = browser.new_page(viewport={"width": 1280, "height": 900}, bypass_csp=True)
+    noise, requests = [], []
+    page.on("console", lambda message: noise.append(message.text))
+    page.on("pageerror", lambda error: noise.append(str(error)))
+    page.on("request", lambda request: requests.append(request.url))
+
+    def visit(folder):
+        page.goto((folder / "report.html").as_uri())
+        return page
+
+    yield visit
+    page.close()
+    assert not noise
+    assert len(requests) == 1
+
+
+@pytest.mark.parametrize("lang, verdict", [("en", "Fail"), ("zh", "不通过")])
+def test_a_failing_report(visit, faulty, tmp_path, lang, verdict):
+    shutil.copy(faulty / "record.sqlite", tmp_path)
+    summary = write_outputs(tmp_path, lang, strict=True)
+    page = visit(tmp_path)
+    assert page.inner_text(".verdict strong") == verdict
+    assert page.locator(".verdict li").count() == len(summary["reasons"])
+    first_gate = page.locator("#gates tbody tr").first
+    assert "latency.max_ms < 5000" in first_gate.inner_text()
+    assert first_gate.bounding_box()["y"] < 600
+
+    # Each chart draws a line across its axis; the stacked ones line up, and mark what happened.
+    boxes = page.evaluate("""[...document.querySelectorAll('figure svg')].map(
+        svg => svg.querySelector('.lines').getBBox().width / svg.viewBox.baseVal.width)""")
+    assert len(boxes) >= 7 + 14 + 2 and min(boxes) > 0.6
+    stacked = page.locator("#over_time + p + div figure").all()
+    assert len({figure.locator(".gap").bounding_box()["x"] for figure in stacked}) == 1
+    assert [figure.locator(".event").count() for figure in stacked] == [3] * 7
+
+    assert MARKUP in page.inner_text(".talk") and page.inner_text("h1").startswith("<b>=a|b</b>")
+    assert page.locator("img, script").count() == 0 and page.evaluate("window.ran") is None
+    causes = page.locator("#dialogues ~ table").first.locator("tbody tr").all_inner_texts()
+    assert "gastropub" in causes[0] and "“{food} please” 0%" in causes[1]
+
+    size = re.search(rb"/MediaBox \[0 0 (\S+) (\S+)\]", page.pdf(prefer_css_page_size=True))
+    assert [float(side) for side in size.groups()] == pytest.approx([595, 842], abs=1)
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1000})  # A4 less its margins
+    assert page.evaluate("document.documentElement.scrollWidth") <= 688
+
+
+def test_a_real_leak_between_dialogues_shows_both(visit, tmp_path):
+    write_scenario(
+        tmp_path,
+        target={"kind": "demo", "options": {"crosstalk": "40"}},
+        load={"users": 4, "think": "10ms"},
+        dialogues={"opening": ["my reference is {marker}"]},
+        invariants=[{"name": "privacy", "isolated": True}],
+    )
+    result = loadeval(tmp_path, "run", "--duration", "30s")
+    assert result.status == 1
+    page = visit(result.folder)
+    assert "built-in demo bot" in page.inner_text(".warning")
+    shown = page.inner_text("main")
+    marker = re.search(r"it holds (\w+)", shown)[1]
+    assert f"this dialogue planted {marker}" in shown and f"my reference is {marker}" in shown
