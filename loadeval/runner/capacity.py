@@ -21,6 +21,7 @@ LONGER = 4  # once a step proves too short to judge, steps last this many times 
 RECOVERY_S = (1, 2, 4, 8, 15)
 # A rate would set the load in the users' place, and a ramp would spend the step below it.
 _FIXED = {"rate": None, "ramp": 0}
+_CAPPED = "The scenario's cap on turns or tokens was reached."
 
 
 class _Stop(Exception):
@@ -62,9 +63,10 @@ class Capacity:
     def _try(self, users: int) -> Step:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # each run takes it away
         if any(left <= 0 for left in self._left.values()):
-            raise _Stop("cap", "The scenario's cap on turns or tokens was reached.")
+            raise _Stop("cap", _CAPPED)
         step_s = self._step_s * (LONGER if self._stretched else 1)
         plan = make_plan(self._path, "run", step_s, self._overrides | self._left | {"users": users})
+        plan.scenario.events.webhook = None  # some steps are meant to fail: page nobody
         try:
             raise_file_limit(plan.scenario, plan.workers)
         except InputError as error:
@@ -82,7 +84,7 @@ class Capacity:
         if ended == "interrupted":
             raise KeyboardInterrupt
         if ended == "cap":
-            raise _Stop("cap", "The scenario's cap on turns or tokens was reached.")
+            raise _Stop("cap", _CAPPED)
         return step_of(summary, str(folder))
 
     def _launch(self, plan: Plan, folder: Path) -> dict[str, Any]:

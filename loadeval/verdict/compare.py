@@ -7,6 +7,7 @@ from typing import Any
 from loadeval.model.run import FORMAT
 from loadeval.scenario.base import spell
 from loadeval.verdict.compare_figures import Row, Side, Tolerances, compare_figures
+from loadeval.verdict.compare_noise import RUN_TO_RUN
 
 _LOAD_KEYS = ("users", "think", "rate", "arrivals", "ramp")
 _DIALOGUE_KEYS = ("opening", "templates", "user_types", "max_turns", "dialogues_per_session")
@@ -95,6 +96,10 @@ def _doubts(before: Side, after: Side) -> Iterator[str]:
 def _notes(before: Side, after: Side) -> Iterator[str]:
     if before.run.manifest.id == after.run.manifest.id:
         yield "Both folders hold the same run."
+    if max(before.crowding, after.crowding) > RUN_TO_RUN:
+        yield "Other work filled the host's CPUs, which makes latency noisy. Use a quieter machine."
+    if (dialogues := after.summary["dialogues"]) and dialogues["success_rate"] is None:
+        yield "Dialogue success was not compared: the candidate does not show it."
     if not after.summary["stability"]["resources"]:
         yield "Growth was not compared: only a soak judges resources."
     if after.summary["verdict"] != "pass":

@@ -48,6 +48,15 @@ class Side:
         run = self.run
         return [figures_of(w, run.scenario, run.manifest) for w in (self.whole, *self.blocks)]
 
+    @cached_property
+    def crowding(self) -> float:
+        """On a full host, other work's share of it, times how busy the target keeps a core."""
+        cpu = {owner: g.mean for (owner, name), g in self.whole.gauges.items() if name == "cpu"}
+        host, tester = cpu.pop("host", 0), cpu.pop("tester", 0)
+        target, cores = sum(cpu.values()), self.run.manifest.hardware.get("cores") or 1
+        others = max(host - (tester + target) / cores, 0)
+        return float(others * min(target, 1)) if host > 0.9 else 0.0
+
     def sample(self, path: Path, count: Path) -> Sample | None:
         (value, size), *blocks = ((value_at(f, path), value_at(f, count)) for f in self.figures)
         known = [(its, n) for its, n in blocks if its is not None and n]
@@ -56,7 +65,7 @@ class Side:
 
 @dataclass
 class Row:
-    """`status` is regression, better, same, or unsure: a change of twice the tolerance may hide."""
+    """`status` is regression, better, ok, or unsure: a change of twice the tolerance may hide."""
 
     figure: str
     unit: str
@@ -80,7 +89,7 @@ class Row:
         elif -harm.amount > max(tolerance, harm.down):
             self.status = "better"
         elif harm.high < 2 * tolerance:
-            self.status = "same"
+            self.status = "ok"
 
 
 def compare_figures(before: Side, after: Side, tolerances: Tolerances) -> list[Row]:
@@ -111,6 +120,7 @@ def _times(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
         paths.append((*_home(stream), "latency", "p50_ms"))
     lags = [latency_figures(side.whole.histogram("lag")) for side in sides]
     limited = any(side.summary["generator"]["limit"] in ("cpu", "users") for side in sides)
+    crowding = max(before.crowding, after.crowding)
     for path in paths:
         row, old, new = _start(sides, path, (*path[:-1], "count"), "ms")
         statistic = path[-1]
@@ -122,7 +132,7 @@ def _times(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
             row.note = "the tester was the limit"
         elif old and new:
             lag_change = (lags[1][statistic] or 0) - (lags[0][statistic] or 0)
-            if change := time_change(old, new, lag_change):
+            if change := time_change(old, new, lag_change, crowding):
                 row.judge(
                     change, max(times * tolerance * old.value, floors * MIN_TOLERANCE_MS), True
                 )
@@ -186,15 +196,18 @@ def _faults(before: Side, after: Side) -> Iterator[Row]:
         old, new = (value_at(side.summary, path) for side in (before, after))
         limit = value_at(after.summary, (*path[:-1], "allow"))
         if old is not None and new is not None and (old or new):
-            row = Row(".".join(path), "share", old, new, "same", new - old)
-            if new - old > STALL_TOLERANCE if limit is None else old <= limit < new:
+            row = Row(".".join(path), "share", old, new, "ok", new - old)
+            if new - old > max(STALL_TOLERANCE, old) if limit is None else old <= limit < new:
                 row.status = "regression"
             yield row
+    rates = [side.summary["turns"]["error_rate"] or 0 for side in (before, after)]
     for kind in _FAULTS:
         old, new = (side.run.findings.unexcused.get(kind, 0) for side in (before, after))
         if old or new:
-            status = "regression" if not old else "better" if not new else "same"
+            status = "regression" if not old else "better" if not new else "ok"
             status = "unsure" if new > old > 0 else status
+            if kind == "errors" and new > old and rates[1] <= 2 * rates[0]:
+                status = "ok"  # a steady trickle of errors passes for an event now and then
             yield Row(
                 f"stability.event_counts.{kind}", "", old, new, status, new - old, decides=kind
             )
@@ -210,7 +223,7 @@ def _growth(before: Side, after: Side) -> Iterator[Row]:
             row = Row(f"growth of {owner} {resource}", f"{new['unit']} a day".strip(), *paces)
             row.note = "{}, then {}".format(*verdicts)
             if verdicts[1] == "stable":
-                row.status = "better" if verdicts[0] == "growing" else "same"
+                row.status = "better" if verdicts[0] == "growing" else "ok"
             elif verdicts[1] == "growing":
                 row.decides = row.figure
                 high = old.get("pace_high_per_day")
@@ -220,5 +233,5 @@ def _growth(before: Side, after: Side) -> Iterator[Row]:
                 if (verdicts[0] == "stable" or faster) and resource != "vms":
                     row.status = "regression"
                 elif verdicts[0] == "growing" and not faster:
-                    row.status = "same"
+                    row.status = "ok"
             yield row

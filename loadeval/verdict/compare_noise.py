@@ -51,18 +51,20 @@ class Change:
         return Change(-self.amount, self.down, self.up, -self.high, -self.low)
 
 
-def time_change(before: Sample, after: Sample, lag_change: float) -> Change | None:
-    """`lag_change` is the same statistic's change in the tester's timers: the machine's part."""
+def time_change(before: Sample, after: Sample, lag_change: float, crowding: float) -> Change | None:
+    """The last two show the machine's part: the same statistic's change in the tester's timers,
+    and the share of the latency that other work on the host may have moved.
+    """
     sizes = len(before.blocks), len(after.blocks)
     if min(sizes) < MIN_BLOCKS:
         return None
     amount, error = after.value - before.value, sqrt(before.variance + after.variance)
     proof, bound = (error * float(stdtrit(sum(sizes) - 2, level)) for level in (PROOF, BOUND))
+    between = hypot(RUN_TO_RUN, crowding) * before.value
     # What most blocks do not show is a passing spike.
     spike = amount - (after.typical - before.typical)
     up, down = (
-        hypot(proof, RUN_TO_RUN * before.value) + max(way * lag_change, 0) + max(way * spike, 0)
-        for way in (1, -1)
+        hypot(proof, between) + max(way * lag_change, 0) + max(way * spike, 0) for way in (1, -1)
     )
     bound = hypot(bound, RUN_TO_RUN * before.value)
     return Change(amount, up, down, amount - bound, amount + bound)
