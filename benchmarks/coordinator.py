@@ -96,6 +96,7 @@ def benchmark(server, options):
         protocol="tls",
         security=Security(tls_ca_file=str(server.ca), **certificates),
         dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
         silence_logs=logging.CRITICAL,
     ) as dask:

@@ -89,11 +89,9 @@ local intents = {}
 function bot.intent()
     count_turn()
     local text = read().text
-    if not intents[text] then
-        local slot, value = next((roots.en.next[text] or step(roots.en, text)).slots)
-        intents[text] = json.encode({ intent = slot, entities = { { entity = slot, value = value } } })
+    for _, intent in ipairs(intents) do
+        if text:find(intent.value, 1, true) then return send(intent.reply) end
     end
-    send(intents[text])
 end
 
 -- An LLM agent that answers in JSON, streamed four characters to an event.
@@ -172,6 +170,12 @@ function bot.load(path)
     end
     roots.en, roots.zh = root("en", "plain"), root("zh", "plain")
     roots.large, roots.nested = root("en", "large"), root("en", "nested")
+    for slot, values in pairs(languages.en.values) do
+        for _, value in ipairs(values) do
+            local reply = { intent = slot, entities = { { entity = slot, value = value } } }
+            table.insert(intents, { value = value, reply = json.encode(reply) })
+        end
+    end
     return bot
 end
 

@@ -53,6 +53,7 @@ function overHttp(talk) {
   } while (follow(talk, response.json()));
 }
 
+// k6/ws is a little faster here than k6/experimental/websockets.
 function overSocket(talk) {
   ws.connect(spec.url, {}, (socket) => {
     socket.on("open", () => socket.send(request(talk)));

@@ -9,6 +9,7 @@ from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
+from loadeval.engine.limits import raise_file_limit
 from loadeval.engine.protocol import BEAT_S, ORPHANED_S
 from loadeval.model.errors import InputError
 from loadeval.runner.cluster_files import pack_files
@@ -68,13 +69,14 @@ class RemoteLink:
         for pump in self._pumps:
             pump.cancel()
         causes = await asyncio.gather(*self._pumps, return_exceptions=True)
-        if any(isinstance(c, OSError) and not isinstance(c, TimeoutError) for c in causes):
-            return  # the Dask worker closed its connections, and ours ends with it
+        dropped = any(isinstance(c, OSError) and not isinstance(c, TimeoutError) for c in causes)
         try:
-            await asyncio.wait_for(self._relay.end(), 3)
+            await asyncio.wait_for(self._relay.end(), 1 if dropped else 3)
         except Exception:
-            # Cut off from us, it may still reach the target: new workers would add to its load.
-            await asyncio.sleep(self._sent_at + ORPHANED_S + BEAT_S - time.monotonic())
+            # A Dask worker that dies drops its connections, and ours ends with it. One that is
+            # only cut off from us may still reach the target: new workers would add to its load.
+            if not dropped:
+                await asyncio.sleep(self._sent_at + ORPHANED_S + BEAT_S - time.monotonic())
 
 
 class Cluster:
@@ -89,6 +91,7 @@ class Cluster:
         _check_scheduler(self._address)
         self._plan, self._target_is_local = plan, _is_loopback(target.url)
         self._files = pack_files(plan)
+        raise_file_limit(plan.scenario, plan.most_workers)  # each worker takes two connections
         self._client: Any = None
         self._links: list[RemoteLink] = []
         self._opened = False
@@ -147,7 +150,7 @@ class Cluster:
                 await self._client
                 return dict((await self._client.scheduler.identity())["workers"])
         except Exception as error:
-            cause = str(error.__cause__ or error) or "no answer"
+            cause = str(error.__cause__ or error).rpartition(">: ")[2] or "no answer"
             raise InputError(f"--cluster: cannot reach {self._address}: {cause}") from None
 
     async def _problem_with(self, host: str) -> str | None:

@@ -5,9 +5,11 @@ import sys
 
 import pytest
 import trustme
+from distributed import Client
 
 from loadeval.model.errors import InputError
 from loadeval.runner.cluster import Cluster
+from loadeval.runner.cluster_files import pack_files
 from loadeval.runner.plan import make_plan
 from tests.cluster.support import Dask, load_workers
 from tests.support.bots import FormBot, serve
@@ -45,6 +47,10 @@ def test_counts_equal_the_servers_and_nothing_is_left(cluster, tmp_path):
     assert max(map(len, bot.said.values())) == 3  # no session id was used twice
     assert not cluster.leftovers()
     assert not any(map(load_workers, cluster.workers))
+    with Client(cluster.address) as client:
+        wait_until(
+            lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.actors)).values())
+        )
 
 
 def test_certificates_hooks_and_token_scripts_travel(cluster, tmp_path):
@@ -92,6 +98,7 @@ def test_a_killed_hosts_share_moves_with_a_gap_on_record(cluster, tmp_path):
     assert orphans and wait_until_gone(orphans)
 
 
+@pytest.mark.slow
 def test_another_version_or_no_worker_is_refused(alone, tmp_path):
     write_scenario(tmp_path, f"http://127.0.0.1:{free_port()}")
     result = loadeval(tmp_path, "run", "--cluster", alone.address)
@@ -153,3 +160,28 @@ def test_a_host_that_hangs_is_dropped_and_never_adds_to_the_load(alone, tmp_path
     assert "was stuck" in result.summary["coverage"]["gaps"][0]["cause"]
     assert result.summary["run"]["workers"] == 1
     assert result.summary["coverage"]["ended"] == "finished"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 3), (signal.SIGKILL, -9)])
+def test_no_load_outlives_the_coordinator(alone, tmp_path, number, status):
+    bot, host = FormBot(), alone.worker()
+    with serve(bot) as url:
+        write_scenario(tmp_path, url, load=LOAD, watch=[])
+        run = start(tmp_path, "run", "--duration", "10m", "--cluster", alone.address)
+        wait_until(lambda: bot.turns > 300)
+        (worker,) = load_workers(host)
+        run.send_signal(number)
+        assert finish(run, tmp_path).status == status
+        assert wait_until_gone([worker], 30)
+    wait_until(lambda: not alone.leftovers())
+
+
+def test_a_rasa_domain_folder_travels(tmp_path):
+    (tmp_path / "domain/forms").mkdir(parents=True)
+    (tmp_path / "domain/forms/table.yml").write_text("responses: {}")
+    (tmp_path / "domain/notes.txt").write_text("not read")
+    target = {"kind": "rasa", "domain": "domain"}
+    plan = make_plan(write_scenario(tmp_path, "http://127.0.0.1:1", target=target), "run", 1.0, {})
+    files = pack_files(plan)
+    assert files == {f"{plan.job.scenario['target']['domain']}/forms/table.yml": b"responses: {}"}

@@ -134,3 +134,9 @@ def test_plain_tcp_and_a_loopback_target_are_refused(site):
     result = finish(site.run("5s"), site.folder)
     assert result.status == 2 and "the target's url is on loopback" in result.output
     assert not site.bot.turns
+    (folder := site.folder / "plain").mkdir()
+    write_scenario(folder, f"http://{ADDRESSES['hub']}:8000")
+    with inside("hub"), Dask(folder) as on_loopback:
+        on_loopback.worker(ADDRESSES["hub"])
+        result = finish(start(folder, "run", "--cluster", on_loopback.address), folder)
+    assert result.status == 2 and "a Dask worker listens at tcp://" in result.output
