@@ -72,9 +72,19 @@ def transcript_of(
         _slowest_ns(talk) / 1e6,
         lines,
         talk.variant,
-        redactor.value(dict(talk.task), 200),
+        redactor.value(dict(talk.task) or _labels(talk), 200),
         redactor.text(note, MAX_TEXT),
     )
+
+
+def _labels(talk: Conversation) -> dict[str, object]:
+    """What a case expected. A batch has many, so it shows none."""
+    labels = {} if talk.message.texts else talk.case
+    return {
+        k: v
+        for k, v in labels.items()
+        if k not in ("text", "text2") and _packs(v) and (v or k != "reject")
+    }
 
 
 def _line(talk: Conversation, turn: int, redactor: Redactor, raw: bool) -> Line:

@@ -35,7 +35,7 @@ class Gauge(Struct, array_like=True, gc=False):
 
 
 class Mark(Struct, frozen=True):
-    """Something that happened to a watched process: `exit`, or `start` under a new pid."""
+    """Something that happened to a watched process: `exit`, stopped as `hung`, or `start` anew."""
 
     at_s: float
     kind: str

@@ -31,7 +31,7 @@ def show_summary(summary: Summary, folder: Path) -> None:
     title = f"{run['command']} of {run['name']}{demo}: {run['users']:,} users for {loaded}"
     show_verdict(summary["verdict"], title)
     lines = [f"  - {reason}" for reason in summary["reasons"]] + [""]
-    rows = [*_figures(summary), *gate_rows(summary["gates"])]
+    rows = [*figure_rows(summary), *gate_rows(summary["gates"])]
     rows += [("not judged", text) for text in summary["not_judged"]]
     report = folder / "report.html"
     rows.append(("report", str(report if report.exists() else folder / "summary.json")))
@@ -55,7 +55,7 @@ def gate_rows(gates: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
             yield "gates", f"{gate['status']}: {gate['gate']} ({value}{default})"
 
 
-def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
+def figure_rows(summary: Summary) -> Iterator[tuple[str, str]]:
     turns, speed = summary["turns"], summary["throughput"]
     kinds = ", ".join(f"{kind} {count:,}" for kind, count in turns["errors"].items())
     failed = f"{turns['failed']:,} failed" + (f" ({kinds})" if kinds else "")

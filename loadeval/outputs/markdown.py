@@ -3,7 +3,7 @@
 import re
 
 from loadeval.model.text import printable
-from loadeval.outputs.closing import Summary, _figures
+from loadeval.outputs.closing import Summary, figure_rows
 from loadeval.scenario.base import spell
 from loadeval.verdict.reasons import number
 
@@ -24,7 +24,7 @@ def markdown(summary: Summary) -> str:
             )
             lines.append("| {} | {} | {} | {} |".format(_plain(gate["gate"]), result, *figures))
     lines += ["", "| figure | value |", "| --- | --- |"]
-    lines += [f"| {name} | {_plain(text)} |" for name, text in _figures(summary)]
+    lines += [f"| {name} | {_plain(text)} |" for name, text in figure_rows(summary)]
     if summary["not_judged"]:
         lines += ["", "Not judged:", *_bullets(summary["not_judged"])]
     return "\n".join(lines) + "\n"

@@ -22,7 +22,7 @@ T = TypeVar("T")
 FILE = "record.sqlite"
 RAW, MINUTES, HOURS = 0, 1, 2
 _SPANS = {MINUTES: 60, HOURS: 3600}
-_KEPT = {"slow": 20, "ordinary": 20, "breach": 40, "trial": 100, "failed": 10}  # failed: per sort
+_KEPT = {"slow": 20, "ordinary": 200, "breach": 40, "trial": 100, "failed": 10}  # failed: per sort
 _TABLES = """
 CREATE TABLE state (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE windows (level INTEGER NOT NULL, start_s REAL NOT NULL, end_s REAL NOT NULL,

@@ -42,7 +42,7 @@ def _lines(transcript: Transcript, plan: Plan) -> Iterator[str]:
     variant = f" ({transcript.variant})" if transcript.variant else ""
     yield f"\n== {transcript.stream}{variant}"
     if transcript.task:
-        yield f"task     {json.dumps(transcript.task, ensure_ascii=False)}"
+        yield f"expected {json.dumps(transcript.task, ensure_ascii=False)}"
     for line in transcript.lines:
         yield f"\nsaid     {line.said}"
         read = json.dumps(line.heard, ensure_ascii=False) if line.heard else ""

@@ -1,6 +1,7 @@
 """A run from its plan to its verdict, new or resumed."""
 
 import asyncio
+import atexit
 import os
 import re
 import signal
@@ -175,4 +176,18 @@ def _signals_ignored() -> Iterator[None]:
 def new_folder(name: str) -> Path:
     stem = re.sub(r"[^\w-]+", "-", name).strip("-") + datetime.now().strftime("-%Y%m%d-%H%M%S")
     folders = (Path("runs", stem + (f"-{n}" if n else "")) for n in range(1000))
-    return next(folder for folder in folders if not folder.exists())
+    for folder in folders:
+        try:
+            folder.mkdir(parents=True)  # claims it, against a run started in the same second
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"{folder}: {error.strerror}; choose another with --out") from None
+        atexit.register(_remove_if_empty, folder)
+        return folder
+    raise InputError("runs: cannot make a folder there; choose another with --out")
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        os.removedirs(folder)

@@ -43,7 +43,7 @@ class Engine:
     """One process, with one turn at a time: each reply then belongs to exactly one request."""
 
     def __init__(self, pool: "Process") -> None:
-        self.ready = False
+        self.ready = self.hung = False
         self.turn: Turn | None = None  # kept until it is answered, even if its user has gone
         self.waiting: deque[Turn] = deque()  # turns of the sessions that it holds
         self.sent_at = 0.0
@@ -88,6 +88,7 @@ class Engine:
         overdue = None
         while not (await asyncio.wait([self.life], timeout=min(limit_s / 10, 0.25)))[0]:
             if self.turn and self.turn is overdue:
+                self.hung = True
                 self.end(f"hung, with no answer for {spell(limit_s)}, and was stopped")
             # Twice running: after the tester itself was paused, the answer may be in the pipe.
             overdue = self.turn if time.monotonic() - self.sent_at > limit_s else None
@@ -250,7 +251,7 @@ class Process(Target):
     def _bury(self, engine: Engine) -> None:
         self._publish()
         obituary = engine.obituary()
-        self.meter.mark("exit", OWNER, obituary)
+        self.meter.mark("hung" if engine.hung else "exit", OWNER, obituary)
         lost = [engine.turn, *engine.waiting]
         if not self.meter.pids[OWNER]:
             lost += self._waiting

@@ -111,7 +111,8 @@ class Detector:
         state = self._findings
         exits = [mark for mark in window.marks if mark.kind == "exit"]
         refused = turns.get("refused", 0)
-        cause = "crash" if refused else self._cause(turns)
+        hung = [mark for mark in window.marks if mark.kind == "hung"]
+        cause = "crash" if refused else "hang" if hung else self._cause(turns)
         excused = self._ledger.maintenance.periods(window.start_s, window.end_s)
         silences = list(split_silences(state.silence, window, excused))
         state.silence = silences[-1]
@@ -129,6 +130,9 @@ class Detector:
             sharp = bool(refused) and silence is longest and silence.length_s >= 0.25
             if silence.raised or sharp or silence.length_s >= 1:
                 self._judge_silence(silence, window, refused=sharp)
+        for mark in hung:  # the rest of a pool may have gone on answering
+            start_s = max(mark.at_s - HANG_S, 0)
+            self._outage(Event("hang", start_s, mark.at_s, f"{mark.owner}: {mark.detail}"))
         for mark in exits:
             words = f"{mark.owner}: {mark.detail or 'exited'}"
             self._outage(Event("crash", mark.at_s, mark.at_s, words))

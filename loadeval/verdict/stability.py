@@ -92,7 +92,9 @@ class _Run:
     def _judge(
         self, owner: str, times: Column, values: Column, unit: Unit, limit: float | None = None
     ) -> Trend:
-        restarts = [mark.at_s for mark in self.series.marks if mark.owner == owner]
+        restarts = [
+            mark.at_s for mark in self.series.marks if mark.owner == owner and mark.kind != "start"
+        ]
         return judge(
             times, values, replace(self.rules, unit=unit, limit=limit), self.span, restarts
         )
