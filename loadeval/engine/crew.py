@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from loadeval.engine.arrivals import Arrivals
+from loadeval.engine.arrivals import Arrivals, Pacer
 from loadeval.engine.invariants import Invariants
 from loadeval.engine.keeper import Keeper
 from loadeval.engine.lane import Lane, make_lanes, mixed
@@ -49,11 +49,11 @@ class Crew:
         self.dialogues_per_session = (
             scenario.dialogues.dialogues_per_session if scenario.dialogues else 1
         )
-        start_ns = perf_counter_ns()
-        self.end_ns = _NEVER if go.duration_s is None else start_ns + int(go.duration_s * 1e9)
-        self.arrivals: Arrivals | None = None
+        self.pacer: Pacer | None = None
         if load.rate:
-            self.arrivals = Arrivals(load, go.index, go.workers, start_ns, scenario.seed)
+            now = perf_counter_ns()
+            end_ns = _NEVER if go.duration_s is None else now + int(go.duration_s * 1e9)
+            self.pacer = Pacer(Arrivals(load, go.index, go.workers, now, scenario.seed), end_ns)
         self.stopping = self.capped = False
         # These three let a plain scenario skip a call on every turn.
         self.wary = go.turns_left is not None
@@ -79,9 +79,11 @@ class Crew:
         """Turns in flight keep their timeout to finish in."""
         if not self.stopping:
             self.stopping = self.wary = True
-            self.end_ns = min(self.end_ns, perf_counter_ns())
+            if self.pacer:
+                self.pacer.close()
             for user, task in self._tasks.items():
-                if not user.since_ns and task is not asyncio.current_task():
+                owed = self.pacer and not (user.busy or self.capped)  # the pacer ends these
+                if not (user.since_ns or owed) and task is not asyncio.current_task():
                     task.cancel()
 
     def may_send(self, owed: bool) -> bool:

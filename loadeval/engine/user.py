@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Coroutine
-from math import ceil
 from random import uniform
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
@@ -52,20 +51,17 @@ class User:
 
     async def run(self, delay_s: float) -> None:
         crew = self._crew
-        arrivals, per_session = crew.arrivals, crew.dialogues_per_session
+        pacer, per_session = crew.pacer, crew.dialogues_per_session
         earlier: Conversation | None = None  # the last dialogue of a session that goes on
         lane, in_session, waited = None, 0, 0
         try:
             await asyncio.sleep(delay_s)
             while True:
-                if arrivals:
+                if pacer:
                     self.busy = False
-                    if arrivals.due_ns >= crew.end_ns:
+                    if (due := await pacer.next_due()) is None:
                         break
-                    due = arrivals.take()
-                    while (waited := perf_counter_ns() - due) < 0:
-                        # Timers count whole milliseconds, and may fire early.
-                        await asyncio.sleep(ceil(-waited / 1e6) / 1e3)
+                    waited = max(perf_counter_ns() - due, 1)
                 elif crew.stopping:
                     break
                 self.busy = True
@@ -76,6 +72,8 @@ class User:
                     earlier, in_session = None, 0
                     lane, number = next(crew.deals, (None, 0))
                 if lane is None:
+                    if pacer:
+                        pacer.close()
                     break
                 talk = await self.converse(lane, number, waited, earlier)
                 earlier, in_session = None, in_session + 1
@@ -220,7 +218,7 @@ class User:
     async def _recover(self, error: TurnError) -> None:
         """Wait before the next conversation, so that a dead target is not met with a busy loop."""
         pause_s = error.retry_after_s
-        if error.kind in UNREACHABLE | {TESTER_LIMIT, "setup"} and not self._crew.arrivals:
+        if error.kind in UNREACHABLE | {TESTER_LIMIT, "setup"} and not self._crew.pacer:
             self._backoff_s = min(max(0.01, 2 * self._backoff_s), MAX_BACKOFF_S)
             pause_s = max(pause_s, self._backoff_s * uniform(0.5, 1))
         self.held_back = pause_s > 0
