@@ -12,7 +12,7 @@ from loadeval.engine.limits import raise_file_limit
 from loadeval.model.errors import InputError
 from loadeval.model.run import FORMAT
 from loadeval.outputs.live import Screen
-from loadeval.runner.launch import Options, new_folder, launch
+from loadeval.runner.launch import Options, launch, new_folder
 from loadeval.runner.plan import Plan, make_plan
 from loadeval.scenario.base import spell
 from loadeval.verdict.capacity import Search, Step, step_of
