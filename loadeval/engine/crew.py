@@ -12,6 +12,7 @@ from loadeval.engine.arrivals import Arrivals, Pacer
 from loadeval.engine.invariants import Invariants
 from loadeval.engine.keeper import Keeper
 from loadeval.engine.lane import Lane, make_lanes, mixed
+from loadeval.engine.pauses import Pauses
 from loadeval.engine.protocol import Breached, Go
 from loadeval.engine.user import User
 from loadeval.model.meter import Meter
@@ -42,6 +43,7 @@ class Crew:
         self.lanes = make_lanes(streams, nonce, go.first_number + go.index, go.workers, once)
         self.deals = self._once() if once else self._for_ever()
         self.keeper = Keeper(meter)
+        self.pause = Pauses().pause
         self.invariants = Invariants(scenario, meter, self.keeper, nonce, tell)
         self.results: list[dict[str, Any]] | None = [] if once else None
         self.think: Span | None = load.think if load.think.high else None
@@ -54,7 +56,7 @@ class Crew:
             now = perf_counter_ns()
             end_ns = _NEVER if go.duration_s is None else now + int(go.duration_s * 1e9)
             self.pacer = Pacer(Arrivals(load, go.index, go.workers, now, scenario.seed), end_ns)
-        self.stopping = self.capped = False
+        self.stopping = self.capped = self.done = False
         # These three let a plain scenario skip a call on every turn.
         self.wary = go.turns_left is not None
         self.on_reply: Callable[[Conversation, Reply], None] | None = None
@@ -64,12 +66,11 @@ class Crew:
         if accounts or scenario.uses_marker:
             self.prepare = self._prepare
 
-    def start(self, target: Target) -> list[asyncio.Task[Any]]:
+    def start(self, target: Target) -> None:
         load = self._scenario.load
         for number in range(self._go.index, load.users, self._go.workers):
             user = User(self, number, target.channel())
             self.supervise(user, user.run(0 if load.rate else load.ramp * number / load.users))
-        return list(self._tasks.values())
 
     def supervise(self, user: User, work: Any) -> asyncio.Task[Any]:
         self._tasks[user] = task = asyncio.create_task(work)
@@ -101,9 +102,13 @@ class Crew:
         Returns how many users are active, and whether any is waiting on the target.
         """
         too_old = perf_counter_ns() - self.timeout_ns
-        active, waiting = 0, False
+        active, waiting, self.done = 0, False, True
         for user, task in self._tasks.items():
-            active += user.busy
+            if task.done():
+                if not task.cancelled():
+                    task.result()  # raises what broke it
+                continue
+            active, self.done = active + user.busy, False
             if user.since_ns or user.held_back:
                 waiting = True
                 if 0 < user.since_ns < too_old and not user.overdue:

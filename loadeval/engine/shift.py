@@ -58,21 +58,15 @@ class Shift:
         self._crew.stop()
 
     async def run(self, target: Target) -> None:
-        tasks = self._crew.start(target)
-        done = asyncio.gather(*tasks, return_exceptions=True)
-        broken: list[BaseException] = []
-        for task in tasks:
-            task.add_done_callback(lambda task: _note_failure(task, broken))
+        self._crew.start(target)
         # Users make little garbage that counting does not free, and a full collection is a stall.
         gc.freeze()
         gc.set_threshold(50_000)
         # With a slow rate the users may all be done before the time is up.
-        while not (done.done() and (self._crew.stopping or self._end_s == inf)):
+        while not (self._crew.done and (self._crew.stopping or self._end_s == inf)):
             due_s = (self._ticked_s // TICK_S + 1) * TICK_S + 0.001
             due_s = due_s if self._crew.stopping else min(due_s, self._end_s)
             await asyncio.sleep(max(due_s - self.now(), 0.001))
-            if broken:
-                raise broken[0]
             if self.now() - due_s > PAUSE_S:
                 # What has come since cannot be timed. The runner records a gap and starts afresh.
                 self._close(min(self._ticked_s, self._end_s), "paused")
@@ -129,11 +123,6 @@ class Shift:
             crew.results.clear()
         latest = max(lane.latest for lane in crew.lanes)
         self._send(Closed(window, crew.keeper.take(), results, latest + 1, ending))
-
-
-def _note_failure(task: asyncio.Task[None], broken: list[BaseException]) -> None:
-    if not task.cancelled() and (error := task.exception()):
-        broken.append(error)
 
 
 def _redact(window: Window, redactor: Redactor) -> None:

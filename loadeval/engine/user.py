@@ -115,7 +115,7 @@ class User:
                 raise TurnError("dropped", "no user was free before the timeout")
             while message is not None:
                 if think and not crew.stopping:
-                    await asyncio.sleep(uniform(think.low, think.high))
+                    await crew.pause(uniform(think.low, think.high))
                 if unready:
                     unready = False
                     await self._begin(talk)

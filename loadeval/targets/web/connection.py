@@ -68,6 +68,11 @@ class FastClient:
 
 
 class _Connection(asyncio.Protocol):
+    # There is one for each of ten thousand users.
+    __slots__ = (
+        *("_client", "_closed", "_heads", "_idle_since_ns", "_meter", "_method", "_new_future"),
+        *("_opened_ns", "_parser", "_retire_ns", "_server", "_sink", "_transport", "_waiter"),
+    )
     _transport: asyncio.Transport
 
     def __init__(self, client: FastClient, server: Server) -> None:
