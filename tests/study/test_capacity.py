@@ -90,10 +90,10 @@ def test_it_finds_the_places_of_a_real_server(tmp_path):
 
 
 def test_ctrl_c_keeps_what_was_found(tmp_path):
-    with serve(Places(99)) as url:
+    with serve(bot := Places(99)) as url:
         write_scenario(tmp_path, url, load={"users": 2})
-        process = start(tmp_path, "capacity", "--step-duration", "1s", "--out", "out")
-        wait_until((tmp_path / "out" / "step-02-4-users" / "record.sqlite").exists)
+        process = start(tmp_path, "capacity", "--step-duration", "2s", "--out", "out")
+        wait_until(lambda: bot.taken == 4)  # the second step is under way
         process.send_signal(signal.SIGINT)
         result = finish(process, tmp_path)
     assert result.status == 3
