@@ -101,6 +101,8 @@ class Worker:
             raise_file_limit(scenario, order.workers)
             self._crew = Crew(scenario, streams, job.accounts, meter, order, self.send)
             self._shift = Shift(self._crew, meter, order, self.send)
+            if not self._orders.empty():  # a Stop came right behind the Go
+                self._shift.stop()
             await self._shift.run(target)
 
 

@@ -1,11 +1,11 @@
 """Tries one load after another, each as a run of its own."""
 
-import asyncio
 import signal
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from loadeval.engine.limits import raise_file_limit
@@ -80,22 +80,22 @@ class Capacity:
             "max_total_tokens": (tokens["prompt"] or 0) + (tokens["completion"] or 0),
         }
         self._left = {key: left - spent[key] for key, left in self._left.items()}
-        ended = summary["coverage"]["ended"]
-        if ended == "interrupted":
-            raise KeyboardInterrupt
-        if ended == "cap":
+        if summary["coverage"]["ended"] == "cap":
             raise _Stop("cap", _CAPPED)
         return step_of(summary, str(folder))
 
     def _launch(self, plan: Plan, folder: Path) -> dict[str, Any]:
         """The last step may have left the target swamped, so a failed start is tried again."""
-        options, pauses = Options(out=folder, metrics_port=0, reports=False), list(RECOVERY_S)
+        signalled, pauses = Event(), list(RECOVERY_S)
+        options = Options(out=folder, metrics_port=0, on_signal=signalled.set, reports=False)
         while True:
             try:
-                return launch(plan, options, Screen(quiet=True))[1]
+                try:
+                    return launch(plan, options, Screen(quiet=True))[1]
+                finally:
+                    if signalled.is_set():
+                        raise KeyboardInterrupt
             except InputError as error:
-                if isinstance(error.__context__, asyncio.CancelledError):
-                    raise KeyboardInterrupt from None
                 if self._runs == 1:
                     raise
                 if not pauses or folder.exists():

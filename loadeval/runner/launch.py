@@ -6,7 +6,7 @@ import os
 import re
 import signal
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -43,6 +43,7 @@ class Options:
     metrics_port: int | None = None  # None: the usual one for a soak or a run; 0: none
     lang: str = "en"
     hosts: Hosts | None = None
+    on_signal: Callable[[], None] = lambda: None  # hears of a Ctrl-C too late to stop the run
     reports: bool = True  # False writes summary.json alone
 
 
@@ -62,7 +63,7 @@ def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, dict[str
             asyncio.run(
                 _Launch(plan, options, screen, webhook, stack).run(folder, writer, exporter)
             )
-        with _signals_ignored():
+        with _signals_deferred(options.on_signal):
             summary = write_outputs(folder, options.lang, options.reports)
         verdict, reasons = summary["verdict"], summary["reasons"]
         webhook.tell(
@@ -142,6 +143,7 @@ class _Launch:
 
     def _interrupt(self, task: asyncio.Task[Any]) -> None:
         self._signals += 1
+        self._options.on_signal()
         if not self._conductor:
             task.cancel()
         elif self._signals == 1:
@@ -164,8 +166,8 @@ def _reserve(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _signals_ignored() -> Iterator[None]:
-    before = {n: signal.signal(n, signal.SIG_IGN) for n in (signal.SIGINT, signal.SIGTERM)}
+def _signals_deferred(hear: Callable[[], None]) -> Iterator[None]:
+    before = {n: signal.signal(n, lambda *_: hear()) for n in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:

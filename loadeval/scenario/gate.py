@@ -36,7 +36,7 @@ class Gate:
                 "number, optionally followed by 'in every 5m' and 'or stop'"
             )
         self.text = text.strip()
-        self.path = tuple(name.strip("\"'") for name in re.findall(_NAME, found["path"]))
+        self.path = tuple(n[1:-1] if n[0] in "\"'" else n for n in re.findall(_NAME, found["path"]))
         self.sign = found["sign"]
         self.limit = float(found["limit"]) / (100 if found["percent"] else 1)
         self.period_s = Seconds.parse(found["period"]) if found["period"] else None

@@ -22,7 +22,7 @@ _SENT = re.compile(
 _NAMES = re.compile(r"\w+(\[\d+\])?\.(model|name|data|function|tls\..*|options\..*|command\[0\])$")
 # These hold paths and names that must still parse when the record is read, and are never sent.
 _STRUCTURE = {"kind", "name", "function", "reply", "capture", "stream", "columns", "slots", "ok"}
-_OWN_NAMES = ("headers", "request", "env")
+_OWN_NAMES = ("headers", "request", "env", "hello")
 _URL_KEYS = ("url", "proxy", "webhook")
 
 
