@@ -77,8 +77,8 @@ class Scenario(Section, kw_only=True):
             given = "authorization" in map(str.lower, target.headers)
             if not given and "{token}" not in repr(target):
                 target.headers["Authorization"] = "Bearer {token}"
-        if any(('"' in suite.name and "'" in suite.name) or not suite.name for suite in self.suites):
-            raise ValueError("suites: a name cannot be empty or hold both kinds of quote")
+        if any({'"', "'"} <= set(suite.name) or not suite.name for suite in self.suites):
+            raise ValueError("suites: a name is empty, or holds both kinds of quote")
         if self.bands_ms != sorted(set(self.bands_ms)):
             raise ValueError("bands_ms must rise")
         for what, names in (
