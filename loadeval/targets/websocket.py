@@ -19,6 +19,7 @@ from loadeval.targets.base import Channel, Target
 from loadeval.targets.route import build_routes
 from loadeval.targets.web.agent import Web
 from loadeval.targets.web.aio import aiohttp_error, new_session
+from loadeval.targets.web.client import connect_error
 from loadeval.targets.web.cookies import with_cookies
 from loadeval.targets.web.request import Endpoint, Request
 from loadeval.targets.web.response import Head
@@ -51,6 +52,8 @@ class WebSocket(Target):
     async def start(self) -> None:
         secure = any(endpoint.origin.secure for endpoint in self.endpoints.values())
         self.session = new_session(self.web.settings, secure, middlewares=(_only_upgrades,))
+        if not (secure or self.spec.proxy):
+            _connect_directly(self.session.connector)
 
     def channel(self) -> Channel:
         return WebSocketChannel(self)
@@ -58,6 +61,24 @@ class WebSocket(Target):
     async def stop(self) -> None:
         if hasattr(self, "session"):
             await self.session.close()
+
+
+def _connect_directly(connector: Any) -> None:
+    """aiohttp races a host's addresses even where it has only one, at a sixth of a dialogue's cost.
+
+    It has no public switch for that.
+    """
+    race, loop = connector._wrap_create_connection, asyncio.get_running_loop()
+
+    async def connect(protocol: Any, *, addr_infos: list[Any], **rest: Any) -> Any:
+        if len(addr_infos) > 1:
+            return await race(protocol, addr_infos=addr_infos, **rest)
+        try:
+            return await loop.create_connection(protocol, *addr_infos[0][4][:2])
+        except OSError as error:
+            raise connect_error(error) from None
+
+    connector._wrap_create_connection = connect
 
 
 async def _only_upgrades(request: aiohttp.ClientRequest, send: Any) -> aiohttp.ClientResponse:

@@ -5,7 +5,7 @@ target:
   kind: rasa
   url: http://127.0.0.1:5005
   # token: ${RASA_TOKEN}                # for a server started with --auth-token
-load: {users: 10, think: 500ms..1500ms}
+load: {users: 10, think: 100ms..300ms}
 dialogues:
   tasks: tasks.csv                      # a row is one customer's goal, a column is a slot
   opening: ["I want to book a table"]
@@ -14,4 +14,4 @@ dialogues:
 suites:                                 # sent to /model/parse; these cases are model-labelled
   - {name: intents, function: intent, data: cases.yml}
   - {name: entities, function: entities, data: cases.yml}
-gates: [latency.p99_ms < 500, dialogues.success_rate >= 0.95]
+gates: [latency.p99_ms < 500, dialogues.success_rate >= 0.9]

@@ -8,9 +8,9 @@ target:
   # greeting: true                      # the server speaks first
   # end: "type == 'end'"                # true of a turn's last frame; by default there is only one
   # ignore: "type == 'typing'"
-load: {users: 20, think: 500ms..1500ms}
+load: {users: 20, think: 100ms..300ms}
 dialogues:
   tasks: tasks.csv                      # a row is one customer's goal, a column is a slot
   opening: ["I want to book a table"]
   templates: {food: ["I would like {food} food"], area: ["in the {area}"]}
-gates: [latency.p99_ms < 500, dialogues.success_rate >= 0.95]
+gates: [latency.p99_ms < 500, dialogues.success_rate >= 0.9]

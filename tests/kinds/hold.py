@@ -10,6 +10,7 @@ from msgspec import convert
 from loadeval.dialogue.user import DialogueStream
 from loadeval.engine.crew import Crew
 from loadeval.engine.protocol import Go
+from loadeval.engine.user import User
 from loadeval.model.case import Case
 from loadeval.model.meter import Meter
 from loadeval.scenario.root import from_plain
@@ -62,7 +63,8 @@ def hold(target, count=1, cases=None, suite=None, think=0, **dialogues):
         made = make_target(scenario, meter)
         await made.start()
         crew = Crew(scenario, [stream], [], meter, Go(0, 1, 0, 0.0, None, 1.0), print)
-        (task,) = crew.start(made)
+        user = User(crew, 0, made.channel())
+        task = crew.supervise(user, user.run(0))
         while not (await asyncio.wait([task], timeout=0.02))[0]:
             crew.sweep()
         task.result()

@@ -36,7 +36,7 @@ def running(command, folder, ready_url):
         process = subprocess.Popen(command, cwd=folder, env=ENV, stdout=output, stderr=output)
     try:
         wait_until(ready, timeout=400)
-        yield
+        yield process
     finally:
         process.kill()
         process.wait()

@@ -5,16 +5,19 @@ import json
 import shutil
 import subprocess
 import time
+from contextlib import contextmanager
+from itertools import cycle, islice
 from random import uniform
-from statistics import median
+from statistics import mean, median
+from urllib.parse import urlsplit
 from uuid import uuid4
 
-import aiohttp
+import psutil
 import pytest
 
 from loadeval import shipped
 from tests.kinds.real import ENV, program, running
-from tests.support.cli import free_port, loadeval, write_scenario
+from tests.support.cli import finish, free_port, loadeval, start, wait_until, write_scenario
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 STARTER = shipped("scenarios") / "rasa"
@@ -34,12 +37,23 @@ def bot(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def rasa(bot):
+@contextmanager
+def serving(bot):
     url = f"http://127.0.0.1:{(port := free_port())}"
     options = f"run --enable-api -i 127.0.0.1 -p {port} --connector rest --auth-token {TOKEN}"
-    with running([program("LOADEVAL_RASA"), *options.split()], bot, f"{url}/version"):
-        yield {"kind": "rasa", "url": url, "token": TOKEN}
+    with running([program("LOADEVAL_RASA"), *options.split()], bot, f"{url}/version") as process:
+        yield {"kind": "rasa", "url": url, "token": TOKEN}, psutil.Process(process.pid)
+
+
+@pytest.fixture(scope="module")
+def server(bot):
+    with serving(bot) as started:
+        yield started
+
+
+@pytest.fixture
+def rasa(server):
+    return server[0]
 
 
 def test_the_starter_passes_with_every_user_type_and_both_suites(rasa, tmp_path):
@@ -49,7 +63,7 @@ def test_the_starter_passes_with_every_user_type_and_both_suites(rasa, tmp_path)
     path.write_text(text.replace("# token:", "token:"))
     env = {"RASA_TOKEN": TOKEN}
     assert "s3cr3t" not in loadeval(tmp_path, "check", env=env).output
-    result = loadeval(tmp_path, "run", "--duration", "20s", env=env)
+    result = loadeval(tmp_path, "run", "--duration", "30s", env=env)
     summary = result.summary
     assert result.status == 0, result.output
     by_type = summary["dialogues"]["by_user_type"]
@@ -88,48 +102,69 @@ def test_intent_figures_agree_with_rasa_test(rasa, bot, tmp_path, public_data):
     suites = [suite | {"name": "past", "reply": past}, suite | {"name": "plain"}]
     write_scenario(tmp_path, target=rasa, suites=suites)
     ours = loadeval(tmp_path, "eval").summary["suites"]
-    print(report["accuracy"], report["macro avg"], json.dumps(ours))
+    print(report["accuracy"], report["macro avg"], ours["plain"]["accuracy"])
     assert ours["past"]["accuracy"] == pytest.approx(report["accuracy"])
-    assert ours["plain"]["cases"] == report["macro avg"]["support"]
+    assert ours["past"]["macro_f1"] == pytest.approx(report["macro avg"]["f1-score"])
+    assert ours["plain"]["top"]["1"] == pytest.approx(report["accuracy"])
 
 
 async def plain_client(url, users, think, seconds):
-    """The median latency of the same turns, in ms."""
+    """The latencies of the same turns, in ms. On bare sockets: a library adds most of 1 ms."""
     rows = [line.split(",") for line in (STARTER / "tasks.csv").read_text().splitlines()[1:]]
     took, end = [], time.monotonic() + seconds
+    head = b"POST /webhooks/rest/webhook HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n"
 
-    async def user(session, number):
-        while time.monotonic() < end:
-            (food, area, price), sender = rows[(number := number + 1) % len(rows)], uuid4().hex
+    def turns(first):
+        for food, area, price in islice(cycle(rows), first, None):
+            sender = uuid4().hex
             for text in (
                 *DIALOGUES["opening"],
                 f"I would like {food} food",
                 f"in the {area}",
                 price,
             ):
-                await asyncio.sleep(uniform(*think))
-                start = time.perf_counter()
-                body = {"sender": sender, "message": text}
-                async with session.post(f"{url}/webhooks/rest/webhook", json=body) as answer:
-                    await answer.read()
-                took.append(time.perf_counter() - start)
+                yield json.dumps({"sender": sender, "message": text}).encode()
 
-    async with aiohttp.ClientSession() as session:
-        await asyncio.gather(*(user(session, number) for number in range(users)))
-    return median(took) * 1000
+    async def user(number):
+        reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
+        for body in turns(number):
+            await asyncio.sleep(uniform(*think))
+            if time.monotonic() > end:
+                break
+            sent = time.perf_counter()
+            writer.write(head % len(body) + body)
+            assert b'"text"' in await reader.readuntil(b"}]")
+            took.append((time.perf_counter() - sent) * 1000)
+        writer.close()
+
+    await asyncio.gather(*map(user, range(users)))
+    return took
 
 
-@pytest.mark.parametrize(("users", "think"), [(8, (0, 0)), (8, (0.1, 0.3))])
-def test_latency_is_a_plain_clients(rasa, tmp_path, users, think):
-    load = {"users": users, "think": "{}..{}".format(*think)}
-    write_scenario(tmp_path, target=rasa, dialogues=DIALOGUES, load=load)
-    pairs = []
-    for turn in range(5):
-        summary = loadeval(tmp_path, "run", "--duration", "4s", out=f"out{turn}").summary
-        plain = asyncio.run(plain_client(rasa["url"], users, think, 4))
-        pairs.append((summary["latency"]["p50_ms"], plain))
-    print(pairs, ratio := median(ours / plain for ours, plain in pairs))
-    assert ratio == pytest.approx(1, abs=0.1)
+def test_latency_is_that_of_a_plain_client_beside_it(rasa, tmp_path):
+    write_scenario(tmp_path, target=rasa, dialogues=DIALOGUES, load={"users": 4, "think": "0..0.4"})
+    run = start(tmp_path, "run", "--duration", "40s")
+    wait_until((tmp_path / "out").exists)
+    plain = median(asyncio.run(plain_client(rasa["url"], 4, (0, 0.4), 40)))
+    ours = finish(run, tmp_path).summary["latency"]["p50_ms"]
+    print(ours, plain)
+    assert ours == pytest.approx(plain, rel=0.1)
+
+
+def test_tracker_reads_flatter_a_saturated_server_by_about_a_tenth(server, tmp_path):
+    rasa, process = server
+    write_scenario(tmp_path, target=rasa, dialogues=DIALOGUES, load={"users": 8})
+    ratios = []
+    for turn in range(7):
+        before = sum(process.cpu_times()[:2])
+        summary = loadeval(tmp_path, "run", "--duration", "5s", out=f"out{turn}").summary
+        between = sum(process.cpu_times()[:2])
+        plain = mean(asyncio.run(plain_client(rasa["url"], 8, (0, 0), 5)))
+        # Scaled by the CPU that the server got, which other programs may change between the two.
+        scale = (between - before) / (sum(process.cpu_times()[:2]) - between)
+        ratios.append(summary["latency"]["mean_ms"] / plain * scale)
+    print(ratios)
+    assert 0.85 < median(ratios) < 1.1  # users also queue for the one read in each dialogue
 
 
 def test_the_causes_name_the_foods_that_it_cannot_hear(rasa, tmp_path, public_data):
@@ -138,7 +173,7 @@ def test_the_causes_name_the_foods_that_it_cannot_hear(rasa, tmp_path, public_da
         "templates": {"food": ["I would like {food} food", "{food} please"]},
     }
     write_scenario(tmp_path, target=rasa, dialogues=dialogues)
-    figures = loadeval(tmp_path, "run", "--duration", "40s").summary["dialogues"]
+    figures = loadeval(tmp_path, "run", "--duration", "60s").summary["dialogues"]
     causes = figures.pop("causes")
     print(figures["ended"], figures["success_rate"], figures["outcomes"], causes["templates"])
     for row in causes["values"]:
@@ -157,9 +192,10 @@ def test_one_long_session_slows_turn_by_turn(rasa, tmp_path):
     assert rows[-1]["turn"] > 50 and rows[-1]["mean_ms"] > 3 * rows[3]["mean_ms"]
 
 
-def test_a_short_soak_finds_the_growth_of_its_tracker_store(rasa, tmp_path):
-    write_scenario(tmp_path, target=rasa, dialogues=DIALOGUES)
-    result = loadeval(tmp_path, "soak", "--duration", "2m", timeout=300)
+def test_a_short_soak_finds_the_growth_of_its_tracker_store(bot, tmp_path):
+    with serving(bot) as (rasa, _):  # a used server first fills the memory that it has freed
+        write_scenario(tmp_path, target=rasa, dialogues=DIALOGUES)
+        result = loadeval(tmp_path, "soak", "--duration", "2m", timeout=300)
     print(result.output)
     watched = result.summary["stability"]["resources"]
     (rss,) = (watched[name]["rss"] for name in result.summary["run"]["watched"])

@@ -1,4 +1,5 @@
 import asyncio
+import socket
 import ssl
 
 import pytest
@@ -150,6 +151,15 @@ def test_a_refused_handshake_is_never_followed_elsewhere(status, kind):
     assert (talk_to(refuse).outcomes, paths) == ([kind], ["/"])
 
 
+def test_a_server_that_is_down_refuses():
+    target = {"kind": "websocket", "url": "ws://127.0.0.1:%d"}
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        assert hold(target | {"url": target["url"] % unused.getsockname()[1]}).outcomes == [
+            "refused"
+        ]
+
+
 def test_tls(tmp_path):
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
@@ -169,6 +179,6 @@ def test_the_starter_runs(tmp_path):
     path = tmp_path / "loadeval.yaml"
     with serve(bot) as url:
         text = path.read_text().replace("ws://127.0.0.1:8000", f"ws{url[4:]}")
-        path.write_text(text.replace("500ms..1500ms", "10ms"))
+        path.write_text(text.replace("100ms..300ms", "10ms"))
         result = loadeval(tmp_path, "eval")
     assert (result.status, result.summary["turns"]["ok"]) == (0, 24), result.output
