@@ -25,7 +25,9 @@ CASES = {
     "chinese": Case("Chinese text", path="/zh", language="zh"),
     "filter": Case("A mapping with JMESPath filters", path="/nested", target={"reply": NESTED}),
     "rate": Case("A fixed rate of 1,500 dialogues (6,000 turns) a second", rate=1500),
-    "intent": Case("An intent suite with entities", ALONE, "/intent", suite=True),
+    "unique": Case("A new header on every reply, so that no head is remembered", path="/unique"),
+    "intent": Case("An intent suite", ALONE, "/intent", suite=True),
+    "entities": Case("An intent suite with entities", ALONE, "/entities", suite=True),
     "aiohttp": Case("`client: aiohttp`", ALONE, target={"client": "aiohttp"}),
     "websocket": Case(
         "WebSocket, a connection per dialogue",
@@ -63,12 +65,11 @@ def crowd(server, options):
 
 def accuracy(server, options):
     top = measure("loadeval", CASES["dialogue"], server, options.seconds)["per_s"]
-    case = Case("", path="/slow", users=1000, rate=round(top / 2 / 4))
-    jobs = {
-        "loadeval": partial(measure, "loadeval", case, server, options.seconds),
-        "reference": partial(_reference, server, options.seconds),
-    }
-    title = f"A server that takes {DELAY_S * 1000:g} ms, at half of {top:,.0f} turns a second"
+    jobs = {"reference, alone": partial(_reference, server, options.seconds)}
+    for name, share in (("half", 1 / 2), ("a quarter", 1 / 4)):
+        case = Case("", path="/slow", users=1000, rate=round(top * share / 4))
+        jobs[f"loadeval at {name}"] = partial(measure, "loadeval", case, server, options.seconds)
+    title = f"A server that takes {DELAY_S * 1000:g} ms, at parts of {top:,.0f} turns a second"
     show(title, interleave(options.rounds, jobs), ["p99_ms", "p50_ms", "per_s"])
 
 

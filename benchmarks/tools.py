@@ -49,13 +49,13 @@ def tasks_of(language):
     return [dict(zip(values, row, strict=True)) for row in itertools.product(*values.values())]
 
 
-def intent_cases():
+def intent_cases(entities=False):
     english = LANGUAGES["en"]
     return [
         {
             "text": template.format_map({slot: value}),
             "intent": slot,
-            "entities": [{"entity": slot, "value": value}],
+            "entities": [{"entity": slot, "value": value}] if entities else None,
         }
         for slot, values in english["values"].items()
         for value in values
@@ -74,7 +74,7 @@ def write_scenario(folder, case, server, cases=None):
     load = {"users": case.users, "rate": case.rate, "think": f"0..{case.think_s}"}
     scenario = {"target": target | case.target, "load": load}
     if case.suite:
-        lines = (json.dumps(row) + "\n" for row in cases or intent_cases())
+        lines = (json.dumps(row) + "\n" for row in cases or intent_cases(case.path == "/entities"))
         (folder / "cases.jsonl").write_text("".join(lines))
         scenario["suites"] = [{"name": "intents", "function": "intent", "data": "cases.jsonl"}]
     else:

@@ -86,11 +86,11 @@ end
 
 -- The intent is the slot whose value the text names.
 local intents = {}
-function bot.intent()
+function bot.intent(kind)
     count_turn()
     local text = read().text
     for _, intent in ipairs(intents) do
-        if text:find(intent.value, 1, true) then return send(intent.reply) end
+        if text:find(intent.value, 1, true) then return send(intent[kind]) end
     end
 end
 
@@ -172,8 +172,12 @@ function bot.load(path)
     roots.large, roots.nested = root("en", "large"), root("en", "nested")
     for slot, values in pairs(languages.en.values) do
         for _, value in ipairs(values) do
-            local reply = { intent = slot, entities = { { entity = slot, value = value } } }
-            table.insert(intents, { value = value, reply = json.encode(reply) })
+            local entities = { { entity = slot, value = value } }
+            table.insert(intents, {
+                value = value,
+                intent = json.encode({ intent = slot }),
+                entities = json.encode({ intent = slot, entities = entities }),
+            })
         end
     end
     return bot

@@ -12,7 +12,7 @@ from loadeval.dialogue.rules import ReplyRule, TextPatterns
 from loadeval.dialogue.task import SlotReader, Task, TaskBook
 from loadeval.dialogue.wording import Saying, Template, joined
 from loadeval.model.deck import LUCK_RANGE, Deck
-from loadeval.model.talk import DIALOGUES, Conversation, Reply, Script, is_set
+from loadeval.model.talk import DIALOGUES, Conversation, Lines, Reply, is_set
 from loadeval.model.template import Placeholders
 from loadeval.model.text import Synonyms
 from loadeval.scenario.hooks import load_hook
@@ -50,7 +50,7 @@ class DialogueStream:
         judge = DialogueJudge(self._types, self._reader, scenario.shows_slots)
         self.judge, self.results, self.drain = judge.judge, judge.results, judge.drain
 
-    def script(self, talk: Conversation) -> Script:
+    def script(self, talk: Conversation) -> Lines:
         row, luck = self._deal(talk.number)
         task = self._task(row)
         said: list[Saying] = []
@@ -136,7 +136,7 @@ class DialogueStream:
                 return rule.answer(found, talk, task, partial(self._word, task, luck))
         return None
 
-    def _custom_script(self, talk: Conversation, task: Task, said: list[Saying]) -> Script:
+    def _custom_script(self, talk: Conversation, task: Task, said: list[Saying]) -> Lines:
         assert self._custom
         talk.needs_slots = True
         for _ in range(self._max_turns):

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
 from time import perf_counter_ns
 from typing import Any
 
@@ -129,8 +130,9 @@ class Crew:
         self.invariants.plant(talk, account)
 
     def _for_ever(self) -> Iterator[tuple[Lane, int]]:
-        for lane in mixed(self.lanes, self._scenario.weights):
-            yield lane, next(lane.numbers)
+        if len(self.lanes) == 1:
+            return zip(repeat(self.lanes[0]), self.lanes[0].numbers)
+        return ((lane, next(lane.numbers)) for lane in mixed(self.lanes, self._scenario.weights))
 
     def _once(self) -> Iterator[tuple[Lane, int]]:
         return ((lane, number) for lane in self.lanes for number in lane.numbers)

@@ -77,8 +77,7 @@ class User:
                     break
                 talk = await self.converse(lane, number, waited, earlier)
                 earlier, in_session = None, in_session + 1
-                unfinished = talk.error or talk.cut_off or talk.outcome == "max_turns"
-                if in_session < per_session and lane.name == DIALOGUES and not unfinished:
+                if in_session < per_session and _may_go_on(talk):
                     earlier = talk
                 elif self._ends and talk.begun:
                     await self.end(talk)
@@ -224,6 +223,13 @@ class User:
         self.held_back = pause_s > 0
         await asyncio.sleep(0 if self._crew.stopping else pause_s)
         self.held_back = False
+
+
+def _may_go_on(talk: Conversation) -> bool:
+    """Whether its session is fit for another dialogue."""
+    return talk.stream == DIALOGUES and not (
+        talk.error or talk.cut_off or talk.outcome == "max_turns"
+    )
 
 
 def _check(reply: Reply, late: bool) -> None:

@@ -120,9 +120,29 @@ class Conversation(Struct):
         self.account, self.captured, self.marker = earlier.account, earlier.captured, earlier.marker
 
 
-# Yields each message and is sent its reply; yields None when it has no more to say. It may yield
-# an awaitable of either, for a user that takes time to decide. It is dropped at a failed turn.
-Script = Generator[Message | Awaitable[Message | None] | None, Reply, None]
+# None when there is no more to say; an awaitable for a user that takes time to decide.
+Next = Message | Awaitable[Message | None] | None
+Lines = Generator[Next, Reply, None]
+
+
+class Script(Protocol):
+    """Gives the first message, then the next for each reply. It is dropped at a failed turn."""
+
+    def __next__(self) -> Next: ...
+
+    def send(self, reply: Reply, /) -> Next: ...
+
+
+class OneMessage(Struct, gc=False):
+    """A script that costs a fraction of a generator."""
+
+    message: Message
+
+    def __next__(self) -> Message:
+        return self.message
+
+    def send(self, _: Reply, /) -> None:
+        return None
 
 
 class Stream(Protocol):
@@ -132,7 +152,7 @@ class Stream(Protocol):
     size: int  # conversations in one pass: numbers 0 to size - 1 cover all its data once
 
     def script(self, talk: Conversation) -> Script:
-        """Fill in `talk` for its number, before the first yield, and say its messages."""
+        """Fill in `talk` for its number, by the time of its first message."""
 
     def judge(self, talk: Conversation) -> bool | None:
         """Tally a finished `talk` and set its outcome. None when it cannot be judged."""

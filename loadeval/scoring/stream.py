@@ -11,7 +11,7 @@ from msgspec import to_builtins
 from loadeval.model.case import Case
 from loadeval.model.deck import LUCK_RANGE, Deck
 from loadeval.model.errors import InputError, TurnError
-from loadeval.model.talk import Conversation, Message, Reply, Script, is_set
+from loadeval.model.talk import Conversation, Lines, Message, OneMessage, Reply, Script, is_set
 from loadeval.model.window import Window
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
@@ -83,12 +83,13 @@ class SuiteStream:
         if self._plain:
             talk.item = columns.row = unit
             columns.case = case = self._cases[unit]
-            yield Message(case.text, len(case.text.encode()))
-        else:
-            talk.item = dealt = self._hand(talk, unit, luck)
-            columns.row, columns.case, _ = dealt[0]
-            yield from self._messages(talk, [case for _, case, _ in dealt])
-        yield None
+            return OneMessage(Message(case.text, len(case.text.encode())))
+        talk.item = dealt = self._hand(talk, unit, luck)
+        columns.row, columns.case, _ = dealt[0]
+        if self._suite.batch > 1:
+            texts = [case.text for _, case, _ in dealt]
+            return OneMessage(Message("\n".join(texts), len("".join(texts).encode()), texts=texts))
+        return self._messages(talk, columns.case)
 
     def judge(self, talk: Conversation) -> bool | None:
         if not self._plain:
@@ -156,17 +157,14 @@ class SuiteStream:
             for row in rows
         ]
 
-    def _messages(self, talk: Conversation, cases: list[Case]) -> Script:
-        if self._suite.batch > 1:
-            texts = [case.text for case in cases]
-            yield Message("\n".join(texts), len("".join(texts).encode()), texts=texts)
-            return
-        turns = cases[0].turns or cases
+    def _messages(self, talk: Conversation, case: Case) -> Lines:
+        turns = case.turns or [case]
         talk.needs_slots = any(
-            turn.slots or turn.ask is not None or turn.done is not None for turn in (*cases, *turns)
+            turn.slots or turn.ask is not None or turn.done is not None for turn in (case, *turns)
         )
         for turn in turns:
             yield Message(turn.text, len((turn.text + (turn.text2 or "")).encode()), turn.text2)
+        yield None
 
     def _judge_hand(self, talk: Conversation) -> bool | None:
         dealt = talk.item

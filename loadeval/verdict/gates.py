@@ -13,6 +13,7 @@ from loadeval.verdict.figures import ERROR_KINDS
 
 Summary = Mapping[str, Any]
 _TIMES = {"latency", "first_token", "first_reasoning", "chunk_gap", "throughput", "tokens"}
+_USUAL_LAG_MS = 5.0
 _DIALOGUE_RATES = ("success_rate", "completion_rate")
 # Their keys depend on the data or on what happens, so they cannot be checked before the run.
 _OPEN = (*OPEN_MAPS, "resources", "untimed_requests", "by_turn", "ratings")
@@ -111,6 +112,12 @@ def _doubt(gate: Gate, value: float, summary: Summary) -> str:
             ended, cut = (value_at(summary, (*path[:-1], n)) or 0 for n in ("ended", "cut_off"))
             return "" if gate.holds(value * ended / (ended + cut)) else "cut_off"
         return ""
+    lag_ms = summary.get("generator", {}).get("lag_p99_ms") or 0
+    if (
+        re.fullmatch(r"(p9\d+|max)_ms", path[-1])
+        and max(_USUAL_LAG_MS, -gate.margin(value)) < lag_ms
+    ):
+        return "tester"  # its own lag could be all of the miss
     # A gate that fails only by the turns which the tester may have lost proves nothing.
     kinds = {TESTER_LIMIT, *(OVERDUE if saturated else ())}
     lost = sum(count for kind, count in turns.get("errors", {}).items() if kind in kinds)
