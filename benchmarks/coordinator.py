@@ -62,7 +62,7 @@ def _cost(address, server, workers, seconds):
     env = {f"{tls}CA_FILE": str(server.ca), f"{tls}CLIENT__CERT": str(server.pem)}
     with (
         tempfile.TemporaryDirectory() as name,
-        patch("loadeval.runner.cluster_relay.LocalLink", Mirrors()),
+        patch("loadeval.runner.cluster.relay.LocalLink", Mirrors()),
     ):
         folder = Path(name)
         write_scenario(folder, Case("", path="/varied", users=workers * USERS_EACH), server)

@@ -134,7 +134,7 @@ def _launch(plan: "Plan", given: dict[str, Any], resuming: bool = False) -> NoRe
         given["out"], resuming, given["metrics_host"], given["metrics_port"], given["lang"]
     )
     if given["cluster"]:
-        from loadeval.runner.cluster import Cluster
+        from loadeval.runner.cluster.hosts import Cluster
 
         options.hosts = Cluster(given["cluster"], plan)
     conclude(*launch(plan, options, Screen()))

@@ -44,8 +44,8 @@ def compare(
     from loadeval.outputs.live import show
     from loadeval.runner.compare import read_side
     from loadeval.runner.finish import write_file
-    from loadeval.verdict.compare import compare as compare_sides
-    from loadeval.verdict.compare_figures import Tolerances
+    from loadeval.verdict.compare.figures import Tolerances
+    from loadeval.verdict.compare.judge import compare as compare_sides
     from loadeval.verdict.summary import EXIT_STATUS
 
     given = {"latency": latency_tolerance, "accuracy": accuracy_tolerance, "error": error_tolerance}

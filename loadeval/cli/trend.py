@@ -38,8 +38,8 @@ def trend(
     from loadeval.corpus.timeseries import read_timeseries
     from loadeval.model.text import printable
     from loadeval.scenario.root import STANDARD_DAYS
-    from loadeval.verdict.trend import Rules, judge
-    from loadeval.verdict.trend_units import unit_of
+    from loadeval.verdict.trend.judge import Rules, judge
+    from loadeval.verdict.trend.units import unit_of
 
     if not 0 <= budget <= 1:
         raise InputError("--budget: it must be a share from 0 to 1, such as 0.05")

@@ -18,7 +18,7 @@ from loadeval.demo.booking import Booking, tell_reference
 from loadeval.demo.faults import misbehave
 from loadeval.demo.sessions import Session, Sessions
 from loadeval.demo.switches import Switches
-from loadeval.demo.understanding import understand
+from loadeval.demo.understanding.functions import understand
 from loadeval.demo.vocabulary import learn
 from loadeval.model.errors import InputError
 

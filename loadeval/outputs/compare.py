@@ -9,8 +9,8 @@ from loadeval.outputs.closing import show_verdict
 from loadeval.outputs.live import show
 from loadeval.outputs.study import as_columns
 from loadeval.outputs.words import amount, percent
-from loadeval.verdict.compare_figures import Side
-from loadeval.verdict.trend_units import Unit
+from loadeval.verdict.compare.figures import Side
+from loadeval.verdict.trend.units import Unit
 
 Comparison = Mapping[str, Any]
 HEAD = ("figure", "baseline", "candidate", "change", "noise", "tolerance", "status")

@@ -9,7 +9,7 @@ from loadeval.model.errors import InputError
 from loadeval.model.window import Window
 from loadeval.record.store import HOURS, MINUTES, RAW, Record
 from loadeval.runner.finish import read_run
-from loadeval.verdict.compare_figures import Side
+from loadeval.verdict.compare.figures import Side
 from loadeval.verdict.run import Run
 from loadeval.verdict.summary import summarize
 

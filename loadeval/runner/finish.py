@@ -14,7 +14,7 @@ from loadeval.model.errors import InputError
 from loadeval.model.run import Progress
 from loadeval.record.store import MINUTES, RAW, Record, is_live
 from loadeval.scenario.root import from_plain
-from loadeval.verdict.events import Findings
+from loadeval.verdict.events.detector import Findings
 from loadeval.verdict.ratings import Ratings, rating_figures
 from loadeval.verdict.run import Run
 from loadeval.verdict.series import build_series

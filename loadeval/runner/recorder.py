@@ -8,7 +8,7 @@ from loadeval.model.run import Event, Gap, Progress, Transcript
 from loadeval.model.window import Window
 from loadeval.record.store import Writer
 from loadeval.scenario.root import from_plain
-from loadeval.verdict.events import Detector, Findings
+from loadeval.verdict.events.detector import Detector, Findings
 from loadeval.verdict.figures import figures_of
 from loadeval.verdict.run import Run
 from loadeval.verdict.sliding import Sliding

@@ -1,1 +1,1 @@
-"""One file per protocol, all behind `base.Target`."""
+"""One module per protocol, all behind `base.Target`."""

@@ -10,11 +10,11 @@ from loadeval.targets.base import Target
 _CLASSES = {
     "http": "http:Http",
     "http stream": "http_stream:HttpStream",
-    "websocket": "websocket:WebSocket",
-    "rasa": "rasa:Rasa",
-    "openai": "openai:OpenAI",
-    "process": "process:Process",
-    "python": "python:Python",
+    "websocket": "websocket.target:WebSocket",
+    "rasa": "rasa.target:Rasa",
+    "openai": "openai.target:OpenAI",
+    "process": "local.process:Process",
+    "python": "local.python:Python",
 }
 
 
@@ -23,7 +23,7 @@ def make_target(scenario: Scenario, meter: Meter) -> Target:
     kind = "http stream" if isinstance(spec, HttpTarget) and spec.stream else spec.kind
     target: Target = resolve_name(f"loadeval.targets.{_CLASSES[kind]}")(scenario, meter)
     if scenario.accounts or scenario.session:
-        from loadeval.targets.sessions import WithSessions
+        from loadeval.targets.sessions.target import WithSessions
 
         return WithSessions(target, scenario, meter)
     return target

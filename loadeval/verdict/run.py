@@ -7,7 +7,7 @@ from loadeval.model.run import Manifest, Progress, Transcript
 from loadeval.model.window import Window
 from loadeval.scenario.events import Maintenance
 from loadeval.scenario.root import Scenario
-from loadeval.verdict.events import Findings
+from loadeval.verdict.events.detector import Findings
 from loadeval.verdict.series import Series, build_series
 
 

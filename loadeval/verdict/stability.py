@@ -8,9 +8,9 @@ import numpy as np
 
 from loadeval.scenario.root import Scenario
 from loadeval.verdict.series import Column, Series
-from loadeval.verdict.trend import Rules, Trend, judge
-from loadeval.verdict.trend_fit import HOUR
-from loadeval.verdict.trend_units import CPU_DRIFT, Unit, unit_of
+from loadeval.verdict.trend.fit import HOUR
+from loadeval.verdict.trend.judge import Rules, Trend, judge
+from loadeval.verdict.trend.units import CPU_DRIFT, Unit, unit_of
 
 LIMITS = {
     "rss": "memory_limit",

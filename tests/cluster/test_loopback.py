@@ -8,8 +8,8 @@ import trustme
 from distributed import Client
 
 from loadeval.model.errors import InputError
-from loadeval.runner.cluster import Cluster
-from loadeval.runner.cluster_files import pack_files
+from loadeval.runner.cluster.files import pack_files
+from loadeval.runner.cluster.hosts import Cluster
 from loadeval.runner.plan import make_plan
 from tests.cluster.support import Dask, load_workers
 from tests.support.bots import FormBot, serve

@@ -9,7 +9,7 @@ import numpy as np
 from loadeval.model.histogram import Histogram
 from loadeval.model.window import TICK_S, Window
 from loadeval.scenario.root import from_plain
-from loadeval.verdict.events import Detector, Findings
+from loadeval.verdict.events.detector import Detector, Findings
 
 STARTED = datetime(2030, 1, 31, 2, 0, tzinfo=UTC)
 SLOTS = ("food", "area", "price")

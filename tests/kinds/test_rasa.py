@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from loadeval.model.errors import InputError
-from loadeval.targets.rasa_domain import read_domain
+from loadeval.targets.rasa.domain import read_domain
 from tests.kinds.hold import hold
 from tests.support.bots import serve
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from loadeval.model.errors import TurnError
 from loadeval.model.meter import Meter
-from loadeval.targets.openai_answer import Answer
+from loadeval.targets.openai.answer import Answer
 from loadeval.targets.sse import EventParser, Pace
 
 

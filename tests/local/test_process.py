@@ -15,8 +15,8 @@ from loadeval.model.errors import InputError, TurnError
 from loadeval.model.meter import Meter
 from loadeval.model.talk import DIALOGUES, Conversation, Message
 from loadeval.scenario.root import from_plain
-from loadeval.targets.process import Process
-from loadeval.targets.python import Python
+from loadeval.targets.local.process import Process
+from loadeval.targets.local.python import Python
 from tests.support.processes import wait_until_gone
 
 HERE = Path(__file__).parent

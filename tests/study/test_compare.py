@@ -12,9 +12,9 @@ from loadeval.model.histogram import Histogram
 from loadeval.model.run import Progress
 from loadeval.model.window import Window
 from loadeval.runner.plan import make_plan
-from loadeval.verdict.compare import compare
-from loadeval.verdict.compare_figures import Side, Tolerances
-from loadeval.verdict.compare_noise import Sample, share_change
+from loadeval.verdict.compare.figures import Side, Tolerances
+from loadeval.verdict.compare.judge import compare
+from loadeval.verdict.compare.noise import Sample, share_change
 from loadeval.verdict.run import Run
 from loadeval.verdict.series import build_series
 from loadeval.verdict.summary import summarize

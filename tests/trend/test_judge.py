@@ -6,8 +6,8 @@ from scipy import stats
 
 from benchmarks import trend as benchmark
 from benchmarks.trend_plain import DAY, HOUR, LEAKS, WEEK, wander
-from loadeval.verdict.trend import Rules, judge
-from loadeval.verdict.trend_units import MB, Unit, unit_of
+from loadeval.verdict.trend.judge import Rules, judge
+from loadeval.verdict.trend.units import MB, Unit, unit_of
 
 BYTES = Unit("bytes", 4 * MB)
 MINUTES = np.arange(0, WEEK, 60.0)

@@ -25,7 +25,7 @@ from loadeval.outputs.words import percent
 from loadeval.verdict.reasons import CONTEXT
 from loadeval.verdict.run import Run
 from loadeval.verdict.series import Column
-from loadeval.verdict.trend_units import MB, unit_of
+from loadeval.verdict.trend.units import MB, unit_of
 
 _STEPS_S: tuple[float, ...] = (0.2, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
 _STEPS_S += tuple(3600 * hours for hours in (1, 2, 3, 6, 12, 24, 48, 168, 720, 2160))

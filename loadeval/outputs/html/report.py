@@ -14,7 +14,7 @@ from loadeval.outputs.html.plots import Plots
 from loadeval.outputs.html.sentences import Sentences
 from loadeval.outputs.html.words import Words
 from loadeval.verdict.run import Run
-from loadeval.verdict.trend_units import Unit
+from loadeval.verdict.trend.units import Unit
 
 _STATUSES = ("fail", "inconclusive", "pass", "not_judged")
 _FAILED, _SLOW, _BREACHES = 8, 3, 20

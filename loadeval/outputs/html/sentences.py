@@ -7,7 +7,7 @@ from typing import Any
 from loadeval.outputs.html.words import Words, catalogue
 from loadeval.scenario.base import spell
 from loadeval.verdict.reasons import WORDS
-from loadeval.verdict.trend_units import Unit
+from loadeval.verdict.trend.units import Unit
 
 _DURATIONS = ("start", "end", "loaded", "planned", "gaps", "duration")
 _PERIODS = {"day": 86400, "hour": 3600, "minute": 60}

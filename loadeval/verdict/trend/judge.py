@@ -9,9 +9,9 @@ import numpy as np
 
 from loadeval.scenario.base import spell
 from loadeval.verdict.series import Column
-from loadeval.verdict.trend_evidence import BOUND, Bars, weigh
-from loadeval.verdict.trend_fit import DAY, HOUR, find_baselines
-from loadeval.verdict.trend_units import Unit
+from loadeval.verdict.trend.evidence import BOUND, Bars, weigh
+from loadeval.verdict.trend.fit import DAY, HOUR, find_baselines
+from loadeval.verdict.trend.units import Unit
 
 MIN_SAMPLES = 8
 

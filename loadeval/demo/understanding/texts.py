@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import log
 from typing import Any
 
-from loadeval.demo.understanding_parser import WEEKDAYS, is_chinese, parse
+from loadeval.demo.understanding.parser import WEEKDAYS, is_chinese, parse
 
 _PERSONAL = re.compile(
     r"(?:\d[ -]?){11,}|\w@\w[\w-]*\.\w|\b(?:password|pin) is\b|密码是|我住在.{0,20}\d号",

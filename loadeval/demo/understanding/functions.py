@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from loadeval.demo import understanding_texts as texts
-from loadeval.demo.understanding_parser import is_chinese, parse
+from loadeval.demo.understanding import texts
+from loadeval.demo.understanding.parser import is_chinese, parse
 
 Json = dict[str, Any]
 _MAX_TEXT = 2_000  # characters read of each text

@@ -15,8 +15,8 @@ from loadeval.scenario.suite import Suite
 from loadeval.targets.base import Channel, Target
 from loadeval.targets.fixed import added_request, below, suites_by_stream
 from loadeval.targets.mapping import ReplyMapping
-from loadeval.targets.rasa_domain import NOT_UNDERSTOOD, Domain, Questions, read_domain
-from loadeval.targets.rasa_tracker import Parse, State, Tracker, decoded
+from loadeval.targets.rasa.domain import NOT_UNDERSTOOD, Domain, Questions, read_domain
+from loadeval.targets.rasa.tracker import Parse, State, Tracker, decoded
 from loadeval.targets.web.agent import Web, WebChannel
 from loadeval.targets.web.request import Endpoint
 

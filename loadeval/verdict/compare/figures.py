@@ -7,7 +7,7 @@ from typing import Any
 
 from loadeval.model.talk import DIALOGUES
 from loadeval.model.window import Window
-from loadeval.verdict.compare_noise import Change, Sample, paired_change, share_change, time_change
+from loadeval.verdict.compare.noise import Change, Sample, paired_change, share_change, time_change
 from loadeval.verdict.figures import figures_of, latency_figures
 from loadeval.verdict.gates import value_at
 from loadeval.verdict.reasons import CONTEXT

@@ -6,8 +6,8 @@ from typing import Any
 
 from loadeval.model.run import FORMAT
 from loadeval.scenario.base import spell
-from loadeval.verdict.compare_figures import Row, Side, Tolerances, compare_figures
-from loadeval.verdict.compare_noise import RUN_TO_RUN
+from loadeval.verdict.compare.figures import Row, Side, Tolerances, compare_figures
+from loadeval.verdict.compare.noise import RUN_TO_RUN
 
 _LOAD_KEYS = ("users", "think", "rate", "arrivals", "ramp")
 _DIALOGUE_KEYS = ("opening", "templates", "user_types", "max_turns", "dialogues_per_session")

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from time import perf_counter_ns
 
-from loadeval.targets import keeper
+from loadeval.targets.local import keeper
 
 _TAIL_BYTES = 16_000
 

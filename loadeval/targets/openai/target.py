@@ -14,8 +14,8 @@ from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.targets.base import Channel, Target
 from loadeval.targets.fixed import added_request, below, suites_by_stream
-from loadeval.targets.openai_answer import Answer
-from loadeval.targets.openai_meaning import Meaning, json_object
+from loadeval.targets.openai.answer import Answer
+from loadeval.targets.openai.meaning import Meaning, json_object
 from loadeval.targets.sse import Pace
 from loadeval.targets.web.agent import Web, WebChannel
 from loadeval.targets.web.request import Endpoint

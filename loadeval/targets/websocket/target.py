@@ -23,7 +23,7 @@ from loadeval.targets.web.client import connect_error
 from loadeval.targets.web.cookies import with_cookies
 from loadeval.targets.web.request import Endpoint, Request
 from loadeval.targets.web.response import Head
-from loadeval.targets.websocket_turns import Rule, Turns
+from loadeval.targets.websocket.turns import Rule, Turns
 
 CLOSE_WITHIN_S = 1.0
 _TIMEOUTS = aiohttp.ClientWSTimeout(ws_close=CLOSE_WITHIN_S)

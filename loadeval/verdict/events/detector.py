@@ -12,9 +12,9 @@ from loadeval.model.talk import DIALOGUES
 from loadeval.model.window import TICK_S, Window
 from loadeval.scenario.base import spell
 from loadeval.scenario.root import Scenario
-from loadeval.verdict import events_drift as drift
-from loadeval.verdict.events_ledger import Ledger, Tally
-from loadeval.verdict.stalls import Silence, split_silences, stall_s
+from loadeval.verdict.events import drift
+from loadeval.verdict.events.ledger import Ledger, Tally
+from loadeval.verdict.events.stalls import Silence, split_silences, stall_s
 
 HANG_S = 5.0
 OUTAGE_JOIN_S = 3.0  # an exit is seen up to a sample or a scrape later than its failed turns

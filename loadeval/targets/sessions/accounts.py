@@ -16,7 +16,7 @@ from loadeval.model.template import Placeholders, as_text, fill
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.secrets import basic_credentials
 from loadeval.scenario.sessions import Accounts, OAuth2, Step
-from loadeval.targets.steps import OPTIONAL, StepRequest
+from loadeval.targets.sessions.steps import OPTIONAL, StepRequest
 from loadeval.targets.web.agent import Agent, Web
 from loadeval.targets.web.cookies import Jar
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from loadeval.scenario.base import spell
 from loadeval.verdict.series import Column
-from loadeval.verdict.trend_fit import DAY, HOUR, Baseline, Pace
-from loadeval.verdict.trend_units import Unit
+from loadeval.verdict.trend.fit import DAY, HOUR, Baseline, Pace
+from loadeval.verdict.trend.units import Unit
 
 # In standard errors: the ends of a pace's interval, and enough of a rise to withhold `stable`.
 BOUND, HINT = 2.0, 1.3

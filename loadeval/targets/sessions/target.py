@@ -11,11 +11,11 @@ from loadeval.model.template import as_text
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.secrets import is_credential
 from loadeval.scenario.sessions import Session
-from loadeval.targets.accounts import Login, Logins
 from loadeval.targets.base import Channel, Target
 from loadeval.targets.mapping import parse_json
 from loadeval.targets.path import compile_path
-from loadeval.targets.steps import StepRequest
+from loadeval.targets.sessions.accounts import Login, Logins
+from loadeval.targets.sessions.steps import StepRequest
 from loadeval.targets.web.agent import Agent, Web
 from loadeval.targets.web.cookies import Jar
 

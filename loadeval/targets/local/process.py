@@ -16,8 +16,8 @@ from loadeval.scenario.base import spell
 from loadeval.scenario.local import LocalTarget, ProcessTarget
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Channel, Target
-from loadeval.targets.child import Child, Lines
-from loadeval.targets.loglines import ReplyFilter, starts_as_json
+from loadeval.targets.local.child import Child, Lines
+from loadeval.targets.local.loglines import ReplyFilter, starts_as_json
 from loadeval.targets.route import build_routes
 
 OWNER = "engine"

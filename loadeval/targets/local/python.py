@@ -8,8 +8,8 @@ from loadeval.model.meter import Meter
 from loadeval.model.talk import Reply
 from loadeval.scenario.local import PythonTarget
 from loadeval.scenario.root import Scenario
+from loadeval.targets.local.process import Process
 from loadeval.targets.mapping import excerpt
-from loadeval.targets.process import Process
 
 # Run this way, the scenario's folder heads the import path, and this package's is not on it.
 _RUN = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"

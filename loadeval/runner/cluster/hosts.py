@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from loadeval.engine.limits import raise_file_limit
 from loadeval.engine.protocol import BEAT_S, ORPHANED_S
 from loadeval.model.errors import InputError
-from loadeval.runner.cluster_files import pack_files
+from loadeval.runner.cluster.files import pack_files
 from loadeval.runner.link import Link
 from loadeval.runner.plan import Plan
 from loadeval.scenario.target import NetworkTarget
@@ -20,7 +20,7 @@ from loadeval.scenario.target import NetworkTarget
 try:
     from distributed import Client, Security
 
-    from loadeval.runner.cluster_relay import POLL_S, Relay
+    from loadeval.runner.cluster.relay import POLL_S, Relay
 except ImportError:
     raise InputError("--cluster needs Dask: pip install 'loadeval[cluster]'") from None
 

@@ -1,0 +1,1 @@
+"""The built-in bot's answers to the twelve functions."""

@@ -1,0 +1,1 @@
+"""`kind: process` and `kind: python`: engines that the tester starts."""

@@ -1,0 +1,1 @@
+"""Logins and untimed requests, round any kind of target."""

@@ -1,0 +1,1 @@
+"""Crashes, hangs, errors, wrong answers and slowdowns."""

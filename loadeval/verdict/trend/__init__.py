@@ -1,0 +1,1 @@
+"""Whether a series is stable or growing."""
