@@ -40,20 +40,29 @@ def _figures(
     known = [value for value in by_slot.values() if value is not None]
     # Success shows in the slots or at the back end. `finished` dialogues showed too little to say.
     can_show = shown or window.total("untimed_requests", "verify") > 0
+    successes, judged = float(outcomes["success"]), ended - outcomes["finished"]
+    if window.total("closed_with_slots"):
+        # It keeps its slots when it succeeds, so an empty closing reply is a loss, not a clearing.
+        successes, judged = successes - window.total("dialogues_assumed", user_type), ended
+    elif never_said_done(window):
+        successes += outcomes["not_done"]  # its flag may mean nothing; the verdict says so
     return {
         "ended": ended,
         "cut_off": outcomes["cut_off"],
         "mean_length": ratio(window.total("dialogue_messages", user_type), ended),
         "completion_rate": ratio(window.total("dialogues_complete", user_type), ended),
-        "success_rate": ratio(outcomes["success"], ended - outcomes["finished"])
-        if can_show
-        else None,
+        "success_rate": ratio(successes, judged) if can_show else None,
         "slot_accuracy": by_slot,
         "first_try_accuracy": accuracy("first"),
         "system_accuracy": sum(known) if known else None,
         "mean_slot_accuracy": ratio(sum(known), len(known)),
         "outcomes": outcomes,
     }
+
+
+def never_said_done(window: Window) -> bool:
+    outcomes = window.by("dialogues", 1)
+    return "not_done" in outcomes and "success" not in outcomes
 
 
 def causes(window: Window) -> dict[str, list[dict[str, Any]]]:

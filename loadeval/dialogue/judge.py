@@ -12,18 +12,27 @@ from loadeval.dialogue.wording import Saying, Statement
 from loadeval.model.talk import DIALOGUES, Conversation
 from loadeval.model.window import Window
 
-_CHECKS = (("first", "right"), ("first", "wrong"), ("again", "right"), ("again", "wrong"))
+# The attempt, its result, and whether it says something of its value and template. One looping
+# dialogue would drown the other causes, and a failed turn has causes of its own.
+_CHECKS = (
+    ("first", "right", True),
+    ("first", "wrong", True),
+    ("again", "right", False),
+    ("again", "wrong", False),
+    ("first", "wrong", False),
+)
 
 
 class _Tally:
     """One user type's dialogues since the last drain. Appending is the cheapest way to count."""
 
-    __slots__ = ("checks", "complete", "messages", "outcomes")
+    __slots__ = ("assumed", "checks", "complete", "messages", "outcomes")
 
     def __init__(self) -> None:
         self.checks: list[list[Statement]] = [[] for _ in _CHECKS]
         self.outcomes: list[str] = []
         self.complete = self.messages = 0
+        self.assumed = 0  # successes whose last statement a cleared form hid
 
 
 class DialogueJudge:
@@ -31,14 +40,13 @@ class DialogueJudge:
         self._tallies = {name: _Tally() for name in user_types}
         self._reader = reader
         self._shows_slots = shows_slots
-        self._closes_with_slots = False
-        self._shown = self._unobserved = 0
+        self._shown = self._unobserved = self._closed_with_slots = 0
 
     def judge(self, talk: Conversation) -> bool | None:
         task, said = talk.item
         tally, replies = self._tallies[talk.variant], talk.replies
         checks = tally.checks
-        finished = talk.outcome == "finished" and not talk.error
+        finished = talk.outcome in ("finished", "not_done") and not talk.error
         closing = replies[-1].slots if replies else None
         agreed = closing == task.pairs
         hidden = self._hidden(talk, task, said) if finished and not agreed else ()
@@ -55,14 +63,14 @@ class DialogueJudge:
                     (type(slots) is dict and slots.get(slot) == statement.value)
                     or self._reader.holds(slots, slot, statement.value)
                 )
-                checks[wrong + 2 if slot in stated else wrong].append(statement)
+                checks[wrong + 2 if slot in stated else wrong if turn < answered else 4].append(
+                    statement
+                )
                 stated.add(slot)
         if hidden:
             stated.update(hidden)
         shown = closing is not None or any(reply.slots is not None for reply in replies)
-        if shown:  # from now on, a dialogue with no slots in it has missed them
-            self._shown += 1
-            self._shows_slots = True
+        self._shown += shown
         tally.messages += len(talk.messages) + answered
         tally.complete += len(stated) == len(task.pairs)
 
@@ -70,28 +78,33 @@ class DialogueJudge:
             talk.outcome = "failed_turn"
         elif finished and talk.confirmed is not None:
             talk.outcome = self._at_back_end(talk, task)
-        elif finished and agreed:
-            talk.outcome, self._closes_with_slots = "success", True
-        elif finished and self._shows_slots:
+        elif finished and agreed and talk.outcome == "finished":
+            talk.outcome = "success"
+            self._closed_with_slots += 1
+        elif finished and (shown or self._shows_slots):
             held = {s: self._reader.last(replies, s) for s in task.pairs if s not in hidden}
-            talk.outcome = self._compare(held, task) if held else "finished"
+            found = self._compare(held, task) if held else "finished"
+            if found != "success" or talk.outcome == "finished":
+                talk.outcome = found
+            if talk.outcome == "success":
+                tally.assumed += bool(hidden)
+                self._closed_with_slots += self._holds_any(closing, task)
         tally.outcomes.append(talk.outcome)
         return None if talk.outcome == "finished" else talk.outcome == "success"
 
     def _hidden(self, talk: Conversation, task: Task, said: list[Saying]) -> Sequence[str]:
         """The slots stated last, if the closing reply has cleared the form."""
         replies, reader = talk.replies, self._reader
-        if any(reader.value(replies[-1].slots, slot) is not None for slot in task.pairs):
-            self._closes_with_slots = True
+        if talk.outcome == "not_done" or self._holds_any(replies[-1].slots, task):
             return ()
-        # If it never held any pair, it has missed them: unless this was its one chance to show
-        # them, and it has never yet been seen to close with its slots.
+        # A system that was told other pairs and never held any has not cleared them.
         told = any(saying.statements for saying in said[:-1])
-        if (told or self._closes_with_slots) and all(
-            reader.last(replies, slot) is None for slot in task.pairs
-        ):
+        if told and all(reader.last(replies, slot) is None for slot in task.pairs):
             return ()
         return [statement.slot for statement in said[-1].statements]
+
+    def _holds_any(self, slots: Any, task: Task) -> bool:
+        return any(self._reader.value(slots, slot) is not None for slot in task.pairs)
 
     def _at_back_end(self, talk: Conversation, task: Task) -> str:
         if not talk.confirmed:
@@ -121,23 +134,29 @@ class DialogueJudge:
             for outcome, count in Counter(tally.outcomes).items():
                 window.count("dialogues", (name, outcome), count)
             window.count("dialogues_complete", (name,), tally.complete)
+            window.count("dialogues_assumed", (name,), tally.assumed)
             window.count("dialogue_messages", (name,), tally.messages)
-            for (attempt, result), statements in zip(_CHECKS, tally.checks, strict=True):
-                _count_checks(window, name, attempt, result, statements)
+            for check, statements in zip(_CHECKS, tally.checks, strict=True):
+                _count_checks(window, name, *check, statements)
             self._tallies[name] = _Tally()
         window.count("slots_shown", (), self._shown)
+        window.count("closed_with_slots", (), self._closed_with_slots)
         window.count("unobserved_statements", (), self._unobserved)
-        self._shown = self._unobserved = 0
+        self._shown = self._unobserved = self._closed_with_slots = 0
 
 
 def _count_checks(
-    window: Window, user_type: str, attempt: str, result: str, statements: list[Statement]
+    window: Window,
+    user_type: str,
+    attempt: str,
+    result: str,
+    is_cause: bool,
+    statements: list[Statement],
 ) -> None:
     by_slot: Counter[str] = Counter()
     for statement, count in Counter(statements).items():
         by_slot[statement.slot] += count
-        # Causes count first tries alone: one looping dialogue would drown the rest.
-        if attempt == "first":
+        if is_cause:
             window.detail(
                 "statements", (statement.slot, statement.template, result, statement.value), count
             )

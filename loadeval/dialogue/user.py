@@ -86,6 +86,7 @@ class DialogueStream:
                 luck = luck * _STEP % LUCK_RANGE
                 options = self._choose(reply, talk, task, said, luck)
                 if not options:
+                    talk.outcome = "finished" if reply.done is None else "not_done"
                     break
         else:
             talk.outcome = "max_turns"

@@ -49,7 +49,8 @@ class Invariants:
         # With no text mapped, as in a suite, the whole reply is read.
         text = reply.raw.decode(errors="replace") if reply.text is None else reply.said()
         for name, pattern, forbidden in self._patterns:
-            if bool(pattern.search(text)) == forbidden and (forbidden or talk.task or reply.text):
+            applies = forbidden or (not reply.error and (talk.task or reply.text))
+            if applies and bool(pattern.search(text)) == forbidden:
                 self._breach(name, talk, "", "it matches" if forbidden else "it does not match")
         if self._isolation:
             own = talk.marker.encode()

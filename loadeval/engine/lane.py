@@ -29,6 +29,7 @@ class Lane:
         self.turn_numbers: list[int] = []
         self.text_bytes = 0
         self.waited_ns = 0  # the part of `latencies` spent waiting for a free user
+        self.services: list[int] = []  # those turns without their wait
         self.failures: list[tuple[str, int, int]] = []  # kind, time waited, time in flight
         self.verdicts: list[bool | str | None] = []
         self.cut_off: list[str] = []  # by variant
@@ -45,6 +46,8 @@ class Lane:
             window.count("answer_ns", (name,), total)
             window.count("busy_ns", (), total - self.waited_ns)
             window.count("waited_ns", (name,), self.waited_ns)
+            if self.services:
+                meter.record("service", name, np.array(self.services, np.int64))
             if name == DIALOGUES:
                 self._by_turn_number(meter, nanos)
         if self.failures:
@@ -70,6 +73,7 @@ class Lane:
         self.stream.drain(window)
         self.text_bytes = self.waited_ns = 0
         self.latencies.clear()
+        self.services.clear()
         self.turn_numbers.clear()
         self.failures.clear()
         self.verdicts.clear()

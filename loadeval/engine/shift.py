@@ -88,6 +88,8 @@ class Shift:
             if answered:
                 window.answered.add(tick - 1)
             window.count("user_s", (), active * (min(now, self._end_s) - self._ticked_s))
+        else:
+            window.count("drain_ns", (), active * (now - self._ticked_s) * 1e9)
         self._ticked_s = now
         tokens_left = self._go.tokens_left
         if tokens_left is not None and self._tokens + window.total("tokens") >= tokens_left:

@@ -24,6 +24,7 @@ _HINTS = {
     "tls": "For a private certificate authority, set target.tls.ca.",
     "timeout": "If the target is this slow, raise target.timeout.",
     "empty": "Set the paths under `reply` to match the reply above.",
+    "bad_reply": 'If the body is plain text, set reply: {text: "@"}.',
     "http_401": "Check the credentials.",
     "http_403": "Check the credentials.",
     "http_404": "Check the path in the url.",

@@ -137,6 +137,7 @@ class User:
                     _check(reply, took > timeout_ns)
                 if waited:
                     lane.waited_ns += waited
+                    lane.services.append(took)
                     took += waited
                     waited = 0
                 reply.latency_ns = took
@@ -156,6 +157,8 @@ class User:
                     sent = perf_counter_ns() - (timeout_ns if error.kind == "timeout" else 0)
                     messages.append(message if type(message) is Message else _NO_MESSAGE)
                 lane.failures.append((error.kind, waited, perf_counter_ns() - sent))
+                if crew.on_reply and error.kind not in UNANSWERED:  # error pages leak most of all
+                    crew.on_reply(talk, Reply(error=error.kind, raw=error.detail.encode()))
             else:
                 talk.cut_off = True
             _discard(message)

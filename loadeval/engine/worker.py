@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sys
+from collections.abc import Iterator
 
 import uvloop
 
@@ -74,6 +75,7 @@ class Worker:
             return
         meter, target = self._meter, None
         meter.redactor = Redactor(job.secrets)
+        meter.redactor.allow(_labels(job))
         try:
             scenario = from_plain(job.scenario)
             streams = _streams(scenario, job)
@@ -104,6 +106,12 @@ class Worker:
             if not self._orders.empty():  # a Stop came right behind the Go
                 self._shift.stop()
             await self._shift.run(target)
+
+
+def _labels(job: Job) -> Iterator[str]:
+    yield from (row[slot] for row in job.tasks for slot in job.slots if slot in row)
+    for cases in job.cases.values():
+        yield from (case.intent for case in cases if isinstance(case.intent, str))
 
 
 def _streams(scenario: Scenario, job: Job) -> list[Stream]:

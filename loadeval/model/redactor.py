@@ -23,11 +23,16 @@ class Redactor:
         self._fixed = {form for secret in secrets for form in _forms(secret)}
         # Cookies and tokens never stop coming, so only the latest are kept.
         self._recent: dict[str, tuple[set[str], deque[str]]] = {}
+        self._allowed: set[str] = set()
         self._starts = {form[:_START] for form in self._fixed}
         self._lengths = {len(form) for form in self._fixed}
 
     def __bool__(self) -> bool:
         return bool(self._lengths)
+
+    def allow(self, texts: Iterable[str]) -> None:
+        """The data's own labels and values are no secret, even if a cookie comes to hold one."""
+        self._allowed = {text for text in set(texts) if self.text(text) == text}
 
     def remember(self, secret: str, pool: str) -> None:
         """Pools age apart, so that a flood of cookies cannot push a token out."""
@@ -45,7 +50,7 @@ class Redactor:
         """Cuts at `limit` only after masking, so that no secret is left in part."""
         end = len(text) if limit is None else min(limit, len(text))
         pieces, kept = [], 0
-        if self._lengths:
+        if self._lengths and text not in self._allowed:
             lowered = _lower(text[: end + max(self._lengths) + 1])
             for at in range(end):
                 if lowered[at : at + _START] in self._starts and (size := self._match(lowered, at)):

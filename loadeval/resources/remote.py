@@ -110,7 +110,7 @@ class Remote:
     def _fetch(self) -> Page:
         """Raises InputError with a cause that quotes no URL, argument or output."""
         try:
-            body = self._run(self._watch.command) if self._watch.command else self._get()
+            body = self._run(self._watch.argv) if self._watch.command else self._get()
         except HTTPError as error:
             error.close()
             raise InputError(f"HTTP {error.code}") from None

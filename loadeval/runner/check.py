@@ -21,10 +21,13 @@ def check(plan: Plan) -> None:
         show(f"{file.stream}: {file.rows:,} rows from {file.name}")
     tried, notes = asyncio.run(_try(plan))
     for transcript in tried.transcripts:
-        show("\n".join(_lines(transcript, plan)))
+        show("\n".join(_lines(transcript)))
     if tried.problem:
         raise InputError(tried.problem)
-    show("\n".join(["", *plan.notes, *notes, "The target answers, and the mapping reads it."]))
+    doubts = [doubt for transcript in tried.transcripts for doubt in _doubts(transcript, plan)]
+    last = ["The target answers, but look at this:", *(f"  - {doubt}" for doubt in doubts)]
+    show("\n".join(["", *plan.notes, *notes]))
+    show("\n".join(last) if doubts else "The target answers, and the mapping reads it.")
 
 
 async def _try(plan: Plan) -> tuple[Tried, list[str]]:
@@ -38,7 +41,7 @@ async def _try(plan: Plan) -> tuple[Tried, list[str]]:
         return tried, watching + sampler.notes
 
 
-def _lines(transcript: Transcript, plan: Plan) -> Iterator[str]:
+def _lines(transcript: Transcript) -> Iterator[str]:
     variant = f" ({transcript.variant})" if transcript.variant else ""
     yield f"\n== {transcript.stream}{variant}"
     if transcript.task:
@@ -57,8 +60,19 @@ def _lines(transcript: Transcript, plan: Plan) -> Iterator[str]:
         if line.latency_ms is not None:
             yield f"took     {line.latency_ms:.1f} ms"
     yield f"\noutcome  {transcript.outcome} {transcript.note}".rstrip()
-    suite = next((s for s in plan.scenario.suites if s.name == transcript.stream), None)
-    mapped = set(plan.scenario.reply_paths(suite) or ()) - {"error"}
-    unread = mapped - {name for line in transcript.lines for name in line.heard}
+
+
+def _doubts(transcript: Transcript, plan: Plan) -> Iterator[str]:
+    """Likely mistakes in the scenario, which one conversation cannot prove."""
+    name, heard = transcript.stream, [line.heard for line in transcript.lines]
+    suite = next((suite for suite in plan.scenario.suites if suite.name == name), None)
+    unread = set(plan.scenario.reply_paths(suite) or ()) - {"error"} - {k for h in heard for k in h}
     if unread and not (suite and suite.batch > 1):
-        yield f"unread   {', '.join(sorted(unread))}: mapped, but in none of these replies"
+        yield f"{name}: `reply` maps {', '.join(sorted(unread))}, but no reply held that."
+    if transcript.outcome not in ("success", "right", "finished"):
+        yield f"{name}: the outcome was {transcript.outcome}."
+        shown = [fields["slots"] for fields in heard if isinstance(fields.get("slots"), dict)]
+        held = {slot.casefold() for slots in shown for slot in slots}
+        strange = [slot for slot in plan.manifest.slots if slot.casefold() not in held]
+        if shown and strange and not suite:
+            yield f"{name}: no reply held {', '.join(strange)}. If no slot, set `dialogues.slots`."

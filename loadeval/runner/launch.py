@@ -26,7 +26,7 @@ from loadeval.resources.sampler import Sampler
 from loadeval.runner.conduct import Conductor
 from loadeval.runner.finish import write_outputs
 from loadeval.runner.link import Hosts
-from loadeval.runner.plan import Plan
+from loadeval.runner.plan import Plan, check_rate
 from loadeval.runner.recorder import Recorder
 from loadeval.runner.stage import Stage, staged
 from loadeval.runner.webhook import Webhook
@@ -106,7 +106,10 @@ class _Launch:
             raise InputError(f"{tried.problem}\n`loadeval check` shows the request and the reply.")
         for name, pids in stage.team.pids.items():
             sampler.adopt(name, pids)
-        manifest = self._plan.manifest
+        manifest, scenario = self._plan.manifest, self._plan.scenario
+        if scenario.dialogues and not self._options.resume:
+            # Only now is a dialogue's length known. One that looped says nothing of the others.
+            check_rate(scenario, min(len(tried.transcripts[0].lines), 1 + len(manifest.slots)))
         manifest.trial = {"turns": tried.turns, "median_ms": tried.median_ms}
         if stage.team.cold_start_s is not None:
             manifest.trial["cold_start_s"] = stage.team.cold_start_s

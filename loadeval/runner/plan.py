@@ -160,11 +160,17 @@ def _check_load(scenario: Scenario, planned_s: float) -> None:
     load = scenario.load
     if planned_s and load.think.low >= planned_s:
         raise InputError(f"load.think is longer than the run, {spell(planned_s)}")
-    # Every conversation has at least one message, and so at least one pause.
-    if load.rate and (needed := load.rate * load.think.mean) > load.users:
+    check_rate(scenario, 1)
+
+
+def check_rate(scenario: Scenario, dialogue_turns: int) -> None:
+    """Refuse a rate that the think time alone makes impossible."""
+    load, weights = scenario.load, scenario.weights
+    turns = 1 + (dialogue_turns - 1) * weights.get(DIALOGUES, 0) / sum(weights.values())
+    if load.rate and (needed := load.rate * turns * load.think.mean) > load.users:
         raise InputError(
-            f"load.rate: {load.rate:g} a second with {spell(load.think.mean)} of think time needs "
-            f"more than {needed:,.0f} users for each message of a dialogue, and load.users is "
+            f"load.rate: {load.rate:g} a second, with {spell(load.think.mean)} of think time "
+            f"before each message, needs more than {needed:,.0f} users, and load.users is "
             f"{load.users:,}. Raise the users, or lower the rate or the think time"
         )
 

@@ -9,7 +9,7 @@ from loadeval.scenario.base import Count, Section, Weight, check_hook, check_pat
 
 UserType = Literal["guided", "checking", "random", "custom"]
 Texts = Annotated[list[str], Meta(min_length=1)]
-OUTCOMES = ("success", "wrong_value", "missing_value", "unconfirmed", "finished")
+OUTCOMES = ("success", "wrong_value", "missing_value", "not_done", "unconfirmed", "finished")
 UNFINISHED = ("max_turns", "failed_turn", "cut_off")
 NO_BUTTON = "no_such_button"
 

@@ -54,6 +54,7 @@ def _plainly(cause: str) -> str:
     words |= {"int": "a whole number", "float": "a number", "bool": "true or false"}
     cause = re.sub(r"`(\w+)(?: \| \w+)*`", lambda m: words.get(m[1], f"'{m[1]}'"), cause)
     cause = cause.replace("Object missing required field", "missing the key")
+    cause = re.sub("^Invalid enum value (.*)", r"\1 is not one of the choices", cause)
     return cause.replace("Expected", "expected")
 
 
@@ -129,7 +130,10 @@ class _Reader:
                 known = dict.fromkeys(map(str, dicts[0].key_type.values), values)
         for key, child in entries.items():
             below = f"{place}.{key}".lstrip(".")
-            if node.flow_style and len(entries) == 1 and child.end_mark == child.start_mark:
+            bare = node.flow_style and child.end_mark == child.start_mark
+            if bare and ":" in key:  # not quoted, since the rest of it may be a secret
+                self.fail(place, f"put a space after '{key.partition(':')[0]}:'")
+            if bare and len(entries) == 1:
                 self.fail(place, f"put {{{key}}} in quotes, or YAML reads it as a key")
             if known is not None:
                 self._choice(key, [*known, *plain], below, "key")
@@ -164,15 +168,22 @@ class _Reader:
         if tag == "null":
             return None
         text = _VARIABLE.sub(lambda found: self._variable(found, node, options, place), node.value)
+        try:  # JSON writes an emoji as two escapes, which YAML leaves apart
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeError:
+            self.fail(place, "it holds half of a character")
         if isinstance(options[0], types.LiteralType):
             return self._choice(text, list(map(str, options[0].values)), place, "value")
         as_text = any(isinstance(kind, types.StrType | types.CustomType) for kind in options)
         if as_text or tag not in ("int", "float", "bool"):
             return text
         try:
-            return self._yaml.constructor.construct_object(node)
+            value = self._yaml.constructor.construct_object(node)
         except (ValueError, KeyError):
             self.fail(place, f"not a valid {tag}")
+        if not abs(value) < 2**63:
+            self.fail(place, "this number is too large; put it in quotes if it is text")
+        return value
 
     def _variable(
         self, found: re.Match[str], node: ScalarNode, options: tuple[types.Type, ...], place: str

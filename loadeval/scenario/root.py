@@ -1,5 +1,6 @@
 """The whole scenario."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -124,7 +125,7 @@ class Scenario(Section, kw_only=True):
         return (suite and suite.reply) or inherited
 
     def path(self, relative: str) -> Path:
-        return Path(self.folder, Path(relative).expanduser())
+        return Path(self.folder, os.path.expanduser(relative))
 
 
 def from_plain(plain: Any) -> Scenario:

@@ -1,17 +1,21 @@
 """Which of a scenario's values are secrets."""
 
+import os
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import unquote, unquote_plus, urlsplit
 
 from loadeval.model.redactor import MASK, Redactor
+from loadeval.scenario.local import ProcessTarget
 from loadeval.scenario.root import Scenario, to_plain
 
 _CREDENTIAL = re.compile(
-    r"auth(?!or$)|token(?!s|iz)|secret|passw|pwd|credential|cookie|signature|(api|access).?key"
-    r"|(^|[-_])(key|sig|pass|pin|code|jwt)$",
+    r"auth(?!or$)|token(?!s|iz)|secret|passw|pwd|credential|cookie|signature"
+    r"|(api|app|access|subscription|client|private|licen[cs]e).?key"
+    r"|(^|[-_])(key|sig|pass|pw|pin|otp|code|jwt)$|pass(code|phrase)|密码|密碼|口令|密钥|令牌",
     re.IGNORECASE,
 )
 # Where a value is sent to another system, and the keys there that only name things.
@@ -36,13 +40,13 @@ def secrets_from_environment(place: str, before: str, value: str) -> list[str]:
         return []
     if place.endswith(_URL_KEYS) and not re.search(r"\?|://[^/]*/", before):
         # It holds the host or the whole URL. `_in_url` finds a password there.
-        return [item for _, item in parse_qsl(value.partition("?")[2])]
+        return _in_query(value.partition("?")[2], lambda *_: True)
     return [value, *_parts(value)]
 
 
 def secrets_of(scenario: Scenario) -> list[str]:
     plain = to_plain(scenario)
-    found = list(scenario.secrets)
+    found = [*scenario.secrets, *_in_arguments(scenario)]
     for section in ("target", "accounts", "session", "watch", "suites"):
         found += _within(plain[section], sent=False)
     if webhook := scenario.events.webhook:
@@ -123,9 +127,26 @@ def _parts(header: str) -> list[str]:
     return [scheme[1]] if scheme else re.findall(r"(?:^|; *)[\w.-]+=([^;=][^;]*)", header)
 
 
+def _in_query(query: str, wanted: Callable[[str, str], bool]) -> list[str]:
+    """Each value as it is written and as it is read, with and without + for a space."""
+    pairs = (pair.partition("=")[::2] for pair in query.split("&"))
+    values = [value for name, value in pairs if wanted(name, value)]
+    return [read(value) for value in values for read in (str, unquote, unquote_plus)]
+
+
+def _in_arguments(scenario: Scenario) -> Iterator[str]:
+    """An engine may print its own. Switches, short words and files stay, for its traceback."""
+    command = scenario.target.command if isinstance(scenario.target, ProcessTarget) else []
+    for before, argument in pairwise(command):
+        name, _, value = argument.partition("=") if argument[:1] == "-" else (before, "", argument)
+        named = name.startswith("-") and is_credential(name)
+        if named or (len(value) >= 8 and not os.path.exists(scenario.path(value))):
+            yield value
+
+
 def _in_url(url: str) -> list[str]:
     parts = urlsplit(url)
-    found = [item for name, item in parse_qsl(parts.query) if _is_secret(name, item, True)]
+    found = _in_query(parts.query, lambda name, item: _is_secret(name, item, True))
     if parts.username or parts.password:
         user, password = unquote(parts.username or ""), unquote(parts.password or "")
         found += [password or user, parts.password or "", basic_credentials(user, password)]

@@ -1,6 +1,7 @@
 """The keys of one watched process, host or device."""
 
 import re
+import shlex
 from typing import Annotated
 
 from msgspec import Meta, field
@@ -19,13 +20,14 @@ class Watch(Section, kw_only=True):
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     match: Text | None = None
     url: str | None = None
-    command: Annotated[list[str], Meta(min_length=1)] | None = None
+    command: Annotated[list[str], Meta(min_length=1)] | Text | None = None
     # For `url` and `command`.
     gauges: Annotated[dict[Text, str], Meta(max_length=50)] = {}  # resource -> series
     headers: dict[str, str] = {}
     every: Seconds = field(default_factory=lambda: Seconds(1))
 
     def __post_init__(self) -> None:
+        self.command = self.argv or None
         ways = (self.pid, self.port, self.match, self.url, self.command)
         if sum(way is not None for way in ways) != 1:
             raise ValueError("give exactly one of pid, port, match, url and command")
@@ -43,3 +45,7 @@ class Watch(Section, kw_only=True):
                     f"'{selector}' is not a series; write it like queue_depth or "
                     'jvm_memory_used_bytes{area="heap"}'
                 )
+
+    @property
+    def argv(self) -> list[str]:
+        return shlex.split(self.command) if isinstance(self.command, str) else self.command or []

@@ -36,6 +36,7 @@ class ReplyMapping:
         self._items = compile_path(items) if batch else None
         self._getters = [(name, compile_path(path)) for name, path in paths.items()]
         self._error = compile_path(paths["error"]) if "error" in paths else None
+        self._whole_body = paths == {"text": "@"} and not batch
         self._direct = None if batch else _direct_decoder(paths)
 
     def read(self, raw: bytes, ended_ns: int) -> Reply:
@@ -45,6 +46,8 @@ class ReplyMapping:
                 reply = self._direct(raw)
             except (ValueError, RecursionError):
                 reply = self.map(parse_json(raw))
+        elif self._whole_body and not raw.startswith((b'"', b'["')):
+            reply = Reply(raw.decode(errors="replace").strip())
         else:
             reply = self.map(parse_json(raw))
         reply.raw = raw

@@ -40,7 +40,7 @@ def figures_of(window: Window, scenario: Scenario, manifest: Manifest) -> dict[s
         "tokens": _tokens(window),
         "throughput": {
             "text_kb_per_s": ratio(kilobytes, window.total("answer_ns") / 1e9),
-            "wall_kb_per_s": ratio(kilobytes, window.loaded_s),
+            "wall_kb_per_s": ratio(kilobytes, _working_s(window)),
             "text_bytes": int(window.total("text_bytes")),
         },
         "dialogues": dialogues,
@@ -52,7 +52,7 @@ def figures_of(window: Window, scenario: Scenario, manifest: Manifest) -> dict[s
         "invariants": {
             rule.name: {
                 "breaches": (breaches := int(window.total("breaches", rule.name))),
-                "rate": ratio(breaches, turns["ok"]),
+                "rate": ratio(breaches, turns["total"]),
                 "allow": rule.allow,
             }
             for rule in scenario.invariants
@@ -76,10 +76,21 @@ def turn_figures(window: Window) -> dict[str, Any]:
         "ok": ok,
         "failed": total - ok,
         "error_rate": ratio(total - ok, total),
-        "per_s": ratio(total, window.loaded_s),
-        "mean_in_flight": ratio(window.total("busy_ns") / 1e9, window.loaded_s),
+        "per_s": ratio(total, _working_s(window)),
+        "mean_in_flight": ratio(window.total("busy_ns") / 1e9, _working_s(window)),
         "errors": dict(sorted(errors.items(), key=lambda item: -item[1])),
     }
+
+
+def _working_s(window: Window) -> float:
+    """Turns that end after the load are counted, so their time must be too.
+
+    It is taken at the run's own concurrency, so that one straggler does not weigh as all users.
+    """
+    busy_s = window.total("busy_ns") / 1e9
+    drain_s = min(window.total("drain_ns") / 1e9, busy_s)
+    in_flight = ratio(busy_s - drain_s, window.loaded_s) or 0
+    return window.loaded_s + drain_s / max(in_flight, 1)
 
 
 def latency_figures(histogram: Histogram) -> dict[str, Any]:
@@ -118,7 +129,9 @@ def _tokens(window: Window) -> dict[str, Any]:
         kind: int(tokens[kind]) if kind in tokens else None for kind in ("prompt", "completion")
     }
     return counts | {
-        "per_s": ratio(tokens["completion"], window.loaded_s) if "completion" in tokens else None,
+        "per_s": ratio(tokens["completion"], _working_s(window))
+        if "completion" in tokens
+        else None,
         "per_stream_per_s": ratio(writing.get("tokens", 0), writing.get("ns", 0) / 1e9),
     }
 
@@ -162,5 +175,9 @@ def _users_needed(
     service_ms = (window.total("answer_ns") / 1e6 - waited_ms) / ok
     if waited_ms / started < max(5.0, 0.1 * service_ms):
         return None
-    own_pace_ms = min(service_ms, 1.5 * max(latency["min_ms"], manifest.trial.get("median_ms", 0)))
+    unloaded_ms = max(latency["min_ms"], manifest.trial.get("median_ms", 0))
+    # Under overload even the quick turns are slow. A target whose turns only vary keeps some quick.
+    service = window.histogram("service")
+    slowed = service.count and service.percentiles_ms(25)[0] > 2 * unloaded_ms + 2
+    own_pace_ms = unloaded_ms if slowed else service_ms
     return float(load.rate * sent / started * (load.think.mean + own_pace_ms / 1000))

@@ -13,6 +13,7 @@ from loadeval.verdict.figures import ERROR_KINDS
 
 Summary = Mapping[str, Any]
 _TIMES = {"latency", "first_token", "first_reasoning", "chunk_gap", "throughput", "tokens"}
+_SHARE = re.compile(r"(_rate|share|\.precision|\.recall|\.f1|\.accuracy|slot_accuracy(\..+)?)$")
 _USUAL_LAG_MS = 5.0
 _DIALOGUE_RATES = ("success_rate", "completion_rate")
 # Their keys depend on the data or on what happens, so they cannot be checked before the run.
@@ -62,8 +63,12 @@ def check_path(gate: Gate, empty: Summary) -> None:
             hint = suggest(name, children)
             raise InputError(f"gate '{gate}': {within} has no '{name}'{when}; {hint}")
         found = children[name]
+        if gate.period_s and name in (*OPEN_MAPS, "macro_f1", "confusions"):
+            raise InputError(f"gate '{gate}': {name} is kept once per run, not for each period")
         if name in _OPEN and not found and depth + 1 < len(gate.path):
             return
+    if _SHARE.search(".".join(gate.path)) and gate.limit > 1:
+        raise InputError(f"gate '{gate}': this figure runs from 0 to 1; write {gate.limit:g}%")
     if isinstance(found, dict | list | str):
         hint = f"; add one of {', '.join(found)}" if isinstance(found, dict) and found else ""
         raise InputError(f"gate '{gate}': that is not a number{hint}")

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from loadeval.dialogue.figures import never_said_done
 from loadeval.model.errors import TESTER_LIMIT
 from loadeval.scenario.base import spell
 from loadeval.verdict.run import Run
+from loadeval.verdict.trend.units import Unit
 
 Summary = Mapping[str, Any]
 Finding = dict[str, Any]
@@ -22,13 +24,28 @@ WORDS = {
     "growing": ("fail", "{owner} {resource} is growing. {reason}"),
     "no_turns": ("inconclusive", "No turn was completed."),
     "none_ended": ("inconclusive", "{stream}: none was finished, so none was judged."),
+    "ramp": ("inconclusive", "The ramp of {ramp} outlasts the run, so the load was never reached."),
+    "unobserved": (
+        "not_judged",
+        "{count} last statements: the closing reply held no slots. Use `session.verify`.",
+    ),
+    "never_done": (
+        "inconclusive",
+        "The target held the right values but never said it was done. If it waits for a "
+        "confirmation, add a rule; if it has no such flag, leave `done` out of `reply`.",
+    ),
+    "slow_leaks": (
+        "not_judged",
+        "Leaks under {least} an hour: the run is too short. {owner} moved by {pace} an hour.",
+    ),
     "live": ("inconclusive", "The run is still going: {loaded} of {planned} so far."),
     "cut_short": ("inconclusive", "The run is incomplete: {loaded} of {planned} ({cause})."),
     "gaps": ("inconclusive", "Gaps in the load add up to {gaps}, over 1% of the planned time."),
     "gate_no_data": ("inconclusive", "{gate} has no data."),
     "gate_cut_off": (
         "inconclusive",
-        "{gate} would not hold if the dialogues cut off by the end had failed; run for longer.",
+        "{gate} would not hold if the dialogues cut off by the end had failed. They must be fewer "
+        "than the gate's margin: run for longer, loosen it, or use `eval`.",
     ),
     "gate_tester": ("inconclusive", "{gate} cannot be judged, since the tester was the limit."),
     "limit_cpu": (
@@ -137,7 +154,9 @@ def gate_findings(gates: list[dict[str, Any]]) -> Iterator[Finding]:
 def _breaches(summary: Summary) -> Iterator[Finding]:
     for name, rule in summary["invariants"].items():
         if (rule["rate"] or 0) > rule["allow"]:
-            yield finding("breach", name=name, count=rule["breaches"], turns=summary["turns"]["ok"])
+            yield finding(
+                "breach", name=name, count=rule["breaches"], turns=summary["turns"]["total"]
+            )
 
 
 def _events(run: Run) -> Iterator[Finding]:
@@ -156,6 +175,8 @@ def _coverage(run: Run, summary: Summary) -> Iterator[Finding]:
         yield finding("live", **times)
     elif progress.ended != "finished":
         yield finding("cut_short", **times, cause=progress.note or progress.ended or "killed")
+    if 0 < planned_s < run.scenario.load.ramp:
+        yield finding("ramp", ramp=spell(run.scenario.load.ramp))
     if not summary["turns"]["total"]:
         yield finding("no_turns")
     gaps_s = sum(gap.end_s - gap.start_s for gap in progress.gaps)
@@ -195,6 +216,12 @@ def _resources(run: Run, summary: Summary) -> Iterator[Finding]:
                 yield finding(code, owner=owner, resource=name, reason=trend["reason"])
             elif trend["verdict"] == "inconclusive" and name in decisive:
                 yield finding("undecided", owner=owner, resource=name, reason=trend["reason"])
+            elif name == "rss" and trend["detectable_per_day"] > 10 * trend["budget_per_day"]:
+                pace, least = (
+                    Unit(trend["unit"]).spell(trend[key] / 24)
+                    for key in ("pace_per_day", "detectable_per_day")
+                )
+                yield finding("slow_leaks", owner=owner, pace=pace, least=least)
 
 
 def _unjudged(run: Run, summary: Summary) -> Iterator[Finding]:
@@ -215,6 +242,14 @@ def _unjudged(run: Run, summary: Summary) -> Iterator[Finding]:
         and scenario.shows_slots
     ):
         yield finding("no_slots")
+    if (
+        dialogues
+        and dialogues["unobserved_statements"]
+        and dialogues["system_accuracy"] is not None
+    ):
+        yield finding("unobserved", count=dialogues["unobserved_statements"])
+    if never_said_done(run.total):
+        yield finding("never_done")
     yield from suite_findings(summary["suites"])
     if not any({"latency", "first_token"} & set(gate.path) for gate in scenario.gates):
         yield finding("no_latency_gate")

@@ -17,7 +17,7 @@ target:
 
 load:
   users: 20
-  think: 500ms..1500ms        # the pause before each message
+  think: 100ms..300ms         # the pause before each message
 
 dialogues:
   tasks: tasks.csv            # a row is one customer's goal, a column is a slot

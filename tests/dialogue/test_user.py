@@ -114,12 +114,21 @@ def test_a_bot_that_never_holds_anything_has_not_cleared_its_form():
     assert (figures["success_rate"], figures["slot_accuracy"]) == (0, {"food": 0, "area": 0})
 
 
-def test_a_bot_that_leaves_out_empty_slots_is_not_excused_its_misses():
+@pytest.mark.parametrize("lucky", ["0", "3"])
+@pytest.mark.parametrize("opening", ["hello", "{food} in the {area}"])
+def test_an_empty_closing_reply_is_a_loss_where_others_keep_their_slots(lucky, opening):
     def bot(session, text):
-        return {"text": "ok", "done": True} | ({"slots": TASK} if int(session) % 2 == 0 else {})
+        if "north" not in text:
+            return {"ask": "area", "slots": {"food": "thai"}} if text == "thai" else {"ask": "food"}
+        return {"text": "ok", "done": True} | ({"slots": TASK} if session == lucky else {})
 
-    _, figures = hold(bot, count=10, reply=None, opening=["{food} in the {area}"])
-    assert (figures["success_rate"], figures["slot_accuracy"]["food"]) == (0.5, 0.5)
+    assert hold(bot, count=4, reply=None, opening=[opening])[1]["success_rate"] == 0.25
+
+
+def test_a_reply_that_is_not_done_has_not_cleared_its_form():
+    sorry = {"text": "Sorry?", "slots": {}, "done": False}
+    _, figures = hold([{"ask": "food"}, {"ask": "area", "slots": {"food": "thai"}}, sorry])
+    assert (figures["success_rate"], figures["slot_accuracy"]["area"]) == (0, 0)
 
 
 def test_a_bot_that_shows_no_slots_gets_null_not_zero():

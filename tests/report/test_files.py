@@ -122,7 +122,7 @@ def test_markdown_keeps_text_as_text(faulty):
     html = MarkdownIt("commonmark").enable("table").render((faulty / "summary.md").read_text())
     assert "<h2>FAIL: soak of &lt;b&gt;=a|b&lt;/b&gt; @\u200ball\\x1b, 600 users" in html
     assert "<td>latency.max_ms &lt; 5000</td>\n<td><strong>fail</strong></td>" in html
-    assert html.count("<li>") == len(summary_of(faulty)["reasons"])
+    assert html.count("<li>") == len(summary_of(faulty)["findings"])
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])

@@ -294,3 +294,26 @@ def test_returning_users_show_a_bot_that_slows_as_its_history_grows(tmp_path):
     ]
     assert all(row["mean_ms"] >= 4 * (row["turn"] - 1) for row in rows)
     assert summary["dialogues"]["success_rate"] == 1
+
+
+def test_an_engine_that_prints_its_arguments_does_not_leak_them(tmp_path):
+    (tmp_path / "engine.py").write_text("import sys\nsys.exit(str(sys.argv))\n")
+    command = [sys.executable, "engine.py", "--pin", "hush", "--account=hush-account"]
+    write_scenario(tmp_path, target={"kind": "process", "command": command})
+    result = loadeval(tmp_path, "check")
+    assert "['engine.py', '--pin', '***', '--account=***']" in result.output
+
+
+def test_a_cookie_that_holds_a_label_does_not_change_the_saved_results(tmp_path):
+    async def bot(request):
+        response = web.json_response({"intent": "transfer"})
+        response.set_cookie("last", "transfer")
+        return response
+
+    (tmp_path / "cases.csv").write_text("text,intent\nmove it,transfer\nsend it,transfer\n")
+    with serve(bot) as url:
+        write_scenario(
+            tmp_path, url, suites=[{"name": "s", "function": "intent", "data": "cases.csv"}]
+        )
+        assert loadeval(tmp_path, "eval").status == 0
+    assert loadeval(tmp_path, "score", "loadeval.yaml", "out/results.jsonl").status == 0

@@ -195,6 +195,72 @@ def test_check_shows_request_reply_and_reading_with_no_terminal_codes(tmp_path):
         write_scenario(tmp_path, url, target={"reply": {"text": "out.say", "done": "out.end"}})
         result = loadeval(tmp_path, "check")
     assert result.status == 0
-    for part in ('"text":"hello"', '{"out": {"say"', 'read     {"text":', "unread   done"):
+    for part in (
+        '"text":"hello"',
+        '{"out": {"say"',
+        'read     {"text":',
+        "maps done, but no reply",
+    ):
         assert part in result.output
     assert "\x1b" not in result.output
+
+
+def test_a_target_whose_turns_only_vary_is_not_blamed_for_too_few_users(tmp_path):
+    class Uneven(FormBot):
+        async def before(self, request, body):
+            await asyncio.sleep(0.4 if self.turns % 4 == 0 else 0.005)
+
+    keys = {"load": {"users": 4, "rate": 30}, "gates": ["latency.p99_ms < 600"]}
+    result = run(tmp_path, Uneven(), **keys)
+    assert (result.status, result.summary["generator"]["limit"]) == (3, "users")
+
+
+def test_an_overloaded_target_is_blamed_and_its_backlog_is_not_throughput(tmp_path):
+    class Narrow(FormBot):
+        lock = asyncio.Lock()
+
+        async def before(self, request, body):
+            async with self.lock:
+                await asyncio.sleep(0.05)
+
+    keys = {"load": {"users": 20, "rate": 40}, "gates": ["turns.per_s >= 25"]}
+    result = run(tmp_path, Narrow(), duration="3s", **keys)
+    turns = result.summary["turns"]
+    assert (turns["per_s"] <= 21, turns["mean_in_flight"] <= 20) == (True, True)
+    assert (result.status, result.summary["gates"][0]["status"]) == (1, "fail")
+
+
+def test_a_load_that_cannot_be_reached_is_never_passed(tmp_path):
+    paced = run(tmp_path, FormBot(), load={"users": 6, "rate": 10, "think": "500ms"})
+    assert (paced.status, "more than 15 users" in paced.output) == (2, True)
+    ramped = run(tmp_path, FormBot(), load={"users": 64, "ramp": "30s", "think": "10ms"})
+    assert (ramped.status, ramped.codes) == (3, ["ramp"])
+
+
+@pytest.mark.parametrize(
+    ("refused", "status", "code"), [("thai", 1, "gate_failed"), ("", 3, "never_done")]
+)
+def test_a_bot_that_holds_the_values_but_says_it_is_not_done_does_not_pass(
+    tmp_path, refused, status, code
+):
+    class Refuses(FormBot):
+        def reply(self, session, text):
+            reply = super().reply(session, text)
+            return reply | {"done": False} if refused in reply["slots"].get("food", "") else reply
+
+    with serve(Refuses()) as url:
+        write_scenario(tmp_path, url, gates=["dialogues.success_rate >= 0.9"])
+        result = loadeval(tmp_path, "eval")
+    assert (result.status, result.codes) == (status, [code])
+    assert result.summary["dialogues"]["outcomes"]["not_done"] == (1 if refused else 4)
+
+
+def test_an_invariant_reads_error_pages(tmp_path):
+    class Spills(FormBot):
+        async def before(self, request, body):
+            return web.Response(status=500, text="Trace: at db.py") if self.turns == 200 else None
+
+    rules = [{"name": "trace", "forbid": "Trace:"}, {"name": "ends", "require": "[?.]$"}]
+    result = run(tmp_path, Spills(), invariants=rules, duration="20s")
+    assert [rule["breaches"] for rule in result.summary["invariants"].values()] == [1, 0]
+    assert result.status == 1

@@ -50,6 +50,10 @@ def saved(tmp_path):
         ("gates: [latency.p99_ms under 5]", "line 5: gates[0]: 'latency.p99_ms under 5' is not"),
         ("invariants: [{name: a, isolated: true}]", "put {marker}"),
         ("load: [", "bad YAML"),
+        ("  headers: {X-Key:hush}", "put a space after 'X-Key:'"),
+        ("gates: [dialogues.success_rate >= 95]", "from 0 to 1; write 95%"),
+        ("seed: 99999999999999999999999", "line 5: seed: this number is too large"),
+        ('name: "\\ud83d"', "half of a character"),
         ("system: " + "[" * 2000, "deep"),
     ],
 )
@@ -89,7 +93,7 @@ def test_the_masked_scenario_has_no_secret_and_still_loads(saved, monkeypatch):
     text = """
       dialogues: {tasks: tasks.csv, rules: [{when: PIN, say: "it is ${SAID}"}]}
       target:
-        url: http://me:hush-pw@127.0.0.1:${PORT}/${PATH_PART}?a=${QUERY}&api_key=hush-q&lang=en
+        url: http://me:hush-pw@127.0.0.1:${PORT}/${PATH_PART}?a=${QUERY}&api_key=hush+q/=&appKey=hush-app&lang=en
         headers: {X-Any: "${HEADER}", Authorization: Bearer hush-literal, Cookie: a=hush-cookie}
         request: {deep: ["${BODY}"], password: hush-body, max_tokens: 500}
       accounts: {oauth2: {url: /token, client_id: me, client_secret: hush-client}}
@@ -98,7 +102,10 @@ def test_the_masked_scenario_has_no_secret_and_still_loads(saved, monkeypatch):
     """
     plain = masked(load_scenario(saved(text)))
     assert "hush" not in json.dumps(plain)
-    assert from_plain(plain).target.url == "http://***@127.0.0.1:8123/***?a=***&api_key=***&lang=en"
+    assert (
+        from_plain(plain).target.url
+        == "http://***@127.0.0.1:8123/***?a=***&api_key=***&appKey=***&lang=en"
+    )
     assert plain["target"]["request"]["max_tokens"] == 500
 
 

@@ -48,3 +48,12 @@ def test_decoding_straight_into_a_reply_agrees_with_the_general_way(document):
 def test_a_field_that_is_not_mapped_is_not_read():
     reply = ReplyMapping({"text": "a"}).read(b'{"a": "hi", "done": true, "latency_ns": 5}', 7)
     assert (reply.fields(), reply.latency_ns, reply.ended_ns) == ({"text": "hi"}, 0, 7)
+
+
+def test_a_body_of_plain_text_can_be_the_reply():
+    read = ReplyMapping({"text": "@"}).read
+    assert [read(raw.encode(), 0).said() for raw in ("好的\n", '"ok"', '["a", "b"]')] == [
+        "好的",
+        "ok",
+        "a\nb",
+    ]
