@@ -28,7 +28,7 @@ def audit(
     from loadeval.outputs.audit import print_audit
     from loadeval.scenario.load import load_scenario
 
-    loaded = load_scenario(find_scenario(scenario, demo))
+    loaded = load_scenario(find_scenario(scenario, demo), sends=False)
     suites = {suite.name: load_cases(loaded, suite) for suite in loaded.suites}
     found = auditing.audit(loaded, suites, load_tasks(loaded) if loaded.dialogues else None)
     if as_json:

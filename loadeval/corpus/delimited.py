@@ -44,6 +44,11 @@ def _rows(path: Path, lines: Iterable[str], separator: str, strict: bool) -> Ite
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
+            if cells and cells[0].startswith("\ufeff"):  # where two files were joined
+                cells[0] = cells[0][1:].strip('"')
+            # In TSV, quotes are often only text, and two stray ones would swallow the rows between.
+            if reader.line_num > line and separator == "\t" and strict and _whole_rows(cells):
+                raise csv.Error
             if any(cells) and not (len(cells) == 1 and _FENCE.fullmatch(cells[0])):
                 yield line, cells
             line = reader.line_num + 1
@@ -52,3 +57,9 @@ def _rows(path: Path, lines: Iterable[str], separator: str, strict: bool) -> Ite
         if "limit" in str(error):
             cause = f"a cell is longer than the limit of {MAX_CELL:,} characters; is a quote open?"
         raise InputError(f"{path}, line {line}: {cause}") from None
+
+
+def _whole_rows(cells: list[str]) -> bool:
+    """Whether each line of these cells, without the quotes, would be a full row."""
+    lines = "\t".join(cells).split("\n")
+    return len(lines) > 1 and all(line.count("\t") == len(cells) - 1 > 0 for line in lines)

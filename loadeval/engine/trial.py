@@ -37,6 +37,14 @@ _HINTS = {
 async def hold_trial(crew: Crew, target: Target, meter: Meter) -> Tried:
     # The pause lets a connection learn whether the server closes it after each reply.
     crew.think, crew.results = Span(0.005, 0.005), None
+    prepare = crew.prepare
+
+    def mark(talk: Conversation) -> None:
+        talk.trial = True
+        if prepare:
+            prepare(talk)
+
+    crew.prepare = mark
     user = User(crew, 0, target.channel())
     requests: list[str] = []
     crew.on_reply = lambda *_: requests.append(user.channel.last_request())

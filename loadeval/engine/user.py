@@ -133,7 +133,9 @@ class User:
                 reply = await send(talk)
                 self.since_ns = 0
                 took = reply.ended_ns - sent
-                if took > timeout_ns or reply.error or not (reply.text or reply.intent):
+                text = reply.text
+                full = text and not text.isspace() if type(text) is str else reply.intent
+                if took > timeout_ns or reply.error or not full:
                     _check(reply, took > timeout_ns)
                 if waited:
                     lane.waited_ns += waited

@@ -64,7 +64,9 @@ class Reply(Struct, gc=False):
         return found
 
     def is_empty(self) -> bool:
-        if self.text or self.intent or self.ask or self.slots or self.done or self.buttons:
+        if self.intent or self.ask or self.slots or self.done or self.buttons:
+            return False
+        if self.text and self.said().strip():
             return False
         # For these, false, 0 and an empty list are answers.
         answers = (self.entities, self.keywords, self.triples, self.results, self.ranking)
@@ -93,6 +95,7 @@ class Conversation(Struct):
     # Set by the engine. `turn` counts from 1 within the session.
     message: Message = _NO_MESSAGE
     turn: int = 0
+    trial: bool = False  # it is not counted, so a target may take time over extra checks
     begun: bool = False  # its session has been through `Channel.begin`, so it must be ended
     greeting: Reply | None = None
     error: TurnError | None = None

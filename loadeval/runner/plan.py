@@ -57,10 +57,14 @@ class Plan:
 
 
 def make_plan(
-    path: Path, command: Command, planned_s: float | None, overrides: Mapping[str, Any]
+    path: Path,
+    command: Command,
+    planned_s: float | None,
+    overrides: Mapping[str, Any],
+    sends: bool = True,
 ) -> Plan:
     """A soak with no `planned_s` lasts as long as the standard says."""
-    scenario = load_scenario(path, overrides)
+    scenario = load_scenario(path, overrides, sends)
     planned_s = scenario.standard_s if planned_s is None else planned_s
     job = Job(to_plain(scenario), secrets_of(scenario), [], [], {}, load_accounts(scenario))
     data, notes = [], []

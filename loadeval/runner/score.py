@@ -28,7 +28,7 @@ _DRAIN_EVERY = 1000  # results
 
 def score(scenario_path: Path, results: Path, only: str | None = None) -> dict[str, Any]:
     """The part of a summary that needs no load: the suites, their gates and the verdict."""
-    plan = make_plan(scenario_path, "eval", 0, {})
+    plan = make_plan(scenario_path, "eval", 0, {}, sends=False)
     scenario = plan.scenario
     figures = _score_suites(plan, results, only)
     gates = [

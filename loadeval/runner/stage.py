@@ -37,6 +37,7 @@ class Stage:
             plain |= {"kind": "http", "url": bot.url}
             job = structs.replace(job, scenario=job.scenario | {"target": plain})
         self._job = frame(job)
+        job.cases.clear()  # a million cases must not be held twice
         await self.team.prepare(self._job)
 
     async def replace_team(self) -> None:

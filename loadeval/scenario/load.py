@@ -24,12 +24,18 @@ MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000  # aliases can multiply a small file
 MAX_DEPTH = 50
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_ONLINE = ("target.", "accounts.", "session.", "events.", "watch[")
 _ANY = types.AnyType()
 
 
-def load_scenario(path: Path, load: Mapping[str, Any] | None = None) -> Scenario:
-    """`load` holds command-line overrides for keys of the `load` section."""
-    reader = _Reader(path)
+def load_scenario(
+    path: Path, load: Mapping[str, Any] | None = None, sends: bool = True
+) -> Scenario:
+    """`load` holds command-line overrides for keys of the `load` section.
+
+    A command that `sends` nothing does not need the environment variables of the target.
+    """
+    reader = _Reader(path, sends)
     plain = reader.read()
     if not isinstance(plain, dict):
         raise InputError(f"{path}: expected keys such as `target` and `dialogues`")
@@ -59,9 +65,9 @@ def _plainly(cause: str) -> str:
 
 
 class _Reader:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, sends: bool) -> None:
         self.secrets: list[str] = []
-        self._path = path
+        self._path, self._sends = path, sends
         self._lines: dict[str, int] = {}
         self._values = 0
         self._yaml = YAML(typ="safe", pure=True)
@@ -191,6 +197,12 @@ class _Reader:
         if found[1]:
             return found[0][1:]
         value = os.environ.get(found[2])
+        if value is None and not self._sends and place.startswith(_ONLINE):
+            return (
+                "http://unset.invalid"
+                if place.endswith(("url", "webhook")) and not found.start()
+                else "1"
+            )
         if value is None:
             self.fail(place, f"the environment variable {found[2]} is not set")
         if any(isinstance(kind, types.StrType | types.AnyType) for kind in options):

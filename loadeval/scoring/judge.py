@@ -201,8 +201,7 @@ class Judge:
         return fault
 
     def _extraction(self, case: Case, reply: Reply, part: str, result: Judgement) -> str:
-        read = getattr(self._spans, part)
-        wanted, given = read(getattr(case, part), case.text), read(getattr(reply, part), case.text)
+        wanted, given = self._spans.both(part, getattr(case, part), getattr(reply, part), case.text)
         if reply is _LOST:  # as many wrong items as there should have been right ones
             given = {(place,): kind for place, kind in enumerate(wanted.values())}
         for item, kind in (given | wanted).items():
@@ -257,11 +256,10 @@ class Judge:
             if labels is not None and _folded(listed(labels)) != _folded(given):
                 return f"{part} is not {labels}"
         for part in EXTRACTIONS:
-            read, items = getattr(self._spans, part), getattr(wanted, part)
-            if items is not None and read(items, text).keys() != {
-                *read(getattr(reply, part), text)
-            }:
-                return f"{part} differ"
+            if (items := getattr(wanted, part)) is not None:
+                labelled, found = self._spans.both(part, items, getattr(reply, part), text)
+                if labelled.keys() != found.keys():
+                    return f"{part} differ"
         if wanted.slots:
             if not isinstance(reply.slots, dict):
                 return "the reply has no slots"

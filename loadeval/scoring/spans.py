@@ -1,5 +1,6 @@
 """Entities, keywords and triples as sets, so that order and repeats change no score."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -27,6 +28,13 @@ class Spans:
     def value(self, value: Any) -> str:
         return self._synonyms.canonical(plain(value))
 
+    def both(self, part: str, wanted: Any, given: Any, text: str) -> tuple[Items, Items]:
+        """The label's items and the reply's, for one of entities, keywords and triples."""
+        if part == "entities" and None not in map(_start, listed(wanted) + listed(given)):
+            return self.entities(wanted, text, apart=True), self.entities(given, text, apart=True)
+        read = getattr(self, part)
+        return read(wanted, text), read(given, text)
+
     def keywords(self, keywords: Any, text: str) -> Items:
         return {(self.value(name(keyword)),): "" for keyword in listed(keywords)}
 
@@ -39,7 +47,9 @@ class Spans:
             items[tuple(map(self.value, parts))] = ""
         return items
 
-    def entities(self, entities: Any, text: str) -> Items:
+    def entities(self, entities: Any, text: str, apart: bool = False) -> Items:
+        """`apart` counts a value once for each place in the text where it was found."""
+        places: dict[tuple[str, str], set[int | None]] = defaultdict(set)
         if isinstance(entities, dict) and "entity" not in entities:  # {type: value or values}
             entities = [
                 {"entity": kind, "value": value}
@@ -57,13 +67,15 @@ class Spans:
                     start, end = self._code_points(text, start, end, value)
             else:
                 kind, value, start, end = "", entity, None, None
-            if start is None or end is None or not (self._by_span or value is None):
-                items[plain(kind), self.value(value)] = kind
-            elif self._by_span:
+            if start is not None and end is not None and value is None:
+                value = text[start:end]
+            if start is not None and end is not None and self._by_span:
                 span = text[start:end]  # a space at its edge is no part of an entity
                 items[plain(kind), end - len(span.lstrip()), start + len(span.rstrip())] = kind
             else:
-                items[plain(kind), self.value(text[start:end])] = kind
+                key = plain(kind), self.value(value)
+                places[key].add(_start(entity) if apart else None)
+                items[(*key, len(places[key]))] = kind
         return items
 
     def _code_points(
@@ -83,3 +95,8 @@ class Spans:
             if readings[-1] and (value is None or plain(text[first:last]) == plain(value)):
                 return first, last
         return readings[0] or (None, None)
+
+
+def _start(entity: Any) -> int | None:
+    start = entity.get("start") if isinstance(entity, dict) else getattr(entity, "start", None)
+    return start if isinstance(start, int) else None

@@ -147,7 +147,7 @@ def test_a_bad_domain_file_is_refused_by_name(tmp_path, text):
     [
         ("webhook", list, "empty", "no message"),
         ("webhook", lambda: {"a": 1}, "bad_reply", "list of messages"),
-        ("domain", lambda: web.Response(status=404), "http_404", "--enable-api"),
+        ("tracker", lambda: web.Response(status=404), "http_404", "--enable-api"),
         ("tracker", lambda: {"slots": {}, "events": []}, "bad_reply", "lacks messages"),
     ],
 )
@@ -158,6 +158,19 @@ def test_failures_name_their_cause(path, answer, kind, hint):
     bot = Rasa()
     error = talk_to(broken).talk.error
     assert error.kind == kind and hint in error.detail
+
+
+def test_without_a_domain_the_tracker_is_asked_each_turn():
+    async def gateway(request):
+        return web.Response(status=404) if request.path == "/domain" else await bot(request)
+
+    bot = Rasa()
+    talk = talk_to(gateway).talk
+    assert ([reply.ask for reply in talk.replies], talk.outcome) == (
+        ["area", "food", None],
+        "success",
+    )
+    assert bot.reads == ["NONE"] * 3
 
 
 FAQ = {"response_selector": {"all": ["faq"], "faq": {"response": {"intent_response_key": "faq/a"}}}}

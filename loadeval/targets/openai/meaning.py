@@ -41,17 +41,19 @@ class Meaning:
             rest = {key: value for key, value in document.items() if key not in _OWN_NAMES}
             if self._function or {*map(str.casefold, rest)} & {*map(str.casefold, columns)}:
                 reply.slots = rest
+        given = [reply.slots] if type(reply.slots) is dict else []
         if calls:
             names = list(dict.fromkeys(name for name, _ in calls))
             reply.intent = names[0] if len(names) == 1 else names
-            given = [reply.slots if type(reply.slots) is dict else {}, *(c[1] for c in calls)]
+            given += (arguments for _, arguments in calls)
             reply.slots = {k: v for slots in given for k, v in slots.items() if v is not None}
         elif document is None and text:
             self._read_label(text.strip().strip("\"'`*.。"), reply)
         if self._function and reply.entities is None and type(reply.slots) is dict:
             reply.entities = [
                 {"entity": name, "value": item}
-                for name, value in reply.slots.items()
+                for slots in given  # parallel calls may give one name different values
+                for name, value in slots.items()
                 for item in (value if type(value) is list else [value])
                 if item not in (None, "")
             ]

@@ -133,8 +133,9 @@ class OpenAIChannel(WebChannel):
         history.append(message)
         for call in answer.calls.values():
             # Broken arguments are a wrong answer. Sent back, they would fail the next request.
-            arguments = json_object("".join(call.arguments)) or {}
-            calls.append((call.name, arguments))
+            parsed = json_object("".join(call.arguments).strip() or "{}")
+            arguments = parsed or {}
+            calls.append((f"{call.name} (bad JSON)" if parsed is None else call.name, arguments))
             call_id = call.id or f"call{len(history):05}"
             function = {"name": call.name, "arguments": as_text(arguments)}
             message.setdefault("tool_calls", []).append(

@@ -72,6 +72,7 @@ class Questions:
         forms = filter(None, (domain.forms or {}).values())
         # Otherwise a custom action asks for some slot, in words that the domain does not hold.
         self.complete = all(known.issuperset(form.required_slots) for form in forms)
+        self.unknown = domain.responses is None  # there is no domain to go by
 
     def meanings(self, texts: list[str]) -> set[str]:
         """Of the last message that has any: a slot or NOT_UNDERSTOOD; several if they are alike."""

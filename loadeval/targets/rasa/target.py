@@ -94,7 +94,12 @@ class RasaChannel(WebChannel):
             return
         async with target.fetching:
             if not target.questions:
-                raw = await self._ask_api("domain", talk, route.domain)
+                try:
+                    raw = await self._ask_api("domain", talk, route.domain)
+                except TurnError as error:
+                    if error.kind != "http_404":
+                        raise
+                    raw = b"{}"  # a gateway may pass on only the tracker, which is then asked
                 target.questions = Questions(decoded(raw, Domain, "domain"))
 
     async def send(self, talk: Conversation) -> Reply:
@@ -135,11 +140,11 @@ class RasaChannel(WebChannel):
             earlier = talk.turn - len(talk.messages)
             in_doubt = self._asked or (earlier and not talk.replies) or not questions.complete
             unclear = len(meanings) > 1 or (in_doubt and not meanings)
-            long = earlier > MAX_REPLAYED_TURNS
+            state_only = earlier > MAX_REPLAYED_TURNS or questions.unknown
             state = None
-            if (unclear or ruled) and not long:
+            if (unclear or ruled) and not state_only:
                 state = await self._replay(talk, route, [*talk.replies, reply])
-            elif long or (talk.needs_slots and talk.variant in ("checking", "custom")):
+            elif state_only or (talk.needs_slots and talk.variant in ("checking", "custom")):
                 state = (await self._tracker(talk, route.state)).now()
                 state.fill_in(reply)
             else:

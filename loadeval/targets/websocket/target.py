@@ -123,9 +123,17 @@ class WebSocketChannel(Channel):
                 talk.session = as_text(talk.greeting.session or talk.session)
                 if talk.greeting.error:
                     raise TurnError("target_error", as_text(talk.greeting.error))
+            await self._listen(talk, 0.2)
             result = "ok"
         finally:
             self._meter.window.count("untimed_requests", ("connect", result))
+
+    async def _listen(self, talk: Conversation, seconds: float) -> None:
+        """Under load, a greeting or a "one moment" could pass for the reply and never be caught."""
+        if talk.trial and self._target.rules[talk.stream].first_frame:
+            await asyncio.wait(
+                [self._turns.over], timeout=min(seconds, self._target.spec.timeout / 2)
+            )
 
     async def _connect(self, talk: Conversation) -> Any:
         target = self._target
@@ -167,6 +175,7 @@ class WebSocketChannel(Channel):
         """Frames left over show that the turns were not told apart, and so were mistimed."""
         if talk.error:
             return
+        await self._listen(talk, 1.0)
         if self._target.one_dialogue:
             await self.end(talk)
         self._turns.check_strays()
