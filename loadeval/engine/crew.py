@@ -69,9 +69,13 @@ class Crew:
 
     def start(self, target: Target) -> None:
         load = self._scenario.load
+        paired = target.reviews_aside and not load.rate and self.dialogues_per_session == 1
         for number in range(self._go.index, load.users, self._go.workers):
-            user = User(self, number, target.channel())
-            self.supervise(user, user.run(0 if load.rate else load.ramp * number / load.users))
+            # Two coroutines take turns as the one user: one talks while the other reviews.
+            floor = asyncio.Lock() if paired else None
+            for _ in range(1 + paired):
+                user = User(self, number, target.channel(), floor)
+                self.supervise(user, user.run(0 if load.rate else load.ramp * number / load.users))
 
     def supervise(self, user: User, work: Any) -> asyncio.Task[Any]:
         self._tasks[user] = task = asyncio.create_task(work)

@@ -17,6 +17,9 @@ def raise_file_limit(scenario: Scenario, workers: int) -> None:
     }
     hosts.add([*getattr(scenario.target, "url", "//").split("/")][2])
     each = len(hosts) + bool(scenario.accounts or scenario.session)
+    each *= (
+        2 if scenario.target.kind == "rasa" else 1
+    )  # one talks while the other reads the tracker
     needed = _SPARE + (0 if isinstance(scenario.target, LocalTarget) else users * each)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     most = max(soft, 2 * needed) if hard == resource.RLIM_INFINITY else hard

@@ -25,6 +25,8 @@ class User:
         "_begins",
         "_crew",
         "_ends",
+        "_floor",
+        "_has_floor",
         "_opened",
         "_reviews",
         "busy",
@@ -35,13 +37,16 @@ class User:
         "since_ns",
     )
 
-    def __init__(self, crew: "Crew", number: int, channel: Channel) -> None:
+    def __init__(
+        self, crew: "Crew", number: int, channel: Channel, floor: asyncio.Lock | None = None
+    ) -> None:
         self.number, self.channel = number, channel
         self.busy = False
         self.since_ns = 0  # when its call to the target began; 0 between calls
         self.overdue = False  # the crew is cancelling that call
         self.held_back = False  # it is waiting for the target to recover
         self._crew = crew
+        self._floor, self._has_floor = floor, False
         self._opened = False
         self._backoff_s = 0.0
         kind = type(channel)
@@ -64,6 +69,8 @@ class User:
                     waited = max(perf_counter_ns() - due, 1)
                 elif crew.stopping:
                     break
+                elif self._floor and not self._has_floor:
+                    self._has_floor = await self._floor.acquire()
                 self.busy = True
                 number = next(lane.numbers, None) if earlier and lane else None
                 if number is None:
@@ -87,6 +94,7 @@ class User:
                     self._backoff_s = 0.0
         except asyncio.CancelledError:
             pass  # the run ended while it was idle
+        self._give_floor()
         self.busy = self.held_back = False
         if earlier:
             await self.end(earlier)
@@ -171,6 +179,8 @@ class User:
                 lane.cut_off.append(talk.variant)
         else:
             if self._reviews and replies:
+                if not talk.error:  # after a failure the user may have to back off
+                    self._give_floor()
                 talk.error = await self._untimed(self.channel.review(talk), talk.error)
             right = lane.judge(talk)
             lane.verdicts.append("failed" if talk.error else right)
@@ -179,6 +189,11 @@ class User:
         if slow or keeper.wants_ordinary or right is False or talk.error:
             keeper.offer(talk, right, slow)
         return talk
+
+    def _give_floor(self) -> None:
+        if self._floor and self._has_floor:
+            self._has_floor = self.busy = False
+            self._floor.release()
 
     async def _begin(self, talk: Conversation) -> None:
         self.since_ns = perf_counter_ns()

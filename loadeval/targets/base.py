@@ -40,6 +40,8 @@ class Target(ABC):
     """Made once per worker, as `Kind(scenario, meter)`."""
 
     cold_start_s: float | None = None
+    # Its `review` is a request that no real user makes, so it must not take a user off the load.
+    reviews_aside = False
 
     async def start(self) -> None:  # noqa: B027
         """Get ready for load, or raise InputError."""

@@ -3,7 +3,7 @@ import datetime
 import io
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
@@ -53,6 +53,8 @@ cells = st.text('ab ,;\t"\n|中', min_size=1, max_size=8).map(str.strip).filter(
 
 @given(st.lists(st.tuples(cells, cells, cells), min_size=1, max_size=6), st.sampled_from(",;\t"))
 def test_whatever_the_cells_hold(tmp_path_factory, rows, separator):
+    # In TSV such a row can also be read as several rows with stray quotes, and is then refused.
+    assume(not any(separator == "\t" and "\t" in "".join(r) and "\n" in "".join(r) for r in rows))
     text = saved([("x", "y", "z"), *rows], separator)
     table = read_table(write(tmp_path_factory.getbasetemp(), "any.csv", text))
     assert table.rows == [dict(zip("xyz", row, strict=True)) for row in rows]

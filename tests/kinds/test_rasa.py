@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 from aiohttp import web
@@ -11,6 +11,7 @@ from loadeval.model.errors import InputError
 from loadeval.targets.rasa.domain import read_domain
 from tests.kinds.hold import hold
 from tests.support.bots import serve
+from tests.support.cli import loadeval, write_scenario
 
 DOMAIN = {
     "slots": {"food": {}, "area": {}},
@@ -171,6 +172,25 @@ def test_without_a_domain_the_tracker_is_asked_each_turn():
         "success",
     )
     assert bot.reads == ["NONE"] * 3
+
+
+def test_a_slow_tracker_takes_no_user_off_the_load_and_adds_none(tmp_path):
+    bot, busy, peaks = Rasa(), Counter(), Counter()
+
+    async def slow(request):
+        kind = request.path.split("/")[1]
+        busy[kind] += 1
+        peaks[kind], peaks["all"] = max(peaks[kind], busy[kind]), max(peaks["all"], busy.total())
+        await asyncio.sleep(0.05)
+        busy[kind] -= 1
+        return await bot(request)
+
+    (tmp_path / "tasks.csv").write_text("food,area\n" + "thai,north\n" * 30)
+    with serve(slow) as url:
+        write_scenario(tmp_path, url, target={"kind": "rasa", "token": "a&b"})
+        figures = loadeval(tmp_path, "eval", "--users", 3).summary["dialogues"]
+    assert (figures["ended"], figures["success_rate"]) == (30, 1)
+    assert (peaks["webhooks"], peaks["all"] > 3) == (3, True)
 
 
 FAQ = {"response_selector": {"all": ["faq"], "faq": {"response": {"intent_response_key": "faq/a"}}}}

@@ -62,6 +62,7 @@ class Rasa(Target):
         assert isinstance(spec, RasaTarget)
         names = Placeholders(scenario.captured)
         self.web, self.api = Web(scenario, meter), spec.api
+        self.reviews_aside = spec.api
         self.routes = {s: _Route(spec, x, names) for s, x in suites_by_stream(scenario).items()}
         self.questions: Questions | None = None  # until the first user has fetched the domain
         self.fetching = asyncio.Lock()
