@@ -69,9 +69,9 @@ class Crew:
 
     def start(self, target: Target) -> None:
         load = self._scenario.load
-        paired = target.reviews_aside and not load.rate and self.dialogues_per_session == 1
+        paired = target.steps_aside and not load.rate and self.dialogues_per_session == 1
         for number in range(self._go.index, load.users, self._go.workers):
-            # Two coroutines take turns as the one user: one talks while the other reviews.
+            # Two coroutines take turns as the one user: one talks while the other is aside.
             floor = asyncio.Lock() if paired else None
             for _ in range(1 + paired):
                 user = User(self, number, target.channel(), floor)

@@ -69,8 +69,6 @@ class User:
                     waited = max(perf_counter_ns() - due, 1)
                 elif crew.stopping:
                     break
-                elif self._floor and not self._has_floor:
-                    self._has_floor = await self._floor.acquire()
                 self.busy = True
                 number = next(lane.numbers, None) if earlier and lane else None
                 if number is None:
@@ -117,10 +115,15 @@ class User:
         send, think, timeout_ns = self.channel.send, crew.think, crew.timeout_ns
         unready = not earlier and (self._begins or self._ends or not self._opened)
         sent, slow = 0, False
+        if floor := self._floor:
+            talk.step_aside = self._give_floor
         try:
             if waited > timeout_ns:
                 raise TurnError("dropped", "no user was free before the timeout")
             while message is not None:
+                if floor and not self._has_floor:
+                    self.busy = False
+                    self._has_floor = self.busy = await floor.acquire()
                 if think and not crew.stopping:
                     await crew.pause(uniform(think.low, think.high))
                 if unready:
@@ -179,8 +182,6 @@ class User:
                 lane.cut_off.append(talk.variant)
         else:
             if self._reviews and replies:
-                if not talk.error:  # after a failure the user may have to back off
-                    self._give_floor()
                 talk.error = await self._untimed(self.channel.review(talk), talk.error)
             right = lane.judge(talk)
             lane.verdicts.append("failed" if talk.error else right)

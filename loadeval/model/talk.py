@@ -1,6 +1,6 @@
 """What is said in one conversation, and the interface of whatever scripts it."""
 
-from collections.abc import Awaitable, Generator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Protocol
 
@@ -95,6 +95,7 @@ class Conversation(Struct):
     # Set by the engine. `turn` counts from 1 within the session.
     message: Message = _NO_MESSAGE
     turn: int = 0
+    step_aside: Callable[[], None] | None = None  # see `Target.steps_aside`
     trial: bool = False  # it is not counted, so a target may take time over extra checks
     begun: bool = False  # its session has been through `Channel.begin`, so it must be ended
     greeting: Reply | None = None

@@ -40,8 +40,9 @@ class Target(ABC):
     """Made once per worker, as `Kind(scenario, meter)`."""
 
     cold_start_s: float | None = None
-    # Its `review` is a request that no real user makes, so it must not take a user off the load.
-    reviews_aside = False
+    # It makes requests that no real user makes, which must not take a user off the load. Before
+    # each it calls `talk.step_aside`, where that is set, and the user holds another conversation.
+    steps_aside = False
 
     async def start(self) -> None:  # noqa: B027
         """Get ready for load, or raise InputError."""

@@ -62,7 +62,7 @@ class Rasa(Target):
         assert isinstance(spec, RasaTarget)
         names = Placeholders(scenario.captured)
         self.web, self.api = Web(scenario, meter), spec.api
-        self.reviews_aside = spec.api
+        self.steps_aside = spec.api
         self.routes = {s: _Route(spec, x, names) for s, x in suites_by_stream(scenario).items()}
         self.questions: Questions | None = None  # until the first user has fetched the domain
         self.fetching = asyncio.Lock()
@@ -178,6 +178,8 @@ class RasaChannel(WebChannel):
 
     async def _tracker(self, talk: Conversation, endpoint: Endpoint) -> Tracker:
         self._turn_request = self._turn_request or super().last_request()
+        if talk.step_aside and not talk.error:  # after a failure the user may have to back off
+            talk.step_aside()
         return decoded(await self._ask_api("tracker", talk, endpoint), Tracker, "tracker")
 
     async def _ask_api(self, purpose: str, talk: Conversation, endpoint: Endpoint) -> bytes:

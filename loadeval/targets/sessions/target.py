@@ -22,7 +22,7 @@ from loadeval.targets.web.cookies import Jar
 
 class WithSessions(Target):
     def __init__(self, inner: Target, scenario: Scenario, meter: Meter) -> None:
-        self._inner, self.reviews_aside = inner, inner.reviews_aside
+        self._inner, self.steps_aside = inner, inner.steps_aside
         self.web = Web(scenario, meter, signed=False)
         self.logins = scenario.accounts and Logins(scenario, scenario.accounts, self.web)
         session = scenario.session or Session()
