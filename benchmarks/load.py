@@ -26,8 +26,6 @@ CASES = {
     "filter": Case("A mapping with JMESPath filters", path="/nested", target={"reply": NESTED}),
     "rate": Case("A fixed rate of 1,500 dialogues (6,000 turns) a second", rate=1500),
     "unique": Case("A new header on every reply, so that no head is remembered", path="/unique"),
-    "intent": Case("An intent suite", ALONE, "/intent", suite=True),
-    "entities": Case("An intent suite with entities", ALONE, "/entities", suite=True),
     "aiohttp": Case("`client: aiohttp`", ALONE, target={"client": "aiohttp"}),
     "websocket": Case(
         "WebSocket, a connection per dialogue",
@@ -54,6 +52,18 @@ def throughput(case, server, options):
     keys = ["per_cpu_s", "per_s"] if case.rate else ["per_s", "per_cpu_s"]
     if results := on_each_tool(case, server, options, options.rounds, options.seconds):
         show(case.title, results, [*keys, "server_cpu", "peak_mb"], compare=True)
+
+
+def suites(server, options):
+    cases = {
+        "dialogues": CASES["dialogue"],
+        "intents": Case("", path="/intent", suite=True),
+        "intents with entities": Case("", path="/entities", suite=True),
+    }
+    jobs = {
+        n: partial(measure, "loadeval", case, server, options.seconds) for n, case in cases.items()
+    }
+    show("Suites beside dialogues", interleave(options.rounds, jobs), ["per_s", "per_cpu_s"], True)
 
 
 def crowd(server, options):
@@ -91,4 +101,4 @@ def _reference(server, seconds):
 
 
 BENCHMARKS = {name: partial(throughput, case) for name, case in CASES.items()}
-BENCHMARKS |= {"crowd": crowd, "accuracy": accuracy}
+BENCHMARKS |= {"suites": suites, "crowd": crowd, "accuracy": accuracy}

@@ -42,7 +42,7 @@ def test_a_chinese_report_words_the_evidence_too(faulty):
     summary = summary_of(faulty)
     say = Sentences(Words("zh"), summary)
     texts = "".join(map(say.finding, summary["findings"]))
-    assert "运行到 12分2秒时出现“假死”，持续 8秒：用户等待期间有 8秒没有任何回复。" in texts
+    assert "运行 12分2秒后出现“假死”，持续 8秒：用户等待期间有 8秒没有任何回复。" in texts
     assert re.search(r"nlu 的物理内存持续增长。每分钟增长 1[34]\.?\d? MB", texts)  # 20,000 MB a day
     assert set(re.findall("[a-z]{4,}", texts)) == {"latency", "gateway", "http"}
 
