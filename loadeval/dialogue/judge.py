@@ -21,6 +21,7 @@ _CHECKS = (
     ("again", "wrong", False),
     ("first", "wrong", False),
 )
+_FIRST, _AGAIN, _UNANSWERED = 0, 2, 4  # where each kind starts in _CHECKS
 
 
 class _Tally:
@@ -63,9 +64,10 @@ class DialogueJudge:
                     (type(slots) is dict and slots.get(slot) == statement.value)
                     or self._reader.holds(slots, slot, statement.value)
                 )
-                checks[wrong + 2 if slot in stated else wrong if turn < answered else 4].append(
-                    statement
-                )
+                if slot in stated:
+                    checks[_AGAIN + wrong].append(statement)
+                else:
+                    checks[_FIRST + wrong if turn < answered else _UNANSWERED].append(statement)
                 stated.add(slot)
         if hidden:
             stated.update(hidden)

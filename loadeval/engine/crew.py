@@ -16,13 +16,12 @@ from loadeval.engine.lane import Lane, make_lanes, mixed
 from loadeval.engine.pauses import Pauses
 from loadeval.engine.protocol import Breached, Go
 from loadeval.engine.user import User
+from loadeval.model.clock import NEVER
 from loadeval.model.meter import Meter
 from loadeval.model.talk import Conversation, Reply, Stream
 from loadeval.scenario.base import Span
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Target
-
-_NEVER = 2**62
 
 
 class Crew:
@@ -55,7 +54,7 @@ class Crew:
         self.pacer: Pacer | None = None
         if load.rate:
             now = perf_counter_ns()
-            end_ns = _NEVER if go.duration_s is None else now + int(go.duration_s * 1e9)
+            end_ns = NEVER if go.duration_s is None else now + int(go.duration_s * 1e9)
             self.pacer = Pacer(Arrivals(load, go.index, go.workers, now, scenario.seed), end_ns)
         self.stopping = self.capped = self.done = False
         # These three let a plain scenario skip a call on every turn.

@@ -30,10 +30,9 @@ class Shift:
         meter: Meter,
         go: Go,
         send: Callable[[Closed], None],
-        clock: Callable[[], float] = elapsed_s,
     ) -> None:
-        self._crew, self._meter, self._go, self._send, self._clock = crew, meter, go, send, clock
-        self._zero = clock() - go.start_s
+        self._crew, self._meter, self._go, self._send = crew, meter, go, send
+        self._zero = elapsed_s() - go.start_s
         self._end_s = inf if go.duration_s is None else go.start_s + go.duration_s
         self._ticked_s = go.start_s
         self._windows = 0
@@ -45,7 +44,7 @@ class Shift:
         meter.window = Window(go.start_s)
 
     def now(self) -> float:
-        return self._clock() - self._zero
+        return elapsed_s() - self._zero
 
     def follow(self, run_s: float) -> None:
         """Creep toward the runner's time: over a week, another host's clock drifts by seconds."""

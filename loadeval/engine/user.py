@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from loadeval.engine.lane import Lane
 from loadeval.model.errors import TESTER_LIMIT, UNANSWERED, UNREACHABLE, TurnError
-from loadeval.model.talk import DIALOGUES, Conversation, Message, Reply, is_set
+from loadeval.model.talk import DIALOGUES, NO_MESSAGE, Conversation, Message, Reply, is_set
 from loadeval.targets.base import Channel
 from loadeval.targets.mapping import excerpt
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from loadeval.engine.crew import Crew
 
 MAX_BACKOFF_S = 1.0
-_NO_MESSAGE = Message("", 0)
 
 
 class User:
@@ -168,7 +167,7 @@ class User:
                 talk.error = error
                 if len(messages) == len(replies):  # it failed before it could be sent
                     sent = perf_counter_ns() - (timeout_ns if error.kind == "timeout" else 0)
-                    messages.append(message if type(message) is Message else _NO_MESSAGE)
+                    messages.append(message if type(message) is Message else NO_MESSAGE)
                 lane.failures.append((error.kind, waited, perf_counter_ns() - sent))
                 if crew.on_reply and error.kind not in UNANSWERED:  # error pages leak most of all
                     crew.on_reply(talk, Reply(error=error.kind, raw=error.detail.encode()))

@@ -2,6 +2,8 @@
 
 import time
 
+NEVER = 2**62  # later than any reading of perf_counter_ns
+
 
 def elapsed_s() -> float:
     """Never steps with the wall clock, but does count the time that the host is suspended."""

@@ -75,7 +75,7 @@ class Reply(Struct, gc=False):
 
 
 REPLY_FIELDS = Reply.__struct_fields__[: Reply.__struct_fields__.index("raw")]
-_NO_MESSAGE = Message("", 0)
+NO_MESSAGE = Message("", 0)
 
 
 def is_set(flag: Any) -> bool:
@@ -93,7 +93,7 @@ class Conversation(Struct):
     messages: list[Message] = []
     replies: list[Reply] = []  # one short of `messages` after a failed turn
     # Set by the engine. `turn` counts from 1 within the session.
-    message: Message = _NO_MESSAGE
+    message: Message = NO_MESSAGE
     turn: int = 0
     step_aside: Callable[[], None] | None = None  # see `Target.steps_aside`
     trial: bool = False  # it is not counted, so a target may take time over extra checks

@@ -8,8 +8,9 @@ import aiohttp
 from aiohttp.connector import Connection
 from yarl import URL
 
+from loadeval.model.clock import NEVER
 from loadeval.model.errors import TurnError
-from loadeval.targets.web.client import NEVER, Settings, connect_error
+from loadeval.targets.web.client import Settings, connect_error
 from loadeval.targets.web.connection import MAX_HEAD_BYTES
 from loadeval.targets.web.request import Origin, Request
 from loadeval.targets.web.response import Head, Receiver, Response, Sink

@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Awaitable
 from typing import Protocol
 
+from loadeval.model.clock import NEVER
 from loadeval.model.errors import TESTER_LIMIT, InputError, TurnError
 from loadeval.model.meter import Meter
 from loadeval.scenario.root import Scenario
@@ -13,7 +14,6 @@ from loadeval.scenario.target import NetworkTarget, Tls
 from loadeval.targets.web.request import Request
 from loadeval.targets.web.response import Response, Sink
 
-NEVER = 2**62
 _OUR_LIMITS = (errno.EMFILE, errno.ENFILE, errno.EADDRNOTAVAIL, errno.ENOBUFS, errno.ENOMEM)
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
+from loadeval.model.clock import NEVER
 from loadeval.model.errors import TurnError
-from loadeval.targets.web.client import NEVER, Settings, connect_error
+from loadeval.targets.web.client import Settings, connect_error
 from loadeval.targets.web.request import Origin, Request
 from loadeval.targets.web.response import Head, Receiver, Response, Sink
 
