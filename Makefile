@@ -8,8 +8,9 @@ PINS = $(shell $(PYTHON) -c "import sys; print('-c constraints.txt' * (sys.versi
 demo: .venv/.run
 	$(BIN)/loadeval soak --demo --duration 30s
 
+# The tests spend most of their time waiting on servers, so four run at once even on two cores.
 test: .venv/.dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 4
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -14,8 +14,8 @@ from unittest.mock import patch
 
 from benchmarks.tables import interleave, show
 from benchmarks.tools import Case, fail, start, usage, write_scenario
-from loadeval.engine.protocol import Tried, Try, decode_report, frame
-from loadeval.runner.link import LocalLink
+from loadeval.run.link import LocalLink
+from loadeval.worker.protocol import Tried, Try, decode_report, frame
 
 SIZES = (2, 200)
 USERS_EACH = 64
@@ -62,7 +62,7 @@ def _cost(address, server, workers, seconds):
     env = {f"{tls}CA_FILE": str(server.ca), f"{tls}CLIENT__CERT": str(server.pem)}
     with (
         tempfile.TemporaryDirectory() as name,
-        patch("loadeval.runner.cluster.relay.LocalLink", Mirrors()),
+        patch("loadeval.run.cluster.relay.LocalLink", Mirrors()),
     ):
         folder = Path(name)
         write_scenario(folder, Case("", path="/varied", users=workers * USERS_EACH), server)

@@ -17,10 +17,10 @@ from statistics import median
 import aiohttp
 import uvloop
 
-from loadeval.model.meter import Meter
-from loadeval.model.talk import DIALOGUES, Conversation, Message
+from loadeval.core.conversation import DIALOGUES, Conversation, Message
+from loadeval.core.meter import Meter
 from loadeval.scenario.root import from_plain
-from loadeval.targets.kinds import make_target
+from loadeval.targets.registry import make_target
 
 USERS, CHUNKS, ROUNDS, PAUSE_S = 64, 200, 7, 0.005
 TURNS = {"flat-out": 10, "paced": 1}  # of each user, in a round
@@ -83,8 +83,10 @@ def loadeval(**keys):
 
         async def user(channel):
             for number in range(turns):
-                talk = Conversation(DIALOGUES, number, 0, "s", message=Message("hi", 2), turn=1)
-                assert (await channel.send(talk)).text == WORD * CHUNKS
+                conversation = Conversation(
+                    DIALOGUES, number, 0, "s", message=Message("hi", 2), turn=1
+                )
+                assert (await channel.send(conversation)).text == WORD * CHUNKS
             channel.reset()
 
         await asyncio.gather(*(user(target.channel()) for _ in range(USERS)))

@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.trend_plain import HOUR, LEAKS, SHAPES, WEEK, plain_series
 from benchmarks.trend_rough import rough_series
-from loadeval.verdict.trend.judge import Rules, judge
-from loadeval.verdict.trend.units import unit_of
+from loadeval.analysis.leaks.judge import Rules, judge
+from loadeval.analysis.leaks.units import unit_of
 
 FAMILIES = {"plain": plain_series, "rough": rough_series}
 

@@ -30,4 +30,4 @@ if [ -z "${LOADEVAL_TRANSFORMERS:-}" ]; then
     fi
 fi
 
-exec "$python" -m pytest -m slow -rP tests/kinds/test_real_rasa.py tests/kinds/test_real_llm.py "$@"
+exec "$python" -m pytest -m slow -rP tests/targets/kinds/test_real_rasa.py tests/targets/kinds/test_real_llm.py "$@"

@@ -9,9 +9,11 @@ from typing import Annotated
 
 import typer
 
-from loadeval.cli import audit, data, demo, load, signoff, study, trend, watch
-from loadeval.model.errors import InputError
-from loadeval.model.text import printable
+from loadeval.cli import audit, demo, load, study, trend, watch
+from loadeval.cli import report as signoff
+from loadeval.cli import score as data
+from loadeval.core.errors import InputError
+from loadeval.core.text import printable
 
 app = typer.Typer(
     help="Load and stability tester for dialogue and language-understanding systems.\n\n"

@@ -21,12 +21,12 @@ def audit(
     """
     import json
 
-    from loadeval.corpus import audit as auditing
-    from loadeval.corpus.cases import load_cases
-    from loadeval.corpus.requirements import MET, NOT_DECLARED, SHORT
-    from loadeval.corpus.tasks import load_tasks
-    from loadeval.outputs.audit import print_audit
+    from loadeval.datasets.cases import load_cases
+    from loadeval.datasets.tasks import load_tasks
+    from loadeval.report.terminal.audit import print_audit
     from loadeval.scenario.load import load_scenario
+    from loadeval.standard import audit as auditing
+    from loadeval.standard.requirements import MET, NOT_DECLARED, SHORT
 
     loaded = load_scenario(find_scenario(scenario, demo), sends=False)
     suites = {suite.name: load_cases(loaded, suite) for suite in loaded.suites}

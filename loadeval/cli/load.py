@@ -7,11 +7,11 @@ import typer
 from typer import Option
 
 from loadeval.cli.options import DemoOpt, LangOpt, RunArg, ScenarioArg, find_scenario, read_duration
-from loadeval.model.errors import InputError
+from loadeval.core.errors import InputError
 
 if TYPE_CHECKING:
-    from loadeval.model.run import Command
-    from loadeval.runner.plan import Plan
+    from loadeval.core.manifest import Command
+    from loadeval.run.plan import Plan
 
 app = typer.Typer()
 
@@ -100,8 +100,8 @@ def resume(
     lang: LangOpt = "en",
 ) -> None:
     """Carry on an interrupted run for the time that it still owes."""
-    from loadeval.runner.finish import write_outputs
-    from loadeval.runner.resume import plan_to_resume
+    from loadeval.report.outputs import write_outputs
+    from loadeval.run.resume import plan_to_resume
 
     if plan := plan_to_resume(out, scenario):
         _launch(plan, locals(), resuming=True)
@@ -112,14 +112,14 @@ def resume(
 @app.command()
 def check(scenario: ScenarioArg = None, demo: DemoOpt = False) -> None:
     """Validate a scenario, and show one dialogue and one case per suite."""
-    from loadeval.runner.check import check as check_plan
-    from loadeval.runner.plan import make_plan
+    from loadeval.run.check import check as check_plan
+    from loadeval.run.plan import make_plan
 
     check_plan(make_plan(find_scenario(scenario, demo), "run", None, {}))
 
 
 def _start(command: "Command", planned_s: float | None, given: dict[str, Any]) -> None:
-    from loadeval.runner.plan import make_plan
+    from loadeval.run.plan import make_plan
 
     overrides = {key: given[key] for key in ("users", "rate", "workers") if given[key] is not None}
     path = find_scenario(given["scenario"], given["demo"])
@@ -127,22 +127,22 @@ def _start(command: "Command", planned_s: float | None, given: dict[str, Any]) -
 
 
 def _launch(plan: "Plan", given: dict[str, Any], resuming: bool = False) -> NoReturn:
-    from loadeval.outputs.live import Screen
-    from loadeval.runner.launch import Options, launch
+    from loadeval.report.terminal.live import Screen
+    from loadeval.run.launch import Options, launch
 
     options = Options(
         given["out"], resuming, given["metrics_host"], given["metrics_port"], given["lang"]
     )
     if given["cluster"]:
-        from loadeval.runner.cluster.hosts import Cluster
+        from loadeval.run.cluster.hosts import Cluster
 
         options.hosts = Cluster(given["cluster"], plan)
     conclude(*launch(plan, options, Screen()))
 
 
 def conclude(folder: Path, summary: dict[str, Any]) -> NoReturn:
-    from loadeval.outputs.closing import show_summary
-    from loadeval.verdict.summary import EXIT_STATUS
+    from loadeval.analysis.summary import EXIT_STATUS
+    from loadeval.report.terminal.summary import show_summary
 
     show_summary(summary, folder)
     raise typer.Exit(EXIT_STATUS[summary["verdict"]])

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from loadeval import shipped
-from loadeval.model.errors import InputError
+from loadeval.core.errors import InputError
 
 ScenarioArg = Annotated[
     Path | None,

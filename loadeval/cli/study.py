@@ -10,11 +10,11 @@ from typer import Argument, Option
 
 from loadeval.cli.load import Workers
 from loadeval.cli.options import DemoOpt, ScenarioArg, find_scenario, read_duration
-from loadeval.model.errors import InputError
-from loadeval.model.text import printable
+from loadeval.core.errors import InputError
+from loadeval.core.text import printable
 
 if TYPE_CHECKING:
-    from loadeval.verdict.capacity import Step
+    from loadeval.studies.capacity.search import Step
 
 app = typer.Typer()
 
@@ -40,13 +40,13 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Say what changed between two runs, and exit 1 on a regression."""
-    from loadeval.outputs.compare import comparison_page, show_comparison
-    from loadeval.outputs.live import show
-    from loadeval.runner.compare import read_side
-    from loadeval.runner.finish import write_file
-    from loadeval.verdict.compare.figures import Tolerances
-    from loadeval.verdict.compare.judge import compare as compare_sides
-    from loadeval.verdict.summary import EXIT_STATUS
+    from loadeval.analysis.summary import EXIT_STATUS
+    from loadeval.record.files import write_file
+    from loadeval.report.terminal.live import show
+    from loadeval.studies.compare.figures import Tolerances
+    from loadeval.studies.compare.judge import compare as compare_sides
+    from loadeval.studies.compare.load import read_side
+    from loadeval.studies.compare.show import comparison_page, show_comparison
 
     given = {"latency": latency_tolerance, "accuracy": accuracy_tolerance, "error": error_tolerance}
     for name, value in given.items():
@@ -91,11 +91,11 @@ def capacity(
     """Find the most users at which every gate holds."""
     from dataclasses import asdict
 
-    from loadeval.outputs.capacity import capacity_page, describe_step, show_capacity
-    from loadeval.outputs.live import show
-    from loadeval.runner.capacity import Capacity
-    from loadeval.runner.finish import write_file
-    from loadeval.verdict.summary import EXIT_STATUS
+    from loadeval.analysis.summary import EXIT_STATUS
+    from loadeval.record.files import write_file
+    from loadeval.report.terminal.live import show
+    from loadeval.studies.capacity.run import Capacity
+    from loadeval.studies.capacity.show import capacity_page, describe_step, show_capacity
 
     def tell(text: str) -> None:
         print(printable(text), file=sys.stderr if as_json else sys.stdout, flush=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from loadeval.model.errors import InputError
+from loadeval.core.errors import InputError
 
 app = typer.Typer()
 
@@ -34,12 +34,12 @@ def trend(
     """
     import json
 
+    from loadeval.analysis.leaks.judge import Rules, judge
+    from loadeval.analysis.leaks.units import unit_of
     from loadeval.cli.options import read_duration
-    from loadeval.corpus.timeseries import read_timeseries
-    from loadeval.model.text import printable
+    from loadeval.core.text import printable
+    from loadeval.datasets.timeseries import read_timeseries
     from loadeval.scenario.root import STANDARD_DAYS
-    from loadeval.verdict.trend.judge import Rules, judge
-    from loadeval.verdict.trend.units import unit_of
 
     if not 0 <= budget <= 1:
         raise InputError("--budget: it must be a share from 0 to 1, such as 0.05")

@@ -26,9 +26,9 @@ def watch(
     import signal
     from contextlib import closing, suppress
 
-    from loadeval.model.errors import InputError
-    from loadeval.resources.sampler import Watcher
-    from loadeval.resources.serve import NAME, serve
+    from loadeval.core.errors import InputError
+    from loadeval.monitor.sampler import Watcher
+    from loadeval.monitor.serve import NAME, serve
     from loadeval.scenario.watch import Watch
 
     given = sum(bool(way) for way in (pid, port, match))

@@ -14,13 +14,13 @@ import msgspec
 import uvloop
 from aiohttp import web
 
+from loadeval.core.errors import InputError
 from loadeval.demo.booking import Booking, tell_reference
 from loadeval.demo.faults import misbehave
 from loadeval.demo.sessions import Session, Sessions
 from loadeval.demo.switches import Switches
 from loadeval.demo.understanding.functions import understand
 from loadeval.demo.vocabulary import learn
-from loadeval.model.errors import InputError
 
 _MAX_SESSION_ID = 256
 _decode = msgspec.json.Decoder(dict[str, Any]).decode

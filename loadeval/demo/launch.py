@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from loadeval.core.errors import InputError
 from loadeval.demo.switches import read_switches
-from loadeval.model.errors import InputError
 
 
 @dataclass

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from loadeval import shipped
-from loadeval.model.errors import InputError, suggest
+from loadeval.core.errors import InputError, suggest
 from loadeval.scenario.schema import json_schema
 
 _SCENARIO = "loadeval.yaml"

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, field
 
-from loadeval.model.errors import InputError, suggest
+from loadeval.core.errors import InputError, suggest
 from loadeval.scenario.base import Seconds, Section, Share, Span
 
 Pace = Annotated[float, Meta(ge=0, le=10_000)]

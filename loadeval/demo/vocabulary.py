@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from loadeval.model.errors import InputError, suggest
-from loadeval.model.text import fold
+from loadeval.core.errors import InputError, suggest
+from loadeval.core.text import fold
 
 HAN = "\u3400-\u9fff"
 # Chinese has no spaces, so each character is a token. Elsewhere "north" is not in "northern".
@@ -61,7 +61,7 @@ def learn(tasks: str, slots: str) -> Vocabulary:
     """From a task table, or else the built-in restaurants. `slots` has commas between names."""
     names = [name.strip() for name in re.split("[,，]", slots) if name.strip()]
     if tasks:
-        from loadeval.corpus.tasks import load_tasks
+        from loadeval.datasets.tasks import load_tasks
         from loadeval.scenario.root import from_plain
 
         # Read as the tester reads it, so that both see the same slots and values.

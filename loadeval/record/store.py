@@ -13,10 +13,11 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
-from loadeval.model.errors import InputError
-from loadeval.model.histogram import pack_counts, unpack_counts
-from loadeval.model.run import FORMAT, Manifest, Transcript
-from loadeval.model.window import Window
+from loadeval.core.errors import InputError
+from loadeval.core.histogram import pack_counts, unpack_counts
+from loadeval.core.manifest import FORMAT, Manifest
+from loadeval.core.transcript import Transcript
+from loadeval.core.window import Window
 
 T = TypeVar("T")
 FILE = "record.sqlite"
@@ -205,7 +206,7 @@ class Writer(Record):
     def _keep(self, transcript: Transcript) -> None:
         """The slowest, the earliest breaches, and an even sample of the rest."""
         kind, db = transcript.kind, self._db
-        sort = f"{kind} {transcript.stream} {transcript.outcome}" if kind == "failed" else kind
+        sort = f"{kind} {transcript.workload} {transcript.outcome}" if kind == "failed" else kind
         query = "SELECT count(*), min(rank) FROM transcripts WHERE sort = ?"
         held, lowest = db.execute(query, (sort,)).fetchone()
         ranks = {"slow": transcript.slowest_ms, "breach": -transcript.at_s}

@@ -67,14 +67,3 @@ def check_pattern(pattern: str) -> None:
 def check_hook(name: str | None) -> None:
     if name is not None and not re.fullmatch(r"[\w.]+:\w+", name):
         raise ValueError(f"'{name}' must have the form module:function")
-
-
-def spell(seconds: float) -> str:
-    """A duration for people: its two largest units."""
-    if seconds < 59.95:
-        return f"{seconds:.3g}s"
-    minutes, secs = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    parts = list(zip((*divmod(hours, 24), minutes, secs), "dhms", strict=True))
-    first = next(place for place, (size, _) in enumerate(parts) if size)
-    return " ".join(f"{size}{unit}" for size, unit in parts[first : first + 2] if size)

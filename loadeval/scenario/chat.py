@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import field
 
-from loadeval.model.errors import suggest
+from loadeval.core.errors import suggest
 from loadeval.scenario.base import Seconds
 from loadeval.scenario.target import NetworkTarget, check_path
 

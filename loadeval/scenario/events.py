@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from loadeval.model.errors import suggest
+from loadeval.core.errors import suggest
 from loadeval.scenario.base import Seconds, Section, Span
 from loadeval.scenario.target import check_url
 

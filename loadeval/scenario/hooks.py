@@ -5,7 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from loadeval.model.errors import InputError
+from loadeval.core.errors import InputError
 
 
 def load_hook(name: str, folder: str) -> Callable[..., Any]:

@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from loadeval.model.errors import InputError, suggest
+from loadeval.core.errors import InputError, suggest
 from loadeval.scenario.root import Scenario, from_plain
 from loadeval.scenario.secrets import secrets_from_environment
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, field
 
-from loadeval.model.talk import DIALOGUES
+from loadeval.core.conversation import DIALOGUES
 from loadeval.scenario.base import Count, Seconds, Section, Span
 from loadeval.scenario.chat import OpenAITarget, RasaTarget, WebSocketTarget
 from loadeval.scenario.dialogues import Dialogues

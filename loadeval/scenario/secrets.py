@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote, unquote_plus, urlsplit
 
-from loadeval.model.redactor import MASK, Redactor
+from loadeval.core.redaction import MASK, Redactor
 from loadeval.scenario.local import ProcessTarget
 from loadeval.scenario.root import Scenario, to_plain
 

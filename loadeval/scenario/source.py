@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from loadeval.model.case import Case
-from loadeval.model.errors import suggest
+from loadeval.core.case import Case
+from loadeval.core.errors import suggest
 from loadeval.scenario.base import Section
 
 Format = Literal["jsonl", "table", "rasa", "clinc", "snips", "bio", "conll", "qrels"]

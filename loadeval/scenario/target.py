@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 import jmespath
 from msgspec import Meta, field
 
-from loadeval.model.errors import suggest
-from loadeval.model.talk import REPLY_FIELDS
+from loadeval.core.conversation import REPLY_FIELDS
+from loadeval.core.errors import suggest
 from loadeval.scenario.base import Seconds, Section, check_hook
 
 

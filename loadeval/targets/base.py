@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from loadeval.model.talk import Conversation, Reply
+from loadeval.core.conversation import Conversation, Reply
 
 
 class Channel(ABC):
@@ -12,20 +12,20 @@ class Channel(ABC):
     timeout, and then calls `reset`, as it does after any failure with no answer.
     """
 
-    async def open(self, talk: Conversation) -> None:  # noqa: B027
+    async def open(self, conversation: Conversation) -> None:  # noqa: B027
         """Untimed, once, before the user's first session: the place to connect."""
 
-    async def begin(self, talk: Conversation) -> None:  # noqa: B027
-        """Untimed, before a session's first turn. May set `talk.greeting`."""
+    async def begin(self, conversation: Conversation) -> None:  # noqa: B027
+        """Untimed, before a session's first turn. May set `conversation.greeting`."""
 
     @abstractmethod
-    async def send(self, talk: Conversation) -> Reply:
-        """Send `talk.message` once, and return the reply with `ended_ns` set."""
+    async def send(self, conversation: Conversation) -> Reply:
+        """Send `conversation.message` once, and return the reply with `ended_ns` set."""
 
-    async def review(self, talk: Conversation) -> None:  # noqa: B027
-        """Untimed, before `talk` is judged, unless cut off. May fill in `talk.replies`."""
+    async def review(self, conversation: Conversation) -> None:  # noqa: B027
+        """Untimed, before the conversation is judged, unless cut off. May fill in its replies."""
 
-    async def end(self, talk: Conversation) -> None:  # noqa: B027
+    async def end(self, conversation: Conversation) -> None:  # noqa: B027
         """Untimed, after a session's last conversation. A session may hold several dialogues."""
 
     def reset(self) -> None:  # noqa: B027
@@ -41,8 +41,9 @@ class Target(ABC):
 
     cold_start_s: float | None = None
     # It makes requests that no real user makes, which must not take a user off the load. Before
-    # each it calls `talk.step_aside`, where that is set, and the user holds another conversation.
-    steps_aside = False
+    # each it calls `conversation.release_user`, where that is set, and the user holds another
+    # conversation.
+    releases_users = False
 
     async def start(self) -> None:  # noqa: B027
         """Get ready for load, or raise InputError."""

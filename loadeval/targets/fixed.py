@@ -3,13 +3,13 @@
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from loadeval.model.errors import InputError
+from loadeval.core.errors import InputError
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.scenario.target import NetworkTarget
 
 
-def suites_by_stream(scenario: Scenario) -> dict[str, Suite | None]:
+def suites_by_workload(scenario: Scenario) -> dict[str, Suite | None]:
     """None stands for the dialogues."""
     for suite in scenario.suites:
         if suite.batch > 1:

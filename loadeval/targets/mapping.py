@@ -6,8 +6,8 @@ from typing import Any
 import jmespath
 import msgspec
 
-from loadeval.model.errors import TurnError
-from loadeval.model.talk import REPLY_FIELDS, Reply
+from loadeval.core.conversation import REPLY_FIELDS, Reply
+from loadeval.core.errors import TurnError
 from loadeval.targets.path import compile_path
 
 _decode = msgspec.json.Decoder().decode

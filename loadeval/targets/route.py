@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from loadeval.model.template import Body, Placeholders
+from loadeval.core.template import Body, Placeholders
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.scenario.target import MappedTarget

@@ -3,11 +3,11 @@ from random import Random
 
 import pytest
 
-from loadeval.corpus.tasks import load_tasks
+from loadeval.core.text import fold
+from loadeval.datasets.tasks import load_tasks
 from loadeval.demo.booking import Booking
 from loadeval.demo.sessions import Sessions
 from loadeval.demo.vocabulary import Vocabulary, learn
-from loadeval.model.text import fold
 from loadeval.scenario.root import from_plain
 
 

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
+from loadeval.core.errors import InputError
 from loadeval.demo.launch import start_demo
-from loadeval.model.errors import InputError
 from tests.support.processes import wait_until_gone
 
 

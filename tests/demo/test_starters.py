@@ -7,8 +7,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from loadeval import shipped
+from loadeval.core.errors import InputError
 from loadeval.demo.starters import write_starter
-from loadeval.model.errors import InputError
 from loadeval.scenario.load import load_scenario
 
 KINDS = sorted(path.parent.name for path in shipped("scenarios").glob("*/loadeval.yaml"))

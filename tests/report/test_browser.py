@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from loadeval.runner.finish import write_outputs
+from loadeval.report.outputs import write_outputs
 from tests.report.conftest import MARKUP
 from tests.support.cli import loadeval, write_scenario
 

@@ -13,16 +13,17 @@ from hdrh.histogram import HdrHistogram
 from hdrh.log import HistogramLogReader
 from markdown_it import MarkdownIt
 
-from loadeval.model.errors import InputError
-from loadeval.model.histogram import Histogram
-from loadeval.model.window import Window
-from loadeval.outputs.hlog import hlog_lines
-from loadeval.outputs.junit import junit_xml
-from loadeval.outputs.sheet import text_row
+from loadeval.analysis.findings import finding
+from loadeval.core.errors import InputError
+from loadeval.core.histogram import Histogram
+from loadeval.core.spreadsheet import text_row
+from loadeval.core.window import Window
+from loadeval.record.load import read_run
 from loadeval.record.store import Record, Writer
-from loadeval.runner import finish
-from loadeval.runner.finish import read_run, write_outputs
-from loadeval.verdict.reasons import finding
+from loadeval.report import outputs as finish
+from loadeval.report.files.hlog import hlog_lines
+from loadeval.report.files.junit import junit_xml
+from loadeval.report.outputs import write_outputs
 from tests.report.conftest import summary_of
 
 JAR = Path("/usr/share/java/hdrhistogram.jar")

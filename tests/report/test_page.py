@@ -7,16 +7,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from loadeval.model.histogram import Histogram
-from loadeval.outputs.html.chart import Band, Line, chart
-from loadeval.outputs.html.clauses import judge_clauses
-from loadeval.outputs.html.report import report_html
-from loadeval.outputs.html.sentences import Sentences
-from loadeval.outputs.html.words import Words, catalogue
+from loadeval.analysis.findings import WORDS, finding
+from loadeval.analysis.summary import summarize
+from loadeval.core.histogram import Histogram
+from loadeval.record.load import read_run
 from loadeval.record.store import Record
-from loadeval.runner.finish import read_run
-from loadeval.verdict.reasons import WORDS, finding
-from loadeval.verdict.summary import summarize
+from loadeval.report.html.chart import Band, Line, chart
+from loadeval.report.html.report import report_html
+from loadeval.report.html.sentences import Sentences
+from loadeval.report.messages.catalogue import Words, catalogue
+from loadeval.standard.clauses import judge_clauses
 from tests.report.conftest import summary_of
 
 

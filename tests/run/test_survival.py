@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from loadeval.model.errors import InputError
+from loadeval.core.errors import InputError
 from loadeval.record.store import Record
 from tests.support.bots import FormBot, serve
 from tests.support.cli import finish, free_port, loadeval, start, wait_until, write_scenario

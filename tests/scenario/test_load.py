@@ -5,8 +5,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from loadeval import shipped
-from loadeval.model.errors import InputError
-from loadeval.runner.plan import make_plan
+from loadeval.core.errors import InputError
+from loadeval.run.plan import make_plan
 from loadeval.scenario.load import load_scenario
 from loadeval.scenario.root import from_plain
 from loadeval.scenario.schema import json_schema

@@ -1,6 +1,6 @@
 """A simulated soak: seeded windows go through the real recorder, with no clock and no target.
 
-The real streams play and judge a few windows' worth of conversations against a scripted bot.
+The real workloads play and judge a few windows' worth of conversations against a scripted bot.
 Each window of the run takes one of those batches, with latencies and resources drawn afresh.
 """
 
@@ -12,16 +12,16 @@ from math import pi, sin
 
 import numpy as np
 
-from loadeval.dialogue.user import DialogueStream
-from loadeval.engine.keeper import transcript_of
-from loadeval.engine.lane import make_lanes
-from loadeval.model.meter import Meter
-from loadeval.model.talk import Conversation, Reply
-from loadeval.model.window import TICK_S, Window
+from loadeval.core.conversation import Conversation, Reply
+from loadeval.core.meter import Meter
+from loadeval.core.window import TICK_S, Window
 from loadeval.record.store import Writer
-from loadeval.runner.plan import make_plan
-from loadeval.runner.recorder import Recorder
-from loadeval.scoring.stream import SuiteStream
+from loadeval.run.plan import make_plan
+from loadeval.run.recorder import Recorder
+from loadeval.worker.counters import make_counters
+from loadeval.worker.transcripts import transcript_of
+from loadeval.workloads.dialogue.workload import DialogueWorkload
+from loadeval.workloads.suite.workload import SuiteWorkload
 from tests.support.cli import write_scenario
 
 DAY, WEEK, MB = 86400, 7 * 86400, 2**20
@@ -45,7 +45,9 @@ class Faults:
 @dataclass
 class _Batch:
     tallies: Window = field(default_factory=Window)
-    talks: dict = field(default_factory=dict)  # by stream: conversations, each with its verdict
+    conversations: dict = field(
+        default_factory=dict
+    )  # by workload: conversations, each with its verdict
 
 
 def simulate(folder, seconds=WEEK, faults=None, seed=1, each_hour=lambda: None, **sections):
@@ -58,10 +60,10 @@ def simulate(folder, seconds=WEEK, faults=None, seed=1, each_hour=lambda: None, 
     manifest.watched = dict.fromkeys(PROCESSES, "a simulated process")
     manifest.trial = {"turns": 7, "median_ms": 70}
     manifest.hardware = {"cpu": "simulated", "cores": 8, "memory_bytes": 2**35, "gpus": []}
-    streams = [DialogueStream(scenario, plan.job.slots, plan.job.tasks)]
-    streams += [SuiteStream(scenario, s, plan.job.cases[s.name]) for s in scenario.suites]
-    lanes = make_lanes(streams, "sim", 0, 1, once=False)
-    batches = [_play(lanes, random, faults.reply) for _ in range(BATCHES)]
+    workloads = [DialogueWorkload(scenario, plan.job.slots, plan.job.tasks)]
+    workloads += [SuiteWorkload(scenario, s, plan.job.cases[s.name]) for s in scenario.suites]
+    workload_counters = make_counters(workloads, "sim", 0, 1, once=False)
+    batches = [_play(workload_counters, random, faults.reply) for _ in range(BATCHES)]
     count, start_s = round(seconds / WINDOW_S), 0
     troubles = {int(0.3 * count): "hang", int(0.5 * count): "crash", int(0.7 * count): "errors"}
     with closing(Writer(folder / "out", manifest)) as writer:
@@ -74,7 +76,7 @@ def simulate(folder, seconds=WEEK, faults=None, seed=1, each_hour=lambda: None, 
             trouble = troubles.get(number) if faults.events else None
             batch = batches[random.integers(BATCHES)]
             meter = Meter(lambda at_s=start_s: at_s + 1.0)
-            kept = _fill(meter, lanes, batch, random, start_s, trouble)
+            kept = _fill(meter, workload_counters, batch, random, start_s, trouble)
             _sample(meter.window, random, faults)
             recorder.add(meter.window, kept)
             start_s += WINDOW_S
@@ -121,49 +123,63 @@ def _write_scenario(folder, sections):
     return write_scenario(folder, "http://127.0.0.1:9/never-called", **usual | sections)
 
 
-def _play(lanes, random, text):
+def _play(workload_counters, random, text):
     batch = _Batch()
-    for lane in lanes:
-        batch.talks[lane.name] = talks = []
-        for _ in range(STREAMS[lane.name][0]):
-            number = next(lane.numbers)
-            talk = Conversation(lane.name, number, 0, f"{lane.prefix}{number}")
-            script, held = lane.script(talk), {}
+    for counters in workload_counters:
+        batch.conversations[counters.name] = conversations = []
+        for _ in range(STREAMS[counters.name][0]):
+            number = next(counters.numbers)
+            conversation = Conversation(counters.name, number, 0, f"{counters.prefix}{number}")
+            script, held = counters.script(conversation), {}
             message = next(script)
             while message:
-                talk.messages.append(message)
-                talk.replies.append(_answer(talk, message.text, held, random, text))
-                message = script.send(talk.replies[-1])
-            talks.append((talk, lane.judge(talk)))
-        lane.stream.drain(batch.tallies)
-    for name, talks in batch.talks.items():
-        turns = [turn + 1 for talk, _ in talks for turn in range(len(talk.messages))]
-        size = sum(message.size for talk, _ in talks for message in talk.messages)
-        failed = [talk for talk, right in talks if not right]
-        passed = [talk for talk, right in talks if right]
-        batch.talks[name] = (turns, size, [right for _, right in talks], failed, passed)
+                conversation.messages.append(message)
+                conversation.replies.append(_answer(conversation, message.text, held, random, text))
+                message = script.send(conversation.replies[-1])
+            conversations.append((conversation, counters.judge(conversation)))
+        counters.workload.drain(batch.tallies)
+    for name, conversations in batch.conversations.items():
+        turns = [
+            turn + 1
+            for conversation, _ in conversations
+            for turn in range(len(conversation.messages))
+        ]
+        size = sum(
+            message.size for conversation, _ in conversations for message in conversation.messages
+        )
+        failed = [conversation for conversation, right in conversations if not right]
+        passed = [conversation for conversation, right in conversations if right]
+        batch.conversations[name] = (
+            turns,
+            size,
+            [right for _, right in conversations],
+            failed,
+            passed,
+        )
     return batch
 
 
-def _answer(talk, said, held, random, text):
-    reply = Reply(latency_ns=int(random.lognormal(np.log(STREAMS[talk.stream][1] * 1e6), 0.45)))
+def _answer(conversation, said, held, random, text):
+    reply = Reply(
+        latency_ns=int(random.lognormal(np.log(STREAMS[conversation.workload][1] * 1e6), 0.45))
+    )
     slip = random.random()
-    if talk.stream == "dialogues":
+    if conversation.workload == "dialogues":
         if slip > 0.01 and "gastropub" not in said and said != "korean please":
-            held |= {slot: value for slot, value in talk.task.items() if value in said}
-        reply.ask = next((slot for slot in talk.task if slot not in held), None)
+            held |= {slot: value for slot, value in conversation.task.items() if value in said}
+        reply.ask = next((slot for slot in conversation.task if slot not in held), None)
         reply.text = f"{text} Which {reply.ask}?" if reply.ask else "Your table is booked."
         reply.slots, reply.done = dict(held), not reply.ask
-    elif talk.stream == "banking":
-        reply.intent = talk.case["intent"] if slip > 0.08 else f"topic_{random.integers(5)}"
-    elif talk.stream == "places":
-        reply.entities = talk.case["entities"] if slip > 0.05 else []
+    elif conversation.workload == "banking":
+        reply.intent = conversation.case["intent"] if slip > 0.08 else f"topic_{random.integers(5)}"
+    elif conversation.workload == "places":
+        reply.entities = conversation.case["entities"] if slip > 0.05 else []
     else:
-        reply.results = ["other"] * (slip < 0.2) + list(talk.case["relevant"])
+        reply.results = ["other"] * (slip < 0.2) + list(conversation.case["relevant"])
     return reply
 
 
-def _fill(meter, lanes, batch, random, start_s, trouble):
+def _fill(meter, workload_counters, batch, random, start_s, trouble):
     window = meter.window
     window.start_s, window.end_s, window.loaded_s = start_s, start_s + WINDOW_S, WINDOW_S
     ticks = range(round(start_s / TICK_S), round(window.end_s / TICK_S))
@@ -171,19 +187,19 @@ def _fill(meter, lanes, batch, random, start_s, trouble):
     window.answered = set(ticks[:40] if trouble in ("hang", "crash") else ticks)
     pace = (1 + 0.08 * sin(2 * pi * start_s / DAY)) * random.lognormal(0, 0.03)
     kept = []
-    for lane in lanes:
-        turns, size, verdicts, failed, _ = batch.talks[lane.name]
-        nanos = random.lognormal(np.log(STREAMS[lane.name][1] * 1e6 * pace), 0.45, len(turns))
+    for counters in workload_counters:
+        turns, size, verdicts, failed, _ = batch.conversations[counters.name]
+        nanos = random.lognormal(np.log(STREAMS[counters.name][1] * 1e6 * pace), 0.45, len(turns))
         nanos[0] *= 1 + random.pareto(3)
         if trouble == "hang":
             nanos[: USERS // 4] += 8e9
         elif trouble:
-            lane.failures += [("refused" if trouble == "crash" else "http_503", 0, 10**6)] * 150
-        lane.latencies, lane.turn_numbers = nanos.astype(np.int64).tolist(), list(turns)
-        lane.text_bytes, lane.verdicts = size, list(verdicts)
-        lane.drain(meter, np.array([100 * 10**6, 200 * 10**6]))
+            counters.failures += [("refused" if trouble == "crash" else "http_503", 0, 10**6)] * 150
+        counters.latencies, counters.turn_numbers = nanos.astype(np.int64).tolist(), list(turns)
+        counters.text_bytes, counters.verdicts = size, list(verdicts)
+        counters.drain(meter, np.array([100 * 10**6, 200 * 10**6]))
         kept += [transcript_of("failed", t, meter) for t in failed[: random.integers(1, 4)]]
-    passed = batch.talks["dialogues"][-1]
+    passed = batch.conversations["dialogues"][-1]
     for kind in ("ordinary", "slow"):
         kept.append(transcript_of(kind, passed[random.integers(len(passed))], meter))
     if trouble == "crash":

@@ -1,0 +1,52 @@
+"""People's ratings of a sample of conversations: means, intervals and agreement."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from loadeval.core.window import ratio
+
+
+class Ratings(Struct):
+    items: list[str]
+    scale: int  # scores run from 1 to this
+    sample: list[str]  # the conversations' ids
+    sheets: dict[str, dict[str, dict[str, float]]] = {}  # scores by sheet, item and conversation
+
+
+def rating_figures(ratings: Ratings) -> dict[str, Any]:
+    items = {}
+    for item in ratings.items:
+        columns = [sheet.get(item, {}) for sheet in ratings.sheets.values()]
+        scores = [[column[one] for column in columns if one in column] for one in ratings.sample]
+        items[item] = _item([given for given in scores if given], ratings.scale)
+    return {
+        "raters": len(ratings.sheets),
+        "sample": len(ratings.sample),
+        "scale": ratings.scale,
+        "items": items,
+    }
+
+
+def _item(scores: list[list[float]], scale: int) -> dict[str, Any]:
+    """A conversation's scores count as one: a second rater is not a second conversation."""
+    means = [sum(given) / len(given) for given in scores]
+    mean, low, high = ratio(sum(means), len(means)), None, None
+    if mean is not None and len(means) > 1:
+        from scipy.special import stdtrit
+
+        half = float(stdtrit(len(means) - 1, 0.975) * np.std(means, ddof=1) / len(means) ** 0.5)
+        low, high = max(mean - half, 1), min(mean + half, scale)
+    return {"rated": len(means), "mean": mean, "low": low, "high": high, "alpha": alpha(scores)}
+
+
+def alpha(scores: Sequence[Sequence[float]]) -> float | None:
+    """Krippendorff's alpha for interval data; None without two raters, or if all scores are one."""
+    paired = [given for given in scores if len(given) > 1]
+    pooled = [score for given in paired for score in given]
+    if len(set(pooled)) < 2:
+        return None
+    within = sum(len(given) * np.var(given, ddof=1) for given in paired) / len(pooled)
+    return float(1 - within / np.var(pooled, ddof=1))

@@ -1,0 +1,78 @@
+"""Windows as columns over time, for trends, charts and comparison."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loadeval.core.window import ProcessEvent, Window
+
+Column = NDArray[np.float64]
+
+
+@dataclass
+class Series:
+    """A row per window, NaN where it has no data.
+
+    `columns`: start_s, end_s, loaded_s, turns, failed, wire_bytes, mean_ms, p50_ms, p90_ms,
+    p99_ms, max_ms, first_token_p50_ms, first_token_p99_ms, and `right:STREAM` and `judged:STREAM`.
+    `gauges`: by (owner, resource), an array whose three columns are minimum, mean and maximum.
+    """
+
+    columns: dict[str, Column]
+    gauges: dict[tuple[str, str], Column]
+    marks: list[ProcessEvent]
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns.get(name, np.full(len(self), np.nan))
+
+    def __len__(self) -> int:
+        return len(self.columns.get("start_s", ()))
+
+
+def build_series(windows: Iterable[Window]) -> Series:
+    cells: dict[str, dict[int, float]] = defaultdict(dict)
+    gauges: dict[tuple[str, str], list[float]] = defaultdict(list)
+    marks: list[ProcessEvent] = []
+    rows = 0
+    for window in windows:
+        for name, value in _row(window).items():
+            cells[name][rows] = value
+        for key, gauge in window.gauges.items():
+            gauges[key] += (rows, gauge.min, gauge.mean, gauge.max)
+        marks += window.marks
+        rows += 1
+    series = Series({}, {}, marks)
+    for name, values in cells.items():
+        series.columns[name] = np.full(rows, np.nan)
+        series.columns[name][list(values)] = list(values.values())
+    for key, flat in gauges.items():
+        table = np.reshape(flat, (-1, 4))
+        series.gauges[key] = np.full((rows, 3), np.nan)
+        series.gauges[key][table[:, 0].astype(int)] = table[:, 1:]
+    return series
+
+
+def _row(window: Window) -> dict[str, float]:
+    turns = window.by("turns", 1)
+    row = {
+        "start_s": window.start_s,
+        "end_s": window.end_s,
+        "loaded_s": window.loaded_s,
+        "turns": sum(turns.values()),
+        "failed": sum(turns.values()) - turns.get("ok", 0),
+        "wire_bytes": window.total("wire_bytes"),
+    }
+    if (latency := window.histogram("latency")).count:
+        row["p50_ms"], row["p90_ms"], row["p99_ms"] = latency.percentiles_ms(50, 90, 99)
+        row["mean_ms"] = latency.sum_ns / latency.count / 1e6
+        row["max_ms"] = latency.max_ns / 1e6
+    if (first := window.histogram("first_token")).count:
+        row["first_token_p50_ms"], row["first_token_p99_ms"] = first.percentiles_ms(50, 99)
+    right = window.by("judged", 0, None, "right")
+    for workload, judged in window.by("judged", 0).items():
+        row[f"judged:{workload}"] = judged
+        row[f"right:{workload}"] = right.get(workload, 0)
+    return row

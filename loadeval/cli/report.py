@@ -1,0 +1,56 @@
+"""The commands for a finished run: report and rate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from loadeval.cli.load import conclude
+from loadeval.cli.options import LangOpt, RunArg
+from loadeval.core.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command()
+def report(run: RunArg, lang: LangOpt = "en") -> None:
+    """Write the summary and reports again, even for a live or killed run."""
+    from loadeval.report.outputs import write_outputs
+
+    conclude(run, write_outputs(run, lang, strict=True))
+
+
+@app.command()
+def rate(
+    run: RunArg,
+    sheets: Annotated[
+        list[Path] | None, Argument(metavar="[SHEET]...", help="Filled sheets, one per rater.")
+    ] = None,
+    items: Annotated[str, Option(help="What to rate, such as natural,helpful,polite.")] = "",
+    count: Annotated[int, Option(min=1, max=10_000, help="Conversations to export.")] = 20,
+    scale: Annotated[int, Option(min=2, max=100, help="Scores run from 1 to this.")] = 5,
+    read: Annotated[bool, Option("--read", help="Read the sheets into the report.")] = False,
+    encoding: Annotated[str, Option(help="Of the sheets, such as gb18030.")] = "utf-8",
+    lang: LangOpt = "en",
+) -> None:
+    """Export conversations for people to rate, or read their ratings back."""
+    from loadeval.core.formatting import amount
+    from loadeval.report.outputs import write_outputs
+    from loadeval.report.terminal.live import show
+    from loadeval.standard.rating_sheets import SHEET, export_sheet, read_sheets
+
+    if items and not (read or sheets):
+        names = [name.strip() for name in items.replace("，", ",").split(",") if name.strip()]
+        found = export_sheet(run, names, count, scale)
+        few = " (no more were kept; `loadeval eval` keeps all)" if found < count else ""
+        show(f"Wrote {found} conversations{few} to {run / SHEET}")
+        show(f"Each rater fills in a copy with scores from 1 to {scale}. Then:")
+        show(f"  loadeval rate {run} --read SHEET...")
+    elif read and sheets and not items:
+        show("\n".join(read_sheets(run, sheets, encoding)))
+        for item, row in write_outputs(run, lang, strict=True)["ratings"]["items"].items():
+            figures = (amount(row[key]) for key in ("mean", "low", "high", "alpha"))
+            show("{}: mean {} (95% interval {} to {}), agreement {}".format(item, *figures))
+    else:
+        raise InputError("give --items to export a sheet, or --read and the filled sheets")

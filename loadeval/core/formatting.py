@@ -1,0 +1,38 @@
+"""Numbers and durations as people read them."""
+
+
+def amount(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def percent(share: float | None) -> str:
+    """Never rounds to 0% or 100% what is not."""
+    if share is None:
+        return "-"
+    if 0 < share < 0.0001 or 0.9999 < share < 1:
+        return "<0.01%" if share < 0.5 else ">99.99%"
+    return f"{100 * share:.2f}".rstrip("0").rstrip(".") + "%"
+
+
+def format_duration(seconds: float) -> str:
+    """A duration for people: its two largest units."""
+    if seconds < 59.95:
+        return f"{seconds:.3g}s"
+    minutes, secs = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = list(zip((*divmod(hours, 24), minutes, secs), "dhms", strict=True))
+    first = next(place for place, (size, _) in enumerate(parts) if size)
+    return " ".join(f"{size}{unit}" for size, unit in parts[first : first + 2] if size)
+
+
+def number(value: float) -> str:
+    """Four digits, or as many more as keep 0.99999 from reading as 1."""
+    texts = (f"{value:,.{digits}g}" for digits in range(4, 16))
+    exact = (
+        t
+        for t in texts
+        if "e+" not in t and (len(t.strip("0.,")) > 2 or float(t.replace(",", "")) == value)
+    )
+    return f"{value:,.0f}" if value == int(value) else next(exact, f"{value:,}")

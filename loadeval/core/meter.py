@@ -1,0 +1,39 @@
+"""Where a worker's parts put their measurements, until the open window is closed."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from loadeval.core.histogram import Array, Histogram
+from loadeval.core.redaction import Redactor
+from loadeval.core.window import ProcessEvent, Window
+
+
+class Meter:
+    def __init__(self, run_time: Callable[[], float] = lambda: 0.0) -> None:
+        self.run_time = run_time
+        self.redactor = Redactor()  # tell it of each cookie and token met
+        self.window = Window()  # replaced at each close: do not keep a reference
+        self.sent_bytes = 0
+        self.received_bytes = 0
+        self.pids: dict[str, list[int]] = {}  # processes that the target started, to be watched
+        self._durations: dict[tuple[str, str], list[int]] = {}
+
+    def durations(self, name: str, workload: str = "") -> list[int]:
+        """A list to keep and append nanoseconds to: far cheaper than recording each one."""
+        return self._durations.setdefault((name, workload), [])
+
+    def record(self, name: str, workload: str, nanos: Array) -> None:
+        self.window.histograms.setdefault((name, workload), Histogram()).record(nanos)
+
+    def mark(self, kind: str, owner: str, detail: str) -> None:
+        self.window.marks.append(ProcessEvent(self.run_time(), kind, owner, detail))
+
+    def drain(self) -> None:
+        for (name, workload), nanos in self._durations.items():
+            if nanos:
+                self.record(name, workload, np.array(nanos, np.int64))
+                nanos.clear()
+        self.window.count("wire_bytes", ("sent",), self.sent_bytes)
+        self.window.count("wire_bytes", ("received",), self.received_bytes)
+        self.sent_bytes = self.received_bytes = 0

@@ -1,0 +1,36 @@
+"""How far a run has got, and what has happened in it."""
+
+from msgspec import Struct
+
+
+class Gap(Struct):
+    start_s: float
+    end_s: float
+    cause: str
+
+
+class Event(Struct):
+    kind: str  # crash, hang, errors, wrong_answers or slowdown
+    start_s: float
+    end_s: float
+    evidence: str
+    excused: str = ""  # "maintenance" or "allowance" when the scenario lets it pass
+
+
+class WorstPeriod(Struct):
+    """The worst period so far for a gate that is held over every period."""
+
+    value: float
+    start_s: float
+    end_s: float
+
+
+class Progress(Struct):
+    """How far the run has got. Saved with each window, so the two always agree."""
+
+    ended: str = ""  # "" while live or killed; else finished, interrupted, gate, cap or error
+    note: str = ""  # why, in words
+    gaps: list[Gap] = []
+    next_number: int = 0  # no conversation has had this number or a later one
+    workers: int = 1
+    worst: dict[str, WorstPeriod] = {}  # by gate text

@@ -1,0 +1,30 @@
+"""A conversation as the record keeps it."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+
+class TranscriptTurn(Struct, omit_defaults=True):
+    """One turn of a transcript."""
+
+    said: str
+    heard: dict[str, Any] = {}  # the mapped fields
+    latency_ms: float | None = None
+    error: str = ""
+    request: str = ""  # only in the trial
+    raw: str = ""
+
+
+class Transcript(Struct, omit_defaults=True):
+    kind: str  # why it was kept: failed, slow, ordinary, breach or trial
+    workload: str = field(name="stream")
+    number: int
+    session: str
+    at_s: float
+    outcome: str
+    slowest_ms: float
+    lines: list[TranscriptTurn]
+    variant: str = ""
+    task: dict[str, Any] = {}
+    note: str = ""

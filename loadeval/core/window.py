@@ -1,0 +1,138 @@
+"""The Window: the one unit of result, for a slice of run time. Every output derives from these.
+
+docs/record.md lists the counters, histograms and gauges in use.
+"""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from loadeval.core.histogram import Histogram
+
+Labels = tuple[str, ...]
+Counts = dict[Labels, float]
+
+OTHER = "other"
+MAX_COUNTER_LABELS = 2_000
+MAX_DETAIL_LABELS = 10_000
+MAX_PROCESS_EVENTS = 100
+TICK_S = 0.05
+
+
+class Gauge(Struct, array_like=True, gc=False):
+    min: float
+    max: float
+    sum: float
+    count: int
+
+    @property
+    def mean(self) -> float:
+        return self.sum / self.count
+
+    def merged(self, other: "Gauge") -> "Gauge":
+        low, high = min(self.min, other.min), max(self.max, other.max)
+        return Gauge(low, high, self.sum + other.sum, self.count + other.count)
+
+
+class ProcessEvent(Struct, frozen=True):
+    """Something that happened to a watched process: `exit`, stopped as `hung`, or `start` anew."""
+
+    at_s: float
+    kind: str
+    owner: str
+    detail: str = ""
+
+
+class Window(Struct, omit_defaults=True):
+    # Seconds since the run first started, gaps included. `loaded_s` leaves gaps out.
+    start_s: float = 0.0
+    end_s: float = 0.0
+    loaded_s: float = 0.0
+    counters: dict[str, Counts] = {}
+    # Counters with many labels. The record keeps these once per run, not per window.
+    details: dict[str, Counts] = {}
+    histograms: dict[tuple[str, str], Histogram] = {}  # by (name, workload)
+    gauges: dict[tuple[str, str], Gauge] = {}  # by (owner, resource)
+    marks: list[ProcessEvent] = []
+    # The ticks (run time // TICK_S) in which a user waited on the target, and in which it answered.
+    # Their union over workers shows a stall however the users are spread. They are not stored.
+    waiting: set[int] = set()
+    answered: set[int] = set()
+
+    def count(self, name: str, labels: Labels = (), amount: float = 1) -> None:
+        """Past the cap, the last label becomes `other`: put the unbounded one last."""
+        _add(self.counters.setdefault(name, {}), {labels: amount}, MAX_COUNTER_LABELS)
+
+    def detail(self, name: str, labels: Labels, amount: float = 1) -> None:
+        _add(self.details.setdefault(name, {}), {labels: amount}, MAX_DETAIL_LABELS)
+
+    def observe(self, owner: str, resource: str, value: float) -> None:
+        self._add_gauge((owner, resource), Gauge(value, value, value, 1))
+
+    def total(self, name: str, *pattern: str | None) -> float:
+        """The sum of a counter over the labels that start with `pattern`; None matches any."""
+        return sum(self.by(name, 0, *pattern).values())
+
+    def by(self, name: str, place: int, *pattern: str | None) -> dict[str, float]:
+        """As `total`, but grouped by the label at `place`."""
+        fixed = [(at, label) for at, label in enumerate(pattern) if label is not None]
+        sums: dict[str, float] = {}
+        for labels, amount in (self.counters.get(name) or self.details.get(name, {})).items():
+            for at, label in fixed:
+                if labels[at] != label:
+                    break
+            else:
+                group = labels[place] if labels else ""
+                sums[group] = sums.get(group, 0) + amount
+        return sums
+
+    def histogram(self, name: str, workload: str | None = None) -> Histogram:
+        """A copy of one workload's histogram, or of all workloads' merged."""
+        merged = Histogram()
+        for (its_name, its_stream), histogram in self.histograms.items():
+            if its_name == name and workload in (None, its_stream):
+                merged.merge(histogram)
+        return merged
+
+    def merge(self, other: "Window") -> None:
+        """Add another source's view of the same slice of time."""
+        self._add_figures(other)
+        self.end_s = max(self.end_s, other.end_s)
+        self.loaded_s = max(self.loaded_s, other.loaded_s)
+        self.waiting |= other.waiting
+        self.answered |= other.answered
+
+    def extend(self, other: "Window") -> None:
+        """Add a later slice of time."""
+        self._add_figures(other)
+        if not self.end_s:
+            self.start_s = other.start_s
+        self.end_s = other.end_s
+        self.loaded_s += other.loaded_s
+
+    def _add_figures(self, other: "Window") -> None:
+        for name, counts in other.counters.items():
+            _add(self.counters.setdefault(name, {}), counts, MAX_COUNTER_LABELS)
+        for name, counts in other.details.items():
+            _add(self.details.setdefault(name, {}), counts, MAX_DETAIL_LABELS)
+        for key, histogram in other.histograms.items():
+            self.histograms.setdefault(key, Histogram()).merge(histogram)
+        for key, gauge in other.gauges.items():
+            self._add_gauge(key, gauge)
+        self.marks += other.marks[: MAX_PROCESS_EVENTS - len(self.marks)]
+
+    def _add_gauge(self, key: tuple[str, str], gauge: Gauge) -> None:
+        held = self.gauges.get(key)
+        self.gauges[key] = held.merged(gauge) if held else gauge
+
+
+def _add(counts: Counts, more: Mapping[Labels, float], cap: int) -> None:
+    for labels, amount in more.items():
+        if labels not in counts and len(counts) >= cap:
+            labels = (*labels[:-1], OTHER)
+        counts[labels] = counts.get(labels, 0) + amount
+
+
+def ratio(part: float, whole: float) -> float | None:
+    """A figure with no data is None, never 0 or 1."""
+    return part / whole if whole else None

@@ -1,0 +1,1 @@
+"""Tables, case formats and logs, read as users keep them."""

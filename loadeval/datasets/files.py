@@ -1,0 +1,105 @@
+"""Bytes to text and text to JSON, with errors that name the place."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import msgspec
+
+from loadeval.core.case import Case
+from loadeval.core.errors import InputError
+
+Placed = tuple[str, int, Case]  # a case and its place in a file, like ("line", 7, case)
+MAX_BYTES = 2**30
+_ENCODING_HINT = "save it as UTF-8, or name its encoding in the scenario, like `encoding: gb18030`"
+
+
+def check_file(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of 1 GB")
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    """The file from after its byte-order mark, with every kind of line end read as \\n."""
+    try:
+        check_file(path)
+        with _open(path, encoding) as file:
+            head = file.read(200)
+            if head.count("\0") > len(head) / 4:  # UTF-16 can pass for UTF-8 full of these
+                raise InputError(f"{path}, line 1: not {encoding} text; {_ENCODING_HINT}")
+            file.seek(0)
+            file.read(head.startswith("\ufeff"))
+            yield file
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"{_undecodable(path, encoding)}; {_ENCODING_HINT}") from None
+
+
+def _open(path: Path, encoding: str) -> TextIO:
+    try:
+        return path.open(encoding=encoding)
+    except LookupError:
+        raise InputError(f"{path}: `encoding: {encoding}` is not a known encoding") from None
+
+
+def _undecodable(path: Path, encoding: str) -> str:
+    # A stream's error counts from its last chunk, so decode the whole to learn the place.
+    data = path.read_bytes()
+    try:
+        data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        byte = f"byte 0x{data[error.start]:02x} at offset {error.start}"
+        return f"{path}, line {line}: {byte} is not valid {encoding}"
+    return f"{path}: not valid {encoding}"
+
+
+def read_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+    with open_text(path, encoding) as file:
+        yield from enumerate(file, 1)
+
+
+def read_head(path: Path, encoding: str) -> str:
+    """Enough of a file's start to tell its format."""
+    with open_text(path, encoding) as file:
+        if not (head := file.read(65536).lstrip()):
+            raise InputError(f"{path}: the file is empty")
+        return head
+
+
+def is_json(path: Path, head: str) -> bool:
+    named = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    return named or bool(re.match(r'\{\s*"|\[\s*[\[{]', head))
+
+
+def is_json_lines(path: Path, encoding: str) -> bool:
+    """Whether the first line is a whole value, and more follow."""
+    start = list(islice((line for _, line in read_lines(path, encoding) if not line.isspace()), 2))
+    try:
+        return len(start) == 2 and bool(msgspec.json.decode(start[0], type=msgspec.Raw))
+    except (msgspec.DecodeError, RecursionError):
+        return False
+
+
+def parse_json(text: str, path: Path, line: int = 1) -> Any:
+    """`line` is where `text` starts in the file."""
+    try:
+        return msgspec.json.decode(text)
+    except RecursionError:
+        raise InputError(f"{path}, line {line}: the JSON is nested too deeply") from None
+    except msgspec.DecodeError as error:
+        cause, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
+        line += text.rstrip().encode()[: int(byte[:-1]) if byte else None].count(b"\n")
+        raise InputError(f"{path}, line {line}: not valid JSON: {cause}") from None
+
+
+def read_json(path: Path, encoding: str) -> Any:
+    with open_text(path, encoding) as file:
+        return parse_json(file.read(), path)

@@ -1,0 +1,56 @@
+"""Cases from SNIPS JSON: under each intent, texts cut into plain and labelled segments."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from loadeval.core.case import Case, Entity
+from loadeval.core.errors import InputError
+from loadeval.datasets.files import Placed
+
+
+class _Segment(msgspec.Struct):
+    text: str
+    entity: str | None = None
+    slot_name: str | None = None  # in a Snips NLU data set, where `entity` is the slot's type
+
+
+class _Utterance(msgspec.Struct):
+    data: list[_Segment]
+
+
+def is_snips(document: Any) -> bool:
+    for utterances in _intents(document).values():
+        match utterances:
+            case [{"data": [dict(), *_]}, *_]:
+                return True
+    return False
+
+
+def read_snips(path: Path, document: Any) -> Iterator[Placed]:
+    for intent, utterances in _intents(document).items():
+        try:
+            parsed = msgspec.convert(utterances, list[_Utterance])
+        except msgspec.ValidationError as error:
+            raise InputError(f"{path}, under '{intent}': {error}") from None
+        for number, utterance in enumerate(parsed, 1):
+            text = ""
+            entities = []
+            for segment in utterance.data:
+                name, value = segment.slot_name or segment.entity, segment.text.strip()
+                if name and value:
+                    start = len(text) + segment.text.index(value)
+                    entities.append(Entity(name, value, start, start + len(value)))
+                text += segment.text
+            yield f"{intent} item", number, Case(text, intent=intent, entities=entities)
+
+
+def _intents(document: Any) -> dict[str, Any]:
+    match document:
+        case {"intents": dict(intents)} if all(isinstance(v, dict) for v in intents.values()):
+            return {name: intent.get("utterances") for name, intent in intents.items()}
+        case dict():
+            return document
+    return {}

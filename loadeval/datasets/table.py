@@ -1,0 +1,191 @@
+"""One reader for every table: CSV, TSV, workbooks, JSON and JSON Lines."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from loadeval.core.errors import InputError, suggest
+from loadeval.datasets.delimited import delimited_rows
+from loadeval.datasets.files import (
+    is_json,
+    is_json_lines,
+    parse_json,
+    read_head,
+    read_json,
+    read_lines,
+)
+from loadeval.datasets.header import SAMPLE_ROWS, Row, find_header, name_key, width
+
+# A row by column name, without its empty cells. Values are text, except from JSON.
+Record = dict[str, Any]
+UNNAMED = "unnamed column "
+
+
+class Scan(Struct):
+    """A table, read as it is used. JSON's columns are not all known until its last row."""
+
+    path: Path
+    unit: str  # what the rows' numbers count: line, row or item
+    columns: list[str]
+    rows: Iterator[tuple[int, Record]]
+    typed: bool = False  # values are JSON's, not only text
+    notes: list[str] = []
+
+    def place(self, number: int) -> str:
+        return f"{self.path}, {self.unit} {number}"
+
+
+class Table(Struct):
+    path: Path
+    unit: str
+    columns: list[str]
+    rows: list[Record]
+    numbers: list[int]
+    notes: list[str]  # for the user: a guess that they may want to check
+
+    def place(self, index: int) -> str:
+        """Where `rows[index]` is, to start a message."""
+        return f"{self.path}, {self.unit} {self.numbers[index]}"
+
+
+def read_table(
+    path: Path, *, encoding: str = "utf-8", sheet: str | None = None, expect: Sequence[str] = ()
+) -> Table:
+    """`expect` names columns that the table may have, which helps to find its header."""
+    scan = scan_table(path, encoding=encoding, sheet=sheet, expect=expect)
+    table = Table(path, scan.unit, scan.columns, [], [], scan.notes)
+    for number, record in scan.rows:
+        table.numbers.append(number)
+        table.rows.append(record)
+    return table
+
+
+def scan_table(
+    path: Path, *, encoding: str = "utf-8", sheet: str | None = None, expect: Iterable[str] = ()
+) -> Scan:
+    keys = {name_key(name) for name in expect}
+    if is_workbook(path):
+        from loadeval.datasets.workbook import workbook_rows
+
+        return _under_header(path, "row", workbook_rows(path, sheet, keys), keys)
+    if is_json(path, read_head(path, encoding)):
+        return _json(path, encoding, keys)
+    return _under_header(path, "line", delimited_rows(path, encoding, keys), keys)
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def find_column(path: Path, columns: Sequence[str], name: str, key: str) -> str:
+    """The column that the scenario's `key` calls `name`."""
+    for column in columns:
+        if name_key(column) == name_key(name):
+            return column
+    nearest = suggest(name, map(name_key, columns))
+    raise InputError(f"{path}: no column '{name}', which `{key}` names; {nearest}")
+
+
+def check_secrets(path: Path, columns: Sequence[str], secret: Iterable[str]) -> None:
+    """A misspelt name would mask nothing. No columns are listed: a secret may stand as one."""
+    for name in secret:
+        if name_key(name) not in map(name_key, columns):
+            raise InputError(f"{path}: no column '{name}', which `secret` names")
+
+
+def as_text(value: Any) -> str:
+    """A list is its items with commas between them; anything nested deeper is JSON."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
+        return ", ".join(filter(None, map(as_text, value)))
+    return "" if value is None or value == {} else msgspec.json.encode(value).decode()
+
+
+def _under_header(path: Path, unit: str, rows: Iterator[Row], expect: Collection[str]) -> Scan:
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not sample:
+        raise InputError(f"{path}: the table is empty")
+    header = find_header(sample, expect)
+    (first, names), *body = sample[header.place :]
+    names = names[: header.width]
+    # Empty columns to the left of the table are a margin.
+    margin = min(next(place for place, cell in enumerate(cells) if cell) for _, cells in sample)
+    columns = [name or f"{UNNAMED}{place}" for place, name in enumerate(names, 1)]
+    keys = [name_key(column) for column in columns]
+    if len(set(keys)) < len(keys):
+        places = [str(n) for n, key in enumerate(keys, 1) if keys.count(key) > 1][:2]
+        raise InputError(f"{path}, {unit} {first}: columns {' and '.join(places)} have one name")
+    alone = len(body) > 1 and body[0][0] > first + 1 and body[1][0] == body[0][0] + 1
+    if alone and not header.several and not header.known:
+        raise InputError(
+            f"{path}, {unit} {first}: this may be a title or the column's name; "
+            "remove the title, or the empty row below the name"
+        )
+
+    def records() -> Iterator[tuple[int, Record]]:
+        size = len(columns)
+        for number, cells in chain(body, rows):
+            if len(cells) > size:
+                if any(cells[size:]):
+                    raise InputError(
+                        f"{path}, {unit} {number}: {width(cells)} cells, but the header "
+                        f"({unit} {first}) has {size}; name the column, quote a cell that "
+                        "holds the separator, or put an empty row under a title"
+                    )
+                del cells[size:]
+            if cells != names or size == 1:  # files joined end to end repeat the header
+                yield number, {c: cell for c, cell in zip(columns, cells, strict=False) if cell}
+
+    scan = Scan(path, unit, columns[margin:], records())
+    if header.place and not header.known:
+        scan.notes.append(f"{scan.place(first)}: read as the header, and all above as a title")
+    return scan
+
+
+def _json(path: Path, encoding: str, expect: Collection[str]) -> Scan:
+    items: Iterable[tuple[int, Any]]
+    if is_json_lines(path, encoding):
+        lines = read_lines(path, encoding)
+        unit = "line"
+        items = ((n, parse_json(line, path, n)) for n, line in lines if not line.isspace())
+    else:
+        document = read_json(path, encoding)
+        if isinstance(document, dict) and not any(name_key(key) in expect for key in document):
+            lists = [v for v in document.values() if v and isinstance(v, list)]
+            tables = [items for items in lists if isinstance(items[0], dict)]
+            document = tables[0] if len(tables) == 1 else document
+        if isinstance(document, list):
+            unit, items = "item", enumerate(document, 1)
+        else:
+            unit, items = "line", [(1, document)]
+    columns: list[str] = []
+    return Scan(path, unit, columns, _objects(f"{path}, {unit}", items, columns), typed=True)
+
+
+def _objects(
+    where: str, items: Iterable[tuple[int, Any]], columns: list[str]
+) -> Iterator[tuple[int, Record]]:
+    """Adds each new key to `columns`; later spellings of it take the first."""
+    spellings: dict[str, str] = {}
+    by_key: dict[str, str] = {}
+    for number, item in items:
+        if not isinstance(item, dict):
+            match item:
+                case [str(), dict() as fields]:  # CrossWOZ; the name is among the fields too
+                    item = fields
+                case _:
+                    raise InputError(f'{where} {number}: expected an object, {{"column": ...}}')
+        if not item.keys() <= spellings.keys():
+            for name in item:
+                if (key := name_key(name)) not in by_key:
+                    by_key[key] = name.strip()
+                    columns.append(name.strip())
+                spellings[name] = by_key[key]
+        yield number, {spellings[k]: v for k, v in item.items() if v is not None and v != ""}

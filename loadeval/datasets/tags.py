@@ -1,0 +1,54 @@
+"""Tagged tokens as a text and its entities. Reads BIO, IOB1, BIOES and BMES."""
+
+import re
+from collections.abc import Sequence
+
+from loadeval.core.case import Case, Entity
+
+TAG = re.compile(r"O|[BIMESLU]-\S+")
+# Han, kana and their punctuation: scripts written without spaces.
+_UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef\U00020000-\U0003ffff]")
+
+
+def tagged_case(tokens: Sequence[str], tags: Sequence[str], written: str = "") -> Case:
+    """`written` is the text before it was cut up, if known. Raises ValueError for a bad tag."""
+    if (starts := _find(tokens, written)) is None:
+        written = join_tokens(tokens)
+        starts = _find(tokens, written) or []
+    spans: list[tuple[str, int, int]] = []
+    inside = None
+    for token, tag, start in zip(tokens, tags, starts, strict=True):
+        if not TAG.fullmatch(tag):
+            raise ValueError(f"'{tag}' is not a tag like O, B-city or I-city")
+        name, end = tag[2:], start + len(token)
+        if name == inside and tag[0] in "IMEL":
+            spans[-1] = (name, spans[-1][1], end)
+        elif name:
+            spans.append((name, start, end))
+        inside = name if tag[0] in "BIM" else None
+    return Case(written, entities=[Entity(name, written[a:b], a, b) for name, a, b in spans])
+
+
+def join_tokens(tokens: Sequence[str]) -> str:
+    text = " ".join(tokens)
+    if not _UNSPACED.search(text):
+        return text
+    # Such sets are often tagged by character, digits and Latin letters too.
+    by_character = all(len(token) == 1 for token in tokens)
+    parts = [tokens[0]]
+    for token in tokens[1:]:
+        close = by_character or _UNSPACED.match(parts[-1][-1]) or _UNSPACED.match(token)
+        parts += [token] if close else [" ", token]
+    return "".join(parts)
+
+
+def _find(tokens: Sequence[str], text: str) -> list[int] | None:
+    """Where each token starts, if the text is made of just these."""
+    starts, end = [], 0
+    for token in tokens:
+        start = text.find(token, end)
+        if start < 0 or text[end:start].strip():
+            return None
+        starts.append(start)
+        end = start + len(token)
+    return None if text[end:].strip() else starts

@@ -1,0 +1,103 @@
+"""A table of a time column and series, such as a Grafana export, as numbers."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loadeval.core.errors import InputError
+from loadeval.datasets.header import name_key
+from loadeval.datasets.table import UNNAMED, as_text, scan_table
+from loadeval.datasets.timeseries_amounts import BadCell, decimal_mark, is_number, read_amounts
+from loadeval.datasets.timeseries_times import read_times
+
+MAX_CELLS = 10_000_000
+_T = TypeVar("_T")
+_TIME_NAMES = ("time", "timestamp", "date", "datetime", "seconds", "时间")
+_TIME_LIKE = re.compile(r"time|date|elapsed|epoch|时间|^(ts?|t_\w+|secs?|seconds|minutes?|hours?)$")
+_NO_VALUE = frozenset(
+    ("nan", "null", "none", "na", "n/a", "#n/a", "-", "–", "—", "undefined", "inf", "+inf", "-inf")
+)
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    values: NDArray[np.float64]  # NaN where blank
+    unit: str  # bytes, or as written, or empty
+    resolution: float  # what sizes such as "1.2 GiB" were rounded to
+
+
+@dataclass(frozen=True)
+class TimeTable:
+    times: NDArray[np.float64]  # seconds from the first row, rising
+    columns: dict[str, TimeColumn]
+    skipped: list[str]  # columns of text
+
+
+def read_timeseries(
+    path: Path, *, encoding: str = "utf-8", sheet: str | None = None, decimal: str | None = None
+) -> TimeTable:
+    scan = scan_table(path, encoding=encoding, sheet=sheet, expect=_TIME_NAMES)
+    numbers: list[int] = []
+    cells: dict[str, dict[int, str]] = {}  # by column, then row
+    for number, record in scan.rows:
+        for name, value in record.items():
+            if (text := as_text(value)).casefold() not in _NO_VALUE:
+                cells.setdefault(name, {})[len(numbers)] = text
+        numbers.append(number)
+        if len(numbers) * len(scan.columns) > MAX_CELLS:
+            raise InputError(f"{path}: over the limit of {MAX_CELLS:,} cells; export fewer rows")
+    if len(scan.columns) < 2 or not numbers:
+        raise InputError(f"{path}: expected a time column, then at least one series, and rows")
+    clock, names = _time_column(scan.columns, cells)
+    if names and all(map(is_number, names)):
+        raise InputError(f"{path}: the first row must name the columns, but holds numbers")
+
+    def read(name: str, reader: Callable[..., _T], *marks: str | None) -> _T:
+        try:
+            return reader(name, list(cells.get(name, {}).values()), *marks)
+        except BadCell as bad:
+            row, text = list(cells[name].items())[bad.index]
+            raise InputError(f"{scan.place(numbers[row])}, {name!r}: {text[:60]!r} {bad}") from None
+
+    if untimed := set(range(len(numbers))) - cells.get(clock, {}).keys():
+        raise InputError(f"{scan.place(numbers[min(untimed)])}: the row has no time")
+    skipped = [n for n in names if n in cells and not any(map(is_number, cells[n].values()))]
+    if skipped == names:
+        raise InputError(f"{path}: no column but the time holds numbers")
+    # A column of "1,234" alone is ambiguous; its neighbours may settle it.
+    marks = {decimal_mark(column.values()) for n, column in cells.items() if n != clock}
+    usual = next(iter(marks - {None})) if len(marks - {None}) == 1 else None
+    seconds = read(clock, read_times, decimal, usual)
+    times, slots, repeats = np.unique(seconds, return_inverse=True, return_counts=True)
+    for name in skipped:
+        if len(set(cells[name].values())) > 1 and np.median(repeats) > 1:
+            raise InputError(
+                f"{path}: times repeat, and {name!r} tells several series apart; give each its "
+                "own column (in Grafana, 'Series joined by time')"
+            )
+    columns = {}
+    for name in (name for name in names if name not in skipped):
+        amounts, unit, resolution = read(name, read_amounts, decimal, usual)
+        # Rows that share a time, as after a spreadsheet has dropped the seconds, are averaged.
+        at = slots[list(cells.get(name, {}))]
+        counts = np.bincount(at, minlength=len(times))
+        values = np.bincount(at, amounts, len(times)) / np.where(counts, counts, np.nan)
+        columns[name] = TimeColumn(values, unit, resolution)
+    return TimeTable(times - times[0], columns, skipped)
+
+
+def _time_column(columns: list[str], cells: dict[str, dict[int, str]]) -> tuple[str, list[str]]:
+    """The first column, unless only a later one is named as the time; and the other columns."""
+    clock, *names = columns
+    if (name_key(clock), name_key(names[0])) in (("date", "time"), ("日期", "时间")):
+        hours = cells.get(names.pop(0), {})
+        cells[clock] = {row: f"{day} {hours.get(row)}" for row, day in cells.get(clock, {}).items()}
+    elif not _TIME_LIKE.search(name_key(clock)):
+        clock = next((name for name in names if name_key(name) in _TIME_NAMES), clock)
+        names = [name for name in columns if name != clock]
+    return clock, [name for name in names if not name.startswith(UNNAMED) or name in cells]

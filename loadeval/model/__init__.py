@@ -1,1 +1,0 @@
-"""The values that every other package exchanges. Imports nothing of ours and does no I/O."""

@@ -1,0 +1,1 @@
+"""The files for other tools: JUnit, Markdown, CSV and the HdrHistogram log."""

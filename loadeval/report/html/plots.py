@@ -1,0 +1,175 @@
+"""The report's charts."""
+
+from collections.abc import Callable, Iterator, Mapping
+from math import ceil
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from loadeval.analysis.findings import CONTEXT
+from loadeval.analysis.leaks.units import MB, unit_of
+from loadeval.analysis.run import Run
+from loadeval.analysis.series import Column
+from loadeval.core.formatting import percent
+from loadeval.core.histogram import Histogram
+from loadeval.report.html.chart import (
+    BLUE,
+    GREY,
+    HALF,
+    ORANGE,
+    RED,
+    THIRD,
+    Band,
+    Line,
+    Ticks,
+    chart,
+)
+from loadeval.report.messages.catalogue import Words
+
+_STEPS_S: tuple[float, ...] = (0.2, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
+_STEPS_S += tuple(3600 * hours for hours in (1, 2, 3, 6, 12, 24, 48, 168, 720, 2160))
+_MOST_WORKLOADS = 5
+
+
+class Plots:
+    def __init__(self, run: Run, summary: Mapping[str, Any], t: Words) -> None:
+        self._run, self._series, self._summary, self._t = run, run.series, summary, t
+        start, end, loaded = (run.series[name] for name in ("start_s", "end_s", "loaded_s"))
+        self._breaks = np.flatnonzero(start[1:] > end[:-1] + 0.01) + 1
+        self.end_s = run.total.end_s
+        self._times = (start + end) / 2
+        # A rate over the sliver of a window at the end of the load is only noise.
+        self._loaded_s = np.where(loaded > loaded.max(initial=0) / 4, loaded, np.nan)
+        stability = summary["stability"]
+        self.bands = [
+            Band(span["start_s"], span["end_s"], kind, t.of("event", span.get("kind", "")))
+            for kind, spans in (
+                ("maintenance", stability["maintenance"]),
+                ("gap", summary["coverage"]["gaps"]),
+                ("event", stability["events"]),
+            )
+            for span in spans
+        ]
+
+    def timeline(self) -> Iterator[Markup]:
+        series, t, line = self._series, self._t, self._line
+        if ("load", "users") in series.gauges:
+            yield self._chart(t("chart.users"), [line("", series.gauges["load", "users"][:, 1])])
+        yield self._chart(t("chart.load"), [line("", series["turns"] / self._loaded_s)])
+        colours = {"max_ms": GREY, "p99_ms": ORANGE, "p50_ms": BLUE}
+        lines = [line(t.of("column", name), series[name], c) for name, c in colours.items()]
+        yield self._chart(t("chart.latency"), lines, log=True)
+        lines = [line(p, series[f"first_token_{p}_ms"], colours[f"{p}_ms"]) for p in ("p99", "p50")]
+        yield self._chart(t("chart.first_token"), lines)
+        lines = [line("", _ratio(series["failed"], series["turns"]), RED)]
+        yield self._chart(t("chart.errors"), lines, format_value=percent, y_range=(0, 0.01))
+        lines = self._correctness()
+        title = t("chart.least_right" if lines[_MOST_WORKLOADS:] else "chart.right")
+        yield self._chart(title, lines[:_MOST_WORKLOADS], format_value=percent, y_range=(0.9, 1))
+        for resource, scale in (("rss", MB), ("cpu", 1)):
+            lines = [
+                line(owner, gauge[:, 2] / scale)
+                for (owner, name), gauge in series.gauges.items()
+                if name == resource and owner not in CONTEXT
+            ]
+            yield self._chart(t(f"chart.{resource}"), lines)
+
+    def percentiles(self) -> Markup:
+        latency = self._run.total.histogram("latency")
+        if not latency.count:
+            return Markup()
+        nines = len(str(latency.count))  # enough to reach the slowest turn
+        labelled = range(0, min(nines, 5), 1 if nines < 7 else 2)
+        ticks = {float(n): f"{100 - 100 / 10**n:g}%" for n in labelled}
+        ticks[nines] = self._t("column.max_ms")
+        lines = [
+            _curve(self._t(f"report.{name}"), histogram, nines)
+            for name in ("latency", "first_token")
+            if (histogram := self._run.total.histogram(name)).count
+        ]
+        return chart(self._t("chart.percentiles"), lines, x_ticks=ticks, log=True, size=HALF)
+
+    def by_turn(self) -> Markup:
+        """The rows are spaced evenly, since later ones stand for ever more turns."""
+        rows = self._summary["latency"].get("by_turn", [])
+        if len(rows) < 2:
+            return Markup()
+        every = ceil(len(rows) / 11)
+        ticks = {float(n): "" if n % every else str(row["turn"]) for n, row in enumerate(rows)}
+        line = Line("", list(ticks), [row["mean_ms"] for row in rows], dots=True)
+        title, x_name = self._t("chart.by_turn"), self._t("chart.turn_number")
+        return chart(title, [line], x_ticks=ticks, x_name=x_name, size=HALF)
+
+    def resource(self, owner: str, resource: str, trend: Mapping[str, Any] | None = None) -> Markup:
+        """In the unit that `trend` was judged in, with its fitted line."""
+        series, t = self._series, self._t
+        gauge = series.gauges.get((owner, resource))
+        if gauge is None and not trend:
+            return Markup()
+        unit = trend["unit"] if trend else "bytes" if resource == "memory_used" else ""
+        if gauge is not None and not unit:
+            unit = unit_of(resource, gauge[:, 1]).name
+        scale = MB if unit == "bytes" else 1
+        if gauge is None:
+            lines = [self._line("", self._per_turn(series["wire_bytes"]))]
+        elif unit.endswith("per turn"):
+            used = gauge[:, 1] * series["loaded_s"] * (1000 if unit.startswith("ms") else 1)
+            lines = [self._line("", self._per_turn(used))]
+        else:
+            lines = [self._line("", gauge[:, 2] / scale, GREY)]
+            lines.append(self._line("", gauge[:, 0] / scale, BLUE))
+        y_range: tuple[float, float | None] = (0, None)
+        if trend and trend["line"]:
+            times, values = np.array(trend["line"]).T
+            colour = RED if trend["verdict"] == "growing" else "#1b2430"
+            lines.append(Line("", times, values / scale, colour, dashed=True))
+            # Wide enough that steady looks flat, and narrow enough that a leak shows.
+            y_range = (0.9 * trend["level"] / scale, 1.1 * trend["level"] / scale)
+        name = t.of("resource", resource)
+        name = t(f"chart.host_{resource}") if owner == "host" else name
+        title = (
+            t("chart.unit", name=name, unit=shown)
+            if (shown := t.of("unit", unit)) != unit
+            else name
+        )
+        return self._chart(title, lines, most_ticks=4, y_range=y_range, size=THIRD)
+
+    def _per_turn(self, used: Column) -> Column:
+        turns = self._series["turns"]
+        return _ratio(used, np.where(self._series["failed"] > 0.1 * turns, 0, turns))
+
+    def _correctness(self) -> list[Line]:
+        """A line for each workload, the least right first."""
+        total, series = self._run.total, self._series
+        right, judged = total.by("judged", 0, None, "right"), total.by("judged", 0)
+        workloads = sorted(judged, key=lambda name: right.get(name, 0) / (judged[name] or 1))
+        return [
+            self._line(self._t.of("owner", n), _ratio(series[f"right:{n}"], series[f"judged:{n}"]))
+            for n in workloads
+        ]
+
+    def _line(self, name: str, values: Column, colour: str = "") -> Line:
+        times, values = (
+            np.insert(column, self._breaks, np.nan) for column in (self._times, values)
+        )
+        return Line(name, times, values, colour, dots=len(values) < 4)
+
+    def _chart(self, title: str, lines: list[Line], most_ticks: int = 10, **how: Any) -> Markup:
+        ticks = _time_ticks(self.end_s, most_ticks, self._t.duration)
+        return chart(title, lines, x_ticks=ticks, bands=self.bands, **how)
+
+
+def _time_ticks(end_s: float, most: int, format_value: Callable[[float], str]) -> Ticks:
+    step = next((step for step in _STEPS_S if end_s / step <= most + 0.5), end_s)
+    ticks = {n * step: format_value(n * step) if n else "0" for n in range(int(end_s / step) + 1)}
+    return {end_s: ""} | ticks
+
+
+def _curve(name: str, histogram: Histogram, nines: int) -> Line:
+    places = np.linspace(0, nines, 121)
+    return Line(name, places, histogram.percentiles_ms(*(100 - 100 / 10**places)))
+
+
+def _ratio(parts: Column, wholes: Column) -> Column:
+    return parts / np.where(wholes > 0, wholes, np.nan)

@@ -1,0 +1,81 @@
+"""`report.html`: the document that a run is signed off on."""
+
+import json
+from collections.abc import Mapping
+from datetime import timedelta
+from decimal import Decimal
+from itertools import chain, zip_longest
+from typing import Any
+
+from loadeval.analysis.leaks.units import Unit
+from loadeval.analysis.run import Run
+from loadeval.core.transcript import Transcript, TranscriptTurn
+from loadeval.report.html.page import render
+from loadeval.report.html.plots import Plots
+from loadeval.report.html.sentences import Sentences
+from loadeval.report.messages.catalogue import Words
+from loadeval.standard.clauses import judge_clauses
+
+_STATUSES = ("fail", "inconclusive", "pass", "not_judged")
+_FAILED, _SLOW, _BREACHES = 8, 3, 20
+
+
+def report_html(run: Run, summary: Mapping[str, Any], lang: str) -> str:
+    t = Words(lang)
+    return render(
+        "report.html",
+        lang,
+        s=summary,
+        scenario=run.scenario,
+        target=run.manifest.scenario["target"],
+        window_s=float(max(run.series["loaded_s"], default=0)),
+        rows=len(run.series),
+        say=Sentences(t, summary),
+        plots=Plots(run, summary, t),
+        clauses=judge_clauses(summary),
+        gates=sorted(summary["gates"], key=lambda gate: _STATUSES.index(gate["status"])),
+        talks=_chosen(run.transcripts),
+        utc=lambda at_s: f"{run.started + timedelta(seconds=at_s):%Y-%m-%d %H:%M:%S} UTC",
+        size=lambda count: Unit("bytes").format(count).replace("bytes", "B"),
+        measured=_measured,
+        pairs=_pairs,
+        read=_read,
+    )
+
+
+def _chosen(transcripts: list[Transcript]) -> dict[str, list[Transcript]]:
+    """Failures are taken from each sort in turn, so that a common one does not hide the rest."""
+    sorts: dict[tuple[str, str], list[Transcript]] = {}
+    for conversation in transcripts:
+        if conversation.kind == "failed":
+            sorts.setdefault((conversation.workload, conversation.outcome), []).append(conversation)
+    failed = [conversation for conversation in chain(*zip_longest(*sorts.values())) if conversation]
+    slow, breaches = ([t for t in transcripts if t.kind == kind] for kind in ("slow", "breach"))
+    return {
+        "breach": sorted(breaches, key=lambda conversation: conversation.at_s)[:_BREACHES],
+        "failed": failed[:_FAILED],
+        "slow": sorted(slow, key=lambda conversation: -conversation.slowest_ms)[:_SLOW],
+    }
+
+
+def _measured(value: float, limit: float) -> str:
+    """Four digits, or more where those would hide which side of the limit it is on."""
+    for digits in range(4, 18):
+        short = float(f"{value:.{digits}g}")
+        if (short > limit, short < limit) == (value > limit, value < limit):
+            break
+    return format(Decimal(repr(value if value % 1 == 0 else short)).normalize(), ",f")
+
+
+def _pairs(values: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in values.items()
+    )
+
+
+def _read(line: TranscriptTurn) -> tuple[str, str]:
+    """A reply's text, and the rest of what was read from it."""
+    rest = {name: value for name, value in line.heard.items() if value is not False}
+    text = rest.pop("text", "")
+    return " ".join(map(str, text)) if isinstance(text, list) else str(text), _pairs(rest)

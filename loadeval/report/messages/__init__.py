@@ -1,0 +1,1 @@
+"""Every sentence of a report, in English and in Chinese."""

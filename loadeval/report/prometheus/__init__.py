@@ -1,0 +1,1 @@
+"""The metrics that a live run serves."""

@@ -1,0 +1,73 @@
+"""The metrics endpoint. Scrapes come on another thread, so they get finished snapshots."""
+
+import time
+from contextlib import suppress
+from threading import Event
+from wsgiref.simple_server import WSGIServer
+
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.core import Metric
+
+from loadeval.analysis.run import Run
+from loadeval.core.errors import InputError
+from loadeval.core.window import Window
+from loadeval.report.prometheus.metrics import Gauges, snapshot
+
+USUAL_PORT = 9464
+USUAL_INTERVAL_S = 5.0  # as in grafana/prometheus.yml
+MAX_WAIT_S = 20.0
+
+
+class Exporter:
+    def __init__(self, host: str, port: int | None, usual: bool) -> None:
+        """With no `port`, serves on the usual one if `usual`. Port 0 serves nothing."""
+        self.notes: list[str] = []
+        self._metrics: list[Metric] = []
+        self._server: WSGIServer | None = None
+        self._run: Run | None = None
+        self._gauges = Gauges()
+        self._scraped_s, self._interval_s = 0.0, USUAL_INTERVAL_S
+        self._final: list[Metric] | None = None
+        self._final_taken = Event()
+        wanted = USUAL_PORT if port is None and usual else port
+        if wanted:
+            registry = CollectorRegistry()
+            registry.register(self)
+            try:
+                self._server, _ = start_http_server(wanted, host, registry)
+                self.notes.append(f"Metrics at http://{host}:{wanted}/metrics")
+            except OSError as error:
+                problem = f"cannot serve metrics on {host}:{wanted}: {error.strerror}"
+                if port:
+                    raise InputError(problem) from None
+                self.notes.append(f"No metrics: {problem}. Choose another --metrics-port.")
+
+    def update(self, run: Run, window: Window) -> None:
+        if self._server:
+            self._run = run
+            self._gauges.add(run, window)
+            self._metrics = snapshot(run, self._gauges, ended=False)
+
+    def collect(self) -> list[Metric]:
+        now_s = time.monotonic()
+        self._interval_s = now_s - self._scraped_s if self._scraped_s else USUAL_INTERVAL_S
+        self._scraped_s = now_s
+        if self._final:
+            self._final_taken.set()
+            return self._final
+        return self._metrics
+
+    def close(self) -> None:
+        if self._server:
+            with suppress(KeyboardInterrupt):  # it skips the wait, and nothing else
+                self._await_last_scrape()
+            self._server.shutdown()
+            self._server.server_close()
+
+    def _await_last_scrape(self) -> None:
+        """So that a scraper ends with the summary's figures. Waits only if one is soon due."""
+        due_s = self._scraped_s + 1.1 * self._interval_s + 1 - time.monotonic()
+        if self._run and self._scraped_s and 0 < due_s <= MAX_WAIT_S:
+            self._final = snapshot(self._run, self._gauges, ended=True)
+            if self._final_taken.wait(due_s):
+                time.sleep(0.2)  # the reply is still being written

@@ -1,0 +1,155 @@
+"""The terminal while a run is live: a panel, or sparse plain lines where there is no terminal."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from queue import Full, Queue
+from threading import Thread
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from loadeval.analysis.figures import latency_figures, turn_figures
+from loadeval.analysis.findings import CONTEXT
+from loadeval.analysis.run import Run
+from loadeval.core.formatting import amount, format_duration, percent
+from loadeval.core.progress import Event
+from loadeval.core.text import printable
+from loadeval.core.window import Window, ratio
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+def describe_event(event: Event) -> str:
+    excused = f" (excused: {event.excused})" if event.excused else ""
+    return f"Event {event.kind} at {format_duration(event.start_s)}{excused}: {event.evidence}"
+
+
+def show(text: str) -> None:
+    """Print, and carry on if the terminal or the pipe has gone."""
+    try:
+        print(printable(text), flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+class Screen:
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._draws = False
+        self._lines: Queue[str | None] | None = None
+        self._recent = Window()
+        self._cells: dict[str, str] = {}
+        self._planned_s = self._loaded_s = 0.0
+        self._window_s, self._updated = 1.0, monotonic()
+
+    def say(self, text: str) -> None:
+        if self._quiet:
+            return
+        if self._lines:
+            with suppress(Full):
+                self._lines.put_nowait(text)
+        else:
+            show(text)
+
+    @contextmanager
+    def running(self, run: Run, folder: Path, notes: Sequence[str]) -> Iterator[None]:
+        manifest, load = run.manifest, run.scenario.load
+        self._planned_s, self._loaded_s = manifest.planned_s, run.total.loaded_s
+        self._window_s, self._updated = manifest.window_s, monotonic()
+        target = (
+            "the built-in demo bot" if manifest.demo else f"a {run.scenario.target.kind} target"
+        )
+        rate = f", {load.rate:g} arrivals a second" if load.rate else ""
+        time = (
+            f", for {format_duration(self._planned_s - self._loaded_s)}" if self._planned_s else ""
+        )
+        self.say(
+            f"{manifest.command} {run.scenario.name}: {target}, {load.users:,} users{rate}{time}"
+        )
+        watching = [f"Watching {name}: {how}" for name, how in manifest.watched.items()]
+        for line in (f"Recording to {folder}", *watching, *notes):
+            self.say(line)
+        self._draws = sys.stdout.isatty() and not self._quiet
+        self._lines = lines = Queue[str | None](1000)
+        # On a thread, since a write to a frozen terminal or a full pipe never returns.
+        printer = Thread(target=self._print, args=[lines], daemon=True)
+        printer.start()
+        try:
+            yield
+        finally:
+            self._lines = None
+            with suppress(Full):
+                lines.put_nowait(None)
+            printer.join(2)
+
+    def _print(self, lines: "Queue[str | None]") -> None:
+        if self._draws:
+            from rich.live import Live
+
+            live = Live(get_renderable=self._panel, refresh_per_second=2, transient=True)
+            with suppress(OSError), live:
+                for line in iter(lines.get, None):
+                    live.console.out(printable(line), highlight=False)
+                return
+        for line in iter(lines.get, None):
+            show(line)
+
+    def update(self, run: Run, window: Window) -> None:
+        self._loaded_s, self._updated = run.total.loaded_s, monotonic()
+        self._recent.extend(window)
+        # A line for each tenth of a short run, and each ten minutes of a long one.
+        every_s = min(max(self._planned_s / 10, 5), 600)
+        if self._quiet or (not self._draws and self._recent.loaded_s < every_s - 1e-6):
+            return
+        self._cells, self._recent = _cells(run, self._recent), Window()
+        if not self._draws:
+            left = (
+                f", {format_duration(self._planned_s - self._loaded_s)} left"
+                if self._planned_s
+                else ""
+            )
+            cells = "  ".join(f"{name} {value}" for name, value in self._cells.items())
+            self.say(f"[{format_duration(self._loaded_s)}{left}] {cells}")
+
+    def _panel(self) -> "RenderableType":
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        done_s = self._loaded_s + min(monotonic() - self._updated, self._window_s)
+        left = (
+            f", {format_duration(round(max(self._planned_s - done_s, 0)))} left"
+            if self._planned_s
+            else ""
+        )
+        head, figures = Table.grid(padding=(0, 2)), Table(box=None, pad_edge=False)
+        bar = ProgressBar(self._planned_s or None, done_s, width=40)
+        head.add_row(bar, f"{format_duration(round(done_s))}{left}")
+        cells = self._cells or {"waiting for the first window": ""}
+        for name in cells:
+            figures.add_column(Text(printable(name), "dim"), justify="right")
+        figures.add_row(*cells.values())
+        return Group(head, figures)
+
+
+def _cells(run: Run, recent: Window) -> dict[str, str]:
+    """Pace and latency are recent; errors and success are for the whole run."""
+    latency, total = latency_figures(recent.histogram("latency")), run.total
+    turns = turn_figures(total)
+    cells = {
+        "turns/s": amount(ratio(recent.total("turns"), recent.loaded_s)),
+        "p50": f"{amount(latency['p50_ms'])} ms",
+        "p99": f"{amount(latency['p99_ms'])} ms",
+        "errors": f"{turns['failed']:,} ({percent(turns['error_rate'])})",
+    }
+    if total.total("judged", None, "right") + total.total("judged", None, "wrong"):
+        right = ratio(total.total("judged", None, "right"), total.total("judged"))
+        cells["success"] = percent(right)
+    for (owner, resource), gauge in recent.gauges.items():
+        if resource == "rss" and owner not in CONTEXT:
+            cells[f"{owner} memory"] = f"{amount(gauge.mean / 2**20)} MB"
+    return cells

@@ -1,0 +1,69 @@
+"""The Dask actor that stands between the runner and one worker process on another host."""
+
+import asyncio
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from distributed import get_worker
+
+from loadeval.run.link import LocalLink
+from loadeval.worker.protocol import ORPHANED_S
+
+POLL_S = 5.0  # `receive` answers within this, so that silence means a lost host
+_FORGOTTEN_S = ORPHANED_S + 5  # under load, the worker has stopped by itself before this
+
+
+class Relay:
+    """Its methods are coroutines, so Dask runs them on its own loop, and none holds a thread."""
+
+    async def start(self, files: dict[str, bytes]) -> None:
+        self._reports: list[bytes | None] = []
+        self._news = asyncio.Event()
+        # Dask clears its own scratch space of what a killed worker left there.
+        folder = tempfile.mkdtemp(prefix="loadeval-", dir=get_worker().local_directory)
+        try:
+            for name, content in files.items():
+                path = Path(folder, name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+                path.chmod(0o700)  # it may be a token command
+            self._link = await LocalLink.start(folder)
+        except OSError:
+            shutil.rmtree(folder)
+            raise
+        self._watchdog = asyncio.timeout(_FORGOTTEN_S)
+        self._relaying = asyncio.create_task(self._relay(folder))
+
+    async def send(self, frames: bytes) -> None:
+        self._link.send(frames)
+
+    async def receive(self) -> list[bytes | None]:
+        """The reports since the last call. None comes last, once the worker is gone."""
+        with suppress(RuntimeError):  # the worker has ended
+            self._watchdog.reschedule(asyncio.get_running_loop().time() + _FORGOTTEN_S)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._news.wait(), POLL_S)
+        self._news.clear()
+        reports, self._reports = self._reports, []
+        return reports
+
+    async def end(self) -> None:
+        await self._link.close()
+        await self._relaying
+
+    async def _relay(self, folder: str) -> None:
+        try:
+            with suppress(TimeoutError):
+                async with self._watchdog:
+                    while (report := await self._link.receive()) is not None:
+                        self._pass_on(report)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+            self._pass_on(None)
+            await self._link.close()
+
+    def _pass_on(self, report: bytes | None) -> None:
+        self._reports.append(report)
+        self._news.set()

@@ -1,0 +1,45 @@
+"""Tells the scenario's webhook of events and of the verdict. A failure never harms the run."""
+
+import json
+import urllib.request
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPException
+from typing import Any
+
+from loadeval.core.conversation import Conversation
+from loadeval.core.template import Placeholders
+from loadeval.targets.transport.request import Endpoint
+
+TIMEOUT_S = 5
+MAX_WAITING = 20
+# Chat services read these as markup, and a target's words must not page a channel.
+_PLAIN = str.maketrans("<>@", "‹›＠")
+
+
+class Webhook:
+    def __init__(self, url: str | None, run: dict[str, str], say: Callable[[str], None]) -> None:
+        self._request = url and Endpoint("POST", url, {}, Placeholders(), "events.webhook").request(
+            Conversation("", 0, 0, "")
+        )
+        self._run, self._say = run, say
+        self._pool = ThreadPoolExecutor(1)
+        self._waiting: list[Any] = []
+
+    def tell(self, kind: str, text: str, **facts: Any) -> None:
+        self._waiting = [future for future in self._waiting if not future.done()]
+        if self._request and (len(self._waiting) < MAX_WAITING or kind == "verdict"):
+            words = f"loadeval {self._run['name']}: {text}".translate(_PLAIN)
+            body = {"type": kind, "text": words, "run": self._run, **facts}
+            self._waiting.append(self._pool.submit(self._post, json.dumps(body).encode()))
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+    def _post(self, body: bytes) -> None:
+        assert self._request
+        request = urllib.request.Request(self._request.url, body, self._request.headers)
+        try:
+            urllib.request.urlopen(request, timeout=TIMEOUT_S).close()
+        except (OSError, HTTPException) as error:  # its text could hold the URL, which is a secret
+            self._say(f"The webhook failed: {getattr(error, 'code', type(error).__name__)}.")

@@ -1,0 +1,1 @@
+"""Commands that work on several runs, or on none: compare, capacity and score."""

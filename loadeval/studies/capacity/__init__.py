@@ -1,0 +1,1 @@
+"""The search for the most users at which every gate holds."""

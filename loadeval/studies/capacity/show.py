@@ -1,0 +1,89 @@
+"""A capacity search in the terminal and as a page."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from loadeval.core.formatting import amount, percent
+from loadeval.report.terminal.live import show
+from loadeval.report.terminal.summary import show_verdict
+from loadeval.report.terminal.table import as_columns
+from loadeval.scenario.gate import Gate
+
+Result = Mapping[str, Any]
+HEAD = ("users", "answers/s", "p50 ms", "p99 ms", "errors", "right", "result")
+_STATUSES = {"tester": "tester was the limit", "short": "too short to judge", "unsure": "undecided"}
+
+
+def cells(step: Mapping[str, Any]) -> tuple[str, ...]:
+    """`right` is the worst workload's."""
+    right = min((share for share in step["right"].values() if share is not None), default=None)
+    figures = (amount(step[key]) for key in ("turns_per_s", "p50_ms", "p99_ms"))
+    status = _STATUSES.get(step["status"], step["status"])
+    return (f"{step['users']:,}", *figures, percent(step["error_rate"]), percent(right), status)
+
+
+def describe_step(step: Mapping[str, Any]) -> str:
+    users, _, _, p99, errors, _, status = cells(step)
+    return " ".join(
+        [f"{users} users: {status}. p99 {p99} ms, errors {errors}.", *step["reasons"][:1]]
+    )
+
+
+def headline(result: Result) -> str:
+    users = result["max_users"]
+    if not users:
+        return "No load passed" if result["limit"] == "target" else "No capacity was established"
+    count = f"{users:,} user{'s' * (users != 1)}"
+    return f"Every gate holds {'up to' if result['limit'] == 'target' else 'with at least'} {count}"
+
+
+def show_capacity(result: Result) -> None:
+    demo = " (the built-in demo bot, not a real system)" if result["demo"] else ""
+    show_verdict(result["verdict"], f"{result['name']}{demo}: {headline(result)}")
+    table = as_columns([HEAD, *map(cells, _by_load(result))], left=(6,))
+    notes = [f"  {note}" for note in result["notes"]]
+    show("\n".join([f"  - {result['reason']}", "", *table, "", *notes]))
+
+
+def _by_load(result: Result) -> list[Mapping[str, Any]]:
+    return sorted(result["steps"], key=lambda step: step["users"])
+
+
+def capacity_page(result: Result, gates: Sequence[Gate]) -> str:
+    from loadeval.report.html.chart import HALF, RED, Band, Line, chart
+    from loadeval.report.html.page import render
+
+    steps = _by_load(result)
+    users = [step["users"] for step in steps]
+    failing = result["failed_users"]
+    bands = [Band(failing, 2 * users[-1], "event", "a gate fails")] if failing else []
+
+    def line(name: str, values: list[float | None]) -> Line:
+        return Line(name, users, values, dots=True)  # type: ignore[arg-type]
+
+    def figure(name: str, key: str) -> Line:
+        return line(name, [step[key] for step in steps])
+
+    def limits(*paths: tuple[str, ...]) -> list[Line]:
+        ends = [0, *users[-1:]]
+        chosen = (gate for gate in gates if gate.path in paths and users)
+        return [Line(gate.text, ends, [gate.limit] * 2, RED, dashed=True) for gate in chosen]
+
+    def against_load(title: str, lines: list[Line], **options: Any) -> str:
+        return chart(title, lines, x_name="users", bands=bands, size=HALF, **options)
+
+    workloads = dict.fromkeys(workload for step in steps for workload in step["right"])
+    latency = [figure("p50", "p50_ms"), figure("p99", "p99_ms")]
+    right = [
+        line(workload, [step["right"].get(workload) for step in steps]) for workload in workloads
+    ]
+    errors = [figure("", "error_rate"), *limits(("turns", "error_rate"))]
+    charts = [
+        against_load("Latency, ms", latency + limits(("latency", "p50_ms"), ("latency", "p99_ms"))),
+        against_load("Turns answered a second", [figure("", "turns_per_s")]),
+        against_load("Answered right", right, format_value=percent, y_range=(0.9, 1)),
+        against_load("Failed turns", errors, format_value=percent, y_range=(0, 0.01)),
+    ]
+    rows = [(cells(step), step) for step in steps]
+    context = {"title": headline(result), "head": HEAD, "rows": rows, "charts": charts}
+    return render("capacity.html", "en", result=result, **context)

@@ -1,0 +1,63 @@
+"""Reads a run's folder for a comparison."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from loadeval.analysis.run import Run
+from loadeval.analysis.summary import summarize
+from loadeval.core.errors import InputError
+from loadeval.core.window import Window
+from loadeval.record.load import read_run
+from loadeval.record.store import HOURS, MINUTES, RAW, Record
+from loadeval.studies.compare.figures import Side
+
+BLOCKS = 10
+
+
+class _Result(msgspec.Struct):
+    """What identifies a line of results.jsonl, and how it ended."""
+
+    workload: str = msgspec.field(name="stream")
+    outcome: str
+    row: int | None = None
+    number: int | None = None
+    variant: str = ""
+
+
+def read_side(folder: Path) -> Side:
+    with Record(folder) as record:
+        run = read_run(record)
+        blocks = _blocks(record, run)
+    return Side(str(folder), run, summarize(run), blocks, _outcomes(folder, run))
+
+
+def _blocks(record: Record, run: Run) -> list[Window]:
+    """The run in equal stretches of time, less its maintenance."""
+    level = next((level for level in (HOURS, MINUTES) if record.count(level) >= 5 * BLOCKS), RAW)
+    blocks, maintenance = [Window() for _ in range(BLOCKS)], run.maintenance
+    loaded_s = 0.0
+    for window in record.windows(level):
+        middle = (loaded_s + window.loaded_s / 2) / (run.total.loaded_s or 1)
+        loaded_s += window.loaded_s
+        if not maintenance.touches(window.start_s, window.end_s):
+            blocks[min(int(middle * BLOCKS), BLOCKS - 1)].extend(window)
+    return blocks
+
+
+def _outcomes(folder: Path, run: Run) -> dict[tuple[Any, ...], bool]:
+    """Whether each case of an eval was right. Dialogues are the same only under the same seed."""
+    path, decode = folder / "results.jsonl", msgspec.json.Decoder(_Result).decode
+    if run.progress.ended != "finished" or not path.is_file():
+        return {}
+    try:
+        with path.open("rb") as file:
+            return {
+                (r.workload, r.row or (run.scenario.seed, r.number)): r.outcome
+                in ("right", "success")
+                for r in map(decode, file)
+                if not r.variant
+            }
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputError(f"{path}: cannot be read: {error}") from None

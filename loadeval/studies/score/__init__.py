@@ -1,0 +1,1 @@
+"""Judges saved results against a scenario's labels."""

@@ -1,0 +1,164 @@
+"""Judges saved results against a scenario's labels, with no target."""
+
+import filecmp
+from collections import defaultdict
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+from loadeval.analysis.findings import gate_findings, suite_findings, verdict_of
+from loadeval.analysis.gates import judge_gates
+from loadeval.core.case import Case
+from loadeval.core.conversation import DIALOGUES, Reply
+from loadeval.core.errors import InputError, suggest
+from loadeval.core.manifest import FORMAT
+from loadeval.core.redaction import MASK, Redactor
+from loadeval.core.window import Window
+from loadeval.datasets.header import name_key
+from loadeval.run.plan import Plan, make_plan
+from loadeval.scenario.suite import Suite
+from loadeval.studies.score.saved import Answers, Saved, SavedResults
+from loadeval.workloads.suite.figures import OPEN_MAPS, suite_figures
+from loadeval.workloads.suite.perturb import reworded
+from loadeval.workloads.suite.values import name, number, plain
+from loadeval.workloads.suite.workload import SuiteWorkload, failure
+
+_DRAIN_EVERY = 1000  # results
+
+
+def score(scenario_path: Path, results: Path, only: str | None = None) -> dict[str, Any]:
+    """The part of a summary that needs no load: the suites, their gates and the verdict."""
+    plan = make_plan(scenario_path, "eval", 0, {}, sends=False)
+    scenario = plan.scenario
+    figures = _score_suites(plan, results, only)
+    gates = [
+        gate
+        for gate in scenario.gates
+        if gate.path[:2] in [("suites", name) for name in figures]
+        and not (gate.period_s or gate.path[2:3] == ("latency",))
+    ]
+    suites = [suite for suite in scenario.suites if suite.name in figures]
+    scored = copy(scenario)
+    scored.gates, scored.suites = gates, suites
+    judged = [g for g in judge_gates(scored, {"suites": figures}, {}) if g["path"][0] == "suites"]
+    findings = [*gate_findings(judged), *suite_findings(figures)]
+    redactor = Redactor(plan.job.secrets)
+    for suite in figures.values():  # these hold the target's own words
+        suite |= {key: redactor.value(suite[key]) for key in (*OPEN_MAPS, "confusions")}
+    return {
+        "format": FORMAT,
+        "verdict": verdict_of(findings),
+        "reasons": [found["text"] for found in findings if found["status"] != "not_judged"],
+        "not_judged": [found["text"] for found in findings if found["status"] == "not_judged"]
+        + [f"{gate}: the results cannot show it." for gate in scenario.gates if gate not in gates],
+        "suites": figures,
+        "gates": judged,
+    }
+
+
+def _score_suites(plan: Plan, path: Path, only: str | None) -> dict[str, dict[str, Any]]:
+    scenario = plan.scenario
+    names = [suite.name for suite in scenario.suites]
+    if not names:
+        raise InputError("the scenario has no `suites`, so there are no labels to score against")
+    if only is not None and only not in names:
+        raise InputError(f"--suite: there is no suite '{only}'; {suggest(only, names)}")
+    results = SavedResults(path, scenario.encoding)
+    suites = [suite for suite in scenario.suites if only in (None, suite.name)]
+    if len(suites) > 1 and not results.names_workloads:
+        raise InputError(f"{path}: it has no `suite` column, so say which with --suite")
+    sheets = {suite.name: _Sheet(plan, suite, results) for suite in suites}
+    for place, saved in results:
+        workload = name(saved.workload) or (suites[0].name if len(suites) == 1 else DIALOGUES)
+        if workload in sheets:
+            try:
+                sheets[workload].add(saved)
+            except ValueError as error:
+                raise InputError(f"{place}: {error}") from None
+    if not any(any(sheet.seen) for sheet in sheets.values()):
+        raise InputError(f"{path}: no result matches a case, by its suite and its `id` or `text`")
+    return {name: sheet.finish() for name, sheet in sheets.items()}
+
+
+class _Sheet:
+    """One suite's cases, ticked off as their results are read."""
+
+    def __init__(self, plan: Plan, suite: Suite, results: SavedResults) -> None:
+        scenario, path = plan.scenario, results.path
+        self._suite, self._cases = suite, plan.job.cases[suite.name]
+        self._workload = SuiteWorkload(scenario, suite, self._cases)
+        mapping = scenario.reply_paths(suite) or {}
+        self._answers = Answers(results, suite.function, mapping)
+        data = scenario.path(suite.data)
+        unmarked = all(name_key(column) == key for key, column in self._answers.columns.items())
+        if unmarked and data.is_file() and filecmp.cmp(data, path, shallow=False):
+            raise InputError(f"{path}: these are the labels of '{suite.name}', not results")
+        self._window = Window()
+        self.seen = bytearray(len(self._cases))
+        self._read = self._unmatched = 0
+        # The rows that share each key, last first, so that repeats are matched in order.
+        self._rows: dict[str, list[int]] = defaultdict(list)
+        for row in reversed(range(len(self._cases))):
+            case = self._cases[row]
+            self._rows[_text_key(case)].append(row)
+            if case.id is not None:
+                self._rows[f"id:{name(case.id)}"].append(row)
+
+    def add(self, saved: Saved) -> None:
+        row = self._find(saved)
+        if row is None:
+            self._unmatched += 1
+            return
+        case, variant = self._cases[row], name(saved.variant) if saved.original else ""
+        if variant:
+            case = reworded(case, str(saved.text))
+        else:
+            self.seen[row] = True
+        self._score(case, self._answers.replies(saved.record), variant)
+
+    def finish(self) -> dict[str, Any]:
+        for case, seen in zip(self._cases, self.seen, strict=True):
+            if not seen:
+                self._score(case, [], "")
+        self._workload.drain(self._window)
+        matching = {
+            "missing": self.seen.count(0),
+            "unmatched": self._unmatched,
+            "columns": self._answers.columns,
+        }
+        return suite_figures(self._window, self._suite, len(self._cases)) | {"matching": matching}
+
+    def _score(self, case: Case, replies: list[Reply], variant: str) -> None:
+        turns = len(case.turns) if case.turns else 1
+        answered = len(replies) in (1, turns) and not any(map(failure, replies))
+        # Another tool may keep only a conversation's last reply.
+        padded = [Reply()] * (turns - len(replies)) + replies
+        self._workload.score(case, padded if answered else None, variant)
+        self._read += 1
+        if not self._read % _DRAIN_EVERY:
+            self._workload.drain(self._window)
+
+    def _find(self, saved: Saved) -> int | None:
+        """By id, or else by text. `row` only settles doubts, since the data may have changed."""
+        text = saved.original or saved.text
+        key = _key(text, saved.text2)
+        keys = [key] if saved.id is None else [f"id:{name(saved.id)}", key]
+        row = int(number(saved.row) or 0) - 1
+        if 0 <= row < len(self._cases) and (saved.original or not self.seen[row]):
+            case = self._cases[row]
+            same_id = case.id is not None and name(case.id) == name(saved.id)
+            if same_id or (saved.id is None and (key == _text_key(case) or MASK in key)):
+                return row
+        rows = next((self._rows[key] for key in keys if key in self._rows), [])
+        while len(rows) > 1 and self.seen[rows[-1]]:
+            rows.pop()
+        return rows[-1] if rows and (saved.original or not self.seen[rows[-1]]) else None
+
+
+def _text_key(case: Case) -> str:
+    return _key([turn.text for turn in case.turns] if case.turns else case.text, case.text2)
+
+
+def _key(text: Any, text2: Any) -> str:
+    texts = text if isinstance(text, list) else [text, text2]
+    return "text:" + "\n".join(plain(part) for part in texts if part is not None)

@@ -1,0 +1,165 @@
+"""Puts one chat completion together, from its chunks or from a whole body."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from loadeval.core.errors import TurnError
+from loadeval.core.meter import Meter
+from loadeval.core.template import as_text
+from loadeval.targets.framing.sse import DONE, ChunkTimer, EventParser
+from loadeval.targets.mapping import excerpt
+
+
+class _Function(Struct, gc=False):
+    name: str | None = None
+    arguments: Any = None  # text, though a few servers send the object
+
+
+class _CallPiece(Struct, gc=False):
+    index: int | None = None
+    id: str | None = None
+    function: _Function | None = None
+
+
+class _Delta(Struct, gc=False):
+    content: str | list[dict[str, Any]] | None = None
+    refusal: str | None = None
+    reasoning_content: Any = None
+    reasoning: Any = None
+    tool_calls: list[_CallPiece] | None = None
+
+
+class _Choice(Struct, gc=False):
+    index: int | None = 0
+    delta: _Delta | None = None
+    message: _Delta | None = None
+    finish_reason: str | None = None
+
+
+class _Details(Struct, gc=False):
+    reasoning_tokens: int | None = None
+
+
+class _Usage(Struct, gc=False):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    completion_tokens_details: _Details | None = None
+
+
+class _Chunk(Struct, gc=False):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+
+_decode = msgspec.json.Decoder(_Chunk).decode
+
+
+class Call(Struct):
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = []
+
+
+class Answer:
+    def __init__(self, pace: ChunkTimer) -> None:
+        self.texts: list[str] = []
+        self.calls: dict[int | str, Call] = {}
+        self.finish_reason = ""
+        self.refused = False
+        self._pace, self._parser = pace, EventParser()
+        self._usage: _Usage | None = None
+        self._reasoned = False
+        self._first_ns = self._last_ns = 0  # of any output, reasoning included
+        pace.at_ns = 0  # the wait between two requests is no gap between chunks
+
+    def feed(self, data: bytes, now_ns: int) -> None:
+        if events := self._parser.feed(data):
+            self._take(events, now_ns)
+
+    def finish(self, body: bytes, now_ns: int, meter: Meter) -> None:
+        """`body` is the answer, where it was not streamed."""
+        if body:
+            self._take([body], 0)
+        elif events := self._parser.finish():
+            self._take(events, now_ns)
+        self._count_tokens(meter)
+        if self.finish_reason in ("error", "abort"):
+            raise TurnError("target_error", f"finish_reason is {self.finish_reason}")
+        if body and not (self.finish_reason or self.texts or self.calls):
+            raise TurnError("bad_reply", f"not a chat completion: {excerpt(body)}")
+        if not (body or self.finish_reason):
+            said = "".join(self.texts) or excerpt(self._parser.other)
+            raise TurnError("bad_reply", f"the stream ended with no finish_reason: {said}")
+
+    def _take(self, events: list[bytes], now_ns: int) -> None:
+        """`now_ns` is 0 for a whole answer, whose pieces cannot be timed."""
+        say, pieces, reasoning = self.texts.append, 0, False
+        for data in events:
+            try:
+                chunk = _decode(data)
+            except (ValueError, RecursionError):
+                if data.strip() in (DONE, b""):
+                    continue
+                raise TurnError("bad_reply", f"not a chat completion: {excerpt(data)}") from None
+            if chunk.error:
+                raise TurnError("target_error", as_text(chunk.error))
+            if chunk.usage:
+                self._usage = chunk.usage  # some servers send a running total
+            for choice in chunk.choices or ():
+                if choice.index:
+                    continue
+                if choice.finish_reason:
+                    self.finish_reason = choice.finish_reason
+                if (delta := choice.delta or choice.message) is None:
+                    continue
+                text = delta.content
+                if text and type(text) is str and not delta.tool_calls:
+                    say(text)
+                    pieces += 1
+                else:
+                    pieces += self._take_other(delta)
+                if delta.reasoning_content or delta.reasoning:
+                    reasoning = self._reasoned = True
+        if now_ns and (pieces or reasoning):
+            self._first_ns, self._last_ns = self._first_ns or now_ns, now_ns
+            if reasoning:
+                self._pace.reasoned(now_ns)
+            if pieces:
+                self._pace.wrote(pieces, now_ns)
+
+    def _take_other(self, delta: _Delta) -> bool:
+        """Whether the chunk held any of the answer."""
+        text = delta.content or delta.refusal
+        if isinstance(text, list):
+            text = "".join([as_text(part.get("text")) for part in text])
+        if text:
+            self.texts.append(text)
+        self.refused = self.refused or bool(delta.refusal)
+        for piece in delta.tool_calls or ():
+            latest = next(reversed(self.calls), 0)
+            key = piece.index if piece.index is not None else piece.id or latest
+            call = self.calls.setdefault(key, Call())
+            call.id = piece.id or call.id
+            if piece.function:
+                call.name = piece.function.name or call.name
+                call.arguments.append(as_text(piece.function.arguments))
+        return bool(text or delta.tool_calls)
+
+    def _count_tokens(self, meter: Meter) -> None:
+        if not (usage := self._usage):
+            return
+        window, tokens = meter.window, usage.completion_tokens
+        if usage.prompt_tokens is not None:
+            window.count("tokens", ("prompt",), usage.prompt_tokens)
+        if tokens is None:
+            return
+        window.count("tokens", ("completion",), tokens)
+        if usage.completion_tokens_details and not self._reasoned:
+            # Reasoning that is not streamed was written before the first chunk.
+            tokens -= usage.completion_tokens_details.reasoning_tokens or 0
+        if tokens > 1 and self._last_ns > self._first_ns:
+            window.count("writing", ("tokens",), tokens - 1)
+            window.count("writing", ("ns",), self._last_ns - self._first_ns)

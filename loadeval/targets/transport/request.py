@@ -1,0 +1,109 @@
+"""Builds requests. All that is constant is encoded once."""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from string import punctuation
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote, urlencode, urlsplit
+
+from loadeval.core.conversation import Conversation
+from loadeval.core.errors import InputError
+from loadeval.core.template import Placeholders, as_text, fill
+from loadeval.scenario.secrets import basic_credentials
+
+CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
+# A value put into a URL or a header can never end its line or start another part.
+_in_url = partial(quote, safe="", errors="replace")
+in_header = partial(quote, safe=punctuation + " ", errors="replace")
+
+
+class Origin(NamedTuple):
+    secure: bool
+    host: str
+    port: int
+    authority: str
+
+
+class Request:
+    """A request's head. `wire` is its bytes, up to the value of Content-Length."""
+
+    __slots__ = ("headers", "method", "origin", "path", "wire")
+
+    def __init__(self, method: str, origin: Origin, path: str, headers: dict[str, str]) -> None:
+        self.method, self.origin, self.path, self.headers = method, origin, path, headers
+        lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+        self.wire = f"{method} {path} HTTP/1.1\r\n{lines}Content-Length: ".encode()
+
+    @property
+    def url(self) -> str:
+        return f"{'https' if self.origin.secure else 'http'}://{self.origin.authority}{self.path}"
+
+    def with_headers(self, more: Mapping[str, str]) -> "Request":
+        return Request(self.method, self.origin, self.path, _merged(self.headers, more))
+
+    def with_query(self, query: str) -> "Request":
+        path = self.path + ("&" if "?" in self.path else "?") + query
+        return Request(self.method, self.origin, path, self.headers)
+
+
+class Endpoint:
+    """A method, URL and headers that may hold placeholders."""
+
+    def __init__(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        placeholders: Placeholders,
+        place: str,
+        content_type: str | None = CONTENT_TYPES["json"],
+    ) -> None:
+        parts = urlsplit(url)
+        secure = parts.scheme in ("https", "wss")
+        authority = parts.netloc.rpartition("@")[2]
+        port = parts.port or (443 if secure else 80)
+        self.origin = Origin(secure, parts.hostname or "", port, authority)
+        self._method = method.upper()
+        path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+        pieces = re.split(r"(\{[^{}]+\})", path)
+        pieces[::2] = [quote(piece, safe=punctuation) for piece in pieces[::2]]
+        self._path = placeholders.text("".join(pieces), f"{place}: url", _in_url)
+
+        usual = {"Host": authority, "User-Agent": "loadeval"}
+        if content_type:
+            usual["Content-Type"] = content_type
+        if parts.username or parts.password:
+            login = unquote(parts.username or ""), unquote(parts.password or "")
+            usual["Authorization"] = f"Basic {basic_credentials(*login)}"
+        self._headers = {}
+        for name, value in _merged(usual, headers).items():
+            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+                raise InputError(f"{place}: '{name}' cannot be the name of a header")
+            if name.lower() in ("content-length", "transfer-encoding"):
+                raise InputError(f"{place}: the header {name} is set for each request; remove it")
+            if re.search(r"[\0\r\n]", value.strip()):
+                raise InputError(f"{place}: the header {name} has a line break in it")
+            self._headers[name] = placeholders.text(value.strip(), f"{place}: headers", in_header)
+        self.constant: Request | None = None
+        if all(isinstance(part, str) for part in (self._path, *self._headers.values())):
+            self.constant = self.request(Conversation("", 0, 0, ""))
+
+    def request(self, conversation: Conversation) -> Request:
+        if self.constant:
+            return self.constant
+        headers = {name: fill(value, conversation) for name, value in self._headers.items()}
+        return Request(self._method, self.origin, fill(self._path, conversation), headers)
+
+
+def form_encoded(document: Any) -> str:
+    """A list becomes a repeated field; any other value that is not text is sent as JSON."""
+    if not isinstance(document, dict):
+        raise InputError("a form's `request` must be keys and values")
+    values = ((k, v if isinstance(v, list | tuple) else [v]) for k, v in document.items())
+    return urlencode([(key, as_text(item)) for key, items in values for item in items])
+
+
+def _merged(headers: Mapping[str, str], more: Mapping[str, str]) -> dict[str, str]:
+    replaced = {name.lower() for name in more}
+    return {**{k: v for k, v in headers.items() if k.lower() not in replaced}, **more}

@@ -1,0 +1,1 @@
+"""What the users say. Each workload scripts conversations and judges them, with no I/O."""

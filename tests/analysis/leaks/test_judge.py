@@ -1,0 +1,144 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks import trend as benchmark
+from benchmarks.trend_plain import DAY, HOUR, LEAKS, WEEK, wander
+from loadeval.analysis.leaks.judge import Rules, judge
+from loadeval.analysis.leaks.units import MB, Unit, unit_of
+
+BYTES = Unit("bytes", 4 * MB)
+MINUTES = np.arange(0, WEEK, 60.0)
+
+
+def week(values, times=MINUTES, restarts=(), **rules):
+    noise = np.random.default_rng(1).normal(0, MB, len(times))
+    return judge(times, values + noise, Rules(BYTES, **rules), (0, WEEK), restarts)
+
+
+def soak(megabytes):
+    return judge(np.arange(len(megabytes)) + 0.5, megabytes * MB, Rules(BYTES), (0, len(megabytes)))
+
+
+@pytest.mark.parametrize("family", benchmark.FAMILIES)
+def test_accuracy_on_a_seeded_subset(family):
+    counts = benchmark.tally(benchmark.FAMILIES[family], each=4, seed=7)
+    assert benchmark.share(counts, benchmark.ours, "growing", leaks=LEAKS) >= 0.97
+    assert benchmark.share(counts, benchmark.ours, "stable", leaks=LEAKS) == 0
+    assert benchmark.share(counts, benchmark.ours, "growing") <= 0.01
+    assert benchmark.share(counts, benchmark.ours, "stable") >= 0.9
+    assert benchmark.share(counts, benchmark.mann_kendall, "growing") > 0.2
+
+
+def test_the_benchmarks_mann_kendall_agrees_with_scipy():
+    hours = np.arange(168.0)
+    for seed in range(40):
+        values = np.random.default_rng(seed).normal(size=168) + 0.003 * hours
+        tau, p = stats.kendalltau(hours[6:], values[6:])
+        assert (benchmark.mann_kendall(hours * HOUR, values) == "growing") == (tau > 0 and p < 0.05)
+
+
+def test_a_late_leak_has_its_pace_onset_and_exhaustion():
+    found = week((1000 + 100 * np.maximum(MINUTES / DAY - 4, 0)) * MB, limit=2000 * MB)
+    assert found.verdict == "growing"
+    assert found.pace_per_day == pytest.approx(100 * MB, rel=0.02)
+    assert found.pace_low_per_day < found.pace_per_day < found.pace_high_per_day
+    assert found.onset_s == pytest.approx(4 * DAY, abs=4 * HOUR)
+    assert found.exhaustion_s == pytest.approx(7 * DAY, rel=0.03)  # 700 MB are left
+    assert found.line[-1][1] == pytest.approx(1300 * MB, rel=0.01)
+
+
+def test_the_interval_usually_holds_the_true_pace_under_correlated_noise():
+    held = 0
+    for seed in range(60):
+        noise = wander(np.random.default_rng(seed), MINUTES, 5 * MB, 2 * HOUR)
+        found = week((1000 + 30 * MINUTES / DAY) * MB + noise)
+        held += found.pace_low_per_day < 30 * MB < found.pace_high_per_day
+    assert held >= 52
+
+
+@pytest.mark.parametrize(
+    ("weekly", "verdict"), [(0, "stable"), (0.03, "stable"), (0.07, "growing")]
+)
+def test_the_budget_divides_stable_from_growing(weekly, verdict):
+    found = week(1000 * MB * (1 + weekly * MINUTES / WEEK))
+    assert found.verdict == verdict
+    assert found.budget_per_day == pytest.approx(50 * MB / 7, rel=0.04)
+    assert found.detectable_per_day >= found.budget_per_day
+
+
+def test_restarts_do_not_hide_a_leak():
+    restarts = np.arange(1, 14) * DAY / 2
+    leaking = (500 + 400 * (MINUTES % (DAY / 2)) / DAY) * MB
+    assert week(leaking).verdict == "stable"  # unmarked, it is a collector's sawtooth
+    found = week(leaking, restarts=restarts)
+    assert found.verdict == "growing"
+    assert found.pace_per_day == pytest.approx(400 * MB, rel=0.02)
+    warming = (500 + 100 * np.minimum(MINUTES % (DAY / 2) / HOUR, 1)) * MB
+    assert week(warming, restarts=restarts).verdict == "stable"
+
+
+def test_a_pause_between_stairs_is_not_stable():
+    stairs = 30 * MB * (MINUTES[:, None] > np.array([0.5, 1.2, 2.5, 3.1, 4.2]) * DAY).sum(axis=1)
+    assert week(1000 * MB + stairs).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("hours", [0.5, 3, 10, 20])
+def test_a_steep_rise_at_the_very_end_is_never_stable(hours):
+    rise = np.maximum(MINUTES - (WEEK - hours * HOUR), 0) / (hours * HOUR)
+    assert week((1000 + 200 * rise) * MB).verdict != "stable"
+
+
+@pytest.mark.parametrize(
+    ("kept", "words"),
+    [
+        (MINUTES < 5 * DAY, "stop"),
+        (MINUTES > 6 * DAY, "cover"),
+        ((MINUTES < DAY) | (MINUTES > 6 * DAY), "cover"),
+        (MINUTES < 0, "Too few"),
+    ],
+)
+def test_partial_samples_are_not_stable(kept, words):
+    found = week(np.where(kept, 1000 * MB, np.nan))
+    assert found.verdict == "inconclusive"
+    assert words in found.reason
+
+
+def test_noise_that_could_hide_a_leak_is_not_stable():
+    for seed in range(20):
+        assert soak(1000 + np.random.default_rng(seed).normal(0, 150, 40)).verdict != "growing"
+    assert soak(1000 + 200 * np.sin(np.arange(40) / 2)).verdict == "inconclusive"
+
+
+def test_short_soaks():
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        seconds = np.arange(rng.integers(20, 61))
+        creep = 45 + np.cumsum(rng.choice([0, 0.004, 0.25], len(seconds), p=[0.8, 0.15, 0.05]))
+        assert soak(creep).verdict == "stable"
+        assert soak(creep + 20 * (seconds > len(seconds) / 2)).verdict == "stable"
+        late = np.maximum(seconds + rng.random() - (len(seconds) - 6.7), 0)
+        assert soak(creep + late).verdict == "growing"
+        dialogues = np.cumsum(rng.uniform(15, 25, 120) * (np.arange(120) > 15))
+        assert soak(650 + dialogues * 0.01).verdict == "growing"
+
+
+def test_slowing_growth_in_a_short_run_is_inconclusive():
+    found = soak(500 - 200 * np.exp(-np.arange(300) / 120))
+    assert found.verdict == "inconclusive"
+    assert "slowing" in found.reason
+
+
+@pytest.mark.filterwarnings("error")
+def test_any_series_gets_a_verdict_that_is_valid_json():
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        count = rng.choice([1, 2, 7, 8, 9, 12, 20, 50, 200, 1000])
+        gaps = rng.choice([np.ones(count), rng.lognormal(0, 2, count)])
+        times = np.cumsum(gaps * rng.choice([0.01, 1, 60, 3600, 200_000, 3e6]))
+        shapes = [0 * times, times, -times, rng.normal(size=count), rng.random(count) > 0.9]
+        values = rng.choice(shapes) * rng.choice([1e-9, 1, 1e20])
+        found = judge(times, values, Rules(unit_of("x", values), limit=1e9), (0, times[-1]))
+        assert json.loads(json.dumps(found.plain(), allow_nan=False))["reason"].endswith(".")

@@ -1,0 +1,70 @@
+import random
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from loadeval.core.errors import InputError
+from loadeval.core.histogram import Histogram
+from loadeval.core.transcript import Transcript
+from loadeval.core.window import Window
+from loadeval.record.store import HOURS, MINUTES, RAW, Record, Writer
+from loadeval.run.plan import make_plan
+from tests.support.cli import write_scenario
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    return make_plan(write_scenario(tmp_path, "http://127.0.0.1:1"), "soak", None, {}).manifest
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_level_adds_up_to_the_total_across_gaps_and_reopenings(tmp_path, manifest, seed):
+    chance, at_s, written = random.Random(seed), 0.0, []
+    for segment in range(4):
+        with closing(Writer(tmp_path / "run", None if segment else manifest)) as writer:
+            for _ in range(chance.choice([1, 7, 400])):
+                window, turns = Window(at_s, at_s + 10, 10), chance.randint(1, 50)
+                window.count("turns", ("dialogues", "ok"), turns)
+                window.detail("labels", ("s", str(turns)), turns)
+                window.histograms["latency", ""] = Histogram()
+                window.histograms["latency", ""].record(np.full(turns, turns * 10**6))
+                writer.write({}, window)
+                written.append((at_s, turns))
+                at_s += 10
+        at_s += chance.choice([0.3, 45.5, 5000])
+    total = sum(turns for _, turns in written)
+    with Record(tmp_path / "run") as record:
+        for level in (RAW, MINUTES, HOURS):
+            windows = list(record.windows(level))
+            assert sum(window.total("turns") for window in windows) == total
+            assert sum(window.loaded_s for window in windows) == 10 * len(written)
+        whole = record.total()
+        assert whole.total("labels") == whole.histogram("latency").count == total
+        outside = record.total(skip=lambda start_s, end_s: start_s < 3700 and end_s > 35)
+        assert outside.total("turns") == sum(n for at, n in written if not 25 < at < 3700)
+
+
+def test_transcripts_are_bounded_and_keep_the_slowest_and_the_first_failure(tmp_path, manifest):
+    with closing(Writer(tmp_path / "run", manifest)) as writer:
+        for n in range(500):
+            kinds = ("slow", "failed", "ordinary")
+            writer.write(
+                {}, None, [Transcript(k, "s", n, "", n, "x", n * 7 % 500, []) for k in kinds]
+            )
+        kept = writer.transcripts()
+    assert len(kept) == 20 + 10 + 200
+    assert sorted(t.slowest_ms for t in kept if t.kind == "slow") == list(range(480, 500))
+    assert min(t.number for t in kept if t.kind == "failed") == 0
+
+
+def test_a_newer_or_broken_record_is_refused_in_words(tmp_path, manifest):
+    Writer(tmp_path / "run", manifest).close()
+    with closing(sqlite3.connect(tmp_path / "run" / "record.sqlite")) as db:
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="format 99"):
+        Record(tmp_path / "run")
+    (tmp_path / "run" / "record.sqlite").write_text("nonsense" * 100)
+    with pytest.raises(InputError, match="cannot be read"):
+        Record(tmp_path / "run")

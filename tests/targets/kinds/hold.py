@@ -1,0 +1,88 @@
+"""Holds conversations with a target in this process, through the engine's own user."""
+
+import asyncio
+from dataclasses import dataclass
+
+import uvloop
+from aiohttp import web
+from msgspec import convert
+
+from loadeval.core.case import Case
+from loadeval.core.meter import Meter
+from loadeval.scenario.root import from_plain
+from loadeval.targets.registry import make_target
+from loadeval.worker.pool import UserPool
+from loadeval.worker.protocol import Go
+from loadeval.worker.user import User
+from loadeval.workloads.dialogue.workload import DialogueWorkload
+from loadeval.workloads.suite.workload import SuiteWorkload
+
+TASK = {"food": "thai", "area": "north"}
+
+
+@dataclass
+class Held:
+    conversations: list
+    window: object
+
+    @property
+    def conversation(self):
+        return self.conversations[0]
+
+    @property
+    def said(self):
+        return [message.text for message in self.conversation.messages]
+
+    @property
+    def outcomes(self):
+        return [
+            conversation.error.kind if conversation.error else conversation.outcome
+            for conversation in self.conversations
+        ]
+
+    def checks(self, result):
+        return self.window.by("slot_checks", 1, None, None, None, result)
+
+    def times(self, name):
+        return self.window.histogram(name)
+
+
+def hold(target, count=1, cases=None, suite=None, think=0, **dialogues):
+    """One user holds `count` dialogues of TASK, or else the `cases` of a suite."""
+    plain = {"target": target, "load": {"users": 1, "think": think}}
+    if cases:
+        plain["suites"] = [{"name": "suite", "data": "-", "function": "intent"} | (suite or {})]
+    else:
+        plain["dialogues"] = {"tasks": "-"} | dialogues
+    scenario, meter, conversations = from_plain(plain), Meter(), []
+    if cases:
+        stream = SuiteWorkload(scenario, scenario.suites[0], [convert(c, Case) for c in cases])
+    else:
+        stream = DialogueWorkload(scenario, list(TASK), [TASK] * count)
+    judge = stream.judge
+    stream.judge = lambda conversation: conversations.append(conversation) or judge(conversation)
+
+    async def run():
+        made = make_target(scenario, meter)
+        await made.start()
+        crew = UserPool(scenario, [stream], [], meter, Go(0, 1, 0, 0.0, None, 1.0), print)
+        user = User(crew, 0, made.channel())
+        task = crew.supervise(user, user.run(0))
+        while not (await asyncio.wait([task], timeout=0.02))[0]:
+            crew.sweep()
+        task.result()
+        crew.drain()
+        await made.stop()
+        await asyncio.sleep(0.005)  # for connections to close
+
+    uvloop.run(run())
+    return Held(conversations, meter.window)
+
+
+async def streamed(request, *pieces):
+    """Sends bytes as they are; a number is a pause in seconds."""
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    for piece in pieces:
+        await (response.write(piece) if isinstance(piece, bytes) else asyncio.sleep(piece))
+    return response

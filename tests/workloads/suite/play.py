@@ -1,0 +1,57 @@
+"""Plays a suite in memory, as the engine would in `eval`."""
+
+import msgspec
+
+from loadeval.core.case import Case
+from loadeval.core.conversation import Conversation, Reply
+from loadeval.core.errors import TurnError
+from loadeval.core.window import Window
+from loadeval.scenario.root import from_plain
+from loadeval.workloads.suite.figures import suite_figures
+from loadeval.workloads.suite.workload import SuiteWorkload
+
+FAIL = object()
+
+
+def converse(workload, number, answer):
+    """`answer(conversation)` gives the reply's fields, or FAIL."""
+    conversation = Conversation(workload.name, number, 0, f"s{number}")
+    script = workload.script(conversation)
+    message = next(script)
+    while message:
+        conversation.message = message
+        conversation.messages.append(message)
+        fields = answer(conversation)
+        if fields is not FAIL and "items" in fields:
+            fields = {"items": [Reply(**item) for item in fields["items"]]}
+        if fields is FAIL or (reply := Reply(**fields)).is_empty():
+            conversation.error = TurnError("timeout")
+            break
+        conversation.replies.append(reply)
+        message = script.send(reply)
+    workload.judge(conversation)
+    return conversation
+
+
+def make(function, cases, scenario=None, **options):
+    suite = {"name": "s", "function": function, "data": "cases.jsonl", **options}
+    made = from_plain({"target": {"kind": "demo"}, "suites": [suite], **(scenario or {})})
+    return SuiteWorkload(made, made.suites[0], msgspec.convert(cases, list[Case])), made.suites[0]
+
+
+def play(function, cases, answer, passes=1, **options):
+    """The suite's figures, with its results under `lines`. `answer` may be a list, by row."""
+    workload, suite = make(function, cases, **options)
+    ask = answer if callable(answer) else lambda conversation: answer[conversation.case.row]
+    conversations = [converse(workload, number, ask) for number in range(workload.size * passes)]
+    window = Window()
+    workload.drain(window)
+    lines = sorted(
+        (line for conversation in conversations for line in workload.results(conversation)),
+        key=lambda x: x["row"],
+    )
+    return suite_figures(window, suite, len(cases)) | {"lines": lines}
+
+
+def is_right(function, case, reply, **options):
+    return play(function, [{"text": "x", **case}], [reply], **options)["right"] == 1
