@@ -6,7 +6,7 @@ from typing import Any
 from loadeval.analysis.leaks.units import Unit
 from loadeval.analysis.run import Run
 from loadeval.core.errors import TESTER_LIMIT
-from loadeval.core.formatting import format_duration, number
+from loadeval.messages.formatting import format_duration, number
 from loadeval.workloads.dialogue.figures import never_said_done
 
 Summary = Mapping[str, Any]
@@ -157,7 +157,7 @@ def _events(run: Run) -> Iterator[Finding]:
                 if first
                 else ("?", "?")
             )
-            evidence = first.evidence.rstrip(".") if first else "no longer listed"
+            evidence = str(first.evidence).rstrip(".") if first else "no longer listed"
             yield finding("event", kind=kind, start=start, end=end, evidence=evidence, count=count)
 
 
@@ -230,7 +230,7 @@ def _unjudged(run: Run, summary: Summary) -> Iterator[Finding]:
                 else dialogues["ended"]
             )
             if not done:
-                yield finding("none_ended", workload=workload)
+                yield finding("none_ended", stream=workload)
     if (
         dialogues
         and dialogues["ended"]

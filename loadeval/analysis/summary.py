@@ -10,9 +10,11 @@ from loadeval.analysis.gates import judge_gates
 from loadeval.analysis.leaks.resources import judge_resources
 from loadeval.analysis.run import Run
 from loadeval.core.manifest import FORMAT
+from loadeval.messages.plain import as_plain
 from loadeval.scenario.events import KINDS
 from loadeval.workloads.dialogue.figures import causes
 
+Summary = dict[str, Any]
 EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 _STANDARD_RESOURCES = {"rss", "vms", "cpu", "handles", "network"}
 
@@ -23,7 +25,7 @@ def summarize(run: Run) -> dict[str, Any]:
     figures["coverage"] = {
         "planned_s": manifest.planned_s or figures["coverage"]["loaded_s"],
         **figures["coverage"],
-        "gaps": to_builtins(progress.gaps),
+        "gaps": [to_builtins(gap) | {"cause": str(gap.cause)} for gap in progress.gaps],
         "ended": "live" if run.live else progress.ended or "killed",
     }
     if figures["dialogues"]:
@@ -56,7 +58,7 @@ def summarize(run: Run) -> dict[str, Any]:
             "workers": progress.workers,
             "trial": manifest.trial,
             "data": to_builtins(manifest.data),
-            "watched": manifest.watched,
+            "watched": {name: str(how) for name, how in manifest.watched.items()},
             "hardware": manifest.hardware,
             "versions": manifest.versions,
         },
@@ -68,7 +70,9 @@ def summarize(run: Run) -> dict[str, Any]:
 def _stability(run: Run, figures: dict[str, Any]) -> dict[str, Any]:
     """`unmet` names each condition of the standard's stability test that the run lacks."""
     scenario, findings = run.scenario, run.findings
-    resources = judge_resources(run.series, scenario) if run.manifest.command == "soak" else {}
+    resources = (
+        as_plain(judge_resources(run.series, scenario)) if run.manifest.command == "soak" else {}
+    )
     watched = of_target(resources).values()
     conditions = {
         "duration": run.total.loaded_s >= scenario.standard_s - 1,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 from typer import Option
 
+from loadeval.cli.conclude import conclude
 from loadeval.cli.options import DemoOpt, LangOpt, RunArg, ScenarioArg, find_scenario, read_duration
 from loadeval.core.errors import InputError
 
@@ -138,11 +139,3 @@ def _launch(plan: "Plan", given: dict[str, Any], resuming: bool = False) -> NoRe
 
         options.hosts = Cluster(given["cluster"], plan)
     conclude(*launch(plan, options, Screen()))
-
-
-def conclude(folder: Path, summary: dict[str, Any]) -> NoReturn:
-    from loadeval.analysis.summary import EXIT_STATUS
-    from loadeval.report.terminal.summary import show_summary
-
-    show_summary(summary, folder)
-    raise typer.Exit(EXIT_STATUS[summary["verdict"]])

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from loadeval.cli.load import conclude
+from loadeval.cli.conclude import conclude
 from loadeval.cli.options import LangOpt, RunArg
 from loadeval.core.errors import InputError
 
@@ -35,7 +35,7 @@ def rate(
     lang: LangOpt = "en",
 ) -> None:
     """Export conversations for people to rate, or read their ratings back."""
-    from loadeval.core.formatting import amount
+    from loadeval.messages.formatting import amount
     from loadeval.report.outputs import write_outputs
     from loadeval.report.terminal.live import show
     from loadeval.standard.rating_sheets import SHEET, export_sheet, read_sheets

@@ -32,13 +32,12 @@ def trend(
 
     Exit status: 0 all stable, 1 any growing, 3 inconclusive.
     """
-    import json
-
     from loadeval.analysis.leaks.judge import Rules, judge
     from loadeval.analysis.leaks.units import unit_of
     from loadeval.cli.options import read_duration
     from loadeval.core.text import printable
     from loadeval.datasets.timeseries import read_timeseries
+    from loadeval.messages import plain as messages
     from loadeval.scenario.root import STANDARD_DAYS
 
     if not 0 <= budget <= 1:
@@ -57,7 +56,7 @@ def trend(
     for name in table.skipped:
         typer.echo(printable(f"not judged, since it holds no numbers: {name}"), err=True)
     if as_json:
-        print(json.dumps({name: found.plain() for name, found in trends.items()}, indent=2))
+        print(messages.as_json(trends))
     else:
         for name, found in trends.items():
             print(printable(f"{found.verdict:<13} {name}: {found.reason}"))

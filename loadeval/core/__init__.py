@@ -1,1 +1,1 @@
-"""The values that every other package exchanges. Imports nothing of ours."""
+"""The values that every other package exchanges."""

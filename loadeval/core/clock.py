@@ -1,12 +1,32 @@
-"""The clock of run time."""
+"""Every reading of time that decides when something happens.
+
+Scheduling code is handed a `Clock`, so that a test can run a week in virtual time by giving it a
+subclass that reads its event loop's time. Transports stamp replies with `perf_counter_ns` directly.
+"""
 
 import time
+from collections.abc import Callable
 
-NEVER = 2**62  # later than any reading of perf_counter_ns
+NEVER = 2**62  # This is later than any stamp.
+# Linux's monotonic clock stops while the host is suspended. On macOS it keeps counting.
+_COUNTS_SUSPENSION = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
-def elapsed_s() -> float:
-    """Never steps with the wall clock, but does count the time that the host is suspended."""
-    if hasattr(time, "CLOCK_BOOTTIME"):
-        return time.clock_gettime(time.CLOCK_BOOTTIME)
-    return time.clock_gettime(time.CLOCK_MONOTONIC)  # on macOS this one counts sleep
+class Clock:
+    """The host's own clocks."""
+
+    def __init__(self) -> None:
+        # Latency is measured with this. It is an attribute so that a call costs no Python frame.
+        self.stamp_ns: Callable[[], int] = time.perf_counter_ns
+
+    def elapsed_s(self) -> float:
+        """Never steps with the wall clock, but does count the time that the host is suspended."""
+        return time.clock_gettime(_COUNTS_SUSPENSION)
+
+    def wall_s(self) -> float:
+        """Seconds since the epoch. It may step, so no duration is taken from it during a run."""
+        return time.time()
+
+    def cpu_s(self) -> float:
+        """The CPU time that this process has used."""
+        return time.process_time()

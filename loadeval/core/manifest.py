@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from loadeval.messages.phrase import Text
+
 FORMAT = 1
 Command = Literal["soak", "run", "eval"]
 
@@ -30,7 +32,7 @@ class Manifest(Struct, kw_only=True):
     overrides: dict[str, Any]
     data: list[DataFile]
     slots: list[str]
-    watched: dict[str, str]  # name -> how it was found, in words
+    watched: dict[str, Text]  # by name: how it was found
     trial: dict[str, float]  # turns, median_ms, and cold_start_s for an engine
     hardware: dict[str, Any]
     versions: dict[str, str]

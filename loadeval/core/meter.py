@@ -7,6 +7,7 @@ import numpy as np
 from loadeval.core.histogram import Array, Histogram
 from loadeval.core.redaction import Redactor
 from loadeval.core.window import ProcessEvent, Window
+from loadeval.messages.phrase import Text
 
 
 class Meter:
@@ -26,7 +27,7 @@ class Meter:
     def record(self, name: str, workload: str, nanos: Array) -> None:
         self.window.histograms.setdefault((name, workload), Histogram()).record(nanos)
 
-    def mark(self, kind: str, owner: str, detail: str) -> None:
+    def mark(self, kind: str, owner: str, detail: Text) -> None:
         self.window.marks.append(ProcessEvent(self.run_time(), kind, owner, detail))
 
     def drain(self) -> None:

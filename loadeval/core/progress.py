@@ -2,18 +2,20 @@
 
 from msgspec import Struct
 
+from loadeval.messages.phrase import Text
+
 
 class Gap(Struct):
     start_s: float
     end_s: float
-    cause: str
+    cause: Text
 
 
 class Event(Struct):
     kind: str  # crash, hang, errors, wrong_answers or slowdown
     start_s: float
     end_s: float
-    evidence: str
+    evidence: Text
     excused: str = ""  # "maintenance" or "allowance" when the scenario lets it pass
 
 
@@ -29,7 +31,7 @@ class Progress(Struct):
     """How far the run has got. Saved with each window, so the two always agree."""
 
     ended: str = ""  # "" while live or killed; else finished, interrupted, gate, cap or error
-    note: str = ""  # why, in words
+    note: Text = ""  # why it ended
     gaps: list[Gap] = []
     next_number: int = 0  # no conversation has had this number or a later one
     workers: int = 1

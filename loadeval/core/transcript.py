@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from loadeval.messages.phrase import Text
+
 
 class TranscriptTurn(Struct, omit_defaults=True):
     """One turn of a transcript."""
@@ -27,4 +29,4 @@ class Transcript(Struct, omit_defaults=True):
     lines: list[TranscriptTurn]
     variant: str = ""
     task: dict[str, Any] = {}
-    note: str = ""
+    note: Text = ""

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from loadeval.core.histogram import Histogram
+from loadeval.messages.phrase import Text
 
 Labels = tuple[str, ...]
 Counts = dict[Labels, float]
@@ -40,7 +41,7 @@ class ProcessEvent(Struct, frozen=True):
     at_s: float
     kind: str
     owner: str
-    detail: str = ""
+    detail: Text = ""
 
 
 class Window(Struct, omit_defaults=True):
@@ -48,6 +49,10 @@ class Window(Struct, omit_defaults=True):
     start_s: float = 0.0
     end_s: float = 0.0
     loaded_s: float = 0.0
+    # From the timeline: the seconds spent in each phase, and the load that was planned, in seconds
+    # of full load. They are stamped on after the workers' windows have been merged.
+    phases: dict[str, float] = {}
+    planned_load_s: float = 0.0
     counters: dict[str, Counts] = {}
     # Counters with many labels. The record keeps these once per run, not per window.
     details: dict[str, Counts] = {}
@@ -109,6 +114,9 @@ class Window(Struct, omit_defaults=True):
             self.start_s = other.start_s
         self.end_s = other.end_s
         self.loaded_s += other.loaded_s
+        self.planned_load_s += other.planned_load_s
+        for phase, seconds in other.phases.items():
+            self.phases[phase] = self.phases.get(phase, 0) + seconds
 
     def _add_figures(self, other: "Window") -> None:
         for name, counts in other.counters.items():

@@ -122,7 +122,7 @@ class Sampler(Watcher):
         self._adopts = scenario.watch != []
         default = [Watch(name="bot", pid=target_pid)] if target_pid else []
         super().__init__(default if scenario.watch is None else scenario.watch, scenario.folder)
-        url = urlsplit(getattr(scenario.target, "url", ""))
+        url = urlsplit(scenario.target.address or "")
         if scenario.watch is None and not target_pid and url.hostname:
             try:
                 if not find.is_loopback(url.hostname):

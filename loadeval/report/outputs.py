@@ -10,13 +10,14 @@ from typing import Any
 from loadeval.analysis.ratings import rating_figures
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import summarize
+from loadeval.messages.formatting import Language
 from loadeval.record.files import write_file
 from loadeval.record.load import read_ratings, read_run, series_level
 from loadeval.record.store import Record
 
 
 def write_outputs(
-    folder: Path, lang: str = "en", reports: bool = True, strict: bool = False
+    folder: Path, lang: Language = "en", reports: bool = True, strict: bool = False
 ) -> dict[str, Any]:
     """The summary goes first, and unless `strict`, a report that fails only warns."""
     with Record(folder) as record:
@@ -40,7 +41,7 @@ def write_outputs(
 
 
 def _reports(
-    record: Record, run: Run, summary: dict[str, Any], lang: str
+    record: Record, run: Run, summary: dict[str, Any], lang: Language
 ) -> dict[str, Callable[[], str | Iterable[str]]]:
     """Smallest first, for a disk that is nearly full."""
     from loadeval.report.files.hlog import hlog_lines

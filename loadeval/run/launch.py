@@ -13,24 +13,25 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from msgspec import to_builtins
-
+from loadeval.analysis.summary import Summary
+from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.progress import Event
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
+from loadeval.messages.formatting import Language
 from loadeval.monitor.host import describe_hardware
 from loadeval.monitor.sampler import Sampler
+from loadeval.record.recorder import Recorder
 from loadeval.record.store import Writer, check_unused
 from loadeval.report.outputs import write_outputs
 from loadeval.report.prometheus.exporter import Exporter
 from loadeval.report.terminal.live import Screen, describe_event
+from loadeval.report.webhook import Webhook
 from loadeval.run.link import Hosts
 from loadeval.run.plan import Plan, check_rate
-from loadeval.run.recorder import Recorder
 from loadeval.run.setup import RunSetup, set_up
 from loadeval.run.supervisor import Supervisor
-from loadeval.run.webhook import Webhook
 
 RESERVE = ".reserve"
 RESERVE_BYTES = 8 * 1024 * 1024
@@ -42,13 +43,13 @@ class Options:
     resume: bool = False
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = None  # None: the usual one for a soak or a run; 0: none
-    lang: str = "en"
+    lang: Language = "en"
     hosts: Hosts | None = None
     on_signal: Callable[[], None] = lambda: None  # hears of a Ctrl-C too late to stop the run
     reports: bool = True  # False writes summary.json alone
 
 
-def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, dict[str, Any]]:
+def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, Summary]:
     """Returns the run's folder and its summary."""
     folder = options.out or new_folder(plan.scenario.name)
     name = {"name": plan.scenario.name, "id": plan.manifest.id, "folder": str(folder)}
@@ -66,10 +67,7 @@ def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, dict[str
             )
         with _signals_deferred(options.on_signal):
             summary = write_outputs(folder, options.lang, options.reports)
-        verdict, reasons = summary["verdict"], summary["reasons"]
-        webhook.tell(
-            "verdict", " ".join([f"{verdict}.", *reasons]), verdict=verdict, reasons=reasons
-        )
+        webhook.tell_verdict(summary)
     return folder, summary
 
 
@@ -122,7 +120,7 @@ class _Launch:
         recorder, screen, folder = Recorder(writer), self._screen, writer.folder
         run, results, idle_cause = recorder.run, None, ""
         if self._options.resume:
-            idle_cause = run.progress.note or run.progress.ended or "the tester was killed"
+            idle_cause = str(run.progress.note) or run.progress.ended or "the tester was killed"
         if run.manifest.command == "eval":
             results = self._stack.enter_context((folder / "results.jsonl").open("wb", buffering=0))
 
@@ -131,13 +129,13 @@ class _Launch:
             screen.update(run, window)
             for event in events:
                 screen.say(describe_event(event))
-                self._webhook.tell("event", describe_event(event), event=to_builtins(event))
+                self._webhook.tell_event(event)
 
         exporter.update(run, Window())
         unwatched = sampler.notes if run.manifest.command == "soak" else []
         notes = [*self._plan.notes, *exporter.notes, *unwatched]
         self._supervisor = Supervisor(
-            self._setup, recorder, sampler, results, on_window, screen.say
+            self._setup, recorder, sampler, results, on_window, screen.say, Clock()
         )
         with screen.running(run, folder, notes):
             with _reserve(folder):

@@ -11,24 +11,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from loadeval.analysis.figures import figures_of
-from loadeval.analysis.gates import check_path
-from loadeval.analysis.run import Run
-from loadeval.analysis.summary import summarize
+from loadeval.analysis.gate_paths import check_gates
 from loadeval.core.case import Case
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import InputError, suggest
-from loadeval.core.formatting import format_duration
 from loadeval.core.manifest import Command, DataFile, Manifest
 from loadeval.core.template import as_text
-from loadeval.core.window import Window
 from loadeval.datasets.cases import load_cases
 from loadeval.datasets.tasks import load_accounts, load_tasks
+from loadeval.messages.formatting import format_duration
 from loadeval.scenario.load import load_scenario
-from loadeval.scenario.local import LocalTarget
 from loadeval.scenario.root import Scenario, to_plain
 from loadeval.scenario.secrets import is_credential, masked, secrets_of
-from loadeval.scenario.target import DemoTarget
 from loadeval.worker.protocol import Job
 
 _LIBRARIES = ("loadeval", "uvloop", "httptools", "aiohttp", "msgspec", "numpy", "psutil")
@@ -52,8 +46,7 @@ class Plan:
 
     @property
     def most_workers(self) -> int:
-        local = isinstance(self.scenario.target, LocalTarget)  # its pipes belong to one process
-        return 1 if local else self.scenario.load.users
+        return 1 if self.scenario.target.traits.started_by_worker else self.scenario.load.users
 
 
 def make_plan(
@@ -85,7 +78,7 @@ def make_plan(
         started=datetime.now(UTC).isoformat(timespec="milliseconds"),
         planned_s=planned_s,
         window_s=1.0 if planned_s <= 3600 else 10.0,
-        demo=isinstance(scenario.target, DemoTarget),
+        demo=scenario.target.traits.is_demo,
         scenario=masked(scenario),
         scenario_path=str(path.resolve()),
         overrides=dict(overrides),
@@ -99,7 +92,7 @@ def make_plan(
     try:
         _check_columns(scenario, job)
         _check_load(scenario, planned_s)
-        _check_gates(scenario, manifest)
+        check_gates(scenario, manifest)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return Plan(scenario, job, manifest, notes)
@@ -177,11 +170,3 @@ def check_rate(scenario: Scenario, dialogue_turns: int) -> None:
             f"think time before each message, needs more than {needed:,.0f} users, and "
             f"load.users is {load.users:,}. Raise the users, or lower the rate or the think time"
         )
-
-
-def _check_gates(scenario: Scenario, manifest: Manifest) -> None:
-    if scenario.gates:
-        whole = summarize(Run(manifest, scenario))
-        period = figures_of(Window(), scenario, manifest)
-        for gate in scenario.gates:
-            check_path(gate, period if gate.period_s else whole)

@@ -10,7 +10,6 @@ from loadeval.demo.launch import start_demo
 from loadeval.run.link import Hosts, ThisHost
 from loadeval.run.plan import Plan
 from loadeval.run.workers import WorkerGroup, WorkerLost
-from loadeval.scenario.target import DemoTarget
 from loadeval.worker.file_limit import raise_file_limit
 from loadeval.worker.protocol import frame
 
@@ -29,8 +28,8 @@ class RunSetup:
         await self._start_workers()  # first, so that the workers start up while the bot does
         stack.push_async_callback(lambda: self.workers.shut_down())
         job, target = plan.job, plan.scenario.target
-        if isinstance(target, DemoTarget):
-            bot = start_demo(target.options, plan.scenario.folder)
+        if target.traits.is_demo:
+            bot = start_demo(job.scenario["target"]["options"], plan.scenario.folder)
             stack.callback(bot.stop)
             self.bot_pid = bot.pid
             plain = {k: v for k, v in job.scenario["target"].items() if k != "options"}

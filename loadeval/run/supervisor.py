@@ -2,19 +2,19 @@
 
 import asyncio
 import sqlite3
-import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from functools import partial
 from typing import BinaryIO
 
-from loadeval.core.clock import elapsed_s
+from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.progress import Event
 from loadeval.core.window import Window
+from loadeval.messages.phrase import Text
 from loadeval.monitor.sampler import Sampler
+from loadeval.record.recorder import Recorder
 from loadeval.run.readings import Readings
-from loadeval.run.recorder import Recorder
 from loadeval.run.setup import RunSetup
 from loadeval.run.workers import WorkerLost
 from loadeval.worker.protocol import Closed, Go
@@ -33,29 +33,31 @@ class Supervisor:
         results: BinaryIO | None,
         on_window: Callable[[Window, list[Event]], None],
         say: Callable[[str], None],
+        clock: Clock,
     ) -> None:
+        self._clock = clock
         self._setup, self._recorder, self._run = setup, recorder, recorder.run
         self._results, self._on_window, self._say = results, on_window, say
         self._readings = Readings(sampler, self.now, lambda: setup.workers.pids)
-        self._ending: tuple[str, str] | None = None
+        self._ending: tuple[str, Text] | None = None
         self._unwritable = False
-        self._wall_offset_s = time.time() - elapsed_s()
+        self._wall_offset_s = self._clock.wall_s() - self._clock.elapsed_s()
         # Only the wall clock can tell how long a run lay idle. If it was set back, no time passed.
-        idle_s = time.time() - self._run.started.timestamp()
-        self._zero = elapsed_s() - max(idle_s, self._run.total.end_s)
+        idle_s = self._clock.wall_s() - self._run.started.timestamp()
+        self._zero = self._clock.elapsed_s() - max(idle_s, self._run.total.end_s)
 
     def now(self) -> float:
-        return elapsed_s() - self._zero
+        return self._clock.elapsed_s() - self._zero
 
-    def stop(self, ended: str, note: str = "") -> None:
+    def stop(self, ended: str, note: Text = "") -> None:
         self._ending = self._ending or (ended, note)
         self._setup.workers.stop()
 
-    async def hold(self, idle_cause: str) -> tuple[str, str]:
+    async def hold(self, idle_cause: str) -> tuple[str, Text]:
         """Returns how the run ended, and why. `idle_cause` explains a resumed run's gap."""
         run, fruitless = self._run, 0
         if not idle_cause:
-            self._zero = elapsed_s()
+            self._zero = self._clock.elapsed_s()
         idle = (run.total.end_s, idle_cause) if idle_cause else None
         while not self._ending:
             loaded_s, start_s = run.total.loaded_s, self.now() if idle else 0.0
@@ -134,7 +136,10 @@ class Supervisor:
             self.stop("gate", self._recorder.stop_reason)
 
     def _note_clock_step(self) -> None:
-        offset_s, self._wall_offset_s = self._wall_offset_s, time.time() - elapsed_s()
+        offset_s, self._wall_offset_s = (
+            self._wall_offset_s,
+            self._clock.wall_s() - self._clock.elapsed_s(),
+        )
         if abs(step_s := self._wall_offset_s - offset_s) > CLOCK_STEP_S:
             self._say(f"The wall clock stepped by {step_s:+,.0f}s. No figure depends on it.")
 

@@ -6,7 +6,7 @@ from msgspec import field
 
 from loadeval.core.errors import suggest
 from loadeval.scenario.base import Seconds
-from loadeval.scenario.target import NetworkTarget, check_path
+from loadeval.scenario.target import NetworkTarget, Traits, check_path
 
 
 class _AddsRequest(NetworkTarget, kw_only=True):
@@ -19,6 +19,9 @@ class _AddsRequest(NetworkTarget, kw_only=True):
 
 
 class RasaTarget(_AddsRequest, tag="rasa", kw_only=True):
+    # A user holds its next conversation on a second connection while the tracker is read.
+    traits = Traits(connections_per_user=2, suites_share_reply_paths=False)
+
     token: str | None = None
     api: bool = True  # whether the server runs with --enable-api
     domain: str | None = None  # a file or a folder, read in place of the API's /domain
@@ -29,6 +32,9 @@ class RasaTarget(_AddsRequest, tag="rasa", kw_only=True):
 
 
 class OpenAITarget(_AddsRequest, tag="openai", kw_only=True):
+    # An agent shows slots only when it calls a tool.
+    traits = Traits(slots_in_every_reply=False, streams_tokens=True)
+
     model: str
     api_key: str | None = None
     timeout: Seconds = field(default_factory=lambda: Seconds(120))

@@ -5,10 +5,12 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from loadeval.scenario.base import Seconds, check_hook, check_pattern
-from loadeval.scenario.target import MappedTarget
+from loadeval.scenario.target import MappedTarget, Traits
 
 
 class LocalTarget(MappedTarget, kw_only=True):
+    traits = Traits(started_by_worker=True)
+
     pool: Annotated[int, Meta(ge=1, le=256)] = 1
     env: dict[str, str] = {}
     ready: str | None = None  # a line of its output; with none, it is ready once it answers

@@ -120,8 +120,9 @@ class Scenario(Section, kw_only=True):
         return STANDARD_DAYS[self.mode] * 86400.0
 
     def reply_paths(self, suite: Suite | None) -> dict[str, str] | None:
-        """A stream's mapping, as the scenario gives it. Rasa's suites use another endpoint."""
-        inherited = None if suite and isinstance(self.target, RasaTarget) else self.target.reply
+        """A stream's mapping, as the scenario gives it."""
+        shared = not suite or self.target.traits.suites_share_reply_paths
+        inherited = self.target.reply if shared else None
         return (suite and suite.reply) or inherited
 
     def path(self, relative: str) -> Path:

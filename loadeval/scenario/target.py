@@ -1,10 +1,10 @@
 """The `target` keys that kinds share, and those of `kind: http`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
 import jmespath
-from msgspec import Meta, field
+from msgspec import Meta, Struct, field
 
 from loadeval.core.conversation import REPLY_FIELDS
 from loadeval.core.errors import suggest
@@ -46,7 +46,24 @@ class Tls(Section):
     key: str | None = None
 
 
+class Traits(Struct, frozen=True, kw_only=True):
+    """What other packages may know of a kind of target. They never ask which kind it is."""
+
+    # The tester starts it, and talks to it through pipes that belong to one worker on this host.
+    started_by_worker: bool = False
+    # It is the built-in bot, so nothing that a run shows of it is evidence about a real system.
+    is_demo: bool = False
+    connections_per_user: int = 1
+    # False where slots come only now and then, so that a reply without them is no mistake.
+    slots_in_every_reply: bool = True
+    streams_tokens: bool = False
+    # False where suites go to another endpoint, whose replies have another shape.
+    suites_share_reply_paths: bool = True
+
+
 class BaseTarget(Section, tag_field="kind", kw_only=True):
+    traits: ClassVar[Traits] = Traits()
+
     timeout: Seconds = field(default_factory=lambda: Seconds(10))
     max_reply_bytes: Annotated[int, Meta(ge=1)] = 8 * 1024 * 1024
 
@@ -57,6 +74,11 @@ class BaseTarget(Section, tag_field="kind", kw_only=True):
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
+
+    @property
+    def address(self) -> str | None:
+        """The URL that load is sent to, for a kind that has one."""
+        return None
 
 
 class MappedTarget(BaseTarget, kw_only=True):
@@ -90,6 +112,10 @@ class NetworkTarget(MappedTarget, kw_only=True):
             check_url(self.proxy, "http", "https")
         check_hook(self.sign)
 
+    @property
+    def address(self) -> str:
+        return self.url
+
     def schemes(self) -> tuple[str, ...]:
         return ("http", "https")
 
@@ -114,5 +140,7 @@ class HttpTarget(NetworkTarget, tag="http", kw_only=True):
 
 class DemoTarget(MappedTarget, tag="demo", kw_only=True):
     """The built-in bot. `options` are the switches of `loadeval demo`, without their dashes."""
+
+    traits = Traits(is_demo=True)
 
     options: dict[str, str] = {}

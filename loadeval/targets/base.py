@@ -1,5 +1,6 @@
 """What the engine needs from every kind of target."""
 
+import asyncio
 from abc import ABC, abstractmethod
 
 from loadeval.core.conversation import Conversation, Reply
@@ -45,8 +46,8 @@ class Target(ABC):
     # conversation.
     releases_users = False
 
-    async def start(self) -> None:  # noqa: B027
-        """Get ready for load, or raise InputError."""
+    async def start(self, tasks: asyncio.TaskGroup) -> None:  # noqa: B027
+        """Get ready for load, or raise InputError. `tasks` owns its tasks until after `stop`."""
 
     @abstractmethod
     def channel(self) -> Channel: ...

@@ -4,8 +4,8 @@ import asyncio
 from collections import deque
 from math import sqrt
 from random import Random
-from time import perf_counter_ns
 
+from loadeval.core.clock import Clock
 from loadeval.scenario.root import Load
 
 # Timers count whole milliseconds. An arrival may start that much early, and is then timed from its
@@ -38,7 +38,8 @@ class Arrivals:
 class Pacer:
     """Hands arrivals to free users, with one timer for them all."""
 
-    def __init__(self, arrivals: Arrivals, end_ns: int) -> None:
+    def __init__(self, arrivals: Arrivals, end_ns: int, clock: Clock) -> None:
+        self._stamp_ns = clock.stamp_ns
         self.end_ns = end_ns
         self._arrivals = arrivals
         self._loop = asyncio.get_running_loop()
@@ -54,11 +55,11 @@ class Pacer:
 
     def close(self) -> None:
         """Arrivals that are already due are still handed out."""
-        self.end_ns = min(self.end_ns, perf_counter_ns())
+        self.end_ns = min(self.end_ns, self._stamp_ns())
         self._release()
 
     def _release(self) -> None:
-        arrivals, free, soon_ns = self._arrivals, self._free, perf_counter_ns() + EARLY_NS
+        arrivals, free, soon_ns = self._arrivals, self._free, self._stamp_ns() + EARLY_NS
         while free and (arrivals.due_ns <= soon_ns or arrivals.due_ns >= self.end_ns):
             if not (future := free.popleft()).done():
                 future.set_result(arrivals.take() if arrivals.due_ns < self.end_ns else None)

@@ -4,7 +4,6 @@ import resource
 from contextlib import suppress
 
 from loadeval.core.errors import InputError
-from loadeval.scenario.local import LocalTarget
 from loadeval.scenario.root import Scenario
 
 _SPARE = 64
@@ -15,12 +14,10 @@ def raise_file_limit(scenario: Scenario, workers: int) -> None:
     hosts = {
         suite.url.split("/")[2] for suite in scenario.suites if suite.url and "://" in suite.url
     }
-    hosts.add([*getattr(scenario.target, "url", "//").split("/")][2])
+    hosts.add((scenario.target.address or "//").split("/")[2])
     each = len(hosts) + bool(scenario.accounts or scenario.session)
-    each *= (
-        2 if scenario.target.kind == "rasa" else 1
-    )  # one talks while the other reads the tracker
-    needed = _SPARE + (0 if isinstance(scenario.target, LocalTarget) else users * each)
+    each *= scenario.target.traits.connections_per_user
+    needed = _SPARE + (0 if scenario.target.traits.started_by_worker else users * each)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     most = max(soft, 2 * needed) if hard == resource.RLIM_INFINITY else hard
     with suppress(ValueError, OSError):

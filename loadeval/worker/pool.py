@@ -4,12 +4,11 @@ import asyncio
 import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
-from time import perf_counter_ns
 from typing import Any
 
 import numpy as np
 
-from loadeval.core.clock import NEVER
+from loadeval.core.clock import NEVER, Clock
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.meter import Meter
 from loadeval.scenario.base import Span
@@ -34,7 +33,9 @@ class UserPool:
         meter: Meter,
         go: Go,
         tell: Callable[[Breached], None],
+        clock: Clock,
     ) -> None:
+        self.clock = clock
         load, once = scenario.load, go.duration_s is None
         nonce = os.urandom(6).hex()  # no session id is used twice, across workers and runs
         self._scenario, self._accounts, self._meter, self._go = scenario, accounts, meter, go
@@ -46,7 +47,7 @@ class UserPool:
         )
         self.next_conversations = self._once() if once else self._for_ever()
         self.transcripts = TranscriptSampler(meter)
-        self.pause = ThinkTimer().pause
+        self.pause = ThinkTimer(clock).pause
         self.invariants = Invariants(scenario, meter, self.transcripts, nonce, tell)
         self.results: list[dict[str, Any]] | None = [] if once else None
         self.think: Span | None = load.think if load.think.high else None
@@ -56,9 +57,11 @@ class UserPool:
         )
         self.pacer: Pacer | None = None
         if load.rate:
-            now = perf_counter_ns()
+            now = self.clock.stamp_ns()
             end_ns = NEVER if go.duration_s is None else now + int(go.duration_s * 1e9)
-            self.pacer = Pacer(Arrivals(load, go.index, go.workers, now, scenario.seed), end_ns)
+            self.pacer = Pacer(
+                Arrivals(load, go.index, go.workers, now, scenario.seed), end_ns, clock
+            )
         self.stopping = self.capped = self.done = False
         # These three let a plain scenario skip a call on every turn.
         self.check_before_send = go.turns_left is not None
@@ -108,7 +111,7 @@ class UserPool:
 
         Returns how many users are active, and whether any is waiting on the target.
         """
-        too_old = perf_counter_ns() - self.timeout_ns
+        too_old = self.clock.stamp_ns() - self.timeout_ns
         active, waiting, self.done = 0, False, True
         for user, task in self._tasks.items():
             if task.done():

@@ -86,6 +86,19 @@ class Closed(Struct, tag=True):
     ending: str = ""  # on the last: finished, stopped, cap or paused
 
 
+class Logged(Struct, tag=True):
+    """An entry for the run's log, with its secrets masked."""
+
+    level: int
+    text: str
+
+
+class Failed(Struct, tag=True):
+    """An unexpected exception has ended the worker. Its traceback was sent as a log entry."""
+
+    problem: str
+
+
 class Refused(Struct, tag=True):
     """The scenario cannot be run."""
 
@@ -93,7 +106,7 @@ class Refused(Struct, tag=True):
 
 
 Order = Job | Try | Go | Beat | Keep | Stop
-Report = Ready | Tried | Alive | Breached | Closed | Refused
+Report = Ready | Tried | Alive | Breached | Closed | Logged | Failed | Refused
 
 decode_order = msgspec.msgpack.Decoder(Order).decode
 decode_report = msgspec.msgpack.Decoder(Report, dec_hook=unpack_counts).decode

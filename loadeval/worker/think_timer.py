@@ -7,11 +7,13 @@ import asyncio
 from heapq import heappop, heappush
 from itertools import count
 from math import inf
-from time import perf_counter
+
+from loadeval.core.clock import Clock
 
 
 class ThinkTimer:
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._stamp_ns = clock.stamp_ns
         self._loop = asyncio.get_running_loop()
         self._sleepers: list[tuple[float, int, asyncio.Future[None]]] = []
         self._order = count()
@@ -19,7 +21,7 @@ class ThinkTimer:
         self._rings_s = inf
 
     def pause(self, seconds: float) -> asyncio.Future[None]:
-        until_s, future = perf_counter() + seconds, self._loop.create_future()
+        until_s, future = self._stamp_ns() / 1e9 + seconds, self._loop.create_future()
         heappush(self._sleepers, (until_s, next(self._order), future))
         if until_s < self._rings_s:
             self._set(until_s)
@@ -29,11 +31,13 @@ class ThinkTimer:
         if self._timer:
             self._timer.cancel()
         self._rings_s = until_s
-        self._timer = self._loop.call_later(max(until_s - perf_counter(), 0.001), self._ring)
+        self._timer = self._loop.call_later(
+            max(until_s - self._stamp_ns() / 1e9, 0.001), self._ring
+        )
 
     def _ring(self) -> None:
         sleepers, self._rings_s = self._sleepers, inf
-        now_s = perf_counter() + 0.0005  # timers count whole milliseconds: take the nearest
+        now_s = self._stamp_ns() / 1e9 + 0.0005  # timers count whole milliseconds: take the nearest
         while sleepers and sleepers[0][0] <= now_s:
             if not (future := heappop(sleepers)[2]).done():
                 future.set_result(None)

@@ -2,7 +2,6 @@
 
 import asyncio
 from statistics import median
-from time import monotonic
 
 from loadeval.core.conversation import Conversation
 from loadeval.core.errors import TurnError
@@ -50,14 +49,14 @@ async def hold_trial(pool: UserPool, target: Target, meter: Meter) -> Tried:
     pool.on_reply = lambda *_: requests.append(user.channel.last_request())
     tried, latencies = Tried([], 0, 0.0, ""), []
     for counters in pool.workload_counters:
-        give_up = monotonic() + PATIENCE_S
+        give_up = pool.clock.elapsed_s() + PATIENCE_S
         for number in range(100):
             requests.clear()
             conversation = await _hold(pool, user, counters, number)
             tried.turns += len(conversation.messages)
             if not conversation.error or conversation.replies:
                 break
-            if number >= _retries(conversation.error) or monotonic() > give_up:
+            if number >= _retries(conversation.error) or pool.clock.elapsed_s() > give_up:
                 break
         latencies += [reply.latency_ns / 1e6 for reply in conversation.replies]
         requests.append(user.channel.last_request())

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Coroutine
 from random import uniform
-from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
 
 from loadeval.core.conversation import DIALOGUES, NO_MESSAGE, Conversation, Message, Reply, is_set
@@ -27,6 +26,7 @@ class User:
         "_opened",
         "_pool",
         "_reviews",
+        "_stamp_ns",
         "_turn_lock",
         "busy",
         "channel",
@@ -44,7 +44,7 @@ class User:
         self.since_ns = 0  # when its call to the target began; 0 between calls
         self.overdue = False  # the pool is cancelling that call
         self.held_back = False  # it is waiting for the target to recover
-        self._pool = pool
+        self._pool, self._stamp_ns = pool, pool.clock.stamp_ns
         self._turn_lock, self._has_turn_lock = turn_lock, False
         self._opened = False
         self._backoff_s = 0.0
@@ -65,7 +65,7 @@ class User:
                     self.busy = False
                     if (due := await pacer.next_due()) is None:
                         break
-                    waited = max(perf_counter_ns() - due, 1)
+                    waited = max(self._stamp_ns() - due, 1)
                 elif pool.stopping:
                     break
                 self.busy = True
@@ -149,7 +149,7 @@ class User:
                 conversation.message = message
                 conversation.turn += 1
                 messages.append(message)
-                self.since_ns = sent = perf_counter_ns()
+                self.since_ns = sent = self._stamp_ns()
                 reply = await send(conversation)
                 self.since_ns = 0
                 took = reply.ended_ns - sent
@@ -176,9 +176,9 @@ class User:
             if error := self._as_error(failure):
                 conversation.error = error
                 if len(messages) == len(replies):  # it failed before it could be sent
-                    sent = perf_counter_ns() - (timeout_ns if error.kind == "timeout" else 0)
+                    sent = self._stamp_ns() - (timeout_ns if error.kind == "timeout" else 0)
                     messages.append(message if type(message) is Message else NO_MESSAGE)
-                counters.failures.append((error.kind, waited, perf_counter_ns() - sent))
+                counters.failures.append((error.kind, waited, self._stamp_ns() - sent))
                 if pool.on_reply and error.kind not in UNANSWERED:  # error pages leak most of all
                     pool.on_reply(conversation, Reply(error=error.kind, raw=error.detail.encode()))
             else:
@@ -208,7 +208,7 @@ class User:
             self._turn_lock.release()
 
     async def _begin(self, conversation: Conversation) -> None:
-        self.since_ns = perf_counter_ns()
+        self.since_ns = self._stamp_ns()
         if not self._opened:
             self._opened = True
             await self.channel.open(conversation)
@@ -223,7 +223,7 @@ class User:
         self, call: Awaitable[None], error: TurnError | None = None
     ) -> TurnError | None:
         """The earlier `error`, or else the call's."""
-        self.since_ns = perf_counter_ns()
+        self.since_ns = self._stamp_ns()
         try:
             await call
         except (TurnError, asyncio.CancelledError) as failure:

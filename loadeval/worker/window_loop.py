@@ -2,16 +2,15 @@
 
 import asyncio
 import gc
-import time
 from collections.abc import Callable
 from math import inf
 
 import msgspec
 
-from loadeval.core.clock import elapsed_s
 from loadeval.core.meter import Meter
 from loadeval.core.redaction import Redactor
 from loadeval.core.window import TICK_S, Window
+from loadeval.messages.phrase import map_texts
 from loadeval.targets.base import Target
 from loadeval.worker.pool import UserPool
 from loadeval.worker.protocol import Closed, Go
@@ -32,11 +31,12 @@ class WindowLoop:
         send: Callable[[Closed], None],
     ) -> None:
         self._pool, self._meter, self._go, self._send = pool, meter, go, send
-        self._zero = elapsed_s() - go.start_s
+        self._clock = pool.clock
+        self._zero = self._clock.elapsed_s() - go.start_s
         self._end_s = inf if go.duration_s is None else go.start_s + go.duration_s
         self._ticked_s = go.start_s
         self._windows = 0
-        self._cpu_s = time.process_time()
+        self._cpu_s = self._clock.cpu_s()
         self._tokens = 0.0
         self._ending = "finished"
         self._lags = meter.durations("lag")
@@ -44,7 +44,7 @@ class WindowLoop:
         meter.window = Window(go.start_s)
 
     def now(self) -> float:
-        return elapsed_s() - self._zero
+        return self._clock.elapsed_s() - self._zero
 
     def follow(self, run_s: float) -> None:
         """Creep toward the runner's time: over a week, another host's clock drifts by seconds."""
@@ -106,7 +106,7 @@ class WindowLoop:
         window, meter.window = meter.window, Window(end_s)
         window.end_s = max(end_s, window.start_s)
         window.loaded_s = window.end_s - window.start_s
-        cpu_s, self._cpu_s = time.process_time() - self._cpu_s, time.process_time()
+        cpu_s, self._cpu_s = self._clock.cpu_s() - self._cpu_s, self._clock.cpu_s()
         window.count("worker_ns", ("cpu",), min(cpu_s, window.loaded_s) * 1e9)
         window.count("worker_ns", ("wall",), window.loaded_s * 1e9)
         if cpu_s > SATURATED * max(self._ticked_s - window.start_s, self._go.window_s / 2):
@@ -135,5 +135,6 @@ def _redact(window: Window, redactor: Redactor) -> None:
         for (first, *labels), amount in counts.items():
             window.detail(name, (first, *(clean[label] for label in labels)), amount)
     window.marks = [
-        msgspec.structs.replace(mark, detail=redactor.text(mark.detail)) for mark in window.marks
+        msgspec.structs.replace(mark, detail=map_texts(mark.detail, redactor.text))
+        for mark in window.marks
     ]

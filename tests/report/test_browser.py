@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from loadeval.report.outputs import write_outputs
-from tests.report.conftest import MARKUP
 from tests.support.cli import loadeval, write_scenario
+from tests.support.runs import MARKUP
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]

@@ -20,11 +20,10 @@ from loadeval.core.spreadsheet import text_row
 from loadeval.core.window import Window
 from loadeval.record.load import read_run
 from loadeval.record.store import Record, Writer
-from loadeval.report import outputs as finish
 from loadeval.report.files.hlog import hlog_lines
 from loadeval.report.files.junit import junit_xml
 from loadeval.report.outputs import write_outputs
-from tests.report.conftest import summary_of
+from tests.support.runs import summary_of
 
 JAR = Path("/usr/share/java/hdrhistogram.jar")
 FILES = {"report.html", "junit.xml", "latency.hlog", "summary.md", "timeseries.csv"}
@@ -41,7 +40,7 @@ def read_hlog(path):
 
 @pytest.mark.parametrize("most_rows, intervals", [(4000, 240), (100, 41)])
 def test_hdrh_reads_the_summarys_percentiles(faulty, tmp_path, monkeypatch, most_rows, intervals):
-    monkeypatch.setattr(finish, "MAX_RAW_ROWS", most_rows)
+    monkeypatch.setattr("loadeval.record.load.MAX_RAW_ROWS", most_rows)
     shutil.copy(faulty / "record.sqlite", tmp_path)
     latency = write_outputs(tmp_path, strict=True)["latency"]
     whole, starts = read_hlog(tmp_path / "latency.hlog")

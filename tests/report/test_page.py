@@ -10,14 +10,15 @@ import pytest
 from loadeval.analysis.findings import WORDS, finding
 from loadeval.analysis.summary import summarize
 from loadeval.core.histogram import Histogram
+from loadeval.messages.phrase import catalogue
 from loadeval.record.load import read_run
 from loadeval.record.store import Record
 from loadeval.report.html.chart import Band, Line, chart
 from loadeval.report.html.report import report_html
 from loadeval.report.html.sentences import Sentences
-from loadeval.report.messages.catalogue import Words, catalogue
+from loadeval.report.html.words import Words
 from loadeval.standard.clauses import judge_clauses
-from tests.report.conftest import summary_of
+from tests.support.runs import summary_of
 
 
 def fields(text):

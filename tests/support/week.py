@@ -15,9 +15,9 @@ import numpy as np
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.meter import Meter
 from loadeval.core.window import TICK_S, Window
+from loadeval.record.recorder import Recorder
 from loadeval.record.store import Writer
 from loadeval.run.plan import make_plan
-from loadeval.run.recorder import Recorder
 from loadeval.worker.counters import make_counters
 from loadeval.worker.transcripts import transcript_of
 from loadeval.workloads.dialogue.workload import DialogueWorkload

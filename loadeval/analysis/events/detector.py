@@ -11,9 +11,9 @@ from loadeval.analysis.events.log import EventLog, Tally
 from loadeval.analysis.events.stalls import Silence, split_silences, stall_s
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import OVERDUE, TESTER_LIMIT, UNREACHABLE
-from loadeval.core.formatting import format_duration
 from loadeval.core.progress import Event
 from loadeval.core.window import TICK_S, Window
+from loadeval.messages.formatting import format_duration
 from loadeval.scenario.root import Scenario
 
 HANG_S = 5.0

@@ -8,7 +8,7 @@ import numpy as np
 from loadeval.analysis.leaks.fit import DAY, HOUR, Baseline, Slope
 from loadeval.analysis.leaks.units import Unit
 from loadeval.analysis.series import Column
-from loadeval.core.formatting import format_duration
+from loadeval.messages.formatting import format_duration
 
 # In standard errors: the ends of a pace's interval, and enough of a rise to withhold `stable`.
 BOUND, HINT = 2.0, 1.3

@@ -1,17 +1,18 @@
 """Is one resource growing, stable, or is there too little evidence to say?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+from msgspec import Struct, structs
 
 from loadeval.analysis.leaks.evidence import BOUND, Thresholds, weigh
 from loadeval.analysis.leaks.fit import DAY, HOUR, find_baselines
 from loadeval.analysis.leaks.units import Unit
 from loadeval.analysis.series import Column
-from loadeval.core.formatting import format_duration
+from loadeval.messages.formatting import format_duration
+from loadeval.messages.phrase import Text
 
 MIN_SAMPLES = 8
 
@@ -29,10 +30,9 @@ class Rules:
         return min(0.2 * seconds, 6 * HOUR) if self.warm_up_s is None else self.warm_up_s
 
 
-@dataclass(frozen=True)
-class Trend:
+class Trend(Struct, frozen=True):
     verdict: str
-    reason: str
+    reason: Text
     unit: str
     level: float | None = None
     pace_per_day: float | None = None
@@ -43,9 +43,6 @@ class Trend:
     onset_s: float | None = None
     exhaustion_s: float | None = None  # counted from the end of the line
     line: list[list[float]] | None = None  # two [seconds, value] points
-
-    def plain(self) -> dict[str, Any]:
-        return dict(vars(self))
 
 
 def judge(
@@ -89,9 +86,9 @@ def _across_restarts(lives: list[tuple[float, Trend]]) -> Trend:
         verdict = "inconclusive"
     alike = [life for life in lives if life[1].verdict == verdict]
     trend = max(alike or lives, key=lambda life: life[0])[1]
-    reason = trend.reason if alike else "It grew, but too briefly to judge."
+    reason = str(trend.reason) if alike else "It grew, but too briefly to judge."
     prefix = f"In {len(alike) or 1} of {len(lives)} stretches between restarts, "
-    return replace(trend, verdict=verdict, reason=prefix + reason[0].lower() + reason[1:])
+    return structs.replace(trend, verdict=verdict, reason=prefix + reason[0].lower() + reason[1:])
 
 
 def _judge_life(

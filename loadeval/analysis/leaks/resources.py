@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -24,19 +23,19 @@ MIN_POOL_TURNS = 10
 MAX_POOLS = 700
 
 
-def judge_resources(series: Series, scenario: Scenario) -> dict[str, dict[str, dict[str, Any]]]:
-    """By owner and resource, the fields of a `Trend`."""
-    judged: dict[str, dict[str, dict[str, Any]]] = {}
+def judge_resources(series: Series, scenario: Scenario) -> dict[str, dict[str, Trend]]:
+    """The trends, by owner and resource."""
+    judged: dict[str, dict[str, Trend]] = {}
     if not len(series):
         return judged
     run = _Run(series, scenario)
     for owner, resource in series.gauges:
         if owner != "load" and resource not in LIMITS.values():
-            judged.setdefault(owner, {})[resource] = run.judge_gauge(owner, resource).plain()
+            judged.setdefault(owner, {})[resource] = run.judge_gauge(owner, resource)
     if np.nansum(series["wire_bytes"]):
         for owner, resources in judged.items():
             if owner not in ("host", "tester") and "network" not in resources:
-                resources["network"] = run.judge_traffic(owner).plain()
+                resources["network"] = run.judge_traffic(owner)
     return judged
 
 

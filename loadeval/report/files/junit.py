@@ -6,8 +6,8 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from loadeval.analysis.findings import CONTEXT, gate_findings
-from loadeval.core.formatting import number
 from loadeval.core.text import printable
+from loadeval.messages.formatting import number
 
 Summary = Mapping[str, Any]
 Case = tuple[str, str, str, str]  # group, name, status, words

@@ -2,8 +2,8 @@
 
 import re
 
-from loadeval.core.formatting import format_duration, number
 from loadeval.core.text import printable
+from loadeval.messages.formatting import format_duration, number
 from loadeval.report.terminal.summary import Summary, figure_rows
 
 

@@ -13,7 +13,7 @@ from leather import theme
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
-from loadeval.core.formatting import amount
+from loadeval.messages.formatting import amount
 
 BLUE, ORANGE, GREEN, PURPLE, RED, GREY = COLOURS = (
     "#1f6fb2", "#d9820b", "#1a8a6a", "#8559b5", "#c2352b", "#9aa4b0",

@@ -5,12 +5,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from loadeval.core.formatting import amount, number, percent
 from loadeval.core.text import printable
-from loadeval.report.messages.catalogue import Words
+from loadeval.messages.formatting import Language, amount, number, percent
+from loadeval.report.html.words import Words
 
 
-def render(template: str, lang: str, **context: Any) -> str:
+def render(template: str, lang: Language, **context: Any) -> str:
     """Templates extend page.html, and get their words from `t`."""
     return printable(_environment().get_template(template).render(t=Words(lang), **context))
 

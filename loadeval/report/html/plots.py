@@ -11,8 +11,8 @@ from loadeval.analysis.findings import CONTEXT
 from loadeval.analysis.leaks.units import MB, unit_of
 from loadeval.analysis.run import Run
 from loadeval.analysis.series import Column
-from loadeval.core.formatting import percent
 from loadeval.core.histogram import Histogram
+from loadeval.messages.formatting import percent
 from loadeval.report.html.chart import (
     BLUE,
     GREY,
@@ -25,7 +25,7 @@ from loadeval.report.html.chart import (
     Ticks,
     chart,
 )
-from loadeval.report.messages.catalogue import Words
+from loadeval.report.html.words import Words
 
 _STEPS_S: tuple[float, ...] = (0.2, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
 _STEPS_S += tuple(3600 * hours for hours in (1, 2, 3, 6, 12, 24, 48, 168, 720, 2160))

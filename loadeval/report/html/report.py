@@ -10,17 +10,18 @@ from typing import Any
 from loadeval.analysis.leaks.units import Unit
 from loadeval.analysis.run import Run
 from loadeval.core.transcript import Transcript, TranscriptTurn
+from loadeval.messages.formatting import Language
 from loadeval.report.html.page import render
 from loadeval.report.html.plots import Plots
 from loadeval.report.html.sentences import Sentences
-from loadeval.report.messages.catalogue import Words
+from loadeval.report.html.words import Words
 from loadeval.standard.clauses import judge_clauses
 
 _STATUSES = ("fail", "inconclusive", "pass", "not_judged")
 _FAILED, _SLOW, _BREACHES = 8, 3, 20
 
 
-def report_html(run: Run, summary: Mapping[str, Any], lang: str) -> str:
+def report_html(run: Run, summary: Mapping[str, Any], lang: Language) -> str:
     t = Words(lang)
     return render(
         "report.html",

@@ -6,8 +6,9 @@ from typing import Any
 
 from loadeval.analysis.findings import WORDS
 from loadeval.analysis.leaks.units import Unit
-from loadeval.core.formatting import format_duration
-from loadeval.report.messages.catalogue import Words, catalogue
+from loadeval.messages.formatting import format_duration
+from loadeval.messages.phrase import Text, catalogue
+from loadeval.report.html.words import Words
 
 _DURATIONS = ("start", "end", "loaded", "planned", "gaps", "duration")
 _PERIODS = {"day": 86400, "hour": 3600, "minute": 60}
@@ -44,10 +45,10 @@ class Sentences:
         )
         return own or WORDS[code][1].format(**values)
 
-    def phrase(self, english: str) -> str:
+    def phrase(self, english: Text) -> str:
         """Evidence and causes are recorded in English. What we do not know stays as it is."""
-        if self._t.lang == "en":
-            return english
+        if self._t.lang == "en" or not isinstance(english, str):
+            return self._t.say(english)
         if "; " in english:
             return "；".join(map(self.phrase, english.split("; ")))
         for pattern, chinese in catalogue()["phrase"].values():
@@ -83,8 +84,9 @@ class Sentences:
         return text + (self._t("per.turn") if "per turn" in trend["unit"] and not bare else "")
 
     def _translated(self, values: dict[str, str]) -> dict[str, str]:
-        for name in values.keys() & _DURATIONS:
-            values[name] = self._t.spelt(values[name])
+        for name in values.keys() & _DURATIONS if self._t.lang == "zh" else ():
+            units = str.maketrans({"d": "天", "h": "小时", "m": "分", "s": "秒", " ": ""})
+            values[name] = values[name].translate(units) + "钟" * values[name].endswith("m")
         for name in values.keys() & {"evidence", "cause", "owner", "stream"}:
             values[name] = self.phrase(values[name])
         return values

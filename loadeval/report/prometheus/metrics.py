@@ -140,7 +140,7 @@ def _turns(sheet: _Sheet, run: Run, figures: Figures) -> None:
 
 
 def _streaming(sheet: _Sheet, run: Run) -> None:
-    total, expected = run.total, run.scenario.target.kind == "openai"
+    total, expected = run.total, run.scenario.target.traits.streams_tokens
     for name, about in _STREAMED.items():
         if (times := total.histogram(name)).count or expected:
             sheet.histogram(f"{name}_seconds", about, times, BOUNDS_MS)

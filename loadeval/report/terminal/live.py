@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 from loadeval.analysis.figures import latency_figures, turn_figures
 from loadeval.analysis.findings import CONTEXT
 from loadeval.analysis.run import Run
-from loadeval.core.formatting import amount, format_duration, percent
 from loadeval.core.progress import Event
 from loadeval.core.text import printable
 from loadeval.core.window import Window, ratio
+from loadeval.messages.formatting import amount, format_duration, percent
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

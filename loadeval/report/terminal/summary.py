@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from loadeval.analysis.findings import of_target
-from loadeval.core.formatting import amount, format_duration, number, percent
+from loadeval.messages.formatting import amount, format_duration, number, percent
 from loadeval.report.terminal.live import show
 
 Summary = Mapping[str, Any]

@@ -13,7 +13,6 @@ from loadeval.core.errors import InputError
 from loadeval.run.cluster.files import pack_files
 from loadeval.run.link import Link
 from loadeval.run.plan import Plan
-from loadeval.scenario.target import NetworkTarget
 from loadeval.worker.file_limit import raise_file_limit
 from loadeval.worker.protocol import BEAT_S, ORPHANED_S
 
@@ -82,14 +81,14 @@ class RemoteLink:
 class Cluster:
     def __init__(self, address: str, plan: Plan) -> None:
         target = plan.scenario.target
-        if not isinstance(target, NetworkTarget):
+        if not target.address:
             raise InputError(
                 f"--cluster: a target of kind {target.kind} runs on this host, out of the "
                 "cluster's reach. Serve it, and give its url"
             )
         self._address = address if "://" in address else f"tcp://{address}"
         _check_scheduler(self._address)
-        self._plan, self._target_is_local = plan, _is_loopback(target.url)
+        self._plan, self._target_is_local = plan, _is_loopback(target.address)
         self._files = pack_files(plan)
         raise_file_limit(plan.scenario, plan.most_workers)  # each worker takes two connections
         self._client: Any = None

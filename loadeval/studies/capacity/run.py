@@ -9,8 +9,8 @@ from threading import Event
 from typing import Any
 
 from loadeval.core.errors import InputError
-from loadeval.core.formatting import format_duration
 from loadeval.core.manifest import FORMAT
+from loadeval.messages.formatting import format_duration
 from loadeval.report.terminal.live import Screen
 from loadeval.run.launch import Options, launch, new_folder
 from loadeval.run.plan import Plan, make_plan

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from loadeval.core.formatting import amount, percent
+from loadeval.messages.formatting import amount, percent
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import show_verdict
 from loadeval.report.terminal.table import as_columns

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from loadeval.core.formatting import format_duration
 from loadeval.core.manifest import FORMAT
+from loadeval.messages.formatting import format_duration
 from loadeval.studies.compare.figures import Row, Side, Tolerances, compare_figures
 from loadeval.studies.compare.noise import RUN_TO_RUN
 

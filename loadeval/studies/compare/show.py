@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from loadeval.analysis.leaks.units import Unit
-from loadeval.core.formatting import amount, percent
+from loadeval.messages.formatting import amount, percent
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import show_verdict
 from loadeval.report.terminal.table import as_columns

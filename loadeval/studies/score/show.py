@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from loadeval.core.formatting import percent
+from loadeval.messages.formatting import percent
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import Summary, aligned, gate_rows, show_verdict
 

@@ -1,5 +1,6 @@
 """Wraps any target in the scenario's `accounts` and `session` requests."""
 
+import asyncio
 from collections import ChainMap
 from contextlib import suppress
 from typing import Any
@@ -33,8 +34,8 @@ class WithSessions(Target):
         self.booked = compile_path(verify.slots) if verify and verify.slots else None
         self.confirms = compile_path(verify.ok) if verify and verify.ok else None
 
-    async def start(self) -> None:
-        await self._inner.start()
+    async def start(self, tasks: asyncio.TaskGroup) -> None:
+        await self._inner.start(tasks)
         self.cold_start_s = self._inner.cold_start_s
 
     def channel(self) -> Channel:

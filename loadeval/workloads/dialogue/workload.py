@@ -43,8 +43,7 @@ class DialogueWorkload:
         self._rules = [ReplyRule(rule, placeholders, self._reader) for rule in spec.rules]
         self._custom = spec.user and load_hook(spec.user, scenario.folder)
         self._max_turns = spec.max_turns
-        # An LLM agent shows slots only when it calls a tool, so their absence is no mistake.
-        self._shows_slots = scenario.shows_slots and scenario.target.kind != "openai"
+        self._shows_slots = scenario.shows_slots and scenario.target.traits.slots_in_every_reply
         self._types = list(spec.user_types)
         weights = list(accumulate(spec.user_types.values()))
         self._type_bounds = [weight / weights[-1] * DRAW_RANGE for weight in weights]

@@ -8,6 +8,7 @@ from benchmarks import trend as benchmark
 from benchmarks.trend_plain import DAY, HOUR, LEAKS, WEEK, wander
 from loadeval.analysis.leaks.judge import Rules, judge
 from loadeval.analysis.leaks.units import MB, Unit, unit_of
+from loadeval.messages.plain import as_plain
 
 BYTES = Unit("bytes", 4 * MB)
 MINUTES = np.arange(0, WEEK, 60.0)
@@ -141,4 +142,4 @@ def test_any_series_gets_a_verdict_that_is_valid_json():
         shapes = [0 * times, times, -times, rng.normal(size=count), rng.random(count) > 0.9]
         values = rng.choice(shapes) * rng.choice([1e-9, 1, 1e20])
         found = judge(times, values, Rules(unit_of("x", values), limit=1e9), (0, times[-1]))
-        assert json.loads(json.dumps(found.plain(), allow_nan=False))["reason"].endswith(".")
+        assert json.loads(json.dumps(as_plain(found), allow_nan=False))["reason"].endswith(".")

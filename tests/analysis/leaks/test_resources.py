@@ -6,6 +6,7 @@ import pytest
 from loadeval.analysis.leaks.resources import judge_resources
 from loadeval.analysis.series import Series
 from loadeval.core.window import ProcessEvent
+from loadeval.messages.plain import as_plain
 from loadeval.scenario.root import from_plain
 
 MB = 2**20
@@ -19,7 +20,7 @@ def judged(gauges, turns=200, marks=(), row_s=1, wire=500, failed=0, **keys):
     columns |= {"turns": rows * turns, "failed": rows * failed, "wire_bytes": rows * turns * wire}
     tables = {tuple(k.split(".")): np.outer(rows * v, np.ones(3)) for k, v in gauges.items()}
     scenario = from_plain({"target": {"kind": "demo"}, "dialogues": {"tasks": "t.csv"}, **keys})
-    found = judge_resources(Series(columns, tables, list(marks)), scenario)
+    found = as_plain(judge_resources(Series(columns, tables, list(marks)), scenario))
     return json.loads(json.dumps(found, allow_nan=False))
 
 

@@ -14,6 +14,7 @@ import uvloop
 from loadeval.core.conversation import DIALOGUES, Conversation, Message
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.meter import Meter
+from loadeval.core.tasks import background_tasks
 from loadeval.scenario.root import from_plain
 from loadeval.targets.kinds.local.process import Process
 from loadeval.targets.kinds.local.python import Python
@@ -38,11 +39,12 @@ async def running(kind=PROCESS, first="", **keys):
     config = {**kind, "env": {"FIRST": first}, **keys}
     scenario = from_plain({"target": config, "dialogues": {"tasks": "-"}, "folder": str(HERE)})
     target = (Python if config["kind"] == "python" else Process)(scenario, Meter())
-    await target.start()
-    try:
-        yield target
-    finally:
-        await target.stop()
+    async with background_tasks() as tasks:
+        await target.start(tasks)
+        try:
+            yield target
+        finally:
+            await target.stop()
 
 
 def user(target, session="s"):
@@ -248,7 +250,7 @@ async def test_a_function_may_raise_or_be_async():
 
 WORKER = """
 import asyncio
-from tests.local.test_process import running, user
+from tests.targets.kinds.test_process import running, user
 
 async def main():
     async with running() as target:

@@ -11,7 +11,7 @@ from loadeval.core.errors import InputError
 from loadeval.targets.kinds.rasa.domain import read_domain
 from tests.support.bots import serve
 from tests.support.cli import loadeval, write_scenario
-from tests.targets.kinds.hold import hold
+from tests.support.hold import hold
 
 DOMAIN = {
     "slots": {"food": {}, "area": {}},

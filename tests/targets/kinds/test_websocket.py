@@ -8,7 +8,7 @@ from aiohttp import web
 
 from tests.support.bots import FormBot, serve
 from tests.support.cli import loadeval
-from tests.targets.kinds.hold import hold
+from tests.support.hold import hold
 
 END = {"end": "type == 'end'"}
 

@@ -54,7 +54,7 @@ def test_every_tool_call_is_judged(tmp_path, arguments, cities, accuracy):
     bot = answers({"choices": [{"message": {"tool_calls": calls}, "finish_reason": "tool_calls"}]})
     entities = [{"entity": "city", "value": city} for city in cities]
     cases = [{"text": "rain?", "intent": "weather", "entities": entities}]
-    result = evaluate(tmp_path, bot, cases, kind="openai", model="m", workload=False)
+    result = evaluate(tmp_path, bot, cases, kind="openai", model="m", stream=False)
     assert result.summary["suites"]["s"]["accuracy"] == accuracy
 
 

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from loadeval.core.conversation import Conversation, Message, Reply
 from loadeval.core.errors import InputError, TurnError
-from loadeval.core.formatting import format_duration
 from loadeval.core.meter import Meter
+from loadeval.messages.formatting import format_duration
 from loadeval.scenario.local import LocalTarget, ProcessTarget
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Channel, Target
@@ -182,7 +182,7 @@ class Process(Target):
         self._waiting: deque[Turn] = deque()  # first turns, which any engine may take
         self._tasks: list[asyncio.Task[None]] = []
 
-    async def start(self) -> None:
+    async def start(self, tasks: asyncio.TaskGroup) -> None:
         self._engines = [Engine(self) for _ in range(self.config.pool)]
         cold_starts = await asyncio.gather(*(engine.wake() for engine in self._engines))
         if None in cold_starts:

@@ -49,7 +49,7 @@ class WebSocket(Target):
         self.hello = None if spec.hello is None else Body(spec.hello, names, "target.hello")
         self.one_dialogue = not scenario.dialogues or scenario.dialogues.dialogues_per_session == 1
 
-    async def start(self) -> None:
+    async def start(self, tasks: asyncio.TaskGroup) -> None:
         secure = any(endpoint.origin.secure for endpoint in self.endpoints.values())
         self.session = new_session(self.web.settings, secure, middlewares=(_only_upgrades,))
         if not (secure or self.spec.proxy):

@@ -1,5 +1,11 @@
 """Numbers and durations as people read them."""
 
+from typing import Literal
+
+Language = Literal["en", "zh"]
+LANGUAGES: tuple[Language, ...] = ("en", "zh")
+_CHINESE_UNITS = str.maketrans({"d": "天", "h": "小时", "m": "分", "s": "秒", " ": ""})
+
 
 def amount(value: float | None) -> str:
     if value is None:
@@ -16,8 +22,16 @@ def percent(share: float | None) -> str:
     return f"{100 * share:.2f}".rstrip("0").rstrip(".") + "%"
 
 
-def format_duration(seconds: float) -> str:
-    """A duration for people: its two largest units."""
+def format_bytes(count: float) -> str:
+    power = sum(abs(count) >= 1024**power for power in (1, 2, 3))
+    return f"{amount(count / 1024**power)} {('bytes', 'KB', 'MB', 'GB')[power]}"
+
+
+def format_duration(seconds: float, lang: Language = "en") -> str:
+    """A duration in its two largest units."""
+    if lang == "zh":
+        english = format_duration(seconds)
+        return english.translate(_CHINESE_UNITS) + ("钟" if english.endswith("m") else "")
     if seconds < 59.95:
         return f"{seconds:.3g}s"
     minutes, secs = divmod(round(seconds), 60)

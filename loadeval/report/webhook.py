@@ -7,8 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPException
 from typing import Any
 
+from msgspec import to_builtins
+
+from loadeval.analysis.summary import Summary
 from loadeval.core.conversation import Conversation
+from loadeval.core.progress import Event
 from loadeval.core.template import Placeholders
+from loadeval.report.terminal.live import describe_event
 from loadeval.targets.transport.request import Endpoint
 
 TIMEOUT_S = 5
@@ -26,7 +31,14 @@ class Webhook:
         self._pool = ThreadPoolExecutor(1)
         self._waiting: list[Any] = []
 
-    def tell(self, kind: str, text: str, **facts: Any) -> None:
+    def tell_event(self, event: Event) -> None:
+        self._tell("event", describe_event(event), event=to_builtins(event))
+
+    def tell_verdict(self, summary: Summary) -> None:
+        verdict, reasons = summary["verdict"], summary["reasons"]
+        self._tell("verdict", " ".join([f"{verdict}.", *reasons]), verdict=verdict, reasons=reasons)
+
+    def _tell(self, kind: str, text: str, **facts: Any) -> None:
         self._waiting = [future for future in self._waiting if not future.done()]
         if self._request and (len(self._waiting) < MAX_WAITING or kind == "verdict"):
             words = f"loadeval {self._run['name']}: {text}".translate(_PLAIN)

@@ -8,7 +8,9 @@ from aiohttp import web
 from msgspec import convert
 
 from loadeval.core.case import Case
+from loadeval.core.clock import Clock
 from loadeval.core.meter import Meter
+from loadeval.core.tasks import background_tasks
 from loadeval.scenario.root import from_plain
 from loadeval.targets.registry import make_target
 from loadeval.worker.pool import UserPool
@@ -63,9 +65,13 @@ def hold(target, count=1, cases=None, suite=None, think=0, **dialogues):
     stream.judge = lambda conversation: conversations.append(conversation) or judge(conversation)
 
     async def run():
+        async with background_tasks() as tasks:
+            await converse(tasks)
+
+    async def converse(tasks):
         made = make_target(scenario, meter)
-        await made.start()
-        crew = UserPool(scenario, [stream], [], meter, Go(0, 1, 0, 0.0, None, 1.0), print)
+        await made.start(tasks)
+        crew = UserPool(scenario, [stream], [], meter, Go(0, 1, 0, 0.0, None, 1.0), print, Clock())
         user = User(crew, 0, made.channel())
         task = crew.supervise(user, user.run(0))
         while not (await asyncio.wait([task], timeout=0.02))[0]:

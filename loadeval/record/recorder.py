@@ -11,6 +11,7 @@ from loadeval.analysis.run import Run
 from loadeval.core.progress import Event, Gap, Progress
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
+from loadeval.messages.phrase import Text
 from loadeval.record.store import Writer
 from loadeval.scenario.root import from_plain
 
@@ -25,7 +26,7 @@ class Recorder:
         )
         self.run = run = Run(manifest, scenario, progress, findings, writer.total(), live=True)
         run.total.details.clear()  # nothing live shows them
-        self.stop_reason = ""  # set when a gate says that the run should stop
+        self.stop_reason: Text = ""  # set when a gate says that the run should stop
         self._writer = writer
         self._maintenance = run.maintenance
         trial_ms = manifest.trial.get("median_ms", 0.0)
@@ -56,14 +57,14 @@ class Recorder:
         run.total.extend(window)
         return events
 
-    def add_gap(self, start_s: float, end_s: float, cause: str) -> None:
+    def add_gap(self, start_s: float, end_s: float, cause: Text) -> None:
         gaps = self.run.progress.gaps
         if gaps and start_s < gaps[-1].end_s + 1e-6:  # no load came between the two
             gaps[-1].end_s = round(end_s, 3)
         else:
             gaps.append(Gap(round(start_s, 3), round(end_s, 3), cause))
 
-    def mark(self, ended: str, note: str = "") -> None:
+    def mark(self, ended: str, note: Text = "") -> None:
         progress = self.run.progress
         progress.ended, progress.note = ended, note
         for sliding in self._sliding if ended else ():

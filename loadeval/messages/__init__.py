@@ -1,0 +1,1 @@
+"""Every sentence that a report can hold, in English and in Chinese. Imports nothing of ours."""

@@ -1,1 +1,0 @@
-"""Every sentence of a report, in English and in Chinese."""
