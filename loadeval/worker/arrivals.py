@@ -1,68 +1,45 @@
-"""When conversations are due at a fixed rate, and which user takes each."""
+"""When each conversation is due, at a fixed rate. It is arithmetic, so a backlog takes no memory.
 
-import asyncio
-from collections import deque
-from math import sqrt
+Arrivals are spaced in seconds of full load, and the timeline turns those into run time. That is
+what makes the rate rise along the ramp, and a later segment carry on from the right place.
+"""
+
+from math import ceil
 from random import Random
 
-from loadeval.core.clock import Clock
-from loadeval.scenario.root import Load
+from loadeval.scenario.root import Scenario
+from loadeval.scenario.timeline import Timeline
+from loadeval.worker.protocol import Go
 
-# Timers count whole milliseconds. An arrival may start that much early, and is then timed from its
-# start: were it late instead, the timer's coarseness would be charged to the target.
-EARLY_NS = 1_000_000
+# Rounding must not lose an arrival that falls on the very start of a segment.
+_ROUNDING_ARRIVALS = 1e-6
 
 
 class Arrivals:
-    """One worker's share. Arithmetic alone, so a backlog takes no memory."""
+    """One worker's share of the arrivals."""
 
-    def __init__(self, load: Load, index: int, workers: int, start_ns: int, seed: int) -> None:
-        assert load.rate
-        self._start_ns, self._ramp_s = start_ns, float(load.ramp)
-        self._gap_s = workers / load.rate
-        self._random = Random(f"{seed}:{index}") if load.arrivals == "poisson" else None
-        self._at_s = index / load.rate - (0 if self._random else self._gap_s)  # at the full rate
-        self.due_ns = 0  # of the first arrival that no user has taken
+    def __init__(self, scenario: Scenario, go: Go, start_ns: int) -> None:
+        """`start_ns` is the clock's stamp at the run time `go.start_s`."""
+        rate, timeline = scenario.load.rate, Timeline(scenario)
+        assert rate
+        self._time_of_load = timeline.time_of_load
+        self._zero_ns = start_ns - round(go.start_s * 1e9)
+        self._mean_gap_s = go.workers / rate
+        self._random: Random | None = None
+
+        # The workers take the run's arrivals in rotation, from the first that is not yet past.
+        already_past = ceil(timeline.load_until(go.start_s) * rate - _ROUNDING_ARRIVALS)
+        self._load_s = (already_past + go.index) / rate
+        if scenario.load.arrivals == "poisson":
+            self._random = Random(f"{scenario.seed}:{go.index}")
+        else:
+            self._load_s -= self._mean_gap_s  # `take` adds it back, to give the first arrival.
+        self.due_ns = 0  # This is when the first arrival that no user has taken is due.
         self.take()
 
     def take(self) -> int:
-        taken = self.due_ns
-        self._at_s += self._gap_s * (self._random.expovariate(1) if self._random else 1)
-        at_s, ramp_s = self._at_s, self._ramp_s
-        # Along the ramp the rate rises in a straight line.
-        at_s = sqrt(2 * ramp_s * max(at_s, 0)) if at_s < ramp_s / 2 else at_s + ramp_s / 2
-        self.due_ns = self._start_ns + round(at_s * 1e9)
-        return taken
-
-
-class Pacer:
-    """Hands arrivals to free users, with one timer for them all."""
-
-    def __init__(self, arrivals: Arrivals, end_ns: int, clock: Clock) -> None:
-        self._stamp_ns = clock.stamp_ns
-        self.end_ns = end_ns
-        self._arrivals = arrivals
-        self._loop = asyncio.get_running_loop()
-        self._free: deque[asyncio.Future[int | None]] = deque()
-        self._timer_set = False
-
-    def next_due(self) -> asyncio.Future[int | None]:
-        """Gives the arrival's due time, or None when there are no more."""
-        self._free.append(future := self._loop.create_future())
-        if not self._timer_set:
-            self._release()
-        return future
-
-    def close(self) -> None:
-        """Arrivals that are already due are still handed out."""
-        self.end_ns = min(self.end_ns, self._stamp_ns())
-        self._release()
-
-    def _release(self) -> None:
-        arrivals, free, soon_ns = self._arrivals, self._free, self._stamp_ns() + EARLY_NS
-        while free and (arrivals.due_ns <= soon_ns or arrivals.due_ns >= self.end_ns):
-            if not (future := free.popleft()).done():
-                future.set_result(arrivals.take() if arrivals.due_ns < self.end_ns else None)
-        self._timer_set = bool(free)
-        if free:
-            self._loop.call_later(max((arrivals.due_ns - soon_ns) // 10**6, 1) / 1e3, self._release)
+        """Returns when the next arrival is due, and moves on to the one after it."""
+        taken_ns = self.due_ns
+        self._load_s += self._mean_gap_s * (self._random.expovariate(1) if self._random else 1)
+        self.due_ns = self._zero_ns + round(self._time_of_load(self._load_s) * 1e9)
+        return taken_ns

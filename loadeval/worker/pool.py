@@ -13,10 +13,12 @@ from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.meter import Meter
 from loadeval.scenario.base import Span
 from loadeval.scenario.root import Scenario
+from loadeval.scenario.timeline import Timeline
 from loadeval.targets.base import Target
-from loadeval.worker.arrivals import Arrivals, Pacer
+from loadeval.worker.arrivals import Arrivals
 from loadeval.worker.counters import WorkloadCounters, make_counters, mixed
 from loadeval.worker.invariants import Invariants
+from loadeval.worker.pacer import Pacer
 from loadeval.worker.protocol import Breached, Go
 from loadeval.worker.think_timer import ThinkTimer
 from loadeval.worker.transcripts import TranscriptSampler
@@ -59,9 +61,7 @@ class UserPool:
         if load.rate:
             now = self.clock.stamp_ns()
             end_ns = NEVER if go.duration_s is None else now + int(go.duration_s * 1e9)
-            self.pacer = Pacer(
-                Arrivals(load, go.index, go.workers, now, scenario.seed), end_ns, clock
-            )
+            self.pacer = Pacer(Arrivals(scenario, go, now), end_ns, clock)
         self.stopping = self.capped = self.done = False
         # These three let a plain scenario skip a call on every turn.
         self.check_before_send = go.turns_left is not None
@@ -73,14 +73,15 @@ class UserPool:
             self.prepare = self._prepare
 
     def start(self, target: Target) -> None:
-        load = self._scenario.load
+        load, timeline = self._scenario.load, Timeline(self._scenario)
         paired = target.releases_users and not load.rate and self.dialogues_per_session == 1
         for number in range(self._go.index, load.users, self._go.workers):
             # Two coroutines take turns as the one user: one talks while the other is aside.
             turn_lock = asyncio.Lock() if paired else None
+            delay_s = max(timeline.joins_at(number) - self._go.start_s, 0)
             for _ in range(1 + paired):
                 user = User(self, number, target.channel(), turn_lock)
-                self.supervise(user, user.run(0 if load.rate else load.ramp * number / load.users))
+                self.supervise(user, user.run(delay_s))
 
     def supervise(self, user: User, work: Any) -> asyncio.Task[Any]:
         self._tasks[user] = task = asyncio.create_task(work)

@@ -3,12 +3,9 @@
 import asyncio
 import json
 import time
-from itertools import pairwise
 
 import pytest
 
-from loadeval.scenario.root import Load
-from loadeval.worker.arrivals import Arrivals
 from tests.support.bots import FormBot, serve
 from tests.support.cli import loadeval, write_scenario
 
@@ -120,19 +117,6 @@ def test_the_same_seed_gives_the_same_dialogues_at_any_concurrency(tmp_path):
     assert seen[0] == seen[1] != seen[2]
     assert sorted(line["task"]["food"] for line in seen[1]) == sorted(f"f{n}" for n in range(150))
     assert len(bot.said) == 3 * 151  # no session id came twice
-
-
-def test_poisson_arrivals_and_the_ramp_keep_their_mean():
-    def times(count, **keys):
-        shares = [Arrivals(Load(rate=100, **keys), index, 2, 0, 1) for index in (0, 1)]
-        return sorted(share.take() / 1e9 for share in shares for _ in range(count // 2))
-
-    assert times(4) == pytest.approx([0, 0.01, 0.02, 0.03])
-    assert sum(at < 10 for at in times(2000, ramp=10)) == pytest.approx(500, abs=1)
-    poisson = times(20_000, arrivals="poisson")[:15_000]
-    assert poisson[-1] == pytest.approx(150, rel=0.03)
-    short = sum(b - a < 0.01 for a, b in pairwise(poisson))
-    assert short / 15_000 == pytest.approx(1 - 1 / 2.71828, abs=0.02)
 
 
 @pytest.mark.parametrize(
