@@ -7,35 +7,11 @@ from math import isfinite
 
 import msgspec
 
+from loadeval.core.resources import KINDS
 from loadeval.scenario.watch import LABEL, SELECTOR
 
 # Each resource's series, best first. The first is the one that `loadeval watch` serves.
-SERIES = {
-    "rss": ("loadeval_target_resident_memory_bytes", "process_resident_memory_bytes", "VmRSS"),
-    "vms": ("loadeval_target_virtual_memory_bytes", "process_virtual_memory_bytes", "VmSize"),
-    "cpu": ("loadeval_target_cpu_cores", "process_cpu_seconds_total"),
-    "handles": ("loadeval_target_open_handles", "process_open_fds", "process_files_open_files"),
-    "threads": (
-        "loadeval_target_threads",
-        "process_threads",
-        "jvm_threads_live_threads",
-        "jvm_threads_current",
-        "go_threads",
-        "Threads",
-    ),
-    "sockets": ("loadeval_target_sockets",),
-    "network": ("loadeval_target_network_bytes_per_second",),
-    "gpu": ("loadeval_target_gpu_devices", "DCGM_FI_DEV_GPU_UTIL"),
-    "gpu_memory": ("loadeval_target_gpu_memory_bytes", "DCGM_FI_DEV_FB_USED"),
-    "memory_limit": ("loadeval_target_memory_limit_bytes",),
-    "handles_limit": ("loadeval_target_max_handles", "process_max_fds", "process_files_max_files"),
-    "host_cpu": ("loadeval_host_cpu_ratio",),
-    "host_memory_used": ("loadeval_host_memory_used_bytes",),
-    "host_memory_total": ("loadeval_host_memory_size_bytes", "node_memory_MemTotal_bytes"),
-    "host_network": ("loadeval_host_network_bytes_per_second",),
-    "host_gpu": ("loadeval_host_gpu_devices",),
-    "host_gpu_memory": ("loadeval_host_gpu_memory_bytes",),
-}
+SERIES = {name: (kind.metric, *kind.series) for name, kind in KINDS.items() if kind.metric}
 UP, STARTS = "loadeval_target_up", "loadeval_target_restarts_total"
 _SCALES = {"DCGM_FI_DEV_GPU_UTIL": 0.01, "DCGM_FI_DEV_FB_USED": 2**20}
 _UNITS = {"kb": 2**10, "kib": 2**10, "mb": 2**20, "mib": 2**20, "gb": 2**30, "gib": 2**30}

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loadeval.analysis.leaks.units import DAY, HOUR
 from loadeval.analysis.series import Column
 
-HOUR, DAY = 3600.0, 86400.0
 MIN_BLOCKS = 6
 MAX_BLOCKS = 170  # a week's hours
 
@@ -19,16 +19,23 @@ class Slope:
 
     start_s: float
     seconds: float
-    value: float
+    per_s: float
     error: float
-    through: tuple[float, float]  # a point on the line
+    centre_s: float
+    centre_value: float
 
-    def bound(self, errors: float) -> float:
-        return self.value + errors * self.error
+    def lower(self, errors: float) -> float:
+        return self.per_s - errors * self.error
+
+    def upper(self, errors: float) -> float:
+        return self.per_s + errors * self.error
+
+    def value_at(self, at_s: float) -> float:
+        return self.centre_value + self.per_s * (at_s - self.centre_s)
 
     @property
     def rise(self) -> float:
-        return self.value * self.seconds
+        return self.per_s * self.seconds
 
 
 class View(NamedTuple):
@@ -57,14 +64,14 @@ class Baseline:
                 cycle = _daily_cycle(places, lows, per_day)
                 break
         self.values = _without_spikes(lows - cycle)
-        self.swing = float(np.ptp(np.quantile(cycle, [0.25, 0.75])))  # of the daily cycle
+        self.daily_swing = float(np.ptp(np.quantile(cycle, [0.25, 0.75])))  # of the daily cycle
         if view.quiet_hours and np.ptp(cycle) > 2 * floor:
             quiet = cycle <= np.quantile(cycle, 0.35)
             places, self.times, self.values = places[quiet], self.times[quiet], self.values[quiet]
         self.bends, residuals = _broken_line(self.times, self.values)
         self._covariance = _covariance(places, residuals, 2 + 2 * len(self.bends))
 
-    def pace(self, start_s: float, end_s: float = np.inf) -> Slope:
+    def slope(self, start_s: float, end_s: float = np.inf) -> Slope:
         """Least squares over the blocks in a stretch, widened to hold at least three."""
         last = max(3, int(np.searchsorted(self.times, end_s, "right")))
         first = min(int(np.searchsorted(self.times, start_s)), last - 3)
@@ -77,19 +84,20 @@ class Baseline:
             min(end_s, self.end_s) - start_s,
             float(weights @ (values - values[0])),
             float(np.sqrt(max(variance, 0))),
-            (float(times.mean()), float(values.mean())),
+            float(times.mean()),
+            float(values.mean()),
         )
 
     def latest_rise(self) -> Slope:
         """From the bend at which the line took up anything like its final pace."""
         starts = [self.start_s, *self.bends]
-        final = self.pace(starts[-1])
+        final = self.slope(starts[-1])
         for start, end in pairwise(starts):
-            if 0.25 * final.value < self.pace(start, end).value < 4 * final.value:
-                return self.pace(start)
+            if 0.25 * final.per_s < self.slope(start, end).per_s < 4 * final.per_s:
+                return self.slope(start)
         return final
 
-    def stairs(self, least: float) -> tuple[Column, float]:
+    def steps_up(self, least: float) -> tuple[Column, float]:
         """When the level jumped up by at least this much and stayed up, and how far in all."""
         if len(self.values) < 12:
             return np.empty(0), 0.0
@@ -101,8 +109,8 @@ class Baseline:
         firsts = found & ~np.roll(found, 1)
         return self.times[3:-3][firsts], float(jumps[firsts].sum())
 
-    def last(self, share: float) -> Slope:
-        return self.pace(self.end_s - share * (self.end_s - self.start_s))
+    def slope_of_last(self, share: float) -> Slope:
+        return self.slope(self.end_s - share * (self.end_s - self.start_s))
 
 
 def find_baselines(times: Column, values: Column, floor: float) -> list[Baseline]:
@@ -125,7 +133,7 @@ def find_baselines(times: Column, values: Column, floor: float) -> list[Baseline
         if len(np.unique(_places(times, view.block_s))) < (18 if view.quiet_hours else MIN_BLOCKS):
             continue
         baseline = Baseline(times, values, view, floor)
-        error = baseline.last(1).error
+        error = baseline.slope_of_last(1).error
         if error < 0.6 * least:
             found.append(baseline)
             least = error

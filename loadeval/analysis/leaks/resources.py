@@ -1,26 +1,25 @@
 """A verdict for each resource of a run."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 
-from loadeval.analysis.leaks.fit import HOUR
-from loadeval.analysis.leaks.judge import Rules, Trend, judge
-from loadeval.analysis.leaks.units import CPU_DRIFT, Unit, unit_of
+from loadeval.analysis.leaks.judge import Rules, default_warm_up_s, judge
+from loadeval.analysis.leaks.trend import Trend, TrendVerdict
+from loadeval.analysis.leaks.units import HOUR, Unit, unit_of
 from loadeval.analysis.series import Column, Series
+from loadeval.core.resources import FIXED_OWNERS, KINDS, LOAD, ResourceKind, kind_of
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.root import Scenario
 
-LIMITS = {
-    "rss": "memory_limit",
-    "memory_used": "memory_total",
-    "host_memory_used": "host_memory_total",
-    "handles": "handles_limit",
-    "sockets": "handles_limit",
-}
-CPU_TICK_S = 0.01
-MIN_POOL_TURNS = 10
-MAX_POOLS = 700
+# A cost per turn is taken over a group of turns, since one row may hold too few to measure.
+MIN_GROUP_TURNS = 10
+MAX_GROUPS = 700  # This leaves about four to each of a baseline's shortest blocks.
+# A row in which more turns than this failed says nothing about what an answer costs.
+MAX_FAILED_SHARE = 0.1
+# In a longer run each row holds many samples, and the lowest is what garbage collection left.
+# In a shorter one the rows are too brief to have such a low point, and their means are judged.
+LOWS_JUDGED_AFTER_S = HOUR
 
 
 def judge_resources(series: Series, scenario: Scenario) -> dict[str, dict[str, Trend]]:
@@ -28,81 +27,92 @@ def judge_resources(series: Series, scenario: Scenario) -> dict[str, dict[str, T
     judged: dict[str, dict[str, Trend]] = {}
     if not len(series):
         return judged
-    run = _Run(series, scenario)
+    run = _RunJudge(series, scenario)
     for owner, resource in series.gauges:
-        if owner != "load" and resource not in LIMITS.values():
+        if owner != LOAD and not kind_of(owner, resource).is_limit:
             judged.setdefault(owner, {})[resource] = run.judge_gauge(owner, resource)
+    # Where a watch does not measure the network, the tester's own count of bytes stands in.
     if np.nansum(series["wire_bytes"]):
         for owner, resources in judged.items():
-            if owner not in ("host", "tester") and "network" not in resources:
+            if owner not in FIXED_OWNERS and "network" not in resources:
                 resources["network"] = run.judge_traffic(owner)
     return judged
 
 
-class _Run:
+class _RunJudge:
+    """Holds what the judging of all of one run's resources has in common."""
+
     def __init__(self, series: Series, scenario: Scenario) -> None:
-        self.series = series
-        self.times = (series["start_s"] + series["end_s"]) / 2
-        self.span = start, end = float(series["start_s"][0]), float(series["end_s"][-1])
-        stability, ramp = scenario.stability, scenario.load.ramp
-        rules = Rules(
-            budget=stability.budget, standard_s=scenario.standard_s, warm_up_s=stability.warm_up
+        self._series = series
+        self._times = (series["start_s"] + series["end_s"]) / 2
+        self._start_s, self._end_s = float(series["start_s"][0]), float(series["end_s"][-1])
+        self._rules = Rules(
+            budget=scenario.stability.budget,
+            standard_s=scenario.standard_s,
+            warm_up_s=_warm_up_s(scenario, self._end_s - self._start_s),
         )
-        # Resources follow the load up its ramp, and take a little longer to settle.
-        settled = ramp + Rules().warm_up(end - start - ramp) / 2 if ramp else 0.0
-        self.rules = replace(rules, warm_up_s=max(rules.warm_up(end - start), settled, ramp))
 
     def judge_gauge(self, owner: str, resource: str) -> Trend:
-        low, mean, _ = self.series.gauges[owner, resource].T
-        kind = resource.removeprefix("host_")  # a remote host's gauges stand under a watched name
-        if re.fullmatch(r"cpu|gpu\d*", kind):
-            busy_ms = mean * self.series["loaded_s"] * 1000
-            return self._per_turn(owner, busy_ms, Unit("ms per turn", 2000 * CPU_TICK_S, CPU_DRIFT))
-        if kind == "network":
-            return self._per_turn(owner, mean * self.series["loaded_s"], _TRAFFIC)
-        # The low point of a long row is what garbage collection left. A second has no such point.
-        values = low if self.span[1] - self.span[0] > HOUR else mean
+        kind = kind_of(owner, resource)
+        lows, means, _ = self._series.gauges[owner, resource].T
+        if kind.per_turn_factor is not None:
+            used = means * self._series["loaded_s"] * kind.per_turn_factor
+            return self._judge_per_turn(owner, used, kind)
+        values = lows if self._end_s - self._start_s > LOWS_JUDGED_AFTER_S else means
+        # The users leave during the last row, and the fall that follows would hide a rise.
         if len(values) > 1 and values[-1] < values[-2]:
-            values = np.append(values[:-1], np.nan)  # the users leave, which would hide a rise
-        in_bytes = re.fullmatch(r"rss|vms|memory_used|gpu\d*_memory", kind)
-        unit = unit_of(resource, low, "bytes" if in_bytes else "")
-        return self._judge(owner, self.times, values, unit, self._limit(owner, resource))
+            values = np.append(values[:-1], np.nan)
+        unit = Unit.of_kind(kind) if kind.unit else unit_of(resource, lows)
+        return self._judge(owner, self._times, values, unit, self._last_limit(owner, kind))
 
     def judge_traffic(self, owner: str) -> Trend:
-        return self._per_turn(owner, self.series["wire_bytes"], _TRAFFIC)
+        return self._judge_per_turn(owner, self._series["wire_bytes"], KINDS["network"])
 
-    def _per_turn(self, owner: str, amounts: Column, unit: Unit) -> Trend:
-        """Judge what each row used, per turn. `unit.floor` is the least that a pool can measure."""
-        turns = self.series["turns"]
-        # A row of failures says nothing about what an answer costs.
-        usable = np.isfinite(amounts) & ~(self.series["failed"] > 0.1 * turns)
-        times, amounts, turns = self.times[usable], amounts[usable], turns[usable]
-        size = max(MIN_POOL_TURNS, float(turns.sum()) / MAX_POOLS)
-        pools = ((np.cumsum(turns) - turns) // size).astype(int)
-        counts = np.bincount(pools, turns)
-        full = counts >= size / 2
-        if not full.any():
-            return Trend("inconclusive", "Too few turns were answered to judge it.", unit.name)
-        counts = counts[full]
-        times = np.bincount(pools, times * turns)[full] / counts
-        unit = replace(unit, floor=unit.floor / float(np.median(counts)))
-        return self._judge(owner, times, np.bincount(pools, amounts)[full] / counts, unit)
+    def _judge_per_turn(self, owner: str, used: Column, kind: ResourceKind) -> Trend:
+        """`used` is the amount that each row's turns used together."""
+        turns = self._series["turns"]
+        failing = self._series["failed"] > MAX_FAILED_SHARE * turns
+        usable = np.isfinite(used) & ~failing
+        times, used, turns = self._times[usable], used[usable], turns[usable]
+
+        group_size = max(MIN_GROUP_TURNS, float(turns.sum()) / MAX_GROUPS)
+        turns_before = np.cumsum(turns) - turns
+        groups = (turns_before // group_size).astype(int)
+        group_turns = np.bincount(groups, turns)
+        half_full = group_turns >= group_size / 2
+        if not half_full.any():
+            return Trend(TrendVerdict.INCONCLUSIVE, phrase("leak.few_turns"), kind.unit)
+        group_turns = group_turns[half_full]
+        group_times = np.bincount(groups, times * turns)[half_full] / group_turns
+        used_per_turn = np.bincount(groups, used)[half_full] / group_turns
+        least_rise = kind.least_rise / float(np.median(group_turns))
+        unit = Unit(kind.unit, least_rise, kind.drift)
+        return self._judge(owner, group_times, used_per_turn, unit)
 
     def _judge(
         self, owner: str, times: Column, values: Column, unit: Unit, limit: float | None = None
     ) -> Trend:
         restarts = [
-            mark.at_s for mark in self.series.marks if mark.owner == owner and mark.kind != "start"
+            event.at_s
+            for event in self._series.marks
+            if event.owner == owner and event.kind != "start"
         ]
-        return judge(
-            times, values, replace(self.rules, unit=unit, limit=limit), self.span, restarts
-        )
+        rules = replace(self._rules, unit=unit, limit=limit)
+        return judge(times, values, rules, (self._start_s, self._end_s), restarts)
 
-    def _limit(self, owner: str, resource: str) -> float | None:
-        gauge = self.series.gauges.get((owner, LIMITS.get(resource, "")))
-        known = np.empty(0) if gauge is None else gauge[np.isfinite(gauge[:, 0]), 0]
+    def _last_limit(self, owner: str, kind: ResourceKind) -> float | None:
+        if kind.limit is None or (owner, kind.limit) not in self._series.gauges:
+            return None
+        lows = self._series.gauges[owner, kind.limit][:, 0]
+        known = lows[np.isfinite(lows)]
         return float(known[-1]) if len(known) else None
 
 
-# Over minutes, the mix of texts drawn moves the size of a turn.
-_TRAFFIC = Unit("bytes per turn", 1500.0, 0.25)
+def _warm_up_s(scenario: Scenario, run_s: float) -> float:
+    asked_s, ramp_s = scenario.stability.warm_up, scenario.load.ramp
+    warm_up_s = default_warm_up_s(run_s) if asked_s is None else asked_s
+    if not ramp_s:
+        return warm_up_s
+    # Resources follow the load up its ramp, and then take half of a usual warm-up to settle.
+    settled_s = ramp_s + default_warm_up_s(run_s - ramp_s) / 2
+    return max(warm_up_s, settled_s, ramp_s)

@@ -1,64 +1,70 @@
-"""What a resource is counted in, and the least rise in it that matters."""
+"""What a series is counted in, and how an amount or a slope in that unit is written."""
 
-import re
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from loadeval.analysis.series import Column
+from loadeval.core.resources import MB as MB
+from loadeval.core.resources import ResourceKind, guess_kind
+from loadeval.messages.phrase import Phrase, phrase
 
-MB = 2.0**20
-_FLOORS = {"bytes": 4 * MB, "handles": 16.0, "sockets": 16.0, "threads": 4.0}
-_HINTS = {
-    "bytes": r"bytes|rss|vms|mem|memory|heap|内存",
-    "threads": r"threads?|goroutines|线程数?",
-    "sockets": r"sockets?|connections|连接数?",
-    "handles": r"handles?|fds?|descriptors|files|句柄数?",
-}
+MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+_KB = 1024
 
 
 @dataclass(frozen=True)
 class Unit:
+    """`ResourceKind` explains these fields."""
+
     name: str = ""
-    floor: float = 0.0
-    # The share by which it may drift within an hour for reasons outside the target.
+    least_rise: float = 0.0
     drift: float = 0.0
 
+    @classmethod
+    def of_kind(cls, kind: ResourceKind) -> Self:
+        return cls(kind.unit, kind.least_rise, kind.drift)
+
     def format(self, amount: float) -> str:
-        name = self.name
-        if name.startswith("bytes"):
-            power = sum(abs(amount) >= 1024**power for power in (1, 2, 3))
-            amount /= 1024**power
-            name = name.replace("bytes", ("bytes", "KB", "MB", "GB")[power])
-        number = f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:.3g}"
-        return f"{number} {name}".strip()
-
-    def format_pace(self, per_s: float, over_s: float) -> str:
-        """Per minute, hour or day, to suit how long it was seen."""
-        for period, seconds in (("a day", 86400), ("an hour", 3600)):
-            if over_s >= seconds:
-                return f"{self.format(per_s * seconds)} {period}"
-        return f"{self.format(per_s * 60)} a minute"
-
-
-# Other work on the host can double the time that the same turn takes.
-CPU_DRIFT = 1.5
+        return str(amount_in(self.name, amount))
 
 
 def unit_of(name: str, values: Column, written: str = "") -> Unit:
-    """The unit that a gauge's or a column's name implies, unless one is `written`."""
-    words = re.findall(r"[^\W\d_]+", name.casefold())
+    """The unit that a user's gauge or a table's column suggests, unless one is `written`."""
     known = values[np.isfinite(values)]
-    if not written:
-        hinted = [
-            unit for unit, hint in _HINTS.items() if any(re.fullmatch(hint, w) for w in words)
-        ]
-        # Small numbers are memory in some unit that the name does not give.
-        if "bytes" in hinted and "bytes" not in words and known.max(initial=0) < _FLOORS["bytes"]:
-            hinted.remove("bytes")
-        written = hinted[0] if hinted else ""
-    if written == "bytes" and re.search(r"(?<![a-z])(per|rate)(?![a-z])|/s\b", name.casefold()):
-        return Unit("bytes")  # the floor is for memory
-    # A count that gains one has not shown a trend.
-    floor = _FLOORS.get(written, 1.0 if not written and np.all(known % 1 == 0) else 0.0)
-    return Unit(written, floor, CPU_DRIFT if "cpu" in words else 0.0)
+    largest, whole_numbers = float(known.max(initial=0)), bool(np.all(known % 1 == 0))
+    return Unit.of_kind(guess_kind(name, written, largest=largest, whole_numbers=whole_numbers))
+
+
+def amount_in(unit: str, amount: float) -> Phrase:
+    """An amount in a trend's unit, such as "1.5 MB", "40 handles" or "2 ms per turn"."""
+    amount = float(amount)  # A phrase must be storable, which numpy's floats are not.
+    match unit:
+        case "":
+            return phrase("quantity.plain", amount=amount)
+        case "bytes" if abs(amount) < _KB:
+            return phrase("quantity.few_bytes", amount=amount)
+        case "bytes":
+            return phrase("quantity.bytes", amount=amount)
+        case "handles":
+            return phrase("quantity.handles", amount=amount)
+        case "sockets":
+            return phrase("quantity.sockets", amount=amount)
+        case "threads":
+            return phrase("quantity.threads", amount=amount)
+    if unit.endswith(" per turn"):
+        return phrase("quantity.per_turn", amount=amount_in(unit.removesuffix(" per turn"), amount))
+    if unit.startswith("bytes"):  # A table's column may be in bytes/s.
+        size, rest = amount_in("bytes", amount), unit.removeprefix("bytes")
+        return phrase("quantity.bytes_rate", size=size, rest=rest)
+    return phrase("quantity.other", amount=amount, unit=unit)
+
+
+def slope_in(unit: str, per_s: float, seen_s: float) -> Phrase:
+    """A slope per day, hour or minute: the longest of those that it was seen for."""
+    if seen_s >= DAY:
+        return phrase("quantity.a_day", amount=amount_in(unit, per_s * DAY))
+    if seen_s >= HOUR:
+        return phrase("quantity.an_hour", amount=amount_in(unit, per_s * HOUR))
+    return phrase("quantity.a_minute", amount=amount_in(unit, per_s * MINUTE))

@@ -104,7 +104,7 @@ def test_a_steep_rise_at_the_very_end_is_never_stable(hours):
 def test_partial_samples_are_not_stable(kept, words):
     found = week(np.where(kept, 1000 * MB, np.nan))
     assert found.verdict == "inconclusive"
-    assert words in found.reason
+    assert words in str(found.reason)
 
 
 def test_noise_that_could_hide_a_leak_is_not_stable():
@@ -129,7 +129,7 @@ def test_short_soaks():
 def test_slowing_growth_in_a_short_run_is_inconclusive():
     found = soak(500 - 200 * np.exp(-np.arange(300) / 120))
     assert found.verdict == "inconclusive"
-    assert "slowing" in found.reason
+    assert "slowing" in str(found.reason)
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,0 +1,219 @@
+"""What each kind of resource means. No other module infers that from a gauge's name.
+
+A gauge is known by its owner and its name, such as ("bot", "rss"). An owner is the name of a
+watch, or one of the three fixed owners below.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+HOST = "host"  # The machine that the tester runs on.
+TESTER = "tester"  # The tester's own processes.
+LOAD = "load"  # Its gauges, such as the number of users, are not resources.
+FIXED_OWNERS = (HOST, TESTER, LOAD)
+
+# A watch may report a whole machine's resources too. Their names then start with this.
+HOST_PREFIX = "host_"
+MB = 2.0**20
+
+# Allocators and connection pools move by these amounts in a healthy process.
+_LEAST_RISE = {"bytes": 4 * MB, "handles": 16.0, "sockets": 16.0, "threads": 4.0}
+_LEAST_COUNT_RISE = 1.0  # A count that gains one has not shown a trend.
+_LEAST_BUSY_MS = 20.0  # The kernel counts CPU time in ticks of 10 ms, and either end may be off.
+_LEAST_TRAFFIC_BYTES = 1500.0  # This is one packet.
+_CPU_DRIFT = 1.5  # Other work on the host can double the time that the same turn takes.
+_TRAFFIC_DRIFT = 0.25  # Over minutes, the mix of texts drawn moves the size of a turn.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResourceKind:
+    # The unit of its trend. It is empty where that is not known.
+    unit: str = ""
+    # The least rise that matters. If it is judged per turn, this is for a group of turns together.
+    least_rise: float = 0.0
+    # The share by which it may drift within an hour for reasons outside the target.
+    drift: float = 0.0
+    # A rate that follows the load is judged per turn. The gauge, times the seconds that it held
+    # for, times this factor, is the amount that those turns used.
+    per_turn_factor: float | None = None
+    limit: str | None = None  # The same owner's gauge that says where it runs out.
+    is_limit: bool = False  # A limit is never judged itself.
+    whole_host: bool = False  # Other programs move it too, so it never bears on a run's verdict.
+    must_be_decided: bool = False  # A soak cannot pass while its trend is inconclusive.
+    only_reserved: bool = False  # It counts addresses, which can grow while no memory is used.
+    is_gpu: bool = False
+    required_by_standard: bool = False  # GB/T 41813.2 asks for it in the stability test.
+    metric: str | None = None  # The name that it is served under. A user's own gauge has none.
+    series: tuple[str, ...] = ()  # What other systems call it, best first.
+    device: str | None = None  # Which GPU it is about, for a name such as `gpu0_memory`.
+
+    @property
+    def per_turn(self) -> bool:
+        return self.per_turn_factor is not None
+
+
+def _counted_in(unit: str) -> ResourceKind:
+    return ResourceKind(unit=unit, least_rise=_LEAST_RISE[unit])
+
+
+_MEMORY = _counted_in("bytes")
+_BUSY_TIME = ResourceKind(
+    unit="ms per turn", least_rise=_LEAST_BUSY_MS, drift=_CPU_DRIFT, per_turn_factor=1000
+)
+_TRAFFIC = ResourceKind(
+    unit="bytes per turn", least_rise=_LEAST_TRAFFIC_BYTES, drift=_TRAFFIC_DRIFT, per_turn_factor=1
+)
+
+KINDS: dict[str, ResourceKind] = {
+    "rss": replace(
+        _MEMORY,
+        limit="memory_limit",
+        must_be_decided=True,
+        required_by_standard=True,
+        metric="loadeval_target_resident_memory_bytes",
+        series=("process_resident_memory_bytes", "VmRSS"),
+    ),
+    "vms": replace(
+        _MEMORY,
+        only_reserved=True,
+        required_by_standard=True,
+        metric="loadeval_target_virtual_memory_bytes",
+        series=("process_virtual_memory_bytes", "VmSize"),
+    ),
+    "cpu": replace(
+        _BUSY_TIME,
+        required_by_standard=True,
+        metric="loadeval_target_cpu_cores",
+        series=("process_cpu_seconds_total",),
+    ),
+    "handles": replace(
+        _counted_in("handles"),
+        limit="handles_limit",
+        must_be_decided=True,
+        required_by_standard=True,
+        metric="loadeval_target_open_handles",
+        series=("process_open_fds", "process_files_open_files"),
+    ),
+    "threads": replace(
+        _counted_in("threads"),
+        metric="loadeval_target_threads",
+        series=(
+            "process_threads",
+            "jvm_threads_live_threads",
+            "jvm_threads_current",
+            "go_threads",
+            "Threads",
+        ),
+    ),
+    "sockets": replace(
+        _counted_in("sockets"), limit="handles_limit", metric="loadeval_target_sockets"
+    ),
+    "network": replace(
+        _TRAFFIC, required_by_standard=True, metric="loadeval_target_network_bytes_per_second"
+    ),
+    "gpu": replace(
+        _BUSY_TIME,
+        is_gpu=True,
+        metric="loadeval_target_gpu_devices",
+        series=("DCGM_FI_DEV_GPU_UTIL",),
+    ),
+    "gpu_memory": replace(
+        _MEMORY,
+        is_gpu=True,
+        must_be_decided=True,
+        metric="loadeval_target_gpu_memory_bytes",
+        series=("DCGM_FI_DEV_FB_USED",),
+    ),
+    "memory_limit": replace(_MEMORY, is_limit=True, metric="loadeval_target_memory_limit_bytes"),
+    "handles_limit": replace(
+        _counted_in("handles"),
+        is_limit=True,
+        metric="loadeval_target_max_handles",
+        series=("process_max_fds", "process_files_max_files"),
+    ),
+    # A watch has these two only if the scenario names them under `gauges`.
+    "memory_used": replace(_MEMORY, limit="memory_total"),
+    "memory_total": replace(_MEMORY, is_limit=True),
+    "host_cpu": replace(_BUSY_TIME, whole_host=True, metric="loadeval_host_cpu_ratio"),
+    "host_memory_used": replace(
+        _MEMORY,
+        whole_host=True,
+        limit="host_memory_total",
+        metric="loadeval_host_memory_used_bytes",
+    ),
+    "host_memory_total": replace(
+        _MEMORY,
+        whole_host=True,
+        is_limit=True,
+        metric="loadeval_host_memory_size_bytes",
+        series=("node_memory_MemTotal_bytes",),
+    ),
+    "host_network": replace(
+        _TRAFFIC, whole_host=True, metric="loadeval_host_network_bytes_per_second"
+    ),
+    "host_gpu": replace(
+        _BUSY_TIME, whole_host=True, is_gpu=True, metric="loadeval_host_gpu_devices"
+    ),
+    "host_gpu_memory": replace(
+        _MEMORY, whole_host=True, is_gpu=True, metric="loadeval_host_gpu_memory_bytes"
+    ),
+}
+
+_ONE_GPU = re.compile(r"gpu(?P<device>\d+)(?P<rest>(_memory)?)")
+# The words in a name that suggest each unit. Where several units fit, the first is taken.
+_UNIT_WORDS = {
+    "bytes": r"bytes|rss|vms|mem|memory|heap|内存",
+    "threads": r"threads?|goroutines|线程数?",
+    "sockets": r"sockets?|connections|连接数?",
+    "handles": r"handles?|fds?|descriptors|files|句柄数?",
+}
+_NAMES_A_RATE = re.compile(r"(?<![a-z])(per|rate)(?![a-z])|/s\b")
+
+
+def kind_of(owner: str, gauge: str) -> ResourceKind:
+    """The kind of any gauge. A user's own has no `metric`, and as a rule no `unit` either."""
+    if owner != HOST and gauge in KINDS:
+        return KINDS[gauge]
+    name, device = gauge.removeprefix(HOST_PREFIX), None
+    if one_gpu := _ONE_GPU.fullmatch(name):
+        name, device = "gpu" + one_gpu["rest"], one_gpu["device"]
+    if owner == HOST and (kind := KINDS.get(HOST_PREFIX + name)):
+        # The names of this owner's gauges leave out the prefix, and so must that of its limit.
+        limit = kind.limit and kind.limit.removeprefix(HOST_PREFIX)
+        return replace(kind, limit=limit, device=device)
+    # A user's own name, such as `gpu1_memory` or `host_rss`, is measured like the one it extends.
+    alike = KINDS[name] if name in KINDS and not KINDS[name].is_limit else ResourceKind()
+    return ResourceKind(
+        unit=alike.unit,
+        least_rise=alike.least_rise,
+        drift=alike.drift,
+        per_turn_factor=alike.per_turn_factor,
+        whole_host=owner == HOST or gauge.startswith(HOST_PREFIX),
+    )
+
+
+def guess_kind(name: str, unit: str, *, largest: float, whole_numbers: bool) -> ResourceKind:
+    """What the name and values of a user's own gauge, or of a table's column, suggest.
+
+    `unit` is the one that was written with the values, or empty.
+    """
+    name = name.casefold()
+    words = re.findall(r"[^\W\d_]+", name)
+    unit = unit or _unit_suggested(words, largest)
+    if unit == "bytes" and _NAMES_A_RATE.search(name):
+        return ResourceKind(unit=unit)  # The least rise in bytes is meant for memory, not traffic.
+    is_count = not unit and whole_numbers
+    return ResourceKind(
+        unit=unit,
+        least_rise=_LEAST_COUNT_RISE if is_count else _LEAST_RISE.get(unit, 0.0),
+        drift=_CPU_DRIFT if "cpu" in words else 0.0,
+    )
+
+
+def _unit_suggested(words: list[str], largest: float) -> str:
+    for unit, pattern in _UNIT_WORDS.items():
+        if unit == "bytes" and "bytes" not in words and largest < _LEAST_RISE["bytes"]:
+            continue  # Such small numbers are memory in some unit that the name does not give.
+        if any(re.fullmatch(pattern, word) for word in words):
+            return unit
+    return ""
