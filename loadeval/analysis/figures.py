@@ -1,85 +1,165 @@
 """The summary's figures for any slice of a run. docs/method.md defines each."""
 
-from typing import Any
+from typing import Annotated
 
+from msgspec import UNSET, Struct, UnsetType, structs
+
+from loadeval.analysis.tester import TesterFigures, tester_figures
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import BAD_ANSWERS, UNANSWERED
-from loadeval.core.histogram import Histogram
+from loadeval.core.figures import Count, Meaning, Milliseconds, PerSecond, Share, Times, times_of
 from loadeval.core.manifest import Manifest
 from loadeval.core.window import Window, ratio
 from loadeval.scenario.root import Scenario
-from loadeval.workloads.dialogue.figures import dialogue_figures
-from loadeval.workloads.suite.figures import suite_figures
+from loadeval.workloads.dialogue.figures import DialogueFigures, dialogue_figures, successes
+from loadeval.workloads.suite.figures import SuiteFigures, right_cases, suite_figures
 
 ERROR_KINDS = (*sorted(UNANSWERED), *BAD_ANSWERS)
-_PERCENTS = {"p50_ms": 50, "p90_ms": 90, "p95_ms": 95, "p99_ms": 99, "p999_ms": 99.9}
-MAX_LAG_MS = 50.0
 
 
-def figures_of(window: Window, scenario: Scenario, manifest: Manifest) -> dict[str, Any]:
-    turns = turn_figures(window)
-    latency = latency_figures(window.histogram("latency"))
-    kilobytes = window.total("text_bytes") / 1024
+class Coverage(Struct, kw_only=True):
+    loaded_s: float
+    stalled_share: Share
+
+
+class Turns(Struct, kw_only=True):
+    total: Count
+    ok: Count
+    failed: Count
+    error_rate: Share
+    per_s: PerSecond
+    mean_in_flight: float | None
+    errors: dict[str, Count]  # These are by kind, with the commonest first.
+
+
+class Band(Struct):
+    below_ms: float | None
+    share: Share
+
+
+class TurnNumberLatency(Struct):
+    """It stands for the turns of a session from `turn` up to the next row's."""
+
+    turn: int
+    turns: Count
+    mean_ms: Milliseconds
+
+
+class Latency(Times, kw_only=True):
+    bands: list[Band]
+    by_turn: Annotated[
+        list[TurnNumberLatency] | UnsetType, Meaning.OPEN_KEYS, Meaning.WHOLE_RUN_ONLY
+    ] = UNSET
+
+
+class Tokens(Struct):
+    prompt: int | None
+    completion: int | None
+    per_s: PerSecond
+    per_stream_per_s: PerSecond
+
+
+class Throughput(Struct):
+    text_kb_per_s: PerSecond
+    wall_kb_per_s: PerSecond
+    text_bytes: Count
+
+
+class InvariantFigures(Struct):
+    breaches: Count
+    rate: Share
+    allow: float
+
+    @property
+    def broken(self) -> bool:
+        return (self.rate or 0) > self.allow
+
+
+class UntimedRequests(Struct):
+    total: Count
+    failed: Count
+
+
+class Figures(Struct, kw_only=True):
+    coverage: Coverage
+    turns: Turns
+    latency: Annotated[Latency, Meaning.TIMED]
+    first_token: Annotated[Times, Meaning.TIMED]
+    first_reasoning: Annotated[Times, Meaning.TIMED]
+    chunk_gap: Annotated[Times, Meaning.TIMED]
+    tokens: Annotated[Tokens, Meaning.TIMED]
+    throughput: Annotated[Throughput, Meaning.TIMED]
+    dialogues: DialogueFigures | None
+    suites: dict[str, SuiteFigures]
+    invariants: dict[str, InvariantFigures]
+    untimed_requests: Annotated[dict[str, UntimedRequests], Meaning.OPEN_KEYS]
+    generator: TesterFigures
+
+    def right_shares(self) -> dict[str, float | None]:
+        """For each workload, the share of its conversations that were right."""
+        shares = {name: suite.accuracy for name, suite in self.suites.items()}
+        return shares | ({DIALOGUES: self.dialogues.success_rate} if self.dialogues else {})
+
+    def ended(self) -> dict[str, int]:
+        """For each workload, how many of its conversations came to an end."""
+        ended = {DIALOGUES: self.dialogues.ended} if self.dialogues else {}
+        return ended | {name: suite.cases for name, suite in self.suites.items()}
+
+
+def figures_of(window: Window, scenario: Scenario, manifest: Manifest) -> Figures:
+    turns, latency = turn_figures(window), _latency(window, scenario)
     sizes = {file.workload: file.rows for file in manifest.data}
-    dialogues = None
-    if scenario.dialogues:
-        dialogues = dialogue_figures(window, scenario, manifest.slots)
-        dialogues["latency"] = latency_figures(window.histogram("latency", DIALOGUES))
     stalled = ratio(max(window.total("stalled_s"), 0), window.loaded_s)
-    return {
-        "coverage": {
-            "loaded_s": round(window.loaded_s, 3),
-            "stalled_share": stalled and min(stalled, 1.0),
+    return Figures(
+        coverage=Coverage(
+            loaded_s=round(window.loaded_s, 3), stalled_share=stalled and min(stalled, 1.0)
+        ),
+        turns=turns,
+        latency=latency,
+        first_token=times_of(window.histogram("first_token")),
+        first_reasoning=times_of(window.histogram("first_reasoning")),
+        chunk_gap=times_of(window.histogram("chunk_gap")),
+        tokens=_tokens(window),
+        throughput=_throughput(window),
+        dialogues=(
+            dialogue_figures(window, scenario.dialogues, manifest.slots)
+            if scenario.dialogues
+            else None
+        ),
+        suites={
+            suite.name: suite_figures(window, suite, sizes[suite.name]) for suite in scenario.suites
         },
-        "turns": turns,
-        "latency": latency | {"bands": _bands(window, scenario)},
-        **{
-            name: latency_figures(window.histogram(name))
-            for name in ("first_token", "first_reasoning", "chunk_gap")
+        invariants=_invariants(window, scenario, turns),
+        untimed_requests={
+            purpose: UntimedRequests(
+                int(count), int(window.total("untimed_requests", purpose, "failed"))
+            )
+            for purpose, count in window.by("untimed_requests", 0).items()
         },
-        "tokens": _tokens(window),
-        "throughput": {
-            "text_kb_per_s": ratio(kilobytes, window.total("answer_ns") / 1e9),
-            "wall_kb_per_s": ratio(kilobytes, _working_s(window)),
-            "text_bytes": int(window.total("text_bytes")),
-        },
-        "dialogues": dialogues,
-        "suites": {
-            suite.name: suite_figures(window, suite, sizes[suite.name])
-            | {"latency": latency_figures(window.histogram("latency", suite.name))}
-            for suite in scenario.suites
-        },
-        "invariants": {
-            rule.name: {
-                "breaches": (breaches := int(window.total("breaches", rule.name))),
-                "rate": ratio(breaches, turns["total"]),
-                "allow": rule.allow,
-            }
-            for rule in scenario.invariants
-        },
-        "untimed_requests": {
-            purpose: {
-                "total": int(n),
-                "failed": int(window.total("untimed_requests", purpose, "failed")),
-            }
-            for purpose, n in window.by("untimed_requests", 0).items()
-        },
-        "generator": _generator(window, scenario, manifest, latency),
-    }
+        generator=tester_figures(window, scenario, manifest, latency),
+    )
 
 
-def turn_figures(window: Window) -> dict[str, Any]:
+def right_and_judged(window: Window, scenario: Scenario) -> dict[str, tuple[float, float]]:
+    """The two sides of each of `Figures.right_shares`, without the cost of the other figures."""
+    counts = {DIALOGUES: successes(window)} if scenario.dialogues else {}
+    return counts | {suite.name: right_cases(window, suite) for suite in scenario.suites}
+
+
+def turn_figures(window: Window) -> Turns:
     errors = {kind: int(count) for kind, count in window.by("turns", 1).items()}
-    total, ok = sum(errors.values()), errors.pop("ok", 0)
-    return {
-        "total": total,
-        "ok": ok,
-        "failed": total - ok,
-        "error_rate": ratio(total - ok, total),
-        "per_s": ratio(total, _working_s(window)),
-        "mean_in_flight": ratio(window.total("busy_ns") / 1e9, _working_s(window)),
-        "errors": dict(sorted(errors.items(), key=lambda item: -item[1])),
-    }
+    total = sum(errors.values())
+    ok = errors.pop("ok", 0)
+    working_s = _working_s(window)
+    return Turns(
+        total=total,
+        ok=ok,
+        failed=total - ok,
+        error_rate=ratio(total - ok, total),
+        per_s=ratio(total, working_s),
+        mean_in_flight=ratio(window.total("busy_ns") / 1e9, working_s),
+        errors=dict(sorted(errors.items(), key=lambda item: -item[1])),
+    )
 
 
 def _working_s(window: Window) -> float:
@@ -93,91 +173,50 @@ def _working_s(window: Window) -> float:
     return window.loaded_s + drain_s / max(in_flight, 1)
 
 
-def latency_figures(histogram: Histogram) -> dict[str, Any]:
-    figures: dict[str, Any] = dict.fromkeys(("mean_ms", "min_ms", *_PERCENTS, "max_ms"))
-    if histogram.count:
-        figures["mean_ms"] = histogram.sum_ns / histogram.count / 1e6
-        figures["min_ms"], figures["max_ms"] = histogram.min_ns / 1e6, histogram.max_ns / 1e6
-        figures |= zip(_PERCENTS, histogram.percentiles_ms(*_PERCENTS.values()), strict=True)
-    return figures | {"count": histogram.count}
+def _latency(window: Window, scenario: Scenario) -> Latency:
+    counts = window.by("bands", 0)
+    bands = [
+        Band(bound, ratio(counts.get(str(band), 0), sum(counts.values())))
+        for band, bound in enumerate([*scenario.bands_ms, None])
+    ]
+    return Latency(
+        **structs.asdict(times_of(window.histogram("latency"))),
+        bands=bands,
+        by_turn=latency_by_turn(window) if scenario.dialogues else UNSET,
+    )
 
 
-def latency_by_turn(window: Window) -> list[dict[str, Any]]:
-    """A row stands for the turns of a session from `turn` up to the next row's."""
-    turns, nanos = (window.by("by_turn", 0, None, what) for what in ("turns", "ns"))
+def latency_by_turn(window: Window) -> list[TurnNumberLatency]:
+    turns, nanos = window.by("by_turn", 0, None, "turns"), window.by("by_turn", 0, None, "ns")
     return [
-        {
-            "turn": int(first),
-            "turns": int(turns[first]),
-            "mean_ms": nanos[first] / turns[first] / 1e6,
-        }
+        TurnNumberLatency(int(first), int(turns[first]), nanos[first] / turns[first] / 1e6)
         for first in sorted(turns, key=int)
     ]
 
 
-def _bands(window: Window, scenario: Scenario) -> list[dict[str, Any]]:
-    counts = window.by("bands", 0)
-    return [
-        {"below_ms": bound, "share": ratio(counts.get(str(band), 0), sum(counts.values()))}
-        for band, bound in enumerate([*scenario.bands_ms, None])
-    ]
+def _tokens(window: Window) -> Tokens:
+    counts = {kind: int(count) for kind, count in window.by("tokens", 0).items()}
+    completion, writing = counts.get("completion"), window.by("writing", 0)
+    return Tokens(
+        prompt=counts.get("prompt"),
+        completion=completion,
+        per_s=None if completion is None else ratio(completion, _working_s(window)),
+        per_stream_per_s=ratio(writing.get("tokens", 0), writing.get("ns", 0) / 1e9),
+    )
 
 
-def _tokens(window: Window) -> dict[str, Any]:
-    tokens, writing = window.by("tokens", 0), window.by("writing", 0)
-    counts = {
-        kind: int(tokens[kind]) if kind in tokens else None for kind in ("prompt", "completion")
-    }
-    return counts | {
-        "per_s": ratio(tokens["completion"], _working_s(window))
-        if "completion" in tokens
-        else None,
-        "per_stream_per_s": ratio(writing.get("tokens", 0), writing.get("ns", 0) / 1e9),
-    }
+def _throughput(window: Window) -> Throughput:
+    text_bytes = window.total("text_bytes")
+    return Throughput(
+        text_kb_per_s=ratio(text_bytes / 1024, window.total("answer_ns") / 1e9),
+        wall_kb_per_s=ratio(text_bytes / 1024, _working_s(window)),
+        text_bytes=int(text_bytes),
+    )
 
 
-def _generator(
-    window: Window, scenario: Scenario, manifest: Manifest, latency: dict[str, Any]
-) -> dict[str, Any]:
-    """`limit` says how the tester distorted the run, if it did: cpu, users or lag."""
-    spent = window.by("worker_ns", 0)
-    lag_ms = latency_figures(window.histogram("lag"))["p99_ms"]
-    needed = _users_needed(window, scenario, manifest, latency)
-    limit = None
-    if spent.get("saturated", 0) > 0.1 * spent.get("wall", 0):
-        limit = "cpu"
-    elif needed and needed > 0.9 * scenario.load.users:
-        limit = "users"
-    elif lag_ms and lag_ms > max(MAX_LAG_MS, 0.1 * (latency["p99_ms"] or 0)):
-        limit = "lag"
-    return {
-        "cpu_ratio": ratio(spent.get("cpu", 0), spent.get("wall", 0)),
-        "lag_p99_ms": lag_ms,
-        "saturated": limit is not None,
-        "limit": limit,
-        "users_needed": needed,
-    }
-
-
-def _users_needed(
-    window: Window, scenario: Scenario, manifest: Manifest, latency: dict[str, Any]
-) -> float | None:
-    """Where arrivals waited for users: how many the rate needs while the target keeps its pace.
-
-    Waits that the target caused by slowing down or freezing count against it, not the tester.
-    """
-    load, ok = scenario.load, window.total("turns", None, "ok")
-    sent = window.total("turns") - window.total("turns", None, "dropped")
-    started = window.total("started")
-    waited_ms = window.total("waited_ns") / 1e6
-    if not (load.rate and ok and started):
-        return None
-    service_ms = (window.total("answer_ns") / 1e6 - waited_ms) / ok
-    if waited_ms / started < max(5.0, 0.1 * service_ms):
-        return None
-    unloaded_ms = max(latency["min_ms"], manifest.trial.get("median_ms", 0))
-    # Under overload even the quick turns are slow. A target whose turns only vary keeps some quick.
-    service = window.histogram("service")
-    slowed = service.count and service.percentiles_ms(25)[0] > 2 * unloaded_ms + 2
-    own_pace_ms = unloaded_ms if slowed else service_ms
-    return float(load.rate * sent / started * (load.think.mean + own_pace_ms / 1000))
+def _invariants(window: Window, scenario: Scenario, turns: Turns) -> dict[str, InvariantFigures]:
+    figures = {}
+    for rule in scenario.invariants:
+        breaches = int(window.total("breaches", rule.name))
+        figures[rule.name] = InvariantFigures(breaches, ratio(breaches, turns.total), rule.allow)
+    return figures

@@ -1,9 +1,9 @@
 """Refuses a misspelt gate before the run."""
 
 from loadeval.analysis.figures import figures_of
-from loadeval.analysis.gates import check_path
+from loadeval.analysis.paths import check_path
 from loadeval.analysis.run import Run
-from loadeval.analysis.summary import summarize
+from loadeval.analysis.summary import measure
 from loadeval.core.manifest import Manifest
 from loadeval.core.window import Window
 from loadeval.scenario.root import Scenario
@@ -11,7 +11,7 @@ from loadeval.scenario.root import Scenario
 
 def check_gates(scenario: Scenario, manifest: Manifest) -> None:
     if scenario.gates:
-        whole = summarize(Run(manifest, scenario))
+        whole = measure(Run(manifest, scenario))
         period = figures_of(Window(), scenario, manifest)
         for gate in scenario.gates:
             check_path(gate, period if gate.period_s else whole)

@@ -1,135 +1,170 @@
 """Which gates apply, and whether each holds."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from enum import StrEnum
 
-from loadeval.analysis.figures import ERROR_KINDS
-from loadeval.core.errors import OVERDUE, TESTER_LIMIT, InputError, suggest
-from loadeval.core.progress import WorstPeriod
+from msgspec import Struct
+
+from loadeval.analysis.figures import Figures
+from loadeval.analysis.paths import Path, meanings_at, value_at
+from loadeval.analysis.verdict import Finding, Status, finding
+from loadeval.core.errors import OVERDUE, TESTER_LIMIT
+from loadeval.core.figures import Meaning
+from loadeval.core.progress import Period, WorstPeriod
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.gate import Gate
 from loadeval.scenario.root import Scenario
-from loadeval.workloads.suite.figures import OPEN_MAPS, REQUIRED
+from loadeval.scenario.suite import Suite
+from loadeval.workloads.suite.figures import REQUIRED
 
-Summary = Mapping[str, Any]
-_TIMES = {"latency", "first_token", "first_reasoning", "chunk_gap", "throughput", "tokens"}
-_SHARE = re.compile(r"(_rate|share|\.precision|\.recall|\.f1|\.accuracy|slot_accuracy(\..+)?)$")
+MAX_ERROR_RATE = 0.01
+MAX_STALLED_SHARE = 0.01
+# The default gates on correctness only catch a broken system. They are nobody's requirement.
+LEAST_RIGHT_SHARE = 0.5
+# Timers are this late on any host, so a smaller lag excuses no miss.
 _USUAL_LAG_MS = 5.0
-_DIALOGUE_RATES = ("success_rate", "completion_rate")
-# Their keys depend on the data or on what happens, so they cannot be checked before the run.
-_OPEN = (*OPEN_MAPS, "resources", "untimed_requests", "by_turn", "ratings")
+_ROUNDING = 1e-12
+
+
+class Doubt(StrEnum):
+    """Why a gate is neither a pass nor a failure."""
+
+    NO_DATA = "no_data"
+    CUT_OFF = "cut_off"
+    TESTER = "tester"
+
+
+class GateResult(Struct, kw_only=True):
+    """A default gate with no data is `not_judged`, and one of the scenario's is inconclusive."""
+
+    gate: str
+    path: Path
+    default: bool
+    status: Status
+    doubt: Doubt | None
+    value: float | None
+    limit: float
+    margin: float | None
+    period: Period | None  # This is the worst one, for a gate that is held over every period.
 
 
 def default_gates(scenario: Scenario) -> list[Gate]:
-    texts = ["turns.error_rate <= 0.01", "coverage.stalled_share <= 0.01"]
+    texts = [
+        f"turns.error_rate <= {MAX_ERROR_RATE}",
+        f"coverage.stalled_share <= {MAX_STALLED_SHARE}",
+    ]
     if scenario.dialogues:
-        texts.append("dialogues.success_rate >= 0.5")
+        texts.append(f"dialogues.success_rate >= {LEAST_RIGHT_SHARE}")
     for suite in scenario.suites:
-        quote = "" if re.fullmatch(r"[\w-]+", suite.name) else "'" if '"' in suite.name else '"'
-        name = f"{quote}{suite.name}{quote}"
-        # Table 3 alone would pass a target that rejects everything, or whose function needs none.
-        figures = REQUIRED[suite.function] or ("accuracy",)
-        figures += ("recall",) if suite.function == "rejection" else ()
-        texts += [f"suites.{name}.{figure} >= 0.5" for figure in figures]
+        name = _quoted(suite.name)
+        texts += [f"suites.{name}.{figure} >= {LEAST_RIGHT_SHARE}" for figure in _held_to(suite)]
     own = {gate.path for gate in scenario.gates}
     return [gate for gate in map(Gate, texts) if gate.path not in own]
 
 
-def value_at(summary: Summary, path: tuple[str, ...]) -> float | None:
-    if path[:2] == ("turns", "errors") and len(path) == 3:  # a kind that never came is 0
-        return summary["turns"]["errors"].get(path[2], 0) if summary["turns"]["total"] else None
-    found: Any = summary
-    for name in path:
-        found = _children(found).get(name)
-    return float(found) if isinstance(found, int | float) else None
+def _quoted(name: str) -> str:
+    if re.fullmatch(r"[\w-]+", name):
+        return name
+    return f"'{name}'" if '"' in name else f'"{name}"'
 
 
-def _children(found: Any) -> dict[str, Any]:
-    if isinstance(found, list):
-        return {str(place): item for place, item in enumerate(found)}
-    return found if isinstance(found, dict) else {}
+def _held_to(suite: Suite) -> tuple[str, ...]:
+    """The standard's figures alone would pass a target that rejects everything.
 
-
-def check_path(gate: Gate, empty: Summary) -> None:
-    """Refuse a misspelt gate before the run. `empty` is the summary of no load at all."""
-    found: Any = empty
-    for depth, name in enumerate(gate.path):
-        children = _children(found)
-        if gate.path[:depth] == ("turns", "errors"):
-            children = dict.fromkeys([*ERROR_KINDS, *re.findall(r"^http_\d\d\d$", name)])
-        if name not in children:
-            within = f"'{'.'.join(gate.path[:depth])}'" if depth else "the summary"
-            when = " for a period" if gate.period_s else ""
-            hint = suggest(name, children)
-            raise InputError(f"gate '{gate}': {within} has no '{name}'{when}; {hint}")
-        found = children[name]
-        if gate.period_s and name in (*OPEN_MAPS, "macro_f1", "confusions"):
-            raise InputError(f"gate '{gate}': {name} is kept once per run, not for each period")
-        if name in _OPEN and not found and depth + 1 < len(gate.path):
-            return
-    if _SHARE.search(".".join(gate.path)) and gate.limit > 1:
-        raise InputError(f"gate '{gate}': this figure runs from 0 to 1; write {gate.limit:g}%")
-    if isinstance(found, dict | list | str):
-        hint = f"; add one of {', '.join(found)}" if isinstance(found, dict) and found else ""
-        raise InputError(f"gate '{gate}': that is not a number{hint}")
+    For some functions the standard names none, which would pass one that is always wrong.
+    """
+    figures = REQUIRED[suite.function] or ("accuracy",)
+    return (*figures, "recall") if suite.function == "rejection" else figures
 
 
 def judge_gates(
-    scenario: Scenario, summary: Summary, worst: Mapping[str, WorstPeriod]
-) -> list[dict[str, Any]]:
-    """`status` is pass, fail or inconclusive, or not_judged for a default gate with no data.
-
-    `doubt` says why a gate is inconclusive: no_data, cut_off or tester.
-    """
-    judged = []
-    for gate in (*scenario.gates, *default_gates(scenario)):
-        default = gate not in scenario.gates
-        period = worst.get(gate.text)
-        value = period.value if period else None if gate.period_s else value_at(summary, gate.path)
-        status, doubt = "not_judged" if default else "inconclusive", "no_data"
-        if value is not None:
-            doubt = _doubt(gate, value, summary)
-            status = "inconclusive" if doubt else "pass" if gate.holds(value) else "fail"
-        judged.append(
-            {
-                "gate": gate.text,
-                "path": list(gate.path),
-                "default": default,
-                "status": status,
-                "doubt": doubt or None,
-                "value": value,
-                "limit": gate.limit,
-                "margin": None if value is None else gate.margin(value),
-                "period": period and {"start_s": period.start_s, "end_s": period.end_s},
-            }
-        )
-    return judged
+    scenario: Scenario, results: Struct, worst: Mapping[str, WorstPeriod]
+) -> list[GateResult]:
+    """`results` is the figures of a run, or the scores of saved results."""
+    own = [_judge(gate, results, worst.get(gate.text), default=False) for gate in scenario.gates]
+    return own + [_judge(gate, results, None, default=True) for gate in default_gates(scenario)]
 
 
-def _doubt(gate: Gate, value: float, summary: Summary) -> str:
-    path, turns = gate.path, summary.get("turns", {})
-    saturated = summary.get("generator", {}).get("saturated")
-    timed = path[0] in _TIMES or path[-2:-1] == ("latency",) or path[-1] in {"per_s", *OVERDUE}
-    if saturated and timed:
-        return "tester"
+def gate_findings(gates: Iterable[GateResult]) -> Iterator[Finding]:
+    for result in gates:
+        gate, value, period = result.gate, result.value or 0, result.period
+        if result.status is Status.PASS:
+            continue
+        if result.status is Status.NOT_JUDGED:
+            text = phrase("finding.default_no_data", path=".".join(result.path))
+        elif result.doubt is Doubt.NO_DATA:
+            text = phrase("finding.gate_no_data", gate=gate)
+        elif result.doubt is Doubt.CUT_OFF:
+            text = phrase("finding.gate_cut_off", gate=gate)
+        elif result.doubt is Doubt.TESTER:
+            text = phrase("finding.gate_tester", gate=gate)
+        elif period:
+            span = {"start": period.start_s, "end": period.end_s}
+            text = phrase("finding.period_failed", gate=gate, value=value, **span)
+        else:
+            text = phrase("finding.gate_failed", gate=gate, value=value)
+        yield finding(result.status, text)
+
+
+def gates_latency(scenario: Scenario) -> bool:
+    """Whether any of the scenario's gates limits how long a user waits."""
+    return any({"latency", "first_token"} & set(gate.path) for gate in scenario.gates)
+
+
+def _judge(gate: Gate, results: Struct, worst: WorstPeriod | None, default: bool) -> GateResult:
+    value = (worst.value if worst else None) if gate.period_s else value_at(results, gate.path)
+    doubt: Doubt | None = Doubt.NO_DATA
+    status = Status.NOT_JUDGED if default else Status.INCONCLUSIVE
+    if value is not None:
+        doubt = _doubt(gate, value, results) if isinstance(results, Figures) else None
+        status = Status.INCONCLUSIVE if doubt else Status.PASS if gate.holds(value) else Status.FAIL
+    return GateResult(
+        gate=gate.text,
+        path=gate.path,
+        default=default,
+        status=status,
+        doubt=doubt,
+        value=value,
+        limit=gate.limit,
+        margin=None if value is None else gate.margin(value),
+        period=Period(worst.start_s, worst.end_s) if worst else None,
+    )
+
+
+def _doubt(gate: Gate, value: float, figures: Figures) -> Doubt | None:
+    meanings, tester = meanings_at(type(figures), gate.path), figures.generator
+    counts_overdue_turns = gate.path in [("turns", "errors", kind) for kind in OVERDUE]
+    if tester.saturated and (Meaning.TIMED in meanings or counts_overdue_turns):
+        return Doubt.TESTER
     if gate.holds(value):
-        if path[0] == "dialogues" and path[-1] in _DIALOGUE_RATES and not gate.period_s:
-            ended, cut = (value_at(summary, (*path[:-1], n)) or 0 for n in ("ended", "cut_off"))
-            return "" if gate.holds(value * ended / (ended + cut)) else "cut_off"
-        return ""
-    lag_ms = summary.get("generator", {}).get("lag_p99_ms") or 0
-    if (
-        re.fullmatch(r"(p9\d+|max)_ms", path[-1])
-        and max(_USUAL_LAG_MS, -gate.margin(value)) < lag_ms
-    ):
-        return "tester"  # its own lag could be all of the miss
-    # A gate that fails only by the turns which the tester may have lost proves nothing.
-    kinds = {TESTER_LIMIT, *(OVERDUE if saturated else ())}
-    lost = sum(count for kind, count in turns.get("errors", {}).items() if kind in kinds)
-    wholes = {"dialogues": ("dialogues", "ended"), "suites": (*path[:2], "cases")}
-    whole = value_at(summary, wholes.get(path[0], ("turns", "total"))) if lost else None
-    if whole and path[0] in ("turns", "dialogues", "suites"):
-        slack = lost if path[-1] == "failed" or "errors" in path else lost / whole
-        if gate.period_s or -gate.margin(value) <= slack + 1e-12:
-            return "tester"
-    return ""
+        flattered = Meaning.OMITS_CUT_OFF in meanings and not gate.period_s
+        holds = not flattered or gate.holds(_with_cut_off_as_failures(gate, value, figures))
+        return None if holds else Doubt.CUT_OFF
+    miss = -gate.margin(value)
+    if Meaning.TAIL in meanings and max(_USUAL_LAG_MS, miss) < (tester.lag_p99_ms or 0):
+        return Doubt.TESTER  # Its own lag could be all of the miss.
+    return Doubt.TESTER if _lost_turns_explain(gate, miss, meanings, figures) else None
+
+
+def _with_cut_off_as_failures(gate: Gate, rate: float, figures: Figures) -> float:
+    ended = value_at(figures, (*gate.path[:-1], "ended")) or 0
+    cut_off = value_at(figures, (*gate.path[:-1], "cut_off")) or 0
+    return rate * ended / (ended + cut_off)
+
+
+def _lost_turns_explain(gate: Gate, miss: float, meanings: set[Meaning], figures: Figures) -> bool:
+    """A gate that fails only by the turns which the tester may have lost proves nothing."""
+    kinds = {TESTER_LIMIT, *(OVERDUE if figures.generator.saturated else ())}
+    lost = sum(count for kind, count in figures.turns.errors.items() if kind in kinds)
+    wholes = {
+        "turns": ("turns", "total"),
+        "dialogues": ("dialogues", "ended"),
+        "suites": (*gate.path[:2], "cases"),
+    }
+    whole = value_at(figures, wholes[gate.path[0]]) if gate.path[0] in wholes else None
+    if not (lost and whole):
+        return False
+    slack = lost if Meaning.COUNT in meanings else lost / whole
+    # The record does not say in which period they were lost, so it may have been the worst one.
+    return bool(gate.period_s) or miss <= slack + _ROUNDING

@@ -1,15 +1,16 @@
 """Gates that are held over every period: one fold over the windows."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
-from loadeval.analysis.gates import value_at
+from loadeval.analysis.figures import Figures
+from loadeval.analysis.paths import value_at
 from loadeval.core.progress import WorstPeriod
 from loadeval.core.window import Window
 from loadeval.scenario.gate import Gate
 
-STEPS = 30  # a period slides by this part of itself, or by a window if that is longer
+# A period slides by this part of itself, or by a window if that is longer.
+STEPS = 30
 
 
 class PeriodGates:
@@ -19,7 +20,7 @@ class PeriodGates:
         self,
         gates: list[Gate],
         worst: dict[str, WorstPeriod],
-        figures: Callable[[Window], Mapping[str, Any]],
+        figures: Callable[[Window], Figures],
     ) -> None:
         self._gates, self._worst, self._figures = gates, worst, figures
         self._period_s = float(gates[0].period_s or 0)

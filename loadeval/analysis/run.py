@@ -2,33 +2,36 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from loadeval.analysis.events.detector import DetectorState
-from loadeval.analysis.series import Series, build_series
+from loadeval.analysis.ratings import Ratings
+from loadeval.analysis.series import Series
 from loadeval.core.manifest import Manifest
 from loadeval.core.progress import Progress
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
-from loadeval.scenario.events import Maintenance
 from loadeval.scenario.root import Scenario
+from loadeval.scenario.timeline import Timeline
 
 
 @dataclass
 class Run:
     manifest: Manifest
-    scenario: Scenario  # with its secrets masked
+    scenario: Scenario  # Its secrets are masked.
     progress: Progress = field(default_factory=Progress)
     findings: DetectorState = field(default_factory=DetectorState)
     total: Window = field(default_factory=Window)
-    gated: Window | None = None  # the total outside maintenance, where the scenario declares any
-    series: Series = field(default_factory=lambda: build_series([]))
+    gated: Window | None = None  # This is the total outside maintenance, if any is declared.
+    series: Series = field(default_factory=lambda: Series({}, {}, []))
     transcripts: list[Transcript] = field(default_factory=list)
+    ratings: Ratings | None = None
     live: bool = False
 
     @property
     def started(self) -> datetime:
         return datetime.fromisoformat(self.manifest.started)
 
-    @property
-    def maintenance(self) -> Maintenance:
-        return Maintenance(self.scenario.events, self.started)
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.scenario, self.started)

@@ -7,9 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from loadeval.analysis.figures import right_and_judged
+from loadeval.core.resources import kind_of
 from loadeval.core.window import ProcessEvent, Window
+from loadeval.scenario.root import Scenario
 
 Column = NDArray[np.float64]
+# A row in which more turns than this failed says nothing about what an answer costs.
+MAX_FAILED_SHARE = 0.1
 
 
 @dataclass
@@ -17,7 +22,8 @@ class Series:
     """A row per window, NaN where it has no data.
 
     `columns`: start_s, end_s, loaded_s, turns, failed, wire_bytes, mean_ms, p50_ms, p90_ms,
-    p99_ms, max_ms, first_token_p50_ms, first_token_p99_ms, and `right:STREAM` and `judged:STREAM`.
+    p99_ms, max_ms, first_token_p50_ms, first_token_p99_ms, and `right:NAME` and `judged:NAME` for
+    each workload.
     `gauges`: by (owner, resource), an array whose three columns are minimum, mean and maximum.
     """
 
@@ -31,14 +37,26 @@ class Series:
     def __len__(self) -> int:
         return len(self.columns.get("start_s", ()))
 
+    def used(self, owner: str, resource: str) -> Column:
+        """How much each row's turns used of a resource that is judged per turn.
 
-def build_series(windows: Iterable[Window]) -> Series:
+        Where nobody measured the network, the tester's own count of bytes stands in.
+        """
+        factor, gauge = (
+            kind_of(owner, resource).per_turn_factor or 1,
+            self.gauges.get((owner, resource)),
+        )
+        used = self["wire_bytes"] if gauge is None else gauge[:, 1] * self["loaded_s"] * factor
+        return np.where(self["failed"] > MAX_FAILED_SHARE * self["turns"], np.nan, used)
+
+
+def build_series(windows: Iterable[Window], scenario: Scenario) -> Series:
     cells: dict[str, dict[int, float]] = defaultdict(dict)
     gauges: dict[tuple[str, str], list[float]] = defaultdict(list)
     marks: list[ProcessEvent] = []
     rows = 0
     for window in windows:
-        for name, value in _row(window).items():
+        for name, value in _row(window, scenario).items():
             cells[name][rows] = value
         for key, gauge in window.gauges.items():
             gauges[key] += (rows, gauge.min, gauge.mean, gauge.max)
@@ -55,7 +73,7 @@ def build_series(windows: Iterable[Window]) -> Series:
     return series
 
 
-def _row(window: Window) -> dict[str, float]:
+def _row(window: Window, scenario: Scenario) -> dict[str, float]:
     turns = window.by("turns", 1)
     row = {
         "start_s": window.start_s,
@@ -71,8 +89,7 @@ def _row(window: Window) -> dict[str, float]:
         row["max_ms"] = latency.max_ns / 1e6
     if (first := window.histogram("first_token")).count:
         row["first_token_p50_ms"], row["first_token_p99_ms"] = first.percentiles_ms(50, 99)
-    right = window.by("judged", 0, None, "right")
-    for workload, judged in window.by("judged", 0).items():
-        row[f"judged:{workload}"] = judged
-        row[f"right:{workload}"] = right.get(workload, 0)
+    for workload, (right, judged) in right_and_judged(window, scenario).items():
+        if judged:
+            row[f"judged:{workload}"], row[f"right:{workload}"] = judged, right
     return row

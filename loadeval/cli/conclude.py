@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 
 
 def conclude(folder: Path, summary: "Summary") -> NoReturn:
-    from loadeval.analysis.summary import EXIT_STATUS
+    from loadeval.analysis.verdict import EXIT_STATUS
     from loadeval.report.terminal.summary import show_summary
 
     show_summary(summary, folder)
-    raise typer.Exit(EXIT_STATUS[summary["verdict"]])
+    raise typer.Exit(EXIT_STATUS[summary.verdict])

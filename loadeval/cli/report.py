@@ -49,8 +49,9 @@ def rate(
         show(f"  loadeval rate {run} --read SHEET...")
     elif read and sheets and not items:
         show("\n".join(read_sheets(run, sheets, encoding)))
-        for item, row in write_outputs(run, lang, strict=True)["ratings"]["items"].items():
-            figures = (amount(row[key]) for key in ("mean", "low", "high", "alpha"))
-            show("{}: mean {} (95% interval {} to {}), agreement {}".format(item, *figures))
+        ratings = write_outputs(run, lang, strict=True).ratings
+        for item, row in ratings.items.items() if ratings else ():
+            interval = f"95% interval {amount(row.low)} to {amount(row.high)}"
+            show(f"{item}: mean {amount(row.mean)} ({interval}), agreement {amount(row.alpha)}")
     else:
         raise InputError("give --items to export a sheet, or --read and the filled sheets")

@@ -24,16 +24,15 @@ def score(
     as_json: Annotated[bool, typer.Option("--json", help="Print all figures as JSON.")] = False,
 ) -> None:
     """Score saved results against the scenario's labels, with no target."""
-    import json
-
-    from loadeval.analysis.summary import EXIT_STATUS
+    from loadeval.analysis.verdict import EXIT_STATUS
+    from loadeval.messages import plain
     from loadeval.studies.score import score as scoring
     from loadeval.studies.score.show import show_scores
 
     results = results / "results.jsonl" if results.is_dir() else results
     summary = scoring.score(find_scenario(scenario, demo=False), results, suite)
     if as_json:
-        print(json.dumps(summary, indent=2))
+        print(plain.as_json(summary))
     else:
         show_scores(summary, f"score of {results}")
-    raise typer.Exit(EXIT_STATUS[summary["verdict"]])
+    raise typer.Exit(EXIT_STATUS[summary.verdict])

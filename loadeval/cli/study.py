@@ -1,6 +1,5 @@
 """The commands: compare and capacity."""
 
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +11,7 @@ from loadeval.cli.load import Workers
 from loadeval.cli.options import DemoOpt, ScenarioArg, find_scenario, read_duration
 from loadeval.core.errors import InputError
 from loadeval.core.text import printable
+from loadeval.messages import plain
 
 if TYPE_CHECKING:
     from loadeval.studies.capacity.search import Step
@@ -40,7 +40,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Say what changed between two runs, and exit 1 on a regression."""
-    from loadeval.analysis.summary import EXIT_STATUS
+    from loadeval.analysis.verdict import EXIT_STATUS
     from loadeval.record.files import write_file
     from loadeval.report.terminal.live import show
     from loadeval.studies.compare.figures import Tolerances
@@ -57,7 +57,7 @@ def compare(
     sides = read_side(baseline), read_side(candidate)
     comparison = compare_sides(*sides, Tolerances(*(value / 100 for value in given.values())))
     if as_json:
-        print(json.dumps(comparison, indent=2))
+        print(plain.as_json(comparison))
     else:
         show_comparison(comparison)
     page = html or candidate / "compare.html"
@@ -70,7 +70,7 @@ def compare(
     else:
         if not as_json:
             show(f"  Page: {page}")
-    raise typer.Exit(EXIT_STATUS[comparison["verdict"]])
+    raise typer.Exit(EXIT_STATUS[comparison.verdict])
 
 
 @app.command()
@@ -89,9 +89,8 @@ def capacity(
     as_json: Json = False,
 ) -> None:
     """Find the most users at which every gate holds."""
-    from dataclasses import asdict
 
-    from loadeval.analysis.summary import EXIT_STATUS
+    from loadeval.analysis.verdict import EXIT_STATUS
     from loadeval.record.files import write_file
     from loadeval.report.terminal.live import show
     from loadeval.studies.capacity.run import Capacity
@@ -101,14 +100,14 @@ def capacity(
         print(printable(text), file=sys.stderr if as_json else sys.stdout, flush=True)
 
     def tell_step(step: "Step") -> None:
-        tell(describe_step(asdict(step)))
+        tell(describe_step(step))
 
     overrides = {k: v for k, v in (("users", users), ("workers", workers)) if v is not None}
     step_s = read_duration(step_duration, "--step-duration")
     search = Capacity(find_scenario(scenario, demo), step_s, max_users, overrides, out)
     tell(f"Searching up to {max_users:,} users, {step_duration} a step, into {search.folder}")
     result = search.find(tell_step)
-    text, page = json.dumps(result, indent=2), search.folder / "capacity.html"
+    text, page = plain.as_json(result), search.folder / "capacity.html"
     if as_json:
         print(text)
     else:
@@ -118,4 +117,4 @@ def capacity(
         write_file(page, capacity_page(result, search.scenario.gates))
         if not as_json:
             show(f"  Page: {page}")
-    raise typer.Exit(EXIT_STATUS[result["verdict"]])
+    raise typer.Exit(EXIT_STATUS[result.verdict])

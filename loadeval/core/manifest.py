@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from loadeval.messages.phrase import Text
 
-FORMAT = 1
+FORMAT = 2
 Command = Literal["soak", "run", "eval"]
 
 
@@ -34,5 +34,5 @@ class Manifest(Struct, kw_only=True):
     slots: list[str]
     watched: dict[str, Text]  # by name: how it was found
     trial: dict[str, float]  # turns, median_ms, and cold_start_s for an engine
-    hardware: dict[str, Any]
+    hardware: dict[str, str | int | list[str] | None]
     versions: dict[str, str]

@@ -5,9 +5,14 @@ from msgspec import Struct
 from loadeval.messages.phrase import Text
 
 
-class Gap(Struct):
+class Period(Struct):
     start_s: float
     end_s: float
+
+
+class Gap(Period):
+    """A stretch in which the tester sent no load."""
+
     cause: Text
 
 
@@ -35,4 +40,8 @@ class Progress(Struct):
     gaps: list[Gap] = []
     next_number: int = 0  # no conversation has had this number or a later one
     workers: int = 1
-    worst: dict[str, WorstPeriod] = {}  # by gate text
+    worst: dict[str, WorstPeriod] = {}  # These are by the gate's text.
+
+    @property
+    def gaps_s(self) -> float:
+        return sum(gap.end_s - gap.start_s for gap in self.gaps)

@@ -11,10 +11,11 @@ from loadeval.analysis.series import build_series
 from loadeval.core.errors import InputError
 from loadeval.core.progress import Progress
 from loadeval.record.store import MINUTES, RAW, Record, is_live
-from loadeval.scenario.root import from_plain
+from loadeval.scenario.timeline import Phase
 
 RATINGS = "ratings.json"
-MAX_RAW_ROWS = 4000  # a longer run is charted and judged by the minute
+# A run with more windows than this is charted and judged by the minute.
+MAX_RAW_ROWS = 4000
 
 
 def series_level(record: Record) -> int:
@@ -25,16 +26,17 @@ def read_run(record: Record) -> Run:
     progress = record.state("progress", Progress)
     run = Run(
         record.manifest,
-        from_plain(record.manifest.scenario),
+        record.scenario,
         progress,
         record.state("findings", DetectorState),
         record.total(),
-        series=build_series(record.windows(series_level(record))),
+        series=build_series(record.windows(series_level(record)), record.scenario),
+        ratings=read_ratings(record.folder),
         transcripts=record.transcripts(),
         live=not progress.ended and is_live(record.folder),
     )
     if run.scenario.events.maintenance:
-        run.gated = record.total(skip=run.maintenance.touches)
+        run.gated = record.total(without=Phase.MAINTENANCE)
     return run
 
 

@@ -11,15 +11,15 @@ from loadeval.analysis.run import Run
 from loadeval.core.progress import Event, Gap, Progress
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
-from loadeval.messages.phrase import Text
+from loadeval.messages.phrase import Text, phrase
 from loadeval.record.store import Writer
-from loadeval.scenario.root import from_plain
+from loadeval.scenario.timeline import Phase
 
 
 class Recorder:
     def __init__(self, writer: Writer) -> None:
         """Starts from whatever the record holds, so a new run and a resumed one are alike."""
-        manifest, scenario = writer.manifest, from_plain(writer.manifest.scenario)
+        manifest, scenario = writer.manifest, writer.scenario
         progress, findings = (
             writer.state("progress", Progress),
             writer.state("findings", DetectorState),
@@ -28,7 +28,6 @@ class Recorder:
         run.total.details.clear()  # nothing live shows them
         self.stop_reason: Text = ""  # set when a gate says that the run should stop
         self._writer = writer
-        self._maintenance = run.maintenance
         trial_ms = manifest.trial.get("median_ms", 0.0)
         self._detector = Detector(scenario, findings, trial_ms=trial_ms, started=run.started)
         figures = partial(figures_of, scenario=scenario, manifest=manifest)
@@ -45,6 +44,7 @@ class Recorder:
     def add(self, window: Window, transcripts: Sequence[Transcript] = ()) -> list[Event]:
         """Returns the events to announce."""
         run, stalled_s = self.run, self.run.findings.stalled_s
+        run.timeline.stamp(window)
         if window.loaded_s:
             window.observe("load", "users", window.total("user_s") / window.loaded_s)
         events = self._detector.feed(window)
@@ -72,7 +72,7 @@ class Recorder:
         self._writer.write({"progress": progress})
 
     def _slide(self, window: Window) -> None:
-        if self._sliding and not self._maintenance.touches(window.start_s, window.end_s):
+        if self._sliding and Phase.MAINTENANCE not in window.phases:
             for gate in (gate for sliding in self._sliding for gate in sliding.feed(window)):
                 if gate.stops:
-                    self.stop_reason = f"stopped by the gate {gate}"
+                    self.stop_reason = phrase("finding_part.stopped_by_gate", gate=gate.text)

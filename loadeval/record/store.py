@@ -5,8 +5,10 @@ import os
 import random
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
 from math import inf
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -18,12 +20,17 @@ from loadeval.core.histogram import pack_counts, unpack_counts
 from loadeval.core.manifest import FORMAT, Manifest
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
+from loadeval.record.migrations import upgrade_sentences, upgrade_window
+from loadeval.scenario.root import Scenario, from_plain
+from loadeval.scenario.timeline import Phase, Timeline
 
 T = TypeVar("T")
 FILE = "record.sqlite"
+# Windows are stored as they came, and again rolled up by the minute and by the hour.
 RAW, MINUTES, HOURS = 0, 1, 2
 _SPANS = {MINUTES: 60, HOURS: 3600}
-_KEPT = {"slow": 20, "ordinary": 200, "breach": 40, "trial": 100, "failed": 10}  # failed: per sort
+# This many transcripts of each kind are kept. Failed ones are counted for each sort of failure.
+_KEPT = {"slow": 20, "ordinary": 200, "breach": 40, "trial": 100, "failed": 10}
 _TABLES = """
 CREATE TABLE state (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE windows (level INTEGER NOT NULL, start_s REAL NOT NULL, end_s REAL NOT NULL,
@@ -34,15 +41,10 @@ CREATE TABLE transcripts (sort TEXT NOT NULL, rank REAL NOT NULL, value BLOB NOT
 CREATE INDEX transcripts_by_rank ON transcripts (sort, rank);
 """
 _encode = msgspec.msgpack.Encoder(enc_hook=pack_counts).encode
-_decode_window = msgspec.msgpack.Decoder(Window, dec_hook=unpack_counts).decode
 
 
 def _pack(value: Any) -> bytes:
     return zlib.compress(_encode(value))
-
-
-def _window(packed: bytes) -> Window:
-    return _decode_window(zlib.decompress(packed))
 
 
 class Record:
@@ -55,24 +57,33 @@ class Record:
         try:
             self._db = sqlite3.connect(folder / FILE, timeout=30)
             self._start()
-            found = self._db.execute("PRAGMA user_version").fetchone()[0]
-            if found > FORMAT:
+            self.format: int = self._db.execute("PRAGMA user_version").fetchone()[0]
+            if self.format > FORMAT:
                 raise InputError(
-                    f"{folder}: written in format {found}; upgrade loadeval to read it"
+                    f"{folder}: written in format {self.format}; upgrade loadeval to read it"
                 )
             self.manifest = self.state("manifest", Manifest)
         except (sqlite3.Error, TypeError) as error:
             raise InputError(f"{folder / FILE}: cannot be read: {error}") from None
 
+    @cached_property
+    def scenario(self) -> Scenario:
+        """The scenario as it was run, with its secrets masked."""
+        return from_plain(self.manifest.scenario)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.scenario, datetime.fromisoformat(self.manifest.started))
+
     def _start(self) -> None:
-        self._db.execute("BEGIN")
+        self._db.execute("BEGIN")  # One transaction keeps out what a live run adds meanwhile.
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.close()
-        if isinstance(error, sqlite3.DatabaseError | zlib.error | msgspec.DecodeError):
+        if isinstance(error, sqlite3.DatabaseError):
             raise InputError(f"{self.folder / FILE}: damaged: {error}") from None
 
     def close(self) -> None:
@@ -80,7 +91,7 @@ class Record:
 
     def state(self, name: str, kind: type[T]) -> T:
         row = self._db.execute("SELECT value FROM state WHERE name = ?", (name,)).fetchone()
-        return msgspec.msgpack.decode(zlib.decompress(row[0]), type=kind) if row else kind()
+        return upgrade_sentences(self._unpack(row[0], kind)) if row else kind()
 
     def end_s(self, level: int = RAW) -> float:
         query = "SELECT end_s FROM windows WHERE level = ? ORDER BY start_s DESC LIMIT 1"
@@ -100,11 +111,11 @@ class Record:
     def since(self, start_s: float) -> Iterator[Window]:
         return self._stored(RAW, start_s)
 
-    def total(self, skip: Callable[[float, float], bool] = lambda *_: False) -> Window:
-        """The run as one window, less the windows whose start and end `skip` is true of."""
+    def total(self, without: Phase | None = None) -> Window:
+        """The run as one window, less the windows that touch the phase `without`."""
 
         def kept(level: int, window: Window) -> Iterator[Window]:
-            if not skip(window.start_s, window.end_s):
+            if without not in window.phases:
                 yield window
             elif level:
                 for part in self._finer(level, window.start_s, window.end_s):
@@ -116,12 +127,12 @@ class Record:
 
     def transcripts(self) -> list[Transcript]:
         rows = self._db.execute("SELECT value FROM transcripts ORDER BY rowid")
-        return [msgspec.msgpack.decode(zlib.decompress(row[0]), type=Transcript) for row in rows]
+        return [upgrade_sentences(self._unpack(row[0], Transcript)) for row in rows]
 
     def _stored(self, level: int, start_s: float = 0.0, end_s: float = inf) -> Iterator[Window]:
         query = "SELECT value FROM windows WHERE level = ? AND start_s >= ? AND start_s < ?"
         rows = self._db.execute(f"{query} ORDER BY start_s", (level, start_s, end_s))
-        return (_window(row[0]) for row in rows)
+        return (upgrade_window(self._unpack(row[0], Window), self.timeline) for row in rows)
 
     def _finer(self, level: int, start_s: float, end_s: float = inf) -> Iterator[Window]:
         """The windows of the next level down in this span, and any raw ones not yet rolled up."""
@@ -131,7 +142,16 @@ class Record:
             yield from [rest] if rest.end_s else []
 
     def _details(self) -> Window:
-        return _merged(_window(row[0]) for row in self._db.execute("SELECT value FROM details"))
+        rows = self._db.execute("SELECT value FROM details")
+        return _merged(self._unpack(row[0], Window) for row in rows)
+
+    def _unpack(self, packed: bytes, kind: type[T]) -> T:
+        try:
+            return msgspec.msgpack.decode(
+                zlib.decompress(packed), type=kind, dec_hook=unpack_counts
+            )
+        except (zlib.error, msgspec.DecodeError) as error:
+            raise InputError(f"{self.folder / FILE}: damaged: {error}") from None
 
 
 class Writer(Record):
@@ -151,6 +171,8 @@ class Writer(Record):
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"{folder}: cannot write the record: {error}") from None
         super().__init__(folder)
+        if self.format < FORMAT:  # An earlier release could not read what is about to be added.
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
         row = self._db.execute("SELECT max(start_s) FROM windows WHERE level = 0").fetchone()
         self._last_start_s: float | None = row[0]
 
@@ -159,7 +181,8 @@ class Writer(Record):
         self._db.execute("PRAGMA synchronous = NORMAL")
 
     def close(self) -> None:
-        with suppress(sqlite3.Error):  # one file is easier to move; a reader may forbid it
+        # One file is easier to move than three. A reader that has the record open prevents this.
+        with suppress(sqlite3.Error):
             self._db.execute("PRAGMA busy_timeout = 0")
             self._db.execute("PRAGMA journal_mode = DELETE")
         self._db.close()

@@ -1,47 +1,43 @@
 """Reads a run's record and writes its summary and reports."""
 
-import json
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from loadeval.analysis.ratings import rating_figures
 from loadeval.analysis.run import Run
-from loadeval.analysis.summary import summarize
+from loadeval.analysis.summary import Summary, summarize
+from loadeval.core.log import log
 from loadeval.messages.formatting import Language
 from loadeval.record.files import write_file
-from loadeval.record.load import read_ratings, read_run, series_level
+from loadeval.record.load import read_run, series_level
 from loadeval.record.store import Record
+from loadeval.report.files.summary_json import summary_json
 
 
 def write_outputs(
     folder: Path, lang: Language = "en", reports: bool = True, strict: bool = False
-) -> dict[str, Any]:
+) -> Summary:
     """The summary goes first, and unless `strict`, a report that fails only warns."""
     with Record(folder) as record:
         run = read_run(record)
         summary = summarize(run)
-        if (ratings := read_ratings(folder)) and ratings.sheets:
-            summary["ratings"] = rating_figures(ratings)
-        write_file(
-            folder / "summary.json", json.dumps(summary, ensure_ascii=False, indent=2) + "\n"
-        )
+        write_file(folder / "summary.json", summary_json(summary))
         for name, text in _reports(record, run, summary, lang).items() if reports else ():
             try:
                 write_file(folder / name, text())
             except Exception as error:
                 with suppress(OSError):
-                    (folder / name).unlink()  # an earlier one may show another verdict
+                    (folder / name).unlink()  # An earlier one may show another verdict.
                 if strict:
                     raise
+                log.exception("%s was not written.", name)
                 print(f"warning: {name} was not written: {error}", file=sys.stderr)
     return summary
 
 
 def _reports(
-    record: Record, run: Run, summary: dict[str, Any], lang: Language
+    record: Record, run: Run, summary: Summary, lang: Language
 ) -> dict[str, Callable[[], str | Iterable[str]]]:
     """Smallest first, for a disk that is nearly full."""
     from loadeval.report.files.hlog import hlog_lines

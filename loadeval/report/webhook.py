@@ -3,16 +3,14 @@
 import json
 import urllib.request
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from http.client import HTTPException
-from typing import Any
-
-from msgspec import to_builtins
 
 from loadeval.analysis.summary import Summary
 from loadeval.core.conversation import Conversation
 from loadeval.core.progress import Event
 from loadeval.core.template import Placeholders
+from loadeval.messages.plain import as_plain
 from loadeval.report.terminal.live import describe_event
 from loadeval.targets.transport.request import Endpoint
 
@@ -29,16 +27,16 @@ class Webhook:
         )
         self._run, self._say = run, say
         self._pool = ThreadPoolExecutor(1)
-        self._waiting: list[Any] = []
+        self._waiting: list[Future[None]] = []
 
     def tell_event(self, event: Event) -> None:
-        self._tell("event", describe_event(event), event=to_builtins(event))
+        self._tell("event", describe_event(event), event=as_plain(event))
 
     def tell_verdict(self, summary: Summary) -> None:
-        verdict, reasons = summary["verdict"], summary["reasons"]
+        verdict, reasons = summary.verdict, list(map(str, summary.reasons))
         self._tell("verdict", " ".join([f"{verdict}.", *reasons]), verdict=verdict, reasons=reasons)
 
-    def _tell(self, kind: str, text: str, **facts: Any) -> None:
+    def _tell(self, kind: str, text: str, **facts: object) -> None:
         self._waiting = [future for future in self._waiting if not future.done()]
         if self._request and (len(self._waiting) < MAX_WAITING or kind == "verdict"):
             words = f"loadeval {self._run['name']}: {text}".translate(_PLAIN)
@@ -53,5 +51,6 @@ class Webhook:
         request = urllib.request.Request(self._request.url, body, self._request.headers)
         try:
             urllib.request.urlopen(request, timeout=TIMEOUT_S).close()
-        except (OSError, HTTPException) as error:  # its text could hold the URL, which is a secret
+        except (OSError, HTTPException) as error:
+            # The error's own text could hold the URL, which is a secret.
             self._say(f"The webhook failed: {getattr(error, 'code', type(error).__name__)}.")

@@ -9,14 +9,17 @@ from loadeval.core.errors import InputError
 from loadeval.core.histogram import Histogram
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
+from loadeval.record.load import read_run
 from loadeval.record.store import HOURS, MINUTES, RAW, Record, Writer
 from loadeval.run.plan import make_plan
+from loadeval.scenario.timeline import Phase
 from tests.support.cli import write_scenario
 
 
 @pytest.fixture
 def manifest(tmp_path):
-    return make_plan(write_scenario(tmp_path, "http://127.0.0.1:1"), "soak", None, {}).manifest
+    path = write_scenario(tmp_path, "http://127.0.0.1:1", events={"maintenance": ["35s..3700s"]})
+    return make_plan(path, "soak", None, {}).manifest
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -30,6 +33,7 @@ def test_every_level_adds_up_to_the_total_across_gaps_and_reopenings(tmp_path, m
                 window.detail("labels", ("s", str(turns)), turns)
                 window.histograms["latency", ""] = Histogram()
                 window.histograms["latency", ""].record(np.full(turns, turns * 10**6))
+                writer.timeline.stamp(window)
                 writer.write({}, window)
                 written.append((at_s, turns))
                 at_s += 10
@@ -42,7 +46,7 @@ def test_every_level_adds_up_to_the_total_across_gaps_and_reopenings(tmp_path, m
             assert sum(window.loaded_s for window in windows) == 10 * len(written)
         whole = record.total()
         assert whole.total("labels") == whole.histogram("latency").count == total
-        outside = record.total(skip=lambda start_s, end_s: start_s < 3700 and end_s > 35)
+        outside = record.total(without=Phase.MAINTENANCE)
         assert outside.total("turns") == sum(n for at, n in written if not 25 < at < 3700)
 
 
@@ -68,3 +72,13 @@ def test_a_newer_or_broken_record_is_refused_in_words(tmp_path, manifest):
     (tmp_path / "run" / "record.sqlite").write_text("nonsense" * 100)
     with pytest.raises(InputError, match="cannot be read"):
         Record(tmp_path / "run")
+
+
+@pytest.mark.parametrize("table", ["state", "windows", "transcripts"])
+def test_a_value_cut_short_is_refused_as_damage(tmp_path, manifest, table):
+    with closing(Writer(tmp_path / "run", manifest)) as writer:
+        writer.write({}, Window(0, 1, 1), [Transcript("slow", "s", 0, "", 0, "x", 1, [])])
+    with closing(sqlite3.connect(tmp_path / "run" / "record.sqlite")) as db, db:
+        db.execute(f"UPDATE {table} SET value = substr(value, 1, 20)")
+    with pytest.raises(InputError, match="damaged"), Record(tmp_path / "run") as record:
+        read_run(record)

@@ -47,7 +47,7 @@ def test_a_failing_report(visit, faulty, tmp_path, lang, verdict):
     summary = write_outputs(tmp_path, lang, strict=True)
     page = visit(tmp_path)
     assert page.inner_text(".verdict strong") == verdict
-    assert page.locator(".verdict li").count() == len(summary["reasons"])
+    assert page.locator(".verdict li").count() == len(summary.reasons)
     first_gate = page.locator("#gates tbody tr").first
     assert "latency.max_ms < 5000" in first_gate.inner_text()
     assert first_gate.bounding_box()["y"] < 600

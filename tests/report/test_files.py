@@ -13,17 +13,19 @@ from hdrh.histogram import HdrHistogram
 from hdrh.log import HistogramLogReader
 from markdown_it import MarkdownIt
 
-from loadeval.analysis.findings import finding
+from loadeval.analysis.verdict import Status, finding
 from loadeval.core.errors import InputError
 from loadeval.core.histogram import Histogram
 from loadeval.core.spreadsheet import text_row
 from loadeval.core.window import Window
+from loadeval.messages.phrase import phrase
+from loadeval.messages.plain import as_plain
 from loadeval.record.load import read_run
 from loadeval.record.store import Record, Writer
 from loadeval.report.files.hlog import hlog_lines
 from loadeval.report.files.junit import junit_xml
 from loadeval.report.outputs import write_outputs
-from tests.support.runs import summary_of
+from tests.support.runs import summary_of, typed_summary
 
 JAR = Path("/usr/share/java/hdrhistogram.jar")
 FILES = {"report.html", "junit.xml", "latency.hlog", "summary.md", "timeseries.csv"}
@@ -42,7 +44,7 @@ def read_hlog(path):
 def test_hdrh_reads_the_summarys_percentiles(faulty, tmp_path, monkeypatch, most_rows, intervals):
     monkeypatch.setattr("loadeval.record.load.MAX_RAW_ROWS", most_rows)
     shutil.copy(faulty / "record.sqlite", tmp_path)
-    latency = write_outputs(tmp_path, strict=True)["latency"]
+    latency = as_plain(write_outputs(tmp_path, strict=True).latency)
     whole, starts = read_hlog(tmp_path / "latency.hlog")
     assert (len(starts), starts[0]) == (intervals, 1_894_006_800)  # 2030-01-07 09:00 UTC
     assert whole.get_total_count() == latency["count"]
@@ -113,8 +115,11 @@ def test_junit_is_red_just_where_the_verdict_is(healthy, faulty):
 
 
 def test_an_inconclusive_run_is_not_green_in_junit(healthy):
-    summary = summary_of(healthy)
-    summary["findings"] = [finding("cut_short", loaded="1s", planned="7d", cause="\x00\uffff")]
+    summary, text = (
+        typed_summary(healthy),
+        phrase("finding.cut_short", share="", cause="\x00\uffff"),
+    )
+    summary.findings = [finding(Status.INCONCLUSIVE, text)]
     assert results(junit_xml(summary).encode())[0] == {"cut_short": "error"}
 
 
@@ -129,7 +134,7 @@ def test_markdown_keeps_text_as_text(faulty):
 def test_a_run_killed_before_its_first_window_is_reported(healthy, tmp_path, lang):
     with Record(healthy) as record:
         Writer(tmp_path, record.manifest).close()
-    assert write_outputs(tmp_path, lang, strict=True)["verdict"] == "inconclusive"
+    assert write_outputs(tmp_path, lang, strict=True).verdict == "inconclusive"
     assert {path.name for path in tmp_path.iterdir()} == FILES | {"summary.json", "record.sqlite"}
     page = (tmp_path / "report.html").read_text()
     assert 'class="warning"' in page and 'class="badge met"' not in page
@@ -140,7 +145,7 @@ def test_a_report_that_cannot_be_written_does_not_lose_the_verdict(healthy, tmp_
     write_outputs(tmp_path, reports=False)
     assert not FILES & {path.name for path in tmp_path.iterdir()}
     (tmp_path / "report.html").mkdir()
-    assert write_outputs(tmp_path)["verdict"] == "pass"
+    assert write_outputs(tmp_path).verdict == "pass"
     assert "report.html was not written" in capsys.readouterr().err
     assert (tmp_path / "latency.hlog").exists() and not list(tmp_path.glob(".*"))
     with pytest.raises(InputError, match=r"report\.html"):

@@ -1,50 +1,25 @@
-"""The report's words, charts and clauses."""
+"""The report's words and charts."""
 
 import re
-from string import Formatter
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from loadeval.analysis.findings import WORDS, finding
 from loadeval.analysis.summary import summarize
 from loadeval.core.histogram import Histogram
-from loadeval.messages.phrase import catalogue
+from loadeval.messages.phrase import render
 from loadeval.record.load import read_run
 from loadeval.record.store import Record
 from loadeval.report.html.chart import Band, Line, chart
 from loadeval.report.html.report import report_html
-from loadeval.report.html.sentences import Sentences
-from loadeval.report.html.words import Words
-from loadeval.standard.clauses import judge_clauses
-from tests.support.runs import summary_of
-
-
-def fields(text):
-    return {name for _, name, _, _ in Formatter().parse(text) if name}
-
-
-def test_both_languages_take_the_same_values():
-    for table, entries in catalogue().items():
-        for name, (english, chinese) in entries.items():
-            if table not in ("finding", "trend"):
-                assert fields(english) == fields(chinese), (table, name)
-
-
-@pytest.mark.parametrize("code", WORDS)
-def test_every_finding_has_chinese_words(code, faulty):
-    known = {"owner": "nlu", "resource": "rss", "kind": "hang"}
-    found = finding(code, **{name: known.get(name, 7) for name in fields(WORDS[code][1])})
-    assert Sentences(Words("zh"), summary_of(faulty)).finding(found).endswith("。")
+from tests.support.runs import typed_summary
 
 
 def test_a_chinese_report_words_the_evidence_too(faulty):
-    summary = summary_of(faulty)
-    say = Sentences(Words("zh"), summary)
-    texts = "".join(map(say.finding, summary["findings"]))
-    assert "运行 12分2秒后出现“假死”，持续 8秒：用户等待期间有 8秒没有任何回复。" in texts
-    assert re.search(r"nlu 的物理内存持续增长。每分钟增长 1[34]\.?\d? MB", texts)  # 20,000 MB a day
+    texts = "".join(render(found.text, "zh") for found in typed_summary(faulty).findings)
+    assert "运行 12分2秒至 12分10秒期间出现“假死”：用户等待期间有 8秒没有任何回复。" in texts
+    assert re.search(r"nlu 的物理内存持续增长。.*每分钟.* 1[34]\.?\d? MB", texts)  # 20,000 MB a day
     assert set(re.findall("[a-z]{4,}", texts)) == {"latency", "gateway", "http"}
 
 
@@ -81,50 +56,7 @@ def test_streaming_figures_and_close_misses_are_shown(healthy):
     first.record(np.array([321 * 10**6]))
     run.total.count("tokens", ("completion",), 987_654)
     summary = summarize(run)
-    summary["gates"][0] |= {"value": 500.00004, "limit": 500}
+    summary.gates[0].value = 500.00004
     page = report_html(run, summary, "en")
     assert "<td>First token</td><td>1</td><td>321</td>" in page
     assert "<td>In replies</td><td>987,654</td>" in page and ">500.00004<" in page
-
-
-def statuses(summary):
-    return {clause.number: clause.status for clause in judge_clauses(summary)}
-
-
-def met(summary):
-    return {number for number, status in statuses(summary).items() if status == "met"}
-
-
-def with_gate(summary, text, status="pass"):
-    gate = {"gate": text, "path": text.split()[0].split("."), "default": False, "status": status}
-    return summary | {"gates": [*summary["gates"], gate]}
-
-
-def test_met_needs_the_scenarios_own_requirement_on_each_figure(healthy):
-    summary = summary_of(healthy)  # it gates the banking suite's recall alone
-    assert met(summary) == {"5.2", "5.5", "6.12", "7.2"}
-    assert "6.1" in met(with_gate(summary, "suites.banking.precision >= 0.9"))
-    for empty in ("suites.banking.precision >= 0", "suites.banking.precision <= 1"):
-        assert "6.1" not in met(with_gate(summary, empty))
-    failed = statuses(with_gate(summary, "suites.banking.precision >= 0.99", "fail"))
-    assert failed["6.1"] == failed["7.1"] == "not_met"
-
-
-def test_met_needs_enough_cases_a_whole_run_and_a_real_target(healthy):
-    summary = summary_of(healthy)
-    for figure in ("precision", "recall"):
-        summary = with_gate(summary, f"suites.places.{figure} >= 0.9")
-    assert "6.2" not in met(summary)  # 900 cases
-    summary["suites"]["places"]["size"] = 1000
-    assert "6.2" in met(summary)
-    assert "7.2" not in met(with_gate(summary, "turns.failed < 1", "fail"))
-    assert not met(summary | {"run": summary["run"] | {"demo": True}})
-    assert met(summary | {"coverage": {"ended": "killed"}, "verdict": "inconclusive"}) == {"5.2"}
-
-
-def test_stability_is_met_only_by_the_standards_test(healthy, faulty):
-    summary = summary_of(healthy)
-    assert statuses(summary)["7.3"] == "not_tested"
-    assert statuses(summary_of(faulty))["7.3"] == "not_met"
-    summary["stability"]["meets_standard"] = True
-    assert statuses(summary)["7.3"] == "met"

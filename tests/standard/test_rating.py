@@ -21,9 +21,9 @@ def test_alpha_matches_krippendorffs_example():
 
 def test_a_conversation_counts_once_in_the_interval():
     sheets = {"x": {"fit": {"a": 3, "b": 5, "c": 5}}, "y": {"fit": {"a": 5, "c": 7}}}
-    row = rating_figures(Ratings(["fit"], 10, [*"abcd"], sheets))["items"]["fit"]
+    row = rating_figures(Ratings(["fit"], 10, [*"abcd"], sheets)).items["fit"]
     half = 4.3027 / 3**0.5  # the means are 4, 5 and 6; Student's t for 2 degrees of freedom
-    assert [row[key] for key in ("rated", "mean", "low", "high")] == pytest.approx(
+    assert [row.rated, row.mean, row.low, row.high] == pytest.approx(
         [3, 5, 5 - half, 5 + half], abs=1e-3
     )
 

@@ -7,11 +7,14 @@ import pytest
 from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import summarize
+from loadeval.analysis.verdict import Finding, Status
 from loadeval.core.errors import InputError
 from loadeval.core.progress import Progress
+from loadeval.messages.phrase import phrase
 from loadeval.studies.capacity import run as capacity
 from loadeval.studies.capacity.search import Search, Step
 from tests.support.bots import FormBot, serve
@@ -109,14 +112,18 @@ def scripted(tmp_path, monkeypatch):
             run = Run(plan.manifest, plan.scenario, Progress("finished"))
             run.total.count("turns", ("dialogues", "ok"), 100)
             verdict, code = outcome(plan.scenario.load.users, plan.manifest.planned_s)
-            return options.out, summarize(run) | {"verdict": verdict, "findings": [{"code": code}]}
+            return options.out, structs.replace(
+                summarize(run),
+                verdict=Status(verdict),
+                findings=[Finding(code, Status(verdict), phrase("finding.no_turns"), {})],
+            )
 
         monkeypatch.setattr(capacity, "launch", launch)
         monkeypatch.setattr(capacity, "RECOVERY_S", (0, 0))
         monkeypatch.setattr(capacity.signal, "signal", lambda *_: None)
         path = write_scenario(tmp_path, "http://127.0.0.1:1/", **sections)
         found = capacity.Capacity(path, 5, 100, {}, tmp_path / "out").find(lambda _: None)
-        return (found["verdict"], found["max_users"], found["limit"]), found["reason"]
+        return (found.verdict, found.max_users, found.limit), found.reason
 
     return find_with
 

@@ -1,19 +1,20 @@
 """Simulated runs, whose truth is known, and then real ones."""
 
 import json
-from dataclasses import replace
 from itertools import count
 
 import numpy as np
 import pytest
 from scipy.stats import beta
 
+from loadeval.analysis.leaks.trend import Trend, TrendVerdict
 from loadeval.analysis.run import Run
 from loadeval.analysis.series import build_series
 from loadeval.analysis.summary import summarize
 from loadeval.core.histogram import Histogram
 from loadeval.core.progress import Progress
 from loadeval.core.window import Window
+from loadeval.messages.plain import as_plain
 from loadeval.run.plan import make_plan
 from loadeval.studies.compare.figures import Side, Tolerances
 from loadeval.studies.compare.judge import compare
@@ -48,7 +49,7 @@ def simulate(tmp_path):
             edit(window)
             windows.append(window)
             total.extend(window)
-        series = build_series(windows)
+        series = build_series(windows, plan.scenario)
         run = Run(plan.manifest, plan.scenario, Progress("finished"), total=total, series=series)
         return Side("run", run, summarize(run), windows)
 
@@ -56,7 +57,7 @@ def simulate(tmp_path):
 
 
 def judge(before, after):
-    return compare(before, after, Tolerances())
+    return as_plain(compare(before, after, Tolerances()))
 
 
 def test_an_unchanged_bot_passes(simulate):
@@ -103,7 +104,7 @@ def test_a_new_crash_or_an_unfinished_run_does_not_pass(simulate):
     crashed, killed = simulate(), simulate()
     crashed.run.findings.unexcused["crash"] = 1
     assert judge(simulate(), crashed)["regressions"] == ["stability.event_counts.crash"]
-    killed.summary["coverage"]["ended"] = "killed"
+    killed.summary.coverage.ended = "killed"
     assert judge(simulate(), killed)["doubts"] == ["The candidate is incomplete (killed)."]
 
 
@@ -121,8 +122,9 @@ def test_growth(simulate, old, new, verdict):
     def soak(word, pace):
         side = simulate()
         paces = {"pace_per_day": pace, "pace_low_per_day": pace - 5, "pace_high_per_day": pace + 5}
-        resources = {"bot": {"rss": {"verdict": word, "unit": "bytes", **paces}}}
-        return replace(side, summary=side.summary | {"stability": {"resources": resources}})
+        trend = Trend(TrendVerdict(word), "", "bytes", **paces)
+        side.summary.stability.resources = {"bot": {"rss": trend}}
+        return side
 
     assert judge(soak(*old), soak(*new))["verdict"] == verdict
 

@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 from loadeval.core.errors import InputError
+from loadeval.messages.plain import as_plain
 from loadeval.studies.score import score as scoring
 from tests.workloads.suite.play import FAIL, play
 
@@ -30,7 +31,7 @@ def score(tmp_path):
         suite = {"name": "s", "function": function, "data": "cases.jsonl", **options}
         scenario = tmp_path / "loadeval.yaml"
         scenario.write_text(json.dumps({"target": {"kind": "demo"}, "suites": [suite]}))
-        return scoring.score(scenario, tmp_path / file)["suites"]["s"]
+        return as_plain(scoring.score(scenario, tmp_path / file).suites["s"])
 
     return scored
 

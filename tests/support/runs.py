@@ -2,10 +2,18 @@ import json
 
 import pytest
 
+from loadeval.analysis.summary import summarize
+from loadeval.record.load import read_run
+from loadeval.record.store import Record
 from loadeval.report.outputs import write_outputs
 from tests.support.week import Faults, simulate
 
 MARKUP = '<img src="http://127.0.0.1:9/x" onerror="window.ran=1"></td><script>window.ran=1</script>'
+
+
+def typed_summary(folder):
+    with Record(folder) as record:
+        return summarize(read_run(record))
 
 
 def summary_of(folder):

@@ -203,7 +203,7 @@ def _fill(meter, workload_counters, batch, random, start_s, trouble):
     for kind in ("ordinary", "slow"):
         kept.append(transcript_of(kind, passed[random.integers(len(passed))], meter))
     if trouble == "crash":
-        meter.mark("exit", "gateway", "exited")
+        meter.mark("exit", "gateway", "")
         meter.mark("start", "gateway", "started again")
     window.merge(batch.tallies)
     meter.sent_bytes, meter.received_bytes = (int(window.total("turns") * n) for n in (190, 420))

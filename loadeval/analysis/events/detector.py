@@ -12,8 +12,8 @@ from loadeval.analysis.events.stalls import Silence, split_silences, stall_s
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import OVERDUE, TESTER_LIMIT, UNREACHABLE
 from loadeval.core.progress import Event
-from loadeval.core.window import TICK_S, Window
-from loadeval.messages.formatting import format_duration
+from loadeval.core.window import TICK_S, ProcessEvent, Window
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.root import Scenario
 
 HANG_S = 5.0
@@ -121,7 +121,7 @@ class Detector:
             self._prolong_crash(window.start_s)
         # Failed turns are known only by their window; a silence there times them more sharply.
         if refused and longest.length_s < 0.25:
-            words = "" if self._crashed_near(window.start_s) else "connections were refused"
+            words = "" if self._crashed_near(window.start_s) else phrase("evidence.refused")
             self._outage(Event("crash", window.start_s, window.end_s, words))
         for silence in silences:
             # A hung target may be killed in the end, so only an early exit explains a silence.
@@ -132,10 +132,9 @@ class Detector:
                 self._judge_silence(silence, window, refused=sharp)
         for mark in hung:  # the rest of a pool may have gone on answering
             start_s = max(mark.at_s - HANG_S, 0)
-            self._outage(Event("hang", start_s, mark.at_s, f"{mark.owner}: {mark.detail}"))
+            self._outage(Event("hang", start_s, mark.at_s, _of_process(mark)))
         for mark in exits:
-            words = f"{mark.owner}: {mark.detail or 'exited'}"
-            self._outage(Event("crash", mark.at_s, mark.at_s, words))
+            self._outage(Event("crash", mark.at_s, mark.at_s, _of_process(mark)))
         if total := sum(turns.values()):
             was_failing = state.failing
             near = was_failing or self._crashed_near(window.start_s)
@@ -180,11 +179,10 @@ class Detector:
         if silence.raised not in ("", kind):  # a hang that ends in a crash: each has its own time
             self._outage(Event(silence.raised, silence.start_s, window.start_s, ""))
             silence.first = max(silence.first, int(window.start_s / TICK_S))
-        length = format_duration(silence.length_s)
         words = {
-            "hang": f"no reply for {length} while users were waiting",
-            "errors": f"rate limits kept every user waiting for {length}",
-            "crash": "connections were refused" if refused else "connections failed",
+            "hang": phrase("evidence.hang", length=silence.length_s),
+            "errors": phrase("evidence.limited", length=silence.length_s),
+            "crash": phrase("evidence.refused") if refused else phrase("evidence.unreachable"),
         }[kind]
         known = kind == "crash" and self._crashed_near(silence.start_s)
         event = Event(kind, silence.start_s, silence.end_s, "" if known else words)
@@ -213,7 +211,7 @@ class Detector:
         total, sums = failed + turns.get("ok", 0), self._findings.errors
         if proof := drift.weigh(sums, step, failed, total, self._healthy_errors, (4, 100)):
             commonest = max(failures, key=lambda kind: failures[kind])
-            words = f"{_share(proof)} turns failed, mostly with {commonest}"
+            words = phrase("evidence.errors", share=_share(proof), error=commonest)
             self._drifted("errors", "", step, proof, words)
 
     def _find_wrong_answers(self, step: drift.Step, window: Window) -> None:
@@ -225,16 +223,21 @@ class Detector:
             total = wrong + judged.get((workload, "right"), 0)
             accuracy = state.accuracy.setdefault(workload, drift.Accuracy())
             if proof := accuracy.feed(step, {"": (wrong, total)}, total, in_flight):
-                words = (
-                    f"{workload}: {_share(proof)} were wrong, against {accuracy.early_share:.1%}"
+                words = phrase(
+                    "evidence.wrong",
+                    workload=workload,
+                    share=_share(proof),
+                    early=accuracy.early_share,
                 )
-                self._drifted("wrong_answers", workload, step, proof, f"{words} early on")
+                self._drifted("wrong_answers", workload, step, proof, words)
         dialogues = window.total("judged", DIALOGUES)
         tries = _first_tries(window, judged.get((DIALOGUES, "failed"), 0))
         if proof := state.first_tries.feed(step, tries, dialogues, in_flight):
-            words = (
-                f"{DIALOGUES}: {_share(proof)} values were misheard when first stated, "
-                f"against {state.first_tries.early_share:.1%} early on"
+            words = phrase(
+                "evidence.misheard",
+                workload=DIALOGUES,
+                share=_share(proof),
+                early=state.first_tries.early_share,
             )
             self._drifted("wrong_answers", DIALOGUES, step, proof, words)
 
@@ -251,9 +254,11 @@ class Detector:
             speed = state.speed.setdefault(workload, drift.Speed())
             ended = max(window.total("judged", workload), sum(counts) / self._max_turns)
             if counts and (proof := speed.feed(step, counts, lag_ms, ended / under_way, in_flight)):
-                words = (
-                    f"{workload}: median latency reached {drift.median_ms(counts):,.0f} ms, "
-                    f"against {speed.median_ms:,.1f} ms early on"
+                words = phrase(
+                    "evidence.slow",
+                    workload=workload,
+                    now=drift.median_ms(counts),
+                    early=speed.median_ms,
                 )
                 self._drifted("slowdown", workload, step, proof, words)
 
@@ -266,7 +271,7 @@ class Detector:
         return min(load.users, 1 + load.rate * turns * turn_s)
 
     def _drifted(
-        self, kind: str, workload: str, step: drift.Step, proof: drift.Sum, words: str
+        self, kind: str, workload: str, step: drift.Step, proof: drift.Sum, words: Phrase
     ) -> None:
         event = Event(kind, proof.start_s, step.end_s, words)
         join_s = 3 * self._findings.window_s
@@ -299,5 +304,10 @@ def _first_tries(window: Window, failed: float) -> drift.Strata:
     return {slot: counts for slot, counts in strata.items() if counts[1]}
 
 
-def _share(proof: drift.Sum) -> str:
-    return f"{proof.bad:,.0f} of {proof.total:,.0f} ({proof.bad / proof.total:.1%})"
+def _share(proof: drift.Sum) -> Phrase:
+    return phrase("evidence.share", bad=proof.bad, total=proof.total, share=proof.bad / proof.total)
+
+
+def _of_process(event: ProcessEvent) -> Phrase:
+    detail = event.detail or phrase("evidence.exited")
+    return phrase("evidence.of_process", owner=event.owner, detail=detail)

@@ -7,12 +7,13 @@ significance; with few, it waits for enough of them.
 
 from bisect import bisect_left
 from itertools import accumulate, zip_longest
-from math import inf, log, sqrt
+from math import inf, log
 
 import numpy as np
 from msgspec import Struct
 
 from loadeval.core.histogram import Histogram, top_of
+from loadeval.core.statistics import wilson_interval
 
 _COARSE = 7  # 8 steps to each doubling of latency
 MAX_STRATA = 30
@@ -75,7 +76,7 @@ def weigh(
 
 def upper_share(bad: float, total: float) -> float:
     """Wilson's upper bound, at two standard deviations."""
-    return (bad + 2 + 2 * sqrt(max(0, bad * (total - bad)) / total + 1)) / (total + 4)
+    return wilson_interval(min(bad / total, 1), total, z=2)[1]
 
 
 class Accuracy(Struct, array_like=True):

@@ -2,35 +2,42 @@
 
 import re
 
+from loadeval.analysis.gates import GateResult
+from loadeval.analysis.summary import Summary
+from loadeval.analysis.verdict import Status
 from loadeval.core.text import printable
 from loadeval.messages.formatting import format_duration, number
-from loadeval.report.terminal.summary import Summary, figure_rows
+from loadeval.messages.phrase import Phrase
+from loadeval.report.terminal.summary import figure_rows
 
 
 def markdown(summary: Summary) -> str:
-    run = summary["run"]
-    load = f"{run['users']:,} users for {format_duration(summary['coverage']['loaded_s'])}"
-    lines = [f"## {summary['verdict'].upper()}: {run['command']} of {_plain(run['name'])}, {load}"]
-    if run["demo"]:
+    run = summary.run
+    load = f"{run.users:,} users for {format_duration(summary.coverage.loaded_s)}"
+    lines = [f"## {summary.verdict.upper()}: {run.command} of {_plain(run.name)}, {load}"]
+    if run.demo:
         lines += ["", "**This tested the built-in demo bot, not a real system.**"]
-    lines += _bullets(summary["reasons"])
+    lines += _bullets(summary.reasons)
     lines += ["", "| gate | result | measured | margin |", "| --- | --- | ---: | ---: |"]
-    for gate in summary["gates"]:
-        if gate["status"] != "not_judged":
-            result = gate["status"] if gate["status"] == "pass" else f"**{gate['status']}**"
-            figures = (
-                "-" if gate[key] is None else number(gate[key]) for key in ("value", "margin")
-            )
-            lines.append("| {} | {} | {} | {} |".format(_plain(gate["gate"]), result, *figures))
+    lines += [_gate_row(gate) for gate in summary.gates if gate.status is not Status.NOT_JUDGED]
     lines += ["", "| figure | value |", "| --- | --- |"]
     lines += [f"| {name} | {_plain(text)} |" for name, text in figure_rows(summary)]
-    if summary["not_judged"]:
-        lines += ["", "Not judged:", *_bullets(summary["not_judged"])]
+    if summary.not_judged:
+        lines += ["", "Not judged:", *_bullets(summary.not_judged)]
     return "\n".join(lines) + "\n"
 
 
-def _bullets(texts: list[str]) -> list[str]:
-    return ["", *(f"- {_plain(text)}" for text in texts)] if texts else []
+def _gate_row(gate: GateResult) -> str:
+    value, margin = ("-" if n is None else number(n) for n in (gate.value, gate.margin))
+    return f"| {_plain(gate.gate)} | {_stressed(gate.status)} | {value} | {margin} |"
+
+
+def _stressed(status: Status) -> str:
+    return f"**{status}**" if status in (Status.FAIL, Status.INCONCLUSIVE) else status
+
+
+def _bullets(texts: list[Phrase]) -> list[str]:
+    return ["", *(f"- {_plain(str(text))}" for text in texts)] if texts else []
 
 
 def _plain(text: str) -> str:

@@ -1,38 +1,42 @@
-"""Line charts as inline SVG, drawn by leather."""
+"""Line charts as inline SVG. This works out the geometry, and templates/chart.html draws it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from math import ceil, floor, log10
-from typing import Any
-from xml.etree.ElementTree import Element, SubElement, tostring
 
-import leather
 import numpy as np
-from leather import theme
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from loadeval.messages.formatting import amount
+from loadeval.report.html.page import render
 
 BLUE, ORANGE, GREEN, PURPLE, RED, GREY = COLOURS = (
     "#1f6fb2", "#d9820b", "#1a8a6a", "#8559b5", "#c2352b", "#9aa4b0",
 )  # fmt: skip
 WIDE, HALF, THIRD = (880, 124), (430, 160), (300, 130)
-_LEFT, _RIGHT, _TOP = 56, 28, 8
-
-# The page gives the background, the legend and the fonts.
-theme.margin, theme.background_color, theme.tick_color = 0.0, "none", "#e6e9ee"
-theme.legend_font_char_height = theme.legend_gap = 0
+# The margins are fixed, so that stacked charts line up.
+_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 28, 8, 24
+_PIXELS_A_COLUMN = 3
+# A band is widened to this, so that a moment in a week can be seen.
+_NARROWEST_BAND = 2.5
+# A band wider than this is drawn faint, or it would hide the lines.
+_WIDEST_SOLID_BAND = 20
+_TICKS_WANTED = 4
+_ROUNDING = 1e-9
 
 Ticks = dict[float, str]
+Point = tuple[float, float]
 
 
 @dataclass
 class Line:
-    name: str  # left out of the legend if empty
-    x: ArrayLike  # NaN here too keeps a break, however long the line
-    y: ArrayLike  # None or NaN breaks the line
+    """A value of None or NaN breaks the line. A NaN in `x` too keeps the break through thinning."""
+
+    name: str  # A line with no name is left out of the legend.
+    x: ArrayLike
+    y: ArrayLike | Sequence[float | None]
     colour: str = ""
     dashed: bool = False
     dots: bool = False
@@ -46,6 +50,30 @@ class Band:
     end: float
     kind: str
     label: str = ""
+
+
+@dataclass
+class _Stroke:
+    """A line in pixels, as its unbroken pieces."""
+
+    name: str
+    colour: str
+    dashed: bool
+    dots: bool
+    pieces: list[list[Point]]
+
+
+class _Axis:
+    """Maps the range of some ticks onto the pixels from `first` to `last`."""
+
+    def __init__(self, ticks: Ticks, first: float, last: float) -> None:
+        self._low, self._span = min(ticks), max(ticks) - min(ticks) or 1
+        self._first, self._length = first, last - first
+        self.labels = [(self.pixel(value), label) for value, label in ticks.items() if label]
+
+    def pixel(self, value: float) -> float:
+        share = min(max((value - self._low) / self._span, 0), 1)
+        return round(self._first + self._length * share, 1)
 
 
 def chart(
@@ -65,123 +93,73 @@ def chart(
     The x axis runs from the least of `x_ticks` to the greatest, and a tick with no label only
     sets that range. The y axis covers the data and `y_range`.
     """
-    width, height = size
-    drawn = [(line, points) for line in lines if (points := _points(line, width // 3, log))]
+    columns = size[0] // _PIXELS_A_COLUMN
+    drawn = [(line, pieces) for line in lines if (pieces := _pieces(line, columns, log))]
     if not drawn:
         return Markup()
-    known = [point for _, points in drawn for point in points if point[1] is not None]
-    xs, ys = [x for x, _ in known], [y for _, y in known if y is not None]
+    xs, ys = zip(
+        *(point for _, pieces in drawn for piece in pieces for point in piece), strict=True
+    )
     if log:
         powers = range(floor(min(ys)), max(ceil(max(ys)), floor(min(ys)) + 1) + 1)
         y_ticks = {float(power): format_value(10.0**power) for power in powers}
     else:
         y_ticks = _round_ticks([*ys, *(end for end in y_range if end is not None)], format_value)
-    x_ticks = x_ticks or _round_ticks(xs, amount)
-
-    plot = leather.Chart()
-    plot.set_x_scale(_Scale(x_ticks))
-    plot.set_y_scale(_Scale(y_ticks))
-    plot.set_x_axis(_Axis(x_ticks))
-    plot.set_y_axis(_Axis(y_ticks))
-    plot.add_series(leather.Series(known[:1]), _Bands(bands))
-    legend = Markup()
-    for place, (line, points) in enumerate(drawn):
+    width, height = size[0] - _LEFT - _RIGHT, size[1] - _TOP - _BOTTOM
+    across, up = _Axis(x_ticks or _round_ticks(xs, amount), 0, width), _Axis(y_ticks, height, 0)
+    strokes = []
+    for place, (line, pieces) in enumerate(drawn):
+        pixels = [[(across.pixel(x), up.pixel(y)) for x, y in piece] for piece in pieces]
         colour = line.colour or COLOURS[place % len(COLOURS)]
-        shape = _Line(colour, 1.4, "5 4" if line.dashed else None)
-        plot.add_series(leather.Series(points), shape)
-        if line.dots:
-            plot.add_series(leather.Series(points), _Dots(colour, 3))
-        if line.name:
-            style = f"border-top: 2px {'dashed' if line.dashed else 'solid'} {colour}"
-            legend += Markup('<span><i style="{}"></i>{}</span>').format(style, line.name)
-    svg = Element("svg", viewBox=f"0 -{_TOP} {width} {height}", role="img")
-    svg.set("aria-label", title)
-    svg.append(plot.to_svg_group(width - _RIGHT, height - _TOP))
-    return Markup(
-        '<figure><figcaption><b>{}</b>{}</figcaption>{}<div class="x-name">{}</div></figure>'
-    ).format(title, legend, Markup(tostring(svg, "unicode")), x_name)
+        strokes.append(_Stroke(line.name, colour, line.dashed, line.dots, pixels))
+    svg = render(
+        "chart.html",
+        title=title,
+        x_name=x_name,
+        view_box=f"{-_LEFT} {-_TOP} {size[0]} {size[1]}",
+        width=width,
+        height=height,
+        x_labels=across.labels,
+        y_labels=up.labels,
+        bands=[_placed(band, across) for band in bands],
+        strokes=strokes,
+    )
+    return Markup(svg)
 
 
-def _points(line: Line, columns: int, log: bool) -> list[tuple[float, float | None]]:
-    """Each column of a long line keeps its least and greatest point, so spikes stay."""
+def _placed(band: Band, across: _Axis) -> tuple[Band, float, float, float]:
+    """The band with its left edge, its width and its opacity."""
+    left = across.pixel(band.start)
+    width = round(max(across.pixel(band.end) - left, _NARROWEST_BAND), 1)
+    return band, left, width, 0.35 if width > _WIDEST_SOLID_BAND else 1
+
+
+def _pieces(line: Line, columns: int, log: bool) -> list[list[Point]]:
+    """Each column of a long line keeps its least and greatest point, so that spikes stay."""
     x, y = np.asarray(line.x, float), np.asarray(line.y, float)
     if log:
         y = np.log10(np.where(y > 0, y, np.nan))
-    if not np.isfinite(y).any():
-        return []
-    rows: list[int] = list(range(len(y)))
+    rows = list(range(len(y)))
     if len(y) > 2 * columns:
         rows = []
         for part in np.array_split(np.arange(len(y)), columns):
             known = part[np.isfinite(y[part])]
             ends = {known[y[known].argmin()], known[y[known].argmax()]} if len(known) else part[:1]
             rows += sorted({*ends, *part[np.isnan(x[part])][:1]})
-    points: list[tuple[float, float | None]] = []
-    for finite, group in groupby(rows, lambda row: np.isfinite(y[row])):
-        part_points = [(float(x[row]), float(y[row]) if finite else None) for row in group]
-        # A lone point is drawn as a stroke of no length.
-        points += part_points * (2 if len(part_points) == 1 else 1) if finite else part_points[:1]
-    return points
+    pieces = []
+    for is_known, group in groupby(rows, lambda row: np.isfinite(y[row])):
+        if is_known:
+            points = [(float(x[row]), float(y[row])) for row in group]
+            # A lone point is drawn as a stroke of no length.
+            pieces.append(points * 2 if len(points) == 1 else points)
+    return pieces
 
 
 def _round_ticks(values: Sequence[float], format_value: Callable[[float], str]) -> Ticks:
     low, high = min(values), max(values)
-    rough = (high - low or abs(high) or 1) / 4
-    step = min(s for n in (1, 2, 2.5, 5, 10) if (s := n * 10.0 ** floor(log10(rough))) >= rough)
-    first = floor(low / step + 1e-9)
-    last = max(ceil(high / step - 1e-9), first + 1)
+    rough = (high - low or abs(high) or 1) / _TICKS_WANTED
+    decade = 10.0 ** floor(log10(rough))
+    step = next(factor * decade for factor in (1, 2, 2.5, 5, 10) if factor * decade >= rough)
+    first = floor(low / step + _ROUNDING)
+    last = max(ceil(high / step - _ROUNDING), first + 1)
     return {n * step: format_value(n * step) for n in range(first, last + 1)}
-
-
-class _Scale(leather.Scale):  # type: ignore[misc]
-    """leather's own scale widens the range to round numbers, which a time axis must not."""
-
-    def __init__(self, ticks: Ticks) -> None:
-        self._low, self._span = min(ticks), max(ticks) - min(ticks) or 1
-
-    def contains(self, _: float) -> bool:
-        return True
-
-    def project(self, value: float, start: float, end: float) -> float:
-        return round(start + (end - start) * min(max((value - self._low) / self._span, 0), 1), 1)
-
-
-class _Axis(leather.Axis):  # type: ignore[misc]
-    """Its margin is fixed, so that stacked charts line up."""
-
-    def __init__(self, ticks: Ticks) -> None:
-        super().__init__([at for at in ticks if ticks[at]], lambda at, *_: ticks[at])
-
-    def estimate_label_margin(self, _: object, side: str) -> int:
-        return _LEFT if side == "left" else 24
-
-
-class _NoLegend:
-    def legend_to_svg(self, *_: object) -> list[object]:
-        return []
-
-
-class _Line(_NoLegend, leather.Line):  # type: ignore[misc]
-    pass
-
-
-class _Dots(_NoLegend, leather.Dots):  # type: ignore[misc]
-    pass
-
-
-@dataclass
-class _Bands(_NoLegend):
-    bands: Sequence[Band]
-
-    def validate_series(self, _: object) -> None:
-        pass
-
-    def to_svg(self, width: float, height: float, x_scale: _Scale, *_: Any) -> Element:
-        group = Element("g")
-        for band in self.bands:
-            left, right = (x_scale.project(at, 0, width) for at in (band.start, band.end))
-            box = {"x": left, "width": round(max(right - left, 2.5), 1), "height": height}
-            shown = {name: str(value) for name, value in box.items()} | {"class": band.kind}
-            shown["opacity"] = "0.35" if right - left > 20 else "1"  # a wide one hides the lines
-            SubElement(SubElement(group, "rect", shown), "title").text = band.label
-        return group

@@ -1,17 +1,17 @@
 """Renders a template inside the shell that all pages share."""
 
 from functools import cache
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from loadeval.core.text import printable
 from loadeval.messages.formatting import Language, amount, number, percent
+from loadeval.messages.plain import fields_of
 from loadeval.report.html.words import Words
 
 
-def render(template: str, lang: Language, **context: Any) -> str:
-    """Templates extend page.html, and get their words from `t`."""
+def render(template: str, lang: Language = "en", **context: object) -> str:
+    """Pages extend page.html. Every template gets its words from `t`."""
     return printable(_environment().get_template(template).render(t=Words(lang), **context))
 
 
@@ -23,9 +23,10 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        optimized=False,  # a template is rendered once, so compiling is most of its cost
+        optimized=False,  # A page is rendered once, so compiling is most of its cost.
     )
     environment.filters |= {
+        "fields": lambda struct: fields_of(struct).items(),
         "amount": amount,
         "percent": percent,
         "number": lambda value: "-" if value is None else number(value),

@@ -1,17 +1,18 @@
 """The report's charts."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from math import ceil
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
-from loadeval.analysis.findings import CONTEXT
-from loadeval.analysis.leaks.units import MB, unit_of
+from loadeval.analysis.leaks.trend import Trend, TrendVerdict
 from loadeval.analysis.run import Run
 from loadeval.analysis.series import Column
+from loadeval.analysis.summary import Summary
 from loadeval.core.histogram import Histogram
+from loadeval.core.resources import FIXED_OWNERS, HOST, LOAD, MB, kind_of
 from loadeval.messages.formatting import percent
 from loadeval.report.html.chart import (
     BLUE,
@@ -33,7 +34,7 @@ _MOST_WORKLOADS = 5
 
 
 class Plots:
-    def __init__(self, run: Run, summary: Mapping[str, Any], t: Words) -> None:
+    def __init__(self, run: Run, summary: Summary, t: Words) -> None:
         self._run, self._series, self._summary, self._t = run, run.series, summary, t
         start, end, loaded = (run.series[name] for name in ("start_s", "end_s", "loaded_s"))
         self._breaks = np.flatnonzero(start[1:] > end[:-1] + 0.01) + 1
@@ -41,21 +42,17 @@ class Plots:
         self._times = (start + end) / 2
         # A rate over the sliver of a window at the end of the load is only noise.
         self._loaded_s = np.where(loaded > loaded.max(initial=0) / 4, loaded, np.nan)
-        stability = summary["stability"]
+        stability = summary.stability
         self.bands = [
-            Band(span["start_s"], span["end_s"], kind, t.of("event", span.get("kind", "")))
-            for kind, spans in (
-                ("maintenance", stability["maintenance"]),
-                ("gap", summary["coverage"]["gaps"]),
-                ("event", stability["events"]),
-            )
-            for span in spans
+            *(Band(span.start_s, span.end_s, "maintenance") for span in stability.maintenance),
+            *(Band(gap.start_s, gap.end_s, "gap") for gap in summary.coverage.gaps),
+            *(Band(e.start_s, e.end_s, "event", t.of("event", e.kind)) for e in stability.events),
         ]
 
     def timeline(self) -> Iterator[Markup]:
         series, t, line = self._series, self._t, self._line
-        if ("load", "users") in series.gauges:
-            yield self._chart(t("chart.users"), [line("", series.gauges["load", "users"][:, 1])])
+        if (LOAD, "users") in series.gauges:
+            yield self._chart(t("chart.users"), [line("", series.gauges[LOAD, "users"][:, 1])])
         yield self._chart(t("chart.load"), [line("", series["turns"] / self._loaded_s)])
         colours = {"max_ms": GREY, "p99_ms": ORANGE, "p50_ms": BLUE}
         lines = [line(t.of("column", name), series[name], c) for name, c in colours.items()]
@@ -71,7 +68,7 @@ class Plots:
             lines = [
                 line(owner, gauge[:, 2] / scale)
                 for (owner, name), gauge in series.gauges.items()
-                if name == resource and owner not in CONTEXT
+                if name == resource and owner not in FIXED_OWNERS
             ]
             yield self._chart(t(f"chart.{resource}"), lines)
 
@@ -92,42 +89,39 @@ class Plots:
 
     def by_turn(self) -> Markup:
         """The rows are spaced evenly, since later ones stand for ever more turns."""
-        rows = self._summary["latency"].get("by_turn", [])
+        rows = self._summary.latency.by_turn or []
         if len(rows) < 2:
             return Markup()
         every = ceil(len(rows) / 11)
-        ticks = {float(n): "" if n % every else str(row["turn"]) for n, row in enumerate(rows)}
-        line = Line("", list(ticks), [row["mean_ms"] for row in rows], dots=True)
+        ticks = {float(n): "" if n % every else str(row.turn) for n, row in enumerate(rows)}
+        line = Line("", list(ticks), [row.mean_ms for row in rows], dots=True)
         title, x_name = self._t("chart.by_turn"), self._t("chart.turn_number")
         return chart(title, [line], x_ticks=ticks, x_name=x_name, size=HALF)
 
-    def resource(self, owner: str, resource: str, trend: Mapping[str, Any] | None = None) -> Markup:
+    def resource(self, owner: str, resource: str, trend: Trend | None = None) -> Markup:
         """In the unit that `trend` was judged in, with its fitted line."""
         series, t = self._series, self._t
         gauge = series.gauges.get((owner, resource))
         if gauge is None and not trend:
             return Markup()
-        unit = trend["unit"] if trend else "bytes" if resource == "memory_used" else ""
-        if gauge is not None and not unit:
-            unit = unit_of(resource, gauge[:, 1]).name
+        kind = kind_of(owner, resource)
+        # The host's CPU is shown as it was read, since no trend judges it per turn.
+        unit = trend.unit if trend else "" if kind.per_turn else kind.unit
         scale = MB if unit == "bytes" else 1
-        if gauge is None:
-            lines = [self._line("", self._per_turn(series["wire_bytes"]))]
-        elif unit.endswith("per turn"):
-            used = gauge[:, 1] * series["loaded_s"] * (1000 if unit.startswith("ms") else 1)
-            lines = [self._line("", self._per_turn(used))]
+        if gauge is None or (trend and kind.per_turn):
+            lines = [self._line("", _ratio(series.used(owner, resource), series["turns"]))]
         else:
             lines = [self._line("", gauge[:, 2] / scale, GREY)]
             lines.append(self._line("", gauge[:, 0] / scale, BLUE))
         y_range: tuple[float, float | None] = (0, None)
-        if trend and trend["line"]:
-            times, values = np.array(trend["line"]).T
-            colour = RED if trend["verdict"] == "growing" else "#1b2430"
+        if trend and trend.line and trend.level is not None:
+            times, values = np.array(trend.line).T
+            colour = RED if trend.verdict is TrendVerdict.GROWING else "#1b2430"
             lines.append(Line("", times, values / scale, colour, dashed=True))
             # Wide enough that steady looks flat, and narrow enough that a leak shows.
-            y_range = (0.9 * trend["level"] / scale, 1.1 * trend["level"] / scale)
+            y_range = (0.9 * trend.level / scale, 1.1 * trend.level / scale)
         name = t.of("resource", resource)
-        name = t(f"chart.host_{resource}") if owner == "host" else name
+        name = t(f"chart.host_{resource}") if owner == HOST else name
         title = (
             t("chart.unit", name=name, unit=shown)
             if (shown := t.of("unit", unit)) != unit
@@ -135,15 +129,11 @@ class Plots:
         )
         return self._chart(title, lines, most_ticks=4, y_range=y_range, size=THIRD)
 
-    def _per_turn(self, used: Column) -> Column:
-        turns = self._series["turns"]
-        return _ratio(used, np.where(self._series["failed"] > 0.1 * turns, 0, turns))
-
     def _correctness(self) -> list[Line]:
         """A line for each workload, the least right first."""
-        total, series = self._run.total, self._series
-        right, judged = total.by("judged", 0, None, "right"), total.by("judged", 0)
-        workloads = sorted(judged, key=lambda name: right.get(name, 0) / (judged[name] or 1))
+        series = self._series
+        shares = {n: s for n, s in self._summary.right_shares().items() if s is not None}
+        workloads = sorted(shares, key=lambda name: shares[name])
         return [
             self._line(self._t.of("owner", n), _ratio(series[f"right:{n}"], series[f"judged:{n}"]))
             for n in workloads

@@ -7,21 +7,22 @@ from decimal import Decimal
 from itertools import chain, zip_longest
 from typing import Any
 
-from loadeval.analysis.leaks.units import Unit
 from loadeval.analysis.run import Run
+from loadeval.analysis.summary import Summary
+from loadeval.core.resources import FIXED_OWNERS
 from loadeval.core.transcript import Transcript, TranscriptTurn
-from loadeval.messages.formatting import Language
+from loadeval.messages.formatting import Language, format_bytes
 from loadeval.report.html.page import render
 from loadeval.report.html.plots import Plots
-from loadeval.report.html.sentences import Sentences
+from loadeval.report.html.trends import TrendCells
 from loadeval.report.html.words import Words
 from loadeval.standard.clauses import judge_clauses
 
-_STATUSES = ("fail", "inconclusive", "pass", "not_judged")
+# This many transcripts of each kind are shown.
 _FAILED, _SLOW, _BREACHES = 8, 3, 20
 
 
-def report_html(run: Run, summary: Mapping[str, Any], lang: Language) -> str:
+def report_html(run: Run, summary: Summary, lang: Language) -> str:
     t = Words(lang)
     return render(
         "report.html",
@@ -31,14 +32,15 @@ def report_html(run: Run, summary: Mapping[str, Any], lang: Language) -> str:
         target=run.manifest.scenario["target"],
         window_s=float(max(run.series["loaded_s"], default=0)),
         rows=len(run.series),
-        say=Sentences(t, summary),
+        cells=TrendCells(t, summary.coverage.loaded_s),
         plots=Plots(run, summary, t),
         clauses=judge_clauses(summary),
-        gates=sorted(summary["gates"], key=lambda gate: _STATUSES.index(gate["status"])),
-        talks=_chosen(run.transcripts),
+        gates=sorted(summary.gates, key=lambda gate: gate.status.rank),
+        transcripts=_chosen(run.transcripts),
         utc=lambda at_s: f"{run.started + timedelta(seconds=at_s):%Y-%m-%d %H:%M:%S} UTC",
-        size=lambda count: Unit("bytes").format(count).replace("bytes", "B"),
+        size=format_bytes,
         measured=_measured,
+        fixed_owners=FIXED_OWNERS,
         pairs=_pairs,
         read=_read,
     )

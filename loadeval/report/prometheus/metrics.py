@@ -3,22 +3,25 @@
 import re
 from collections.abc import Mapping
 from itertools import product
-from typing import Any
 
 from prometheus_client.core import Metric
 
-from loadeval.analysis.figures import ERROR_KINDS, figures_of
+from loadeval.analysis.figures import ERROR_KINDS, Figures, figures_of
 from loadeval.analysis.gates import judge_gates
 from loadeval.analysis.run import Run
+from loadeval.analysis.verdict import Status
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.histogram import Histogram
+from loadeval.core.resources import HOST, LOAD, TESTER, kind_of
 from loadeval.core.window import Window
-from loadeval.monitor.names import SERIES
 from loadeval.scenario.events import KINDS
+from loadeval.scenario.timeline import Phase
+from loadeval.workloads.dialogue.figures import DialogueFigures
+from loadeval.workloads.suite.figures import SuiteFigures
 
-Figures = Mapping[str, Any]
-# Six to a decade, from 0.1 ms to 5 minutes.
+# The histograms have six buckets to a decade, from 0.1 ms to 5 minutes.
 BOUNDS_MS = [step * 10**power / 100 for power in range(7) for step in (10, 15, 20, 30, 50, 70)][:-2]
+_LAG_BOUNDS_MS = [ms for ms in BOUNDS_MS if 1 <= ms <= 1000]
 # A counter that first appears at 1 shows no increase, so the likely ones start at 0.
 _LIKELY_ERRORS = (*ERROR_KINDS, *(f"http_{n}" for n in (400, 401, 403, 404, 500, 502, 503, 504)))
 _SUITE_SCORES = ("accuracy", "precision", "recall", "f1", "rejection_rate", "mrr", "ndcg")
@@ -43,7 +46,7 @@ class Gauges:
             self.latest[key] = gauge.mean, window.end_s + life_s
 
 
-class _Sheet:
+class _Samples:
     """Collects samples. Names lack their prefix, and a value of None is left out."""
 
     def __init__(self, run: str) -> None:
@@ -78,162 +81,163 @@ class _Sheet:
 def snapshot(run: Run, gauges: Gauges, ended: bool) -> list[Metric]:
     # It starts with the time, so that a sorted list of runs is in order.
     name = re.sub(r"\W+", "-", run.scenario.name).strip("-")
-    sheet = _Sheet(f"{run.started:%Y%m%d-%H%M%S}-{name}-{run.manifest.id}")
+    samples = _Samples(f"{run.started:%Y%m%d-%H%M%S}-{name}-{run.manifest.id}")
     figures = figures_of(run.total, run.scenario, run.manifest)
-    _progress(sheet, run, ended)
-    _turns(sheet, run, figures)
-    _streaming(sheet, run)
-    if run.scenario.dialogues:
-        _dialogues(sheet, run, figures["dialogues"])
-    _suites(sheet, figures["suites"])
-    _findings(sheet, run, figures)
-    _tester(sheet, run.total)
-    users = 0 if ended else gauges.latest.get(("load", "users"), (0,))[0]
-    sheet.gauge("active_users", "Users in a conversation.", users)
+    _progress(samples, run, ended)
+    _turns(samples, run, figures)
+    _streaming(samples, run)
+    if figures.dialogues:
+        _dialogues(samples, run, figures.dialogues)
+    _suites(samples, figures.suites)
+    _findings(samples, run, figures)
+    _tester(samples, run.total)
+    users = 0 if ended else gauges.latest.get((LOAD, "users"), (0,))[0]
+    samples.gauge("active_users", "Users in a conversation.", users)
     for (owner, resource), (value, _) in gauges.latest.items():
-        if owner != "load":
-            _resource(sheet, owner, resource, value)
-    return list(sheet.families.values())
+        if owner != LOAD:
+            _resource(samples, owner, resource, value)
+    return list(samples.families.values())
 
 
-def _progress(sheet: _Sheet, run: Run, ended: bool) -> None:
+def _progress(samples: _Samples, run: Run, ended: bool) -> None:
     manifest, scenario, total = run.manifest, run.scenario, run.total
     info = {"scenario": scenario.name, "command": manifest.command, "kind": scenario.target.kind}
-    sheet.gauge("run_info", "What is being run.", 1, **info)
-    sheet.gauge("run_ended", "1 once the load has ended.", ended)
-    sheet.gauge("planned_seconds", "Time of load that is planned.", manifest.planned_s or None)
-    sheet.gauge("planned_users", "Users that the scenario sets.", scenario.load.users)
-    sheet.counter("loaded_seconds", "Time under load.", total.loaded_s)
-    gaps_s = sum(gap.end_s - gap.start_s for gap in run.progress.gaps)
-    sheet.counter("gap_seconds", "Time in which the tester sent no load.", gaps_s)
-    paused = run.maintenance.touches(total.end_s - manifest.window_s, total.end_s)
-    sheet.gauge("maintenance", "1 during a declared maintenance period.", paused)
+    samples.gauge("run_info", "What is being run.", 1, **info)
+    samples.gauge("run_ended", "1 once the load has ended.", ended)
+    samples.gauge("planned_seconds", "Time of load that is planned.", manifest.planned_s or None)
+    samples.gauge("planned_users", "Users that the scenario sets.", scenario.load.users)
+    samples.counter("loaded_seconds", "Time under load.", total.loaded_s)
+    samples.counter("gap_seconds", "Time in which the tester sent no load.", run.progress.gaps_s)
+    paused = Phase.MAINTENANCE in run.timeline.phases(total.end_s - manifest.window_s, total.end_s)
+    samples.gauge("maintenance", "1 during a declared maintenance period.", paused)
 
 
-def _turns(sheet: _Sheet, run: Run, figures: Figures) -> None:
+def _turns(samples: _Samples, run: Run, figures: Figures) -> None:
     total, bounds_ms = run.total, sorted({*BOUNDS_MS, *run.scenario.bands_ms})
     for workload in run.scenario.weights:
         kinds, judged = total.by("turns", 1, workload), total.by("judged", 1, workload)
         ok = kinds.pop("ok", 0)
         for result, count in (("ok", ok), ("failed", sum(kinds.values()))):
-            sheet.counter("turns", "Turns.", count, stream=workload, result=result)
+            samples.counter("turns", "Turns.", count, stream=workload, result=result)
         for result in ("right", "wrong", "failed"):
             about = "Conversations judged."
-            sheet.counter("judged", about, judged.get(result, 0), stream=workload, result=result)
+            samples.counter("judged", about, judged.get(result, 0), stream=workload, result=result)
         text_bytes = total.total("text_bytes", workload)
-        sheet.counter(
+        samples.counter(
             "text_bytes", "UTF-8 bytes of the texts answered.", text_bytes, stream=workload
         )
         times, about = total.histogram("latency", workload), "Time from send to the last byte."
-        sheet.histogram("turn_duration_seconds", about, times, bounds_ms, stream=workload)
-    for kind, count in (dict.fromkeys(_LIKELY_ERRORS, 0) | figures["turns"]["errors"]).items():
-        sheet.counter("errors", "Failed turns.", count, kind=kind)
+        samples.histogram("turn_duration_seconds", about, times, bounds_ms, stream=workload)
+    for kind, count in (dict.fromkeys(_LIKELY_ERRORS, 0) | figures.turns.errors).items():
+        samples.counter("errors", "Failed turns.", count, kind=kind)
     for statistic in ("mean", "p50", "p90", "p95", "p99", "p999", "max"):
-        if (ms := figures["latency"][f"{statistic}_ms"]) is not None:
+        if (ms := getattr(figures.latency, f"{statistic}_ms")) is not None:
             about = "Latency of the whole run so far, as in the summary."
-            sheet.gauge("run_latency_seconds", about, ms / 1000, statistic=statistic)
-    sheet.counter("busy_seconds", "Time that turns spent in flight.", total.total("busy_ns") / 1e9)
-    sheet.counter("answer_seconds", "Latency of answered turns.", total.total("answer_ns") / 1e9)
+            samples.gauge("run_latency_seconds", about, ms / 1000, statistic=statistic)
+    samples.counter(
+        "busy_seconds", "Time that turns spent in flight.", total.total("busy_ns") / 1e9
+    )
+    samples.counter("answer_seconds", "Latency of answered turns.", total.total("answer_ns") / 1e9)
     for way in ("sent", "received"):
         moved = total.total("wire_bytes", way)
-        sheet.counter("wire_bytes", "Bytes exchanged with the target.", moved, direction=way)
+        samples.counter("wire_bytes", "Bytes exchanged with the target.", moved, direction=way)
 
 
-def _streaming(sheet: _Sheet, run: Run) -> None:
+def _streaming(samples: _Samples, run: Run) -> None:
     total, expected = run.total, run.scenario.target.traits.streams_tokens
     for name, about in _STREAMED.items():
         if (times := total.histogram(name)).count or expected:
-            sheet.histogram(f"{name}_seconds", about, times, BOUNDS_MS)
+            samples.histogram(f"{name}_seconds", about, times, BOUNDS_MS)
     if total.total("tokens") or expected:
         for kind in ("prompt", "completion"):
             count = total.total("tokens", kind)
-            sheet.counter("tokens", "Tokens, as the server counted them.", count, kind=kind)
+            samples.counter("tokens", "Tokens, as the server counted them.", count, kind=kind)
         writing = total.by("writing", 0)
         about = "between the first and last chunks of streams."
-        sheet.counter("writing_tokens", f"Tokens {about}", writing.get("tokens", 0))
-        sheet.counter("writing_seconds", f"Time {about}", writing.get("ns", 0) / 1e9)
+        samples.counter("writing_tokens", f"Tokens {about}", writing.get("tokens", 0))
+        samples.counter("writing_seconds", f"Time {about}", writing.get("ns", 0) / 1e9)
 
 
-def _dialogues(sheet: _Sheet, run: Run, figures: Figures) -> None:
+def _dialogues(samples: _Samples, run: Run, figures: DialogueFigures) -> None:
     total = run.total
-    for user_type, its in figures["by_user_type"].items():
-        for outcome, count in its["outcomes"].items():
-            sheet.counter("dialogues", "Dialogues.", count, user_type=user_type, outcome=outcome)
+    for user_type, its in figures.by_user_type.items():
+        for outcome, count in its.outcomes.items():
+            samples.counter("dialogues", "Dialogues.", count, user_type=user_type, outcome=outcome)
         for name, about in (
             ("dialogues_complete", "Ended dialogues in which every pair was stated."),
             ("dialogue_messages", "Messages of both sides in ended dialogues."),
         ):
-            sheet.counter(name, about, total.total(name, user_type), user_type=user_type)
+            samples.counter(name, about, total.total(name, user_type), user_type=user_type)
     # A target that never shows its slots has not missed any.
     shown = total.total("slots_shown") > 0
     for attempt, result in product(("first", "again"), ("right", "wrong")):
         counts = total.by("slot_checks", 1, None, None, attempt, result) if shown else {}
         for slot in run.manifest.slots:
             labels = {"slot": slot, "attempt": attempt, "result": result}
-            sheet.counter("slot_checks", "Statements of a pair.", counts.get(slot, 0), **labels)
+            samples.counter("slot_checks", "Statements of a pair.", counts.get(slot, 0), **labels)
     for figure in ("success_rate", "completion_rate", "mean_slot_accuracy"):
-        _score(sheet, DIALOGUES, figure, figures[figure])
+        _score(samples, DIALOGUES, figure, getattr(figures, figure))
 
 
-def _suites(sheet: _Sheet, suites: Figures) -> None:
+def _suites(samples: _Samples, suites: Mapping[str, SuiteFigures]) -> None:
     for name, figures in suites.items():
         for outcome in ("right", "wrong", "rejected", "failed"):
-            sheet.counter("cases", "Labelled cases.", figures[outcome], suite=name, outcome=outcome)
+            samples.counter(
+                "cases", "Labelled cases.", getattr(figures, outcome), suite=name, outcome=outcome
+            )
         for figure in _SUITE_SCORES:
-            _score(sheet, name, figure, figures[figure])
+            _score(samples, name, figure, getattr(figures, figure))
 
 
-def _score(sheet: _Sheet, workload: str, figure: str, value: float | None) -> None:
+def _score(samples: _Samples, workload: str, figure: str, value: float | None) -> None:
     about = "A figure of the whole run so far, as in the summary."
-    sheet.gauge("score_ratio", about, value, stream=workload, figure=figure)
+    samples.gauge("score_ratio", about, value, stream=workload, figure=figure)
 
 
-def _findings(sheet: _Sheet, run: Run, figures: Figures) -> None:
+def _findings(samples: _Samples, run: Run, figures: Figures) -> None:
     found = run.findings
     for kind in KINDS:
-        # Not a counter: an event can be excused or withdrawn later.
+        # This is no counter, since an event can be excused or withdrawn later.
         unexcused = found.unexcused.get(kind, 0)
         for excused, count in (("no", unexcused), ("yes", found.counts.get(kind, 0) - unexcused)):
-            sheet.gauge("events", "Events so far.", count, kind=kind, excused=excused)
+            samples.gauge("events", "Events so far.", count, kind=kind, excused=excused)
         if starts := [event.start_s for event in found.events if event.kind == kind]:
             at = run.started.timestamp() + max(starts)
-            sheet.gauge("event_timestamp_seconds", "When the latest event began.", at, kind=kind)
-    for name, rule in figures["invariants"].items():
-        sheet.counter("breaches", "Replies that broke an invariant.", rule["breaches"], name=name)
-    gates = {gate["gate"]: gate for gate in judge_gates(run.scenario, figures, run.progress.worst)}
+            samples.gauge("event_timestamp_seconds", "When the latest event began.", at, kind=kind)
+    for name, rule in figures.invariants.items():
+        samples.counter("breaches", "Replies that broke an invariant.", rule.breaches, name=name)
+    gates = {gate.gate: gate for gate in judge_gates(run.scenario, figures, run.progress.worst)}
     for text, gate in gates.items():
         # The live total includes maintenance, which the verdict leaves out.
-        fair = gate["period"] or not run.scenario.events.maintenance
-        if fair and gate["status"] in ("pass", "fail"):
+        fair = gate.period or not run.scenario.events.maintenance
+        if fair and gate.status in (Status.PASS, Status.FAIL):
             about = "1 while a gate holds over the run so far."
-            sheet.gauge("gate_holds", about, gate["status"] == "pass", gate=text)
+            samples.gauge("gate_holds", about, gate.status is Status.PASS, gate=text)
 
 
-def _tester(sheet: _Sheet, total: Window) -> None:
+def _tester(samples: _Samples, total: Window) -> None:
     for name, label, about in (
         ("worker_seconds", "wall", "Time that the workers ran, added up."),
         ("worker_cpu_seconds", "cpu", "The workers' CPU time."),
         ("worker_saturated_seconds", "saturated", "The workers' time at over 90% CPU."),
     ):
-        sheet.counter(name, about, total.total("worker_ns", label) / 1e9)
+        samples.counter(name, about, total.total("worker_ns", label) / 1e9)
     about = "How late the workers' timers fired."
-    sheet.histogram("worker_lag_seconds", about, total.histogram("lag"), BOUNDS_MS[6:25])
+    samples.histogram("worker_lag_seconds", about, total.histogram("lag"), _LAG_BOUNDS_MS)
 
 
-def _resource(sheet: _Sheet, owner: str, resource: str, value: float) -> None:
-    """Under the names that `loadeval watch` serves."""
-    labels = {"target": owner}
-    if owner == "host":
-        device = re.search(r"\d+", resource)
-        resource = "host_" + re.sub(r"\d+", "", resource)
-        labels = {"host": "tester"} | ({"device": device[0]} if device else {})
-    elif resource.startswith("host_"):
-        labels = {"host": owner}
-    if resource not in SERIES:
+def _resource(samples: _Samples, owner: str, resource: str, value: float) -> None:
+    """These go under the names that `loadeval watch` serves."""
+    kind = kind_of(owner, resource)
+    if not kind.metric:
         about = "A gauge that the scenario names."
-        sheet.gauge("target_reading", about, value, target=owner, name=resource)
+        samples.gauge("target_reading", about, value, target=owner, name=resource)
         return
-    name = SERIES[resource][0].removeprefix("loadeval_")
-    if owner == "tester":  # a name of its own, so that no sum over targets includes it
+    name, labels = kind.metric.removeprefix("loadeval_"), {"target": owner}
+    if kind.whole_host:
+        labels = {"host": TESTER if owner == HOST else owner}
+        labels |= {"device": kind.device} if kind.device else {}
+    elif owner == TESTER:
+        # The tester has names of its own, so that no sum over targets includes it.
         name, labels = name.replace("target", "tester"), {}
-    sheet.gauge(name, f"The `{resource}` gauge.", value, **labels)
+    samples.gauge(name, "A resource, as last read.", value, **labels)

@@ -10,16 +10,23 @@ from threading import Thread
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from loadeval.analysis.figures import latency_figures, turn_figures
-from loadeval.analysis.findings import CONTEXT
+from loadeval.analysis.figures import right_and_judged, turn_figures
 from loadeval.analysis.run import Run
+from loadeval.core.figures import times_of
 from loadeval.core.progress import Event
+from loadeval.core.resources import FIXED_OWNERS, MB
 from loadeval.core.text import printable
-from loadeval.core.window import Window, ratio
+from loadeval.core.window import Window
 from loadeval.messages.formatting import amount, format_duration, percent
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+# With no terminal, a line is printed for each tenth of a short run, and each ten minutes of a long
+# one.
+_LINES_IN_A_RUN, _LEAST_LINE_GAP_S, _MOST_LINE_GAP_S = 10, 5, 600
+# A frozen terminal takes no more lines. These bound the memory and the time that it can cost.
+_MOST_WAITING_LINES, _FLUSH_WITHIN_S = 1000, 2
 
 
 def describe_event(event: Event) -> str:
@@ -72,8 +79,8 @@ class Screen:
         watching = [f"Watching {name}: {how}" for name, how in manifest.watched.items()]
         for line in (f"Recording to {folder}", *watching, *notes):
             self.say(line)
-        self._draws = sys.stdout.isatty() and not self._quiet
-        self._lines = lines = Queue[str | None](1000)
+        self._draws = bool(sys.stdout) and sys.stdout.isatty() and not self._quiet
+        self._lines = lines = Queue[str | None](_MOST_WAITING_LINES)
         # On a thread, since a write to a frozen terminal or a full pipe never returns.
         printer = Thread(target=self._print, args=[lines], daemon=True)
         printer.start()
@@ -83,7 +90,7 @@ class Screen:
             self._lines = None
             with suppress(Full):
                 lines.put_nowait(None)
-            printer.join(2)
+            printer.join(_FLUSH_WITHIN_S)
 
     def _print(self, lines: "Queue[str | None]") -> None:
         if self._draws:
@@ -100,8 +107,7 @@ class Screen:
     def update(self, run: Run, window: Window) -> None:
         self._loaded_s, self._updated = run.total.loaded_s, monotonic()
         self._recent.extend(window)
-        # A line for each tenth of a short run, and each ten minutes of a long one.
-        every_s = min(max(self._planned_s / 10, 5), 600)
+        every_s = min(max(self._planned_s / _LINES_IN_A_RUN, _LEAST_LINE_GAP_S), _MOST_LINE_GAP_S)
         if self._quiet or (not self._draws and self._recent.loaded_s < every_s - 1e-6):
             return
         self._cells, self._recent = _cells(run, self._recent), Window()
@@ -137,19 +143,19 @@ class Screen:
 
 
 def _cells(run: Run, recent: Window) -> dict[str, str]:
-    """Pace and latency are recent; errors and success are for the whole run."""
-    latency, total = latency_figures(recent.histogram("latency")), run.total
-    turns = turn_figures(total)
+    """The rate and the latency are recent. Errors and success are for the whole run."""
+    latency, turns = times_of(recent.histogram("latency")), turn_figures(run.total)
     cells = {
-        "turns/s": amount(ratio(recent.total("turns"), recent.loaded_s)),
-        "p50": f"{amount(latency['p50_ms'])} ms",
-        "p99": f"{amount(latency['p99_ms'])} ms",
-        "errors": f"{turns['failed']:,} ({percent(turns['error_rate'])})",
+        "turns/s": amount(turn_figures(recent).per_s),
+        "p50": f"{amount(latency.p50_ms)} ms",
+        "p99": f"{amount(latency.p99_ms)} ms",
+        "errors": f"{turns.failed:,} ({percent(turns.error_rate)})",
     }
-    if total.total("judged", None, "right") + total.total("judged", None, "wrong"):
-        right = ratio(total.total("judged", None, "right"), total.total("judged"))
-        cells["success"] = percent(right)
+    counts = right_and_judged(run.total, run.scenario)
+    if shares := {name: right / judged for name, (right, judged) in counts.items() if judged}:
+        worst = min(shares, key=lambda name: shares[name])
+        cells["success" if len(counts) == 1 else f"least right: {worst}"] = percent(shares[worst])
     for (owner, resource), gauge in recent.gauges.items():
-        if resource == "rss" and owner not in CONTEXT:
-            cells[f"{owner} memory"] = f"{amount(gauge.mean / 2**20)} MB"
+        if resource == "rss" and owner not in FIXED_OWNERS:
+            cells[f"{owner} memory"] = f"{amount(gauge.mean / MB)} MB"
     return cells

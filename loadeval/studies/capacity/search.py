@@ -1,52 +1,65 @@
 """The search for the most users at which every gate holds. It sends no load itself."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from enum import StrEnum
 
-from loadeval.core.window import ratio
+from msgspec import Struct
 
+from loadeval.analysis.summary import Summary
+from loadeval.analysis.verdict import Status
+
+# The search ends once the load that failed is within this share of the load that passed.
 PRECISION = 0.05
-_TESTER = {"limit_cpu", "limit_users", "limit_files", "gate_tester"}
-_TOO_SHORT = {"gate_cut_off", "none_ended", "no_turns"}
+_TESTER_CODES = {"limit_cpu", "limit_users", "limit_files", "gate_tester"}
+_TOO_SHORT_CODES = {"gate_cut_off", "none_ended", "no_turns"}
 
 
-@dataclass
-class Step:
-    """One try. `status` is pass, fail, tester (was the limit), short (of data) or unsure."""
+class StepStatus(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    TESTER = "tester"  # The tester was the limit.
+    SHORT = "short"  # The step gave too little data.
+    UNSURE = "unsure"
+
+
+class Step(Struct):
+    """One try at one load."""
 
     users: int
-    status: str
+    status: StepStatus
     reasons: list[str]
     folder: str | None = None
     loaded_s: float = 0.0
-    turns_per_s: float | None = None
+    turns_per_s: float | None = None  # Only the turns that were answered count.
     p50_ms: float | None = None
     p99_ms: float | None = None
     error_rate: float | None = None
-    right: dict[str, float | None] = field(default_factory=dict)  # by workload
+    right: dict[str, float | None] = {}
 
 
-def step_of(summary: Mapping[str, Any], folder: str) -> Step:
-    status, codes = summary["verdict"], {found["code"] for found in summary["findings"]}
-    if status == "inconclusive":
-        status = "tester" if codes & _TESTER else "short" if codes & _TOO_SHORT else "unsure"
-    right = {name: suite["accuracy"] for name, suite in summary["suites"].items()}
-    if summary["dialogues"]:
-        right["dialogues"] = summary["dialogues"]["success_rate"]
-    turns, latency = summary["turns"], summary["latency"]
+def step_of(summary: Summary, folder: str) -> Step:
+    turns = summary.turns
     return Step(
-        summary["run"]["users"],
-        status,
-        summary["reasons"],
-        folder,
-        summary["coverage"]["loaded_s"],
-        ratio(turns["ok"], summary["coverage"]["loaded_s"]),
-        latency["p50_ms"],
-        latency["p99_ms"],
-        turns["error_rate"],
-        right,
+        users=summary.run.users,
+        status=_status(summary),
+        reasons=[str(reason) for reason in summary.reasons],
+        folder=folder,
+        loaded_s=summary.coverage.loaded_s,
+        turns_per_s=turns.per_s and turns.per_s * turns.ok / turns.total,
+        p50_ms=summary.latency.p50_ms,
+        p99_ms=summary.latency.p99_ms,
+        error_rate=turns.error_rate,
+        right=summary.right_shares(),
     )
+
+
+def _status(summary: Summary) -> StepStatus:
+    if summary.verdict is not Status.INCONCLUSIVE:
+        return StepStatus(summary.verdict)
+    codes = {found.code for found in summary.findings}
+    if codes & _TESTER_CODES:
+        return StepStatus.TESTER
+    return StepStatus.SHORT if codes & _TOO_SHORT_CODES else StepStatus.UNSURE
 
 
 @dataclass
@@ -62,21 +75,27 @@ class Search:
         loads = sorted({step.users for step in self.steps})
         failed = next((users for users in loads if self._votes(users) <= 0), None)
         held = max((users for users in loads if failed is None or users < failed), default=0)
-        above = [step for step in self.steps if step.users == failed and step.status != "pass"]
+        above = [
+            step for step in self.steps if step.users == failed and step.status != StepStatus.PASS
+        ]
         return held, above[-1] if above else None
 
     def next_users(self) -> int | None:
         held, above = self.bounds()
         if not above:
             return None if held >= self.most else min(2 * held or self.first, self.most)
-        if not held and above.status in ("short", "unsure"):
-            return None  # fewer users would give less data still
+        if not held and above.status in (StepStatus.SHORT, StepStatus.UNSURE):
+            return None  # Fewer users would give less data still.
         if above.users - held > max(1, PRECISION * held):
             return (held + above.users) // 2
         # One bad moment must not set the limit: the load above is tried again, best of three.
         tries = [step for step in self.steps if step.users == above.users and step.folder]
-        lone = len(tries) == 1 and above.status == "fail"
+        lone = len(tries) == 1 and above.status == StepStatus.FAIL
         return above.users if lone or (len(tries) == 2 and not self._votes(above.users)) else None
 
     def _votes(self, users: int) -> int:
-        return sum(1 if step.status == "pass" else -1 for step in self.steps if step.users == users)
+        return sum(
+            1 if step.status == StepStatus.PASS else -1
+            for step in self.steps
+            if step.users == users
+        )

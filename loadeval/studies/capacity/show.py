@@ -1,68 +1,67 @@
 """A capacity search in the terminal and as a page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from loadeval.messages.formatting import amount, percent
 from loadeval.report.terminal.live import show
-from loadeval.report.terminal.summary import show_verdict
+from loadeval.report.terminal.summary import DEMO_NOTE, show_verdict
 from loadeval.report.terminal.table import as_columns
 from loadeval.scenario.gate import Gate
+from loadeval.studies.capacity.run import CapacityResult
+from loadeval.studies.capacity.search import Step
 
-Result = Mapping[str, Any]
 HEAD = ("users", "answers/s", "p50 ms", "p99 ms", "errors", "right", "result")
 _STATUSES = {"tester": "tester was the limit", "short": "too short to judge", "unsure": "undecided"}
 
 
-def cells(step: Mapping[str, Any]) -> tuple[str, ...]:
+def cells(step: Step) -> tuple[str, ...]:
     """`right` is the worst workload's."""
-    right = min((share for share in step["right"].values() if share is not None), default=None)
-    figures = (amount(step[key]) for key in ("turns_per_s", "p50_ms", "p99_ms"))
-    status = _STATUSES.get(step["status"], step["status"])
-    return (f"{step['users']:,}", *figures, percent(step["error_rate"]), percent(right), status)
+    right = min((share for share in step.right.values() if share is not None), default=None)
+    figures = map(amount, (step.turns_per_s, step.p50_ms, step.p99_ms))
+    status = _STATUSES.get(step.status, step.status)
+    return (f"{step.users:,}", *figures, percent(step.error_rate), percent(right), status)
 
 
-def describe_step(step: Mapping[str, Any]) -> str:
+def describe_step(step: Step) -> str:
     users, _, _, p99, errors, _, status = cells(step)
-    return " ".join(
-        [f"{users} users: {status}. p99 {p99} ms, errors {errors}.", *step["reasons"][:1]]
-    )
+    return " ".join([f"{users} users: {status}. p99 {p99} ms, errors {errors}.", *step.reasons[:1]])
 
 
-def headline(result: Result) -> str:
-    users = result["max_users"]
+def headline(result: CapacityResult) -> str:
+    users = result.max_users
     if not users:
-        return "No load passed" if result["limit"] == "target" else "No capacity was established"
+        return "No load passed" if result.limit == "target" else "No capacity was established"
     count = f"{users:,} user{'s' * (users != 1)}"
-    return f"Every gate holds {'up to' if result['limit'] == 'target' else 'with at least'} {count}"
+    return f"Every gate holds {'up to' if result.limit == 'target' else 'with at least'} {count}"
 
 
-def show_capacity(result: Result) -> None:
-    demo = " (the built-in demo bot, not a real system)" if result["demo"] else ""
-    show_verdict(result["verdict"], f"{result['name']}{demo}: {headline(result)}")
+def show_capacity(result: CapacityResult) -> None:
+    demo = DEMO_NOTE if result.demo else ""
+    show_verdict(result.verdict, f"{result.name}{demo}: {headline(result)}")
     table = as_columns([HEAD, *map(cells, _by_load(result))], left=(6,))
-    notes = [f"  {note}" for note in result["notes"]]
-    show("\n".join([f"  - {result['reason']}", "", *table, "", *notes]))
+    notes = [f"  {note}" for note in result.notes]
+    show("\n".join([f"  - {result.reason}", "", *table, "", *notes]))
 
 
-def _by_load(result: Result) -> list[Mapping[str, Any]]:
-    return sorted(result["steps"], key=lambda step: step["users"])
+def _by_load(result: CapacityResult) -> list[Step]:
+    return sorted(result.steps, key=lambda step: step.users)
 
 
-def capacity_page(result: Result, gates: Sequence[Gate]) -> str:
+def capacity_page(result: CapacityResult, gates: Sequence[Gate]) -> str:
     from loadeval.report.html.chart import HALF, RED, Band, Line, chart
     from loadeval.report.html.page import render
 
     steps = _by_load(result)
-    users = [step["users"] for step in steps]
-    failing = result["failed_users"]
+    users = [step.users for step in steps]
+    failing = result.failed_users
     bands = [Band(failing, 2 * users[-1], "event", "a gate fails")] if failing else []
 
     def line(name: str, values: list[float | None]) -> Line:
-        return Line(name, users, values, dots=True)  # type: ignore[arg-type]
+        return Line(name, users, values, dots=True)
 
     def figure(name: str, key: str) -> Line:
-        return line(name, [step[key] for step in steps])
+        return line(name, [getattr(step, key) for step in steps])
 
     def limits(*paths: tuple[str, ...]) -> list[Line]:
         ends = [0, *users[-1:]]
@@ -72,11 +71,9 @@ def capacity_page(result: Result, gates: Sequence[Gate]) -> str:
     def against_load(title: str, lines: list[Line], **options: Any) -> str:
         return chart(title, lines, x_name="users", bands=bands, size=HALF, **options)
 
-    workloads = dict.fromkeys(workload for step in steps for workload in step["right"])
+    workloads = dict.fromkeys(workload for step in steps for workload in step.right)
     latency = [figure("p50", "p50_ms"), figure("p99", "p99_ms")]
-    right = [
-        line(workload, [step["right"].get(workload) for step in steps]) for workload in workloads
-    ]
+    right = [line(workload, [step.right.get(workload) for step in steps]) for workload in workloads]
     errors = [figure("", "error_rate"), *limits(("turns", "error_rate"))]
     charts = [
         against_load("Latency, ms", latency + limits(("latency", "p50_ms"), ("latency", "p99_ms"))),
@@ -85,5 +82,6 @@ def capacity_page(result: Result, gates: Sequence[Gate]) -> str:
         against_load("Failed turns", errors, format_value=percent, y_range=(0, 0.01)),
     ]
     rows = [(cells(step), step) for step in steps]
-    context = {"title": headline(result), "head": HEAD, "rows": rows, "charts": charts}
-    return render("capacity.html", "en", result=result, **context)
+    return render(
+        "capacity.html", result=result, title=headline(result), head=HEAD, rows=rows, charts=charts
+    )

@@ -2,28 +2,38 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
-from typing import Any
 
-from loadeval.analysis.figures import figures_of, latency_figures
-from loadeval.analysis.findings import CONTEXT
-from loadeval.analysis.gates import value_at
+from msgspec import Struct
+
+from loadeval.analysis.figures import Figures, figures_of
+from loadeval.analysis.leaks.trend import Trend, TrendVerdict
+from loadeval.analysis.paths import Path, value_at
 from loadeval.analysis.run import Run
+from loadeval.analysis.summary import Summary
+from loadeval.analysis.tester import TesterLimit
 from loadeval.core.conversation import DIALOGUES
+from loadeval.core.figures import times_of
+from loadeval.core.resources import FIXED_OWNERS, HOST, TESTER, ResourceKind, kind_of
 from loadeval.core.window import Window
 from loadeval.studies.compare.noise import Change, Sample, paired_change, share_change, time_change
 
-Path = tuple[str, ...]
-MIN_TOLERANCE_MS = 0.5  # less than this comes and goes with the scheduler
+# A smaller change than this comes and goes with the scheduler.
+MIN_TOLERANCE_MS = 0.5
+# Two leaks differ if their intervals are this many times apart.
+FASTER_LEAK = 1.25
+# Above this share of its CPU time, a host has none to spare.
+FULL_HOST = 0.9
 STALL_TOLERANCE = 0.01
 # A tail is noisier, so it gets this many times the tolerance, and of its floor.
 _STATISTICS = {"p50_ms": (1, 1), "mean_ms": (1, 2), "p95_ms": (2, 10), "p99_ms": (3, 20)}
-_FAULTS = ("crash", "hang", "errors", "wrong_answers")  # a slowdown may be the machine's
+# A slowdown is not among these, since it may be the machine's.
+_FAULTS = ("crash", "hang", "errors", "wrong_answers")
 
 
-@dataclass
-class Tolerances:
-    latency: float = 0.10  # of the baseline's
+class Tolerances(Struct):
+    latency: float = 0.10  # This is a share of the baseline's latency.
     accuracy: float = 0.015
     errors: float = 0.005
 
@@ -34,16 +44,17 @@ class Side:
 
     folder: str
     run: Run
-    summary: Mapping[str, Any]
+    summary: Summary
     blocks: list[Window]
-    outcomes: Mapping[tuple[Any, ...], bool] = field(default_factory=dict)  # an eval's, by case
+    # For an eval, this says of each case whether it was right.
+    outcomes: Mapping[tuple[object, ...], bool] = field(default_factory=dict)
 
     @cached_property
     def whole(self) -> Window:
         return self.run.gated or self.run.total
 
     @cached_property
-    def figures(self) -> list[dict[str, Any]]:
+    def figures(self) -> list[Figures]:
         """Of the whole run, then of each block."""
         run = self.run
         return [figures_of(w, run.scenario, run.manifest) for w in (self.whole, *self.blocks)]
@@ -52,10 +63,10 @@ class Side:
     def crowding(self) -> float:
         """On a full host, other work's share of it, times how busy the target keeps a core."""
         cpu = {owner: g.mean for (owner, name), g in self.whole.gauges.items() if name == "cpu"}
-        host, tester = cpu.pop("host", 0), cpu.pop("tester", 0)
-        target, cores = sum(cpu.values()), self.run.manifest.hardware.get("cores") or 1
+        host, tester = cpu.pop(HOST, 0), cpu.pop(TESTER, 0)
+        target, cores = sum(cpu.values()), value_at(self.run.manifest.hardware, ("cores",)) or 1
         others = max(host - (tester + target) / cores, 0)
-        return float(others * min(target, 1)) if host > 0.9 else 0.0
+        return float(others * min(target, 1)) if host > FULL_HOST else 0.0
 
     def sample(self, path: Path, count: Path) -> Sample | None:
         (value, size), *blocks = ((value_at(f, path), value_at(f, count)) for f in self.figures)
@@ -63,20 +74,26 @@ class Side:
         return Sample(value, size, known) if value is not None and size else None
 
 
-@dataclass
-class Row:
-    """`status` is regression, better, ok, or unsure: a change of twice the tolerance may hide."""
+class RowStatus(StrEnum):
+    REGRESSION = "regression"
+    BETTER = "better"
+    OK = "ok"
+    UNSURE = "unsure"  # A change of twice the tolerance may be hiding in the noise.
+
+
+class Row(Struct):
+    """One figure of both runs."""
 
     figure: str
     unit: str
     baseline: float | None
     candidate: float | None
-    status: str = "unsure"
+    status: RowStatus = RowStatus.UNSURE
     change: float | None = None
     tolerance: float | None = None
     noise: float | None = None
-    worst: float | None = None  # the worst change that the data leave possible
-    decides: str = ""  # a pass needs one settled row under each such name
+    worst: float | None = None  # This is the worst change that the data leave possible.
+    decides: str = ""  # A pass needs one settled row under each such name.
     note: str = ""
 
     def judge(self, change: Change, tolerance: float, higher_is_worse: bool) -> None:
@@ -85,11 +102,11 @@ class Row:
         self.noise = change.up if change.amount >= 0 else change.down
         self.worst = change.high if higher_is_worse else change.low
         if harm.amount > max(tolerance, harm.up):
-            self.status = "regression"
+            self.status = RowStatus.REGRESSION
         elif -harm.amount > max(tolerance, harm.down):
-            self.status = "better"
+            self.status = RowStatus.BETTER
         elif harm.high < 2 * tolerance:
-            self.status = "ok"
+            self.status = RowStatus.OK
 
 
 def compare_figures(before: Side, after: Side, tolerances: Tolerances) -> list[Row]:
@@ -118,8 +135,10 @@ def _times(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
     paths += [("first_token", "p50_ms"), ("first_token", "p95_ms"), ("chunk_gap", "p50_ms")]
     for workload in workloads if len(workloads) > 1 else ():
         paths.append((*_home(workload), "latency", "p50_ms"))
-    lags = [latency_figures(side.whole.histogram("lag")) for side in sides]
-    limited = any(side.summary["generator"]["limit"] in ("cpu", "users") for side in sides)
+    lags = [times_of(side.whole.histogram("lag")) for side in sides]
+    limited = any(
+        side.summary.generator.limit in (TesterLimit.CPU, TesterLimit.USERS) for side in sides
+    )
     crowding = max(before.crowding, after.crowding)
     for path in paths:
         row, old, new = _start(sides, path, (*path[:-1], "count"), "ms")
@@ -131,7 +150,7 @@ def _times(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
         if limited:
             row.note = "the tester was the limit"
         elif old and new:
-            lag_change = (lags[1][statistic] or 0) - (lags[0][statistic] or 0)
+            lag_change = (getattr(lags[1], statistic) or 0) - (getattr(lags[0], statistic) or 0)
             if change := time_change(old, new, lag_change, crowding):
                 row.judge(
                     change, max(times * tolerance * old.value, floors * MIN_TOLERANCE_MS), True
@@ -191,47 +210,51 @@ def _paired(before: Side, after: Side, workload: str, amount: float) -> Change |
 
 def _faults(before: Side, after: Side) -> Iterator[Row]:
     """What a healthy run has none of. Shown only where a run had some."""
-    paths: list[Path] = [("invariants", name, "rate") for name in after.summary["invariants"]]
+    paths: list[Path] = [("invariants", name, "rate") for name in after.summary.invariants]
     for path in [("coverage", "stalled_share"), *paths]:
         old, new = (value_at(side.summary, path) for side in (before, after))
         limit = value_at(after.summary, (*path[:-1], "allow"))
         if old is not None and new is not None and (old or new):
-            row = Row(".".join(path), "share", old, new, "ok", new - old)
+            row = Row(".".join(path), "share", old, new, RowStatus.OK, new - old)
             if new - old > max(STALL_TOLERANCE, old) if limit is None else old <= limit < new:
-                row.status = "regression"
+                row.status = RowStatus.REGRESSION
             yield row
-    rates = [side.summary["turns"]["error_rate"] or 0 for side in (before, after)]
+    rates = [side.summary.turns.error_rate or 0 for side in (before, after)]
     for kind in _FAULTS:
         old, new = (side.run.findings.unexcused.get(kind, 0) for side in (before, after))
         if old or new:
-            status = "regression" if not old else "better" if not new else "ok"
-            status = "unsure" if new > old > 0 else status
+            status = (
+                RowStatus.REGRESSION if not old else RowStatus.BETTER if not new else RowStatus.OK
+            )
+            status = RowStatus.UNSURE if new > old > 0 else status
+            # A steady trickle of errors passes for an event now and then.
             if kind == "errors" and new > old and rates[1] <= 2 * rates[0]:
-                status = "ok"  # a steady trickle of errors passes for an event now and then
+                status = RowStatus.OK
             yield Row(
                 f"stability.event_counts.{kind}", "", old, new, status, new - old, decides=kind
             )
 
 
 def _growth(before: Side, after: Side) -> Iterator[Row]:
-    olds, news = (side.summary["stability"]["resources"] for side in (before, after))
-    for owner, trends in news.items():
-        for resource, new in trends.items() if owner not in CONTEXT else ():
-            old = olds.get(owner, {}).get(resource, {})
-            verdicts = old.get("verdict", "not judged"), new["verdict"]
-            paces = old.get("pace_per_day"), new["pace_per_day"]
-            row = Row(f"growth of {owner} {resource}", f"{new['unit']} a day".strip(), *paces)
-            row.note = "{}, then {}".format(*verdicts)
-            if verdicts[1] == "stable":
-                row.status = "better" if verdicts[0] == "growing" else "ok"
-            elif verdicts[1] == "growing":
-                row.decides = row.figure
-                high = old.get("pace_high_per_day")
-                # Two leaks differ if their intervals are well apart.
-                faster = high is not None and new["pace_low_per_day"] > 1.25 * high
-                # Virtual memory alone proves nothing, as in a soak's own verdict.
-                if (verdicts[0] == "stable" or faster) and resource != "vms":
-                    row.status = "regression"
-                elif verdicts[0] == "growing" and not faster:
-                    row.status = "ok"
+    for owner, trends in after.summary.stability.resources.items():
+        for resource, new in trends.items() if owner not in FIXED_OWNERS else ():
+            old = before.summary.stability.resources.get(owner, {}).get(resource)
+            paces = old.pace_per_day if old else None, new.pace_per_day
+            row = Row(f"growth of {owner} {resource}", f"{new.unit} a day".strip(), *paces)
+            row.note = f"{old.verdict if old else 'not judged'}, then {new.verdict}"
+            row.status = _growth_status(kind_of(owner, resource), old, new)
+            row.decides = row.figure if new.verdict is TrendVerdict.GROWING else ""
             yield row
+
+
+def _growth_status(kind: ResourceKind, old: Trend | None, new: Trend) -> RowStatus:
+    if new.verdict is TrendVerdict.STABLE:
+        return RowStatus.BETTER if old and old.verdict is TrendVerdict.GROWING else RowStatus.OK
+    if new.verdict is not TrendVerdict.GROWING or not old:
+        return RowStatus.UNSURE
+    old_high, new_low = old.pace_high_per_day, new.pace_low_per_day or 0
+    faster = old_high is not None and new_low > FASTER_LEAK * old_high
+    # Virtual memory alone proves nothing, as in a soak's own verdict.
+    if (old.verdict is TrendVerdict.STABLE or faster) and not kind.only_reserved:
+        return RowStatus.REGRESSION
+    return RowStatus.OK if old.verdict is TrendVerdict.GROWING and not faster else RowStatus.UNSURE

@@ -1,50 +1,88 @@
 """Is a candidate run worse than its baseline?"""
 
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import Any
 
+from msgspec import Struct
+
+from loadeval.analysis.verdict import Status
 from loadeval.core.manifest import FORMAT
 from loadeval.messages.formatting import format_duration
-from loadeval.studies.compare.figures import Row, Side, Tolerances, compare_figures
+from loadeval.studies.compare.figures import Row, RowStatus, Side, Tolerances, compare_figures
 from loadeval.studies.compare.noise import RUN_TO_RUN
 
+_LONGEST_VALUE, _MOST_REASONS = 80, 3
 _LOAD_KEYS = ("users", "think", "rate", "arrivals", "ramp")
 _DIALOGUE_KEYS = ("opening", "templates", "user_types", "max_turns", "dialogues_per_session")
 
 
-def compare(before: Side, after: Side, tolerances: Tolerances) -> dict[str, Any]:
-    """`regressions` and `undecided` name figures; `doubts` and `notes` are sentences."""
+class ComparedRun(Struct, kw_only=True):
+    folder: str
+    name: str
+    command: str
+    started: str
+    users: int
+    demo: bool
+    verdict: Status
+    loaded_s: float
+    turns: int
+    turns_per_s: float | None
+    system: dict[str, str]
+
+
+class Comparison(Struct, kw_only=True):
+    """`regressions` and `undecided` name figures. The other lists of texts hold sentences."""
+
+    format: int
+    verdict: Status
+    regressions: list[str]
+    undecided: list[str]
+    differences: list[str]
+    doubts: list[str]
+    notes: list[str]
+    baseline: ComparedRun
+    candidate: ComparedRun
+    tolerances: Tolerances
+    figures: list[Row]
+
+
+def compare(before: Side, after: Side, tolerances: Tolerances) -> Comparison:
     rows = compare_figures(before, after, tolerances)
     differences = list(_differences(_conditions(before), _conditions(after)))
-    regressions = [row.figure for row in rows if row.status == "regression"]
+    regressions = [row.figure for row in rows if row.status is RowStatus.REGRESSION]
     undecided, doubts = _undecided(rows), list(_doubts(before, after))
-    verdict = "fail" if regressions else "inconclusive" if undecided or doubts else "pass"
-    return {
-        "format": FORMAT,
+    if differences:
         # With two things changed at once, nothing can be put down to the target.
-        "verdict": "inconclusive" if differences else verdict,
-        "regressions": regressions,
-        "undecided": undecided,
-        "differences": differences,
-        "doubts": doubts,
-        "notes": [*_differences(_setting(before), _setting(after)), *_notes(before, after)],
-        "baseline": _described(before),
-        "candidate": _described(after),
-        "tolerances": asdict(tolerances),
-        "figures": [asdict(row) for row in rows],
-    }
+        verdict = Status.INCONCLUSIVE
+    elif regressions:
+        verdict = Status.FAIL
+    else:
+        verdict = Status.INCONCLUSIVE if undecided or doubts else Status.PASS
+    return Comparison(
+        format=FORMAT,
+        verdict=verdict,
+        regressions=regressions,
+        undecided=undecided,
+        differences=differences,
+        doubts=doubts,
+        notes=[*_differences(_setting(before), _setting(after)), *_notes(before, after)],
+        baseline=_described(before),
+        candidate=_described(after),
+        tolerances=tolerances,
+        figures=rows,
+    )
 
 
 def _undecided(rows: list[Row]) -> list[str]:
-    settled = {row.decides for row in rows if row.status != "unsure"}
+    settled = {row.decides for row in rows if row.status is not RowStatus.UNSURE}
     return [row.figure for row in rows if row.decides and row.decides not in settled]
 
 
-def _conditions(side: Side) -> dict[str, Any]:
+def _conditions(side: Side) -> dict[str, object]:
     """What must be alike for a comparison to be fair."""
     run, plain = side.run, side.run.manifest.scenario
-    found = {f"Load differs: {key}": plain["load"].get(key) for key in _LOAD_KEYS}
+    found: dict[str, object] = {
+        f"Load differs: {key}": plain["load"].get(key) for key in _LOAD_KEYS
+    }
     found["Load differs: each case once"] = run.manifest.command == "eval"
     found["Load differs: streams and weights"] = run.scenario.weights
     for file in run.manifest.data:
@@ -61,7 +99,7 @@ def _conditions(side: Side) -> dict[str, Any]:
     return found
 
 
-def _setting(side: Side) -> dict[str, Any]:
+def _setting(side: Side) -> dict[str, object]:
     manifest = side.run.manifest
     return {
         "The time under load differs": format_duration(manifest.planned_s)
@@ -74,7 +112,7 @@ def _setting(side: Side) -> dict[str, Any]:
     }
 
 
-def _differences(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+def _differences(old: dict[str, object], new: dict[str, object]) -> Iterator[str]:
     """A key that one run lacks belongs to a workload that it lacks, which is told once."""
     for key in old:
         if key in new and old[key] != new[key]:
@@ -83,41 +121,45 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
 
 def _brief(value: object) -> str:
     text = "none" if value is None else str(value)
-    return text if len(text) <= 80 else f"{text[:77]}..."
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
 
 
 def _doubts(before: Side, after: Side) -> Iterator[str]:
     for name, side in (("baseline", before), ("candidate", after)):
-        if (ended := side.summary["coverage"]["ended"]) != "finished":
+        if (ended := side.summary.coverage.ended) != "finished":
             yield f"The {name} is incomplete ({ended})."
-        for found in side.summary["findings"]:
-            if found["code"] in ("no_turns", "none_ended", "limit_files"):
-                yield f"The {name}: {found['text']}"
+        for found in side.summary.findings:
+            if found.code in ("no_turns", "none_ended", "limit_files"):
+                yield f"The {name}: {found.text}"
 
 
 def _notes(before: Side, after: Side) -> Iterator[str]:
+    summary = after.summary
     if before.run.manifest.id == after.run.manifest.id:
         yield "Both folders hold the same run."
     if max(before.crowding, after.crowding) > RUN_TO_RUN:
         yield "Other work filled the host's CPUs, which makes latency noisy. Use a quieter machine."
-    if (dialogues := after.summary["dialogues"]) and dialogues["success_rate"] is None:
+    if summary.dialogues and summary.dialogues.success_rate is None:
         yield "Dialogue success was not compared: the candidate does not show it."
-    if not after.summary["stability"]["resources"]:
+    if not summary.stability.resources:
         yield "Growth was not compared: only a soak judges resources."
-    if after.summary["verdict"] != "pass":
-        yield f"The candidate's own verdict is {after.summary['verdict']}: " + " ".join(
-            after.summary["reasons"][:3]
-        )
+    if summary.verdict is not Status.PASS:
+        reasons = " ".join(map(str, summary.reasons[:_MOST_REASONS]))
+        yield f"The candidate's own verdict is {summary.verdict}: {reasons}"
 
 
-def _described(side: Side) -> dict[str, Any]:
-    summary = side.summary
-    return {
-        "folder": side.folder,
-        **{key: summary["run"][key] for key in ("name", "command", "started", "users", "demo")},
-        "verdict": summary["verdict"],
-        "loaded_s": summary["coverage"]["loaded_s"],
-        "turns": summary["turns"]["total"],
-        "turns_per_s": summary["turns"]["per_s"],
-        "system": side.run.scenario.system,
-    }
+def _described(side: Side) -> ComparedRun:
+    summary, run = side.summary, side.summary.run
+    return ComparedRun(
+        folder=side.folder,
+        name=run.name,
+        command=run.command,
+        started=run.started,
+        users=run.users,
+        demo=run.demo,
+        verdict=summary.verdict,
+        loaded_s=summary.coverage.loaded_s,
+        turns=summary.turns.total,
+        turns_per_s=summary.turns.per_s,
+        system=side.run.scenario.system,
+    )

@@ -1,7 +1,6 @@
 """Reads a run's folder for a comparison."""
 
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -11,6 +10,7 @@ from loadeval.core.errors import InputError
 from loadeval.core.window import Window
 from loadeval.record.load import read_run
 from loadeval.record.store import HOURS, MINUTES, RAW, Record
+from loadeval.scenario.timeline import Phase
 from loadeval.studies.compare.figures import Side
 
 BLOCKS = 10
@@ -36,17 +36,17 @@ def read_side(folder: Path) -> Side:
 def _blocks(record: Record, run: Run) -> list[Window]:
     """The run in equal stretches of time, less its maintenance."""
     level = next((level for level in (HOURS, MINUTES) if record.count(level) >= 5 * BLOCKS), RAW)
-    blocks, maintenance = [Window() for _ in range(BLOCKS)], run.maintenance
+    blocks = [Window() for _ in range(BLOCKS)]
     loaded_s = 0.0
     for window in record.windows(level):
         middle = (loaded_s + window.loaded_s / 2) / (run.total.loaded_s or 1)
         loaded_s += window.loaded_s
-        if not maintenance.touches(window.start_s, window.end_s):
+        if Phase.MAINTENANCE not in window.phases:
             blocks[min(int(middle * BLOCKS), BLOCKS - 1)].extend(window)
     return blocks
 
 
-def _outcomes(folder: Path, run: Run) -> dict[tuple[Any, ...], bool]:
+def _outcomes(folder: Path, run: Run) -> dict[tuple[object, ...], bool]:
     """Whether each case of an eval was right. Dialogues are the same only under the same seed."""
     path, decode = folder / "results.jsonl", msgspec.json.Decoder(_Result).decode
     if run.progress.ended != "finished" or not path.is_file():

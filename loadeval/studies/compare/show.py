@@ -1,66 +1,67 @@
 """A comparison in the terminal and as a page."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from loadeval.analysis.leaks.units import Unit
+from loadeval.analysis.leaks.units import amount_in
+from loadeval.analysis.run import Run
+from loadeval.core.resources import MB
 from loadeval.messages.formatting import amount, percent
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import show_verdict
 from loadeval.report.terminal.table import as_columns
-from loadeval.studies.compare.figures import Side
+from loadeval.studies.compare.figures import Row, Side
+from loadeval.studies.compare.judge import Comparison
 
-Comparison = Mapping[str, Any]
 HEAD = ("figure", "baseline", "candidate", "change", "noise", "tolerance", "status")
 _TITLES = {"pass": "No regression", "fail": "Regression", "inconclusive": "Cannot tell"}
 _PERCENTS = (50, 75, 90, 95, 99, 99.9)
 
 
 def show_comparison(comparison: Comparison) -> None:
-    folders = (comparison[side]["folder"] for side in ("candidate", "baseline"))
-    title = "{}: {} against {}".format(_TITLES[comparison["verdict"]], *folders)
-    show_verdict(comparison["verdict"], title)
-    rows = [(*cells(row), row["note"]) for row in comparison["figures"]]
+    folders = comparison.candidate.folder, comparison.baseline.folder
+    title = "{}: {} against {}".format(_TITLES[comparison.verdict], *folders)
+    show_verdict(comparison.verdict, title)
+    rows = [(*cells(row), row.note) for row in comparison.figures]
     lines = [f"  - {reason}" for reason in reasons(comparison)]
     lines += ["", *as_columns([(*HEAD, ""), *rows], left=(0, 6, 7)), ""]
-    show("\n".join(lines + [f"  {note}" for note in comparison["notes"]]))
+    show("\n".join(lines + [f"  {note}" for note in comparison.notes]))
 
 
 def reasons(comparison: Comparison) -> list[str]:
-    rows = {row["figure"]: row for row in comparison["figures"]}
-    found = list(comparison["differences"])
+    rows = {row.figure: row for row in comparison.figures}
+    found = list(comparison.differences)
     if found:
         found.append("So no change below can be put down to the target. Run both alike.")
-    for name in comparison["regressions"]:
+    for name in comparison.regressions:
         found.append("{} went from {} to {}.".format(*cells(rows[name])))
-    for row in (rows[name] for name in comparison["undecided"]):
-        why = row["note"] or "it happened more often"
-        if row["worst"] is not None:
-            why = f"a change of {_size(row, row['worst'], '+')} cannot be ruled out; run for longer"
-        found.append(f"{row['figure']} is undecided: {why}.")
-    return found + list(comparison["doubts"])
+    for row in (rows[name] for name in comparison.undecided):
+        why = row.note or "it happened more often"
+        if row.worst is not None:
+            why = f"a change of {_size(row, row.worst, '+')} cannot be ruled out; run for longer"
+        found.append(f"{row.figure} is undecided: {why}.")
+    return found + list(comparison.doubts)
 
 
-def cells(row: Mapping[str, Any]) -> tuple[str, ...]:
-    values = (_value(row["unit"], row[side]) for side in ("baseline", "candidate"))
-    sizes = (_size(row, row[key], "+" * (key == "change")) for key in HEAD[3:6])
-    return (row["figure"], *values, *sizes, row["status"])
+def cells(row: Row) -> tuple[str, ...]:
+    values = _value(row.unit, row.baseline), _value(row.unit, row.candidate)
+    sizes = _size(row, row.change, "+"), _size(row, row.noise, ""), _size(row, row.tolerance, "")
+    return (row.figure, *values, *sizes, row.status)
 
 
 def _value(unit: str, value: float | None) -> str:
-    return percent(value) if unit == "share" or value is None else Unit(unit).format(value)
+    return percent(value) if unit == "share" or value is None else str(amount_in(unit, value))
 
 
-def _size(row: Mapping[str, Any], size: float | None, sign: str) -> str:
+def _size(row: Row, size: float | None, sign: str) -> str:
     """Of a change: shares in points, and times against the baseline's."""
     if size is None:
         return ""
-    if row["unit"] == "share":
+    if row.unit == "share":
         return f"{100 * size + 0:{sign}.2f} pt"
-    if row["unit"] == "ms" and row["baseline"]:
-        return f"{size / row['baseline']:{sign},.1%}"
+    if row.unit == "ms" and row.baseline:
+        return f"{size / row.baseline:{sign},.1%}"
     return f"{size:{sign}g}"
 
 
@@ -83,7 +84,7 @@ def comparison_page(comparison: Comparison, before: Side, after: Side) -> str:
         ]
         return chart(title, lines, x_name=f"{unit} into the run", size=HALF, **options)
 
-    def share(run: Any, part: str, whole: str) -> Any:
+    def share(run: Run, part: str, whole: str) -> Any:
         parts, wholes = (
             sum((np.nan_to_num(c) for n, c in run.series.columns.items() if n.startswith(start)), 0)
             for start in (part, whole)
@@ -109,17 +110,16 @@ def comparison_page(comparison: Comparison, before: Side, after: Side) -> str:
         over_time("Answered right", right, format_value=percent, y_range=(0.9, 1)),
     ]
     for owner in after.run.manifest.watched:
-        for resource, title, scale in (("rss", "memory, MB", 2**20), ("handles", "handles", 1)):
+        for resource, title, scale in (("rss", "memory, MB", MB), ("handles", "handles", 1)):
             if all((owner, resource) in run.series.gauges for run in runs):
                 means = [run.series.gauges[owner, resource][:, 1] / scale for run in runs]
                 charts.append(over_time(f"{owner}: {title}", means, format_value=amount))
     return render(
         "compare.html",
-        "en",
         comparison=comparison,
-        title=_TITLES[comparison["verdict"]],
+        title=_TITLES[comparison.verdict],
         reasons=reasons(comparison),
         head=HEAD,
-        rows=[(cells(row), row["note"]) for row in comparison["figures"]],
+        rows=[(cells(row), row.note) for row in comparison.figures],
         charts=charts,
     )

@@ -2,61 +2,98 @@
 
 import filecmp
 from collections import defaultdict
+from collections.abc import Callable, Collection
 from copy import copy
 from pathlib import Path
 from typing import Any
 
-from loadeval.analysis.findings import gate_findings, suite_findings, verdict_of
-from loadeval.analysis.gates import judge_gates
+from msgspec import Struct, structs
+
+from loadeval.analysis.figures import Figures
+from loadeval.analysis.findings import suite_findings
+from loadeval.analysis.gates import GateResult, gate_findings, judge_gates
+from loadeval.analysis.paths import meanings_at
+from loadeval.analysis.verdict import Status, not_judged_of, reasons_of, verdict_of
 from loadeval.core.case import Case
 from loadeval.core.conversation import DIALOGUES, Reply
 from loadeval.core.errors import InputError, suggest
+from loadeval.core.figures import Meaning
 from loadeval.core.manifest import FORMAT
 from loadeval.core.redaction import MASK, Redactor
 from loadeval.core.window import Window
 from loadeval.datasets.header import name_key
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.run.plan import Plan, make_plan
+from loadeval.scenario.gate import Gate
 from loadeval.scenario.suite import Suite
 from loadeval.studies.score.saved import Answers, Saved, SavedResults
-from loadeval.workloads.suite.figures import OPEN_MAPS, suite_figures
+from loadeval.workloads.suite.figures import SuiteScores, suite_scores
 from loadeval.workloads.suite.perturb import reworded
 from loadeval.workloads.suite.values import name, number, plain
 from loadeval.workloads.suite.workload import SuiteWorkload, failure
 
-_DRAIN_EVERY = 1000  # results
+# Judgements are added up after this many results, so that they take no more memory than that.
+_DRAIN_EVERY = 1000
 
 
-def score(scenario_path: Path, results: Path, only: str | None = None) -> dict[str, Any]:
+class Matching(Struct):
+    """How the results were paired with a suite's cases."""
+
+    missing: int
+    unmatched: int
+    columns: dict[str, str]
+
+
+class ScoredSuite(SuiteScores, kw_only=True):
+    matching: Matching
+
+
+class Scores(Struct):
     """The part of a summary that needs no load: the suites, their gates and the verdict."""
+
+    format: int
+    verdict: Status
+    reasons: list[Phrase]
+    not_judged: list[Phrase]
+    suites: dict[str, ScoredSuite]
+    gates: list[GateResult]
+
+
+def score(scenario_path: Path, results: Path, only: str | None = None) -> Scores:
     plan = make_plan(scenario_path, "eval", 0, {}, sends=False)
-    scenario = plan.scenario
-    figures = _score_suites(plan, results, only)
-    gates = [
-        gate
-        for gate in scenario.gates
-        if gate.path[:2] in [("suites", name) for name in figures]
-        and not (gate.period_s or gate.path[2:3] == ("latency",))
-    ]
-    suites = [suite for suite in scenario.suites if suite.name in figures]
+    scenario, suites = plan.scenario, _score_suites(plan, results, only)
+    scores = Scores(FORMAT, Status.PASS, [], [], suites, [])
     scored = copy(scenario)
-    scored.gates, scored.suites = gates, suites
-    judged = [g for g in judge_gates(scored, {"suites": figures}, {}) if g["path"][0] == "suites"]
-    findings = [*gate_findings(judged), *suite_findings(figures)]
+    scored.gates = [gate for gate in scenario.gates if _needs_no_load(gate, suites)]
+    scored.suites = [suite for suite in scenario.suites if suite.name in suites]
+    scores.gates = [gate for gate in judge_gates(scored, scores, {}) if gate.path[0] == "suites"]
+    findings = [*gate_findings(scores.gates), *suite_findings(suites)]
+    scores.verdict, scores.reasons = verdict_of(findings), reasons_of(findings)
+    scores.not_judged = not_judged_of(findings) + [
+        phrase("finding.gate_needs_load", gate=gate.text)
+        for gate in scenario.gates
+        if gate not in scored.gates
+    ]
     redactor = Redactor(plan.job.secrets)
-    for suite in figures.values():  # these hold the target's own words
-        suite |= {key: redactor.value(suite[key]) for key in (*OPEN_MAPS, "confusions")}
-    return {
-        "format": FORMAT,
-        "verdict": verdict_of(findings),
-        "reasons": [found["text"] for found in findings if found["status"] != "not_judged"],
-        "not_judged": [found["text"] for found in findings if found["status"] == "not_judged"]
-        + [f"{gate}: the results cannot show it." for gate in scenario.gates if gate not in gates],
-        "suites": figures,
-        "gates": judged,
-    }
+    for suite in suites.values():
+        _redact(suite, redactor.text)
+    return scores
 
 
-def _score_suites(plan: Plan, path: Path, only: str | None) -> dict[str, dict[str, Any]]:
+def _needs_no_load(gate: Gate, suites: Collection[str]) -> bool:
+    on_a_suite = gate.path[:2] in [("suites", name) for name in suites]
+    return on_a_suite and not gate.period_s and Meaning.TIMED not in meanings_at(Figures, gate.path)
+
+
+def _redact(suite: SuiteScores, mask: Callable[[str], str]) -> None:
+    """These figures are named by the target's own words."""
+    suite.labels = {mask(label): row for label, row in suite.labels.items()}
+    suite.entity_types = {mask(label): row for label, row in suite.entity_types.items()}
+    for row in suite.confusions:
+        row.expected, row.got = mask(row.expected), mask(row.got)
+
+
+def _score_suites(plan: Plan, path: Path, only: str | None) -> dict[str, ScoredSuite]:
     scenario = plan.scenario
     names = [suite.name for suite in scenario.suites]
     if not names:
@@ -67,20 +104,20 @@ def _score_suites(plan: Plan, path: Path, only: str | None) -> dict[str, dict[st
     suites = [suite for suite in scenario.suites if only in (None, suite.name)]
     if len(suites) > 1 and not results.names_workloads:
         raise InputError(f"{path}: it has no `suite` column, so say which with --suite")
-    sheets = {suite.name: _Sheet(plan, suite, results) for suite in suites}
+    scorers = {suite.name: _SuiteScorer(plan, suite, results) for suite in suites}
     for place, saved in results:
         workload = name(saved.workload) or (suites[0].name if len(suites) == 1 else DIALOGUES)
-        if workload in sheets:
+        if workload in scorers:
             try:
-                sheets[workload].add(saved)
+                scorers[workload].add(saved)
             except ValueError as error:
                 raise InputError(f"{place}: {error}") from None
-    if not any(any(sheet.seen) for sheet in sheets.values()):
+    if not any(any(scorer.seen) for scorer in scorers.values()):
         raise InputError(f"{path}: no result matches a case, by its suite and its `id` or `text`")
-    return {name: sheet.finish() for name, sheet in sheets.items()}
+    return {name: scorer.finish() for name, scorer in scorers.items()}
 
 
-class _Sheet:
+class _SuiteScorer:
     """One suite's cases, ticked off as their results are read."""
 
     def __init__(self, plan: Plan, suite: Suite, results: SavedResults) -> None:
@@ -116,17 +153,14 @@ class _Sheet:
             self.seen[row] = True
         self._score(case, self._answers.replies(saved.record), variant)
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> ScoredSuite:
         for case, seen in zip(self._cases, self.seen, strict=True):
             if not seen:
                 self._score(case, [], "")
         self._workload.drain(self._window)
-        matching = {
-            "missing": self.seen.count(0),
-            "unmatched": self._unmatched,
-            "columns": self._answers.columns,
-        }
-        return suite_figures(self._window, self._suite, len(self._cases)) | {"matching": matching}
+        scores = suite_scores(self._window, self._suite, len(self._cases))
+        matching = Matching(self.seen.count(0), self._unmatched, self._answers.columns)
+        return ScoredSuite(**structs.asdict(scores), matching=matching)
 
     def _score(self, case: Case, replies: list[Reply], variant: str) -> None:
         turns = len(case.turns) if case.turns else 1

@@ -2,8 +2,12 @@
 
 from collections import defaultdict
 from math import sqrt
-from typing import Any
+from typing import Annotated
 
+from msgspec import Struct, structs
+
+from loadeval.core.figures import Count, Meaning, Share, Times, times_of
+from loadeval.core.statistics import wilson_interval
 from loadeval.core.window import MAX_DETAIL_LABELS, OTHER, Window, ratio
 from loadeval.scenario.suite import Suite
 from loadeval.workloads.suite.judge import EXTRACTIONS, TOP_RANKS
@@ -24,21 +28,98 @@ REQUIRED: dict[str, tuple[str, ...]] = {
     "guidance": (),
     "multi_turn": ("accuracy",),
 }
-OPEN_MAPS = ("labels", "entity_types")  # their keys come from the data
 _MAX_CONFUSIONS = 20
-_Z = 1.959964
+# What is left of a constant's variance, against its sum of squares, is only rounding.
+_ROUNDING = 1e-10
 
 Table = dict[str, dict[str, float]]
 
 
-def suite_figures(window: Window, suite: Suite, size: int) -> dict[str, Any]:
+class Interval(Struct):
+    """The 95% interval. For a mean of values from 0 to 1, such as NDCG, it is on the wide side."""
+
+    low: Share = None
+    high: Share = None
+
+
+class ItemFigures(Struct):
+    """How well the items of a set were found: one label, one type of entity, or all entities."""
+
+    cases: Count
+    precision: Share
+    recall: Share
+    f1: Share
+
+
+class Confusion(Struct):
+    expected: str
+    got: str
+    count: Count
+
+
+class PerturbedFigures(Struct):
+    cases: Count
+    accuracy: Share
+    original_accuracy: Share
+    cost: float | None
+
+
+ByLabel = Annotated[dict[str, ItemFigures], Meaning.OPEN_KEYS, Meaning.WHOLE_RUN_ONLY]
+
+
+class SuiteScores(Struct, kw_only=True):
+    """What can be told from a suite's replies alone, with no clock."""
+
+    function: str
+    required: list[str]
+    size: Count
+    cases: Count
+    right: Count
+    wrong: Count
+    rejected: Count
+    failed: Count
+    precision: Share
+    precision_literal: Share
+    recall: Share
+    f1: Share
+    accuracy: Share
+    rejection_rate: Share
+    mrr: Share
+    ndcg: Share
+    intent_accuracy: Share
+    extraction_accuracy: Share
+    macro_f1: Annotated[Share, Meaning.WHOLE_RUN_ONLY]
+    pearson: float | None
+    intervals: dict[str, Interval]
+    top: dict[str, Share]
+    entities: ItemFigures
+    keywords: ItemFigures
+    triples: ItemFigures
+    labels: ByLabel
+    entity_types: ByLabel
+    confusions: Annotated[list[Confusion], Meaning.WHOLE_RUN_ONLY]
+    perturbed: dict[str, PerturbedFigures]
+    unjudged: dict[str, Count]
+    judge_errors: Count
+
+
+class SuiteFigures(SuiteScores, kw_only=True):
+    latency: Annotated[Times, Meaning.TIMED]
+
+
+def suite_figures(window: Window, suite: Suite, size: int) -> SuiteFigures:
+    scores = structs.asdict(suite_scores(window, suite, size))
+    return SuiteFigures(**scores, latency=times_of(window.histogram("latency", suite.name)))
+
+
+def right_cases(window: Window, suite: Suite) -> tuple[float, float]:
+    """The two sides of `accuracy`: how many cases were right, and out of how many."""
+    return _shares(*_tallies(window, suite), suite.function)["accuracy"]
+
+
+def suite_scores(window: Window, suite: Suite, size: int) -> SuiteScores:
     """`size` is the number of cases in the data, which limits how sure a figure can be."""
-    counts, scores = _table(window, "cases", suite.name), _table(window, "scores", suite.name)
-    found = scores["entities"]
-    if suite.function == "entities" and found["missed"] and not found["shown"]:
-        # Some targets leave out an empty list, but one that never has the field finds nothing.
-        for tally in (counts["valid"], scores["extraction"]):
-            tally["wrong"] += tally.pop("right", 0)
+    counts, scores = _tallies(window, suite)
     outcomes = {
         outcome: int(sum(row[outcome] for row in counts.values()))
         for outcome in ("right", "wrong", "rejected", "failed")
@@ -46,36 +127,60 @@ def suite_figures(window: Window, suite: Suite, size: int) -> dict[str, Any]:
     cases = sum(outcomes.values())
     shares = _shares(counts, scores, suite.function)
     distinct = min(1, size / cases) if cases else 0
-    intervals = {key: _wilson(part, whole, distinct) for key, (part, whole) in shares.items()}
+    intervals = {key: _interval(part, whole, distinct) for key, (part, whole) in shares.items()}
     figures = {key: ratio(*share) for key, share in shares.items()}
     # F1 is a rising function of a plain share, the Jaccard index, and so are its bounds.
-    figures["f1"] = _dice(figures["f1"])
-    intervals["f1"] = {end: _dice(bound) for end, bound in intervals["f1"].items()}
+    intervals["f1"] = Interval(_dice(intervals["f1"].low), _dice(intervals["f1"].high))
     labels = _by_label(window, "labels", suite.name)
-    f1s = [label["f1"] for label in labels.values() if label["cases"]]
-    ranks = scores["first_hit"]
-    return {
-        "function": suite.function,
-        "required": list(REQUIRED[suite.function]),
-        "size": size,
-        "cases": cases,
-        **outcomes,
-        **figures,
-        "macro_f1": ratio(sum(f1s), len(f1s)),
-        "pearson": _pearson(scores["graded"]),
-        "intervals": intervals,
-        "top": {
-            str(top): ratio(sum(ranks[str(k)] for k in TOP_RANKS if k <= top), shares["mrr"][1])
+    f1s = [label.f1 or 0 for label in labels.values() if label.cases]
+    ranks, ranked = scores["first_hit"], shares["mrr"][1]
+    return SuiteScores(
+        function=suite.function,
+        required=list(REQUIRED[suite.function]),
+        size=size,
+        cases=cases,
+        right=outcomes["right"],
+        wrong=outcomes["wrong"],
+        rejected=outcomes["rejected"],
+        failed=outcomes["failed"],
+        precision=figures["precision"],
+        precision_literal=figures["precision_literal"],
+        recall=figures["recall"],
+        f1=_dice(figures["f1"]),
+        accuracy=figures["accuracy"],
+        rejection_rate=figures["rejection_rate"],
+        mrr=figures["mrr"],
+        ndcg=figures["ndcg"],
+        intent_accuracy=figures["intent_accuracy"],
+        extraction_accuracy=figures["extraction_accuracy"],
+        macro_f1=ratio(sum(f1s), len(f1s)),
+        pearson=_pearson(scores["graded"]),
+        intervals=intervals,
+        top={
+            str(top): ratio(sum(ranks[str(k)] for k in TOP_RANKS if k <= top), ranked)
             for top in TOP_RANKS
         },
-        **{part: _set_figures(scores[part]) for part in EXTRACTIONS},
-        "labels": labels,
-        "entity_types": _by_label(window, "entity_types", suite.name),
-        "confusions": _confusions(window, suite.name),
-        "perturbed": {kind: _cost(window, suite.name, kind) for kind in suite.perturb},
-        "unjudged": {part: int(scores["unjudged"][part]) for part in EXTRACTIONS},
-        "judge_errors": int(scores["judge"]["errors"]),
-    }
+        entities=_set_figures(scores["entities"]),
+        keywords=_set_figures(scores["keywords"]),
+        triples=_set_figures(scores["triples"]),
+        labels=labels,
+        entity_types=_by_label(window, "entity_types", suite.name),
+        confusions=_confusions(window, suite.name),
+        perturbed={kind: _cost(window, suite.name, kind) for kind in suite.perturb},
+        unjudged={part: int(scores["unjudged"][part]) for part in EXTRACTIONS},
+        judge_errors=int(scores["judge"]["errors"]),
+    )
+
+
+def _tallies(window: Window, suite: Suite) -> tuple[Table, Table]:
+    """The cases by their kind and outcome, and the sums behind the other figures."""
+    counts, scores = _table(window, "cases", suite.name), _table(window, "scores", suite.name)
+    found = scores["entities"]
+    if suite.function == "entities" and found["missed"] and not found["shown"]:
+        # Some targets leave out an empty list, but one that never has the field finds nothing.
+        for tally in (counts["valid"], scores["extraction"]):
+            tally["wrong"] += tally.pop("right", 0)
+    return counts, scores
 
 
 def _shares(counts: Table, scores: Table, function: str) -> dict[str, tuple[float, float]]:
@@ -116,34 +221,32 @@ def _table(window: Window, counter: str, suite: str) -> Table:
     return table
 
 
-def _wilson(part: float, whole: float, distinct: float) -> dict[str, float | None]:
-    """The 95% interval. For a mean of values from 0 to 1, such as NDCG, it is on the wide side."""
-    if not (n := whole * distinct):
-        return {"low": None, "high": None}
-    share, pull = min(part / whole, 1), _Z**2 / n
-    spread = sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = ((share + pull / 2 + way * spread) / (1 + pull) for way in (-1, 1))
-    return {"low": min(max(low, 0), share), "high": max(min(high, 1), share)}
+def _interval(part: float, whole: float, distinct: float) -> Interval:
+    """A soak repeats its cases, and only the `distinct` share of them adds evidence."""
+    if not whole * distinct:
+        return Interval()
+    return Interval(*wilson_interval(min(part / whole, 1), whole * distinct))
 
 
 def _dice(jaccard: float | None) -> float | None:
     return None if jaccard is None else 2 * jaccard / (1 + jaccard)
 
 
-def _set_figures(counts: dict[str, float]) -> dict[str, Any]:
+def _set_figures(counts: dict[str, float]) -> ItemFigures:
     right = counts["right"]
     labelled, given = right + counts["missed"], right + counts["extra"]
-    return {
-        "cases": int(labelled),
-        "precision": ratio(right, given or labelled),
-        "recall": ratio(right, labelled),
-        "f1": ratio(2 * right, labelled + given),
-    }
+    return ItemFigures(
+        cases=int(labelled),
+        precision=ratio(right, given or labelled),
+        recall=ratio(right, labelled),
+        f1=ratio(2 * right, labelled + given),
+    )
 
 
-def _by_label(window: Window, counter: str, suite: str) -> dict[str, dict[str, Any]]:
+def _by_label(window: Window, counter: str, suite: str) -> dict[str, ItemFigures]:
     table = _table(window, counter, suite)
-    if _overflowed(window, counter, table):  # a label could have kept its hits and lost its misses
+    if _overflowed(window, counter, table):
+        # A label could have kept its hits and lost its misses to `other`, which would flatter it.
         return {}
     return {
         label: _set_figures({state: table[state][label] for state in ("right", "missed", "extra")})
@@ -151,16 +254,13 @@ def _by_label(window: Window, counter: str, suite: str) -> dict[str, dict[str, A
     }
 
 
-def _confusions(window: Window, suite: str) -> list[dict[str, Any]]:
+def _confusions(window: Window, suite: str) -> list[Confusion]:
     table = _table(window, "confusions", suite)
     if _overflowed(window, "confusions", table):
         for row in table.values():
             row.pop(OTHER, None)
     cells = sorted((-n, label, got) for label, row in table.items() for got, n in row.items())
-    return [
-        {"expected": label, "got": got, "count": int(-n)}
-        for n, label, got in cells[:_MAX_CONFUSIONS]
-    ]
+    return [Confusion(label, got, int(-n)) for n, label, got in cells[:_MAX_CONFUSIONS]]
 
 
 def _overflowed(window: Window, detail: str, table: Table) -> bool:
@@ -174,21 +274,18 @@ def _pearson(sums: dict[str, float]) -> float | None:
     if not n:
         return 0.0 if sums["cases"] else None
     xx, yy, xy = (sums[a + b] - sums[a] * sums[b] / n for a, b in ("xx", "yy", "xy"))
-    # What is left of a constant's variance is rounding.
-    if xx <= 1e-10 * sums["xx"]:
+    if xx <= _ROUNDING * sums["xx"]:
         return None
-    if yy <= 1e-10 * sums["yy"]:
+    if yy <= _ROUNDING * sums["yy"]:
         return 0.0
     correlation = max(-1.0, min(1.0, xy / sqrt(xx * yy)))
     return min(correlation, correlation * n / sums["cases"])
 
 
-def _cost(window: Window, suite: str, kind: str) -> dict[str, Any]:
-    twins, originals = (window.by("perturbed", 3, suite, kind, x) for x in ("twin", "original"))
-    after, before = (ratio(x.get("right", 0), sum(x.values())) for x in (twins, originals))
-    return {
-        "cases": int(sum(twins.values())),
-        "accuracy": after,
-        "original_accuracy": before,
-        "cost": None if after is None or before is None else before - after,
-    }
+def _cost(window: Window, suite: str, kind: str) -> PerturbedFigures:
+    twins = window.by("perturbed", 3, suite, kind, "twin")
+    originals = window.by("perturbed", 3, suite, kind, "original")
+    after = ratio(twins.get("right", 0), sum(twins.values()))
+    before = ratio(originals.get("right", 0), sum(originals.values()))
+    cost = None if after is None or before is None else before - after
+    return PerturbedFigures(int(sum(twins.values())), after, before, cost)

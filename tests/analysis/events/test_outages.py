@@ -76,7 +76,7 @@ def test_a_restart_behind_a_proxy_is_a_crash_and_not_errors():
     windows = timeline((10, WELL), (12, WELL.but(errors=1, error="http_502")), (30, WELL))
     findings, told = detect(with_exit(windows, 11.2))
     assert findings.counts == {"crash": 1}
-    assert [event.evidence for event in told] == ["bot: pid 7 exited"]
+    assert [str(event.evidence) for event in told] == ["bot: pid 7 exited"]
 
 
 def test_a_long_outage_behind_a_proxy_is_one_crash():

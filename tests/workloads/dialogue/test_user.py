@@ -7,8 +7,9 @@ import pytest
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.window import Window
+from loadeval.messages.plain import as_plain
 from loadeval.scenario.root import from_plain
-from loadeval.workloads.dialogue.figures import causes, dialogue_figures
+from loadeval.workloads.dialogue.figures import dialogue_figures
 from loadeval.workloads.dialogue.workload import DialogueWorkload
 from tests.support.bots import FormBot
 
@@ -38,9 +39,7 @@ def hold(bot, rows=(TASK,), count=None, reply=MAPPED, top=None, **keys):
             message = script.send(conversation.replies[-1])
         workload.judge(conversation)
     workload.drain(window)
-    return conversations, dialogue_figures(window, scenario, list(TASK)) | {
-        "causes": causes(window)
-    }
+    return conversations, as_plain(dialogue_figures(window, scenario.dialogues, list(TASK)))
 
 
 def said(conversation):

@@ -6,8 +6,9 @@ from loadeval.core.case import Case
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.window import Window
+from loadeval.messages.plain import as_plain
 from loadeval.scenario.root import from_plain
-from loadeval.workloads.suite.figures import suite_figures
+from loadeval.workloads.suite.figures import suite_scores
 from loadeval.workloads.suite.workload import SuiteWorkload
 
 FAIL = object()
@@ -50,7 +51,7 @@ def play(function, cases, answer, passes=1, **options):
         (line for conversation in conversations for line in workload.results(conversation)),
         key=lambda x: x["row"],
     )
-    return suite_figures(window, suite, len(cases)) | {"lines": lines}
+    return as_plain(suite_scores(window, suite, len(cases))) | {"lines": lines}
 
 
 def is_right(function, case, reply, **options):

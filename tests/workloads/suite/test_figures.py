@@ -12,7 +12,8 @@ from seqeval.metrics.sequence_labeling import get_entities
 from sklearn import metrics
 
 from loadeval.core.window import Window
-from loadeval.workloads.suite.figures import OPEN_MAPS, REQUIRED, suite_figures
+from loadeval.messages.plain import as_plain
+from loadeval.workloads.suite.figures import REQUIRED, suite_scores
 from tests.workloads.suite.play import FAIL, make, play
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -152,10 +153,10 @@ def test_a_useless_target_earns_zero_and_not_none(function, reply):
         assert got[figure] == earned
 
     def shape(figures):
-        closed = {k: v for k, v in figures.items() if k not in (*OPEN_MAPS, "lines")}
+        closed = {k: v for k, v in figures.items() if k not in ("labels", "entity_types", "lines")}
         return {k: shape(v) if isinstance(v, dict) else None for k, v in closed.items()}
 
-    empty = suite_figures(Window(), make(function, [{"text": "x", "reject": True}])[1], 1)
+    empty = as_plain(suite_scores(Window(), make(function, [{"text": "x", "reject": True}])[1], 1))
     assert shape(empty) == shape(json.loads(json.dumps(got, allow_nan=False)))
     assert empty["accuracy"] is empty["precision"] is None
 

@@ -7,6 +7,7 @@ from pytest import approx
 
 from loadeval.core.errors import InputError
 from loadeval.core.window import Window
+from loadeval.messages.plain import as_plain
 from loadeval.workloads.suite.figures import suite_figures
 from tests.workloads.suite.play import converse, make, play
 
@@ -92,7 +93,7 @@ def test_a_unique_intent_on_every_turn_stays_bounded_with_exact_totals():
         )
         if number % 1000 == 999:
             workload.drain(window)
-    got = suite_figures(window, suite, 10)
+    got = as_plain(suite_figures(window, suite, 10))
     assert got["wrong"] == window.total("confusions") == 12_000
     assert window.total("labels", "s", "extra") == 12_000
     assert len(got["labels"]) == 111

@@ -1,0 +1,65 @@
+"""Brings what an earlier format stored up to date, as it is read.
+
+Format 1 differs from format 2 in two ways. Its sentences are English text, where format 2 has
+phrases. Its windows do not carry the timeline. Nothing is rewritten on disk, so a folder that may
+only be read still opens, and a resumed run simply goes on in the new format beside the old windows.
+"""
+
+import re
+from functools import cache
+from typing import TypeVar
+
+from msgspec import Struct, structs
+
+from loadeval.core.window import Window
+from loadeval.messages.phrase import Phrase, Text, Value, catalogue
+from loadeval.scenario.base import Seconds
+from loadeval.scenario.timeline import Timeline
+
+T = TypeVar("T")
+# The fields that held a sentence, or a mapping of sentences, in format 1.
+_SENTENCE_FIELDS = ("evidence", "cause", "note", "watched")
+
+
+def upgrade_window(window: Window, timeline: Timeline) -> Window:
+    if not window.phases:
+        timeline.stamp(window)
+    return window
+
+
+def upgrade_sentences(stored: T, is_sentence: bool = False) -> T:
+    """Replaces the English sentences in a stored value with phrases, where they are known."""
+    changed: object = stored
+    if isinstance(stored, str) and is_sentence:
+        changed = _as_phrase(stored)
+    elif isinstance(stored, list):
+        changed = [upgrade_sentences(item) for item in stored]
+    elif isinstance(stored, dict):
+        changed = {key: upgrade_sentences(item, is_sentence) for key, item in stored.items()}
+    elif isinstance(stored, Struct) and not isinstance(stored, Phrase):
+        fields = {
+            name: upgrade_sentences(item, name in _SENTENCE_FIELDS)
+            for name, item in structs.asdict(stored).items()
+        }
+        changed = structs.replace(stored, **fields)
+    return changed  # type: ignore[return-value]
+
+
+def _as_phrase(english: str) -> Text:
+    for name, pattern in _patterns().items():
+        if found := pattern.fullmatch(english):
+            values: dict[str, Value] = dict(found.groupdict())
+            if "duration" in values:
+                values["duration"] = float(Seconds.parse(found["duration"]))
+            if "cause" in values:
+                values["cause"] = _as_phrase(found["cause"])
+            return Phrase(f"format1.{name}", values)
+    return english
+
+
+@cache
+def _patterns() -> dict[str, re.Pattern[str]]:
+    return {
+        name: re.compile(re.sub(r"\\{(\w+)(:\w+)?\\}", r"(?P<\1>.+?)", re.escape(english)))
+        for name, (english, _) in catalogue()["format1"].items()
+    }
