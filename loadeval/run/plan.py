@@ -3,13 +3,11 @@
 import hashlib
 import os
 import platform
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from loadeval.analysis.gate_paths import check_gates
 from loadeval.core.case import Case
@@ -20,13 +18,17 @@ from loadeval.core.template import as_text
 from loadeval.datasets.cases import load_cases
 from loadeval.datasets.tasks import load_accounts, load_tasks
 from loadeval.messages.formatting import format_duration
-from loadeval.scenario.load import load_scenario
+from loadeval.scenario.load import read_scenario_file
+from loadeval.scenario.placeholders import columns_in
 from loadeval.scenario.root import Scenario, to_plain
 from loadeval.scenario.secrets import is_credential, masked, secrets_of
 from loadeval.worker.protocol import Job
 
 _LIBRARIES = ("loadeval", "uvloop", "httptools", "aiohttp", "msgspec", "numpy", "psutil")
 _CASE_FIELDS = set(Case.__struct_encode_fields__)
+# A long run has longer windows, so that a week's record stays small.
+_LONG_RUN_S = 3600
+_WINDOW_S, _LONG_RUN_WINDOW_S = 1.0, 10.0
 
 
 @dataclass
@@ -40,9 +42,9 @@ class Plan:
     def workers(self) -> int:
         """On each host. `auto` leaves a core for the runner and a local target."""
         wanted = self.scenario.load.workers
-        return min(
-            max(1, (os.cpu_count() or 1) - 1) if wanted == "auto" else wanted, self.most_workers
-        )
+        if wanted == "auto":
+            wanted = max(1, (os.cpu_count() or 1) - 1)
+        return min(wanted, self.most_workers)
 
     @property
     def most_workers(self) -> int:
@@ -53,13 +55,51 @@ def make_plan(
     path: Path,
     command: Command,
     planned_s: float | None,
-    overrides: Mapping[str, Any],
+    overrides: Mapping[str, object],
     sends: bool = True,
 ) -> Plan:
     """A soak with no `planned_s` lasts as long as the standard says."""
-    scenario = load_scenario(path, overrides, sends)
+    scenario, unexpanded = read_scenario_file(path, overrides, sends)
     planned_s = scenario.standard_s if planned_s is None else planned_s
-    job = Job(to_plain(scenario), secrets_of(scenario), [], [], {}, load_accounts(scenario))
+    job, data, notes = _make_job(scenario)
+    manifest = Manifest(
+        id=os.urandom(4).hex(),
+        command=command,
+        started=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        planned_s=planned_s,
+        window_s=_LONG_RUN_WINDOW_S if planned_s > _LONG_RUN_S else _WINDOW_S,
+        demo=scenario.target.traits.is_demo,
+        scenario=masked(unexpanded, secrets_of(scenario)),
+        scenario_path=str(path.resolve()),
+        overrides=dict(overrides),
+        data=data,
+        slots=job.slots,
+        watched={},
+        trial={},
+        hardware={},
+        versions=_versions(),
+    )
+    try:
+        _check_columns(scenario, job)
+        _check_templates(scenario, job)
+        _check_marker(scenario)
+        _check_load(scenario, planned_s)
+        check_gates(scenario, manifest)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return Plan(scenario, job, manifest, notes)
+
+
+def _make_job(scenario: Scenario) -> tuple[Job, list[DataFile], list[str]]:
+    """Reads the data. Also returns what the files were, and the notes on reading them."""
+    job = Job(
+        scenario=to_plain(scenario),
+        secrets=secrets_of(scenario),
+        slots=[],
+        tasks=[],
+        cases={},
+        accounts=load_accounts(scenario),
+    )
     data, notes = [], []
     if scenario.dialogues:
         tasks = load_tasks(scenario)
@@ -72,30 +112,11 @@ def make_plan(
         data += [_describe(suite.name, file, len(cases.cases)) for file in cases.files]
         notes += cases.notes
     job.secrets += _secret_cells(scenario, job)
-    manifest = Manifest(
-        id=os.urandom(4).hex(),
-        command=command,
-        started=datetime.now(UTC).isoformat(timespec="milliseconds"),
-        planned_s=planned_s,
-        window_s=1.0 if planned_s <= 3600 else 10.0,
-        demo=scenario.target.traits.is_demo,
-        scenario=masked(scenario),
-        scenario_path=str(path.resolve()),
-        overrides=dict(overrides),
-        data=data,
-        slots=job.slots,
-        watched={},
-        trial={},
-        hardware={},
-        versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
-    )
-    try:
-        _check_columns(scenario, job)
-        _check_load(scenario, planned_s)
-        check_gates(scenario, manifest)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    return Plan(scenario, job, manifest, notes)
+    return job, data, notes
+
+
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
 def _describe(workload: str, path: Path, rows: int) -> DataFile:
@@ -105,47 +126,59 @@ def _describe(workload: str, path: Path, rows: int) -> DataFile:
 
 
 def _secret_cells(scenario: Scenario, job: Job) -> list[str]:
-    tables: list[tuple[Iterable[Mapping[str, Any]], list[str]]] = []
+    found = []
     if scenario.dialogues:
-        tables.append((job.tasks, scenario.dialogues.secret))
+        found += _cells(job.tasks, scenario.dialogues.secret)
     if scenario.accounts:
         named = [column for column in _columns(job.accounts) if is_credential(column)]
-        tables.append((job.accounts, scenario.accounts.secret + named))
+        found += _cells(job.accounts, scenario.accounts.secret + named)
     for suite in scenario.suites:
-        rows = ({"text": c.text, "id": c.id, **(c.columns or {})} for c in job.cases[suite.name])
-        tables.append((rows, suite.secret))
+        cases = job.cases[suite.name]
+        rows = ({"text": case.text, "id": case.id, **(case.columns or {})} for case in cases)
+        found += _cells(rows, suite.secret)
+    return found
+
+
+def _cells(rows: Iterable[Mapping[str, object]], columns: list[str]) -> list[str]:
+    if not columns:
+        return []
+    wanted = {column.casefold() for column in columns}
     return [
-        as_text(value)
-        for rows, secret in tables
-        if (names := {name.casefold() for name in secret})
-        for row in rows
-        for column, value in row.items()
-        if column.casefold() in names
+        as_text(cell) for row in rows for column, cell in row.items() if column.casefold() in wanted
     ]
 
 
-def _columns(rows: Iterable[Mapping[str, Any]]) -> set[str]:
+def _columns(rows: Iterable[Mapping[str, object]]) -> set[str]:
     return {column for row in rows for column in row}
 
 
 def _check_columns(scenario: Scenario, job: Job) -> None:
-    text = repr(job.scenario)
+    """A placeholder for a column that no row has would be sent as an empty text."""
     cases = (case.columns for cases in job.cases.values() for case in cases if case.columns)
     for table, rows in (("task", job.tasks), ("account", job.accounts), ("case", cases)):
-        if used := re.findall(rf"(?<!\{{)\{{{table}\.([^{{}}]+)\}}", text):
-            known = _columns(rows) | (_CASE_FIELDS if table == "case" and job.cases else set())
-            for name in used:
-                if name not in known and name.casefold() not in known:
-                    hint = suggest(name, sorted(known))
-                    raise InputError(
-                        f"{{{table}.{name}}}: the {table}s have no such column; {hint}"
-                    )
-    if dialogues := scenario.dialogues:
-        columns = {column.casefold() for column in _columns(job.tasks) | set(job.slots)}
-        for name in dialogues.templates:
-            if name.casefold() not in columns:
-                hint = suggest(name, job.slots)
-                raise InputError(f"dialogues.templates: '{name}' is not a slot; {hint}")
+        used = columns_in(scenario, table)
+        if not used:
+            continue
+        known = _columns(rows)
+        if table == "case" and job.cases:
+            known |= _CASE_FIELDS
+        for name in used:
+            if name not in known and name.casefold() not in known:
+                hint = suggest(name, sorted(known))
+                raise InputError(f"{{{table}.{name}}}: the {table}s have no such column; {hint}")
+
+
+def _check_templates(scenario: Scenario, job: Job) -> None:
+    if not scenario.dialogues:
+        return
+    columns = {column.casefold() for column in _columns(job.tasks) | set(job.slots)}
+    for name in scenario.dialogues.templates:
+        if name.casefold() not in columns:
+            hint = suggest(name, job.slots)
+            raise InputError(f"dialogues.templates: '{name}' is not a slot; {hint}")
+
+
+def _check_marker(scenario: Scenario) -> None:
     if any(rule.isolated for rule in scenario.invariants) and not scenario.uses_marker:
         raise InputError(
             "an `isolated` invariant needs each dialogue to plant its marker: put {marker} in the "
@@ -163,8 +196,10 @@ def _check_load(scenario: Scenario, planned_s: float) -> None:
 def check_rate(scenario: Scenario, dialogue_turns: int) -> None:
     """Refuse a rate that the think time alone makes impossible."""
     load, weights = scenario.load, scenario.weights
-    turns = 1 + (dialogue_turns - 1) * weights.get(DIALOGUES, 0) / sum(weights.values())
-    if load.rate and (needed := load.rate * turns * load.think.mean) > load.users:
+    dialogue_share = weights.get(DIALOGUES, 0) / sum(weights.values())
+    mean_turns = 1 + (dialogue_turns - 1) * dialogue_share
+    # By Little's law, this many users are thinking at any moment.
+    if load.rate and (needed := load.rate * mean_turns * load.think.mean) > load.users:
         raise InputError(
             f"load.rate: {load.rate:g} a second, with {format_duration(load.think.mean)} of "
             f"think time before each message, needs more than {needed:,.0f} users, and "

@@ -2,49 +2,74 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from loadeval.core.errors import InputError
+from loadeval.core.manifest import Manifest
 from loadeval.core.progress import Progress
 from loadeval.record.store import Record, Writer
 from loadeval.run.plan import Plan, make_plan
+from loadeval.scenario.root import from_plain, to_plain
+from loadeval.scenario.secrets import masked, secrets_of
+
+_FINAL_ENDINGS = ("finished", "gate", "cap")
+# Windows' lengths are summed in floating point, so a finished run may seem to lack this much.
+_ROUNDING_S = 0.01
+# A restarted target has a new pid to watch, and a moved scenario has a new folder and name.
+_MAY_CHANGE = ("watch", "folder", "name")
 
 
 def plan_to_resume(folder: Path, path: Path | None) -> Plan | None:
-    """None when the run owes nothing. Secrets are not in the record, so the file is read again."""
+    """None when no time remains. Secrets are not in the record, so the file is read again."""
     with Record(folder) as record:
-        old, progress = record.manifest, record.state("progress", Progress)
-        remaining_s = old.planned_s - record.total().loaded_s
-    if old.command == "eval" and progress.ended != "finished":
+        manifest, progress = record.manifest, record.state("progress", Progress)
+        remaining_s = manifest.planned_s - record.total().loaded_s
+    if manifest.command == "eval" and progress.ended != "finished":
         raise InputError(f"{folder}: an eval cannot be resumed; run it again")
-    if progress.ended in ("finished", "gate", "cap"):
+    if progress.ended in _FINAL_ENDINGS:
         return None
-    if remaining_s < 0.01:  # it was killed between its last window and its closing words
+    if remaining_s < _ROUNDING_S:
+        # The tester was killed after its last window, before it could record that it had finished.
         with closing(Writer(folder)) as writer:
             progress.ended, progress.note = "finished", ""
             writer.write({"progress": progress})
         return None
-    path = path or Path(old.scenario_path)
+    path = path or Path(manifest.scenario_path)
     if not path.exists():
         raise InputError(f"{path}: the run's scenario is gone; name it with --scenario")
-    plan = make_plan(path, old.command, old.planned_s, old.overrides)
-    new = plan.manifest
-    if changed := [
-        file.name for file in new.data + old.data if file not in old.data or file not in new.data
-    ]:
-        raise InputError(f"cannot resume {folder}: {changed[0]} has changed since the run began")
-    # A restarted target has a new pid, and a moved scenario a new folder.
-    keys = [key for key in old.scenario if key not in ("folder", "name", "watch")]
-    if changed := [key for key in keys if _differs(old.scenario[key], new.scenario.get(key))]:
-        raise InputError(f"cannot resume {folder}: `{changed[0]}` in {path} has changed")
-    plan.manifest = old
+    plan = make_plan(path, manifest.command, manifest.planned_s, manifest.overrides)
+    if file := _changed_file(manifest, plan.manifest):
+        raise InputError(f"cannot resume {folder}: {file} has changed since the run began")
+    if section := _changed_section(manifest, plan):
+        raise InputError(f"cannot resume {folder}: `{section}` in {path} has changed")
+    plan.manifest = manifest
     return plan
 
 
-def _differs(old: Any, new: Any) -> bool:
-    """Keys that a later release has added are no change."""
-    if isinstance(old, dict) and isinstance(new, dict) and old:
-        return any(_differs(value, new.get(key)) for key, value in old.items())
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return any(map(_differs, old, new))
-    return bool(old != new)
+def _changed_file(before: Manifest, now: Manifest) -> str | None:
+    for file in now.data + before.data:
+        if file not in before.data or file not in now.data:
+            return file.name
+    return None
+
+
+def _changed_section(before: Manifest, now: Plan) -> str | None:
+    """A section is unchanged if it is stored alike, or if it is alike once it is expanded.
+
+    The first lets a token in the environment be renewed. The second lets a value move into the
+    environment, and covers records that hold a variable's value or mask in place of `${NAME}`.
+    """
+    secrets = secrets_of(now.scenario)
+    stored_before = _with_defaults(before.scenario)
+    stored_now = _with_defaults(now.manifest.scenario)
+    masked_before = _with_defaults(masked(from_plain(before.scenario), secrets))
+    masked_now = _with_defaults(masked(now.scenario, secrets))
+    for key in stored_now:
+        is_alike = stored_before[key] == stored_now[key] or masked_before[key] == masked_now[key]
+        if not is_alike and key not in _MAY_CHANGE:
+            return key
+    return None
+
+
+def _with_defaults(plain: object) -> dict[str, object]:
+    """Loading fills in the keys that later releases have added, so those are no change."""
+    return to_plain(from_plain(plain))

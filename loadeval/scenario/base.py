@@ -1,17 +1,46 @@
 """What the scenario's sections are made of."""
 
 import re
+from enum import Enum, auto
 from typing import Annotated, Self
 
 from msgspec import Meta, Struct
 
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-_PART = r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*"
-MAX_SECONDS = 366 * 86400
+DAY_S = 86400
+# A longer duration is a slip of the pen, and a huge one would overflow a stamp in nanoseconds.
+MAX_SECONDS = 366 * DAY_S
+_SECONDS_IN_UNIT = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": DAY_S}
+_BARE_NUMBER = r"\d+(\.\d+)?(e-?\d+)?"
+_NUMBER_AND_UNIT = r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*"
+
+
+class Role(Enum):
+    """What a key's text is for. It decides what is a secret, and what the record holds.
+
+    A key declares its role in its type, as `Name` does below. `roles.py` finds that of the others.
+    """
+
+    # The record holds the value of a `${NAME}` in these.
+    SETTING = auto()  # The stored scenario must still parse or match it, so it is never masked.
+    NAME = auto()  # It names a file, a column, a label or a model.
+    DESCRIPTION = auto()  # It is there to be printed in the report.
+    # The record holds these with their secret parts masked.
+    URL = auto()
+    COMMAND = auto()
+    CREDENTIAL = auto()
+    MESSAGE = auto()  # A user says it, so it is stored as a transcript would show it.
+    # The record holds `${NAME}` itself in these.
+    TEXT = auto()
+    SENT = auto()  # Headers and bodies, in which the user's own key may name a credential.
+
 
 Count = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
+Setting = Annotated[str, Role.SETTING]
+Name = Annotated[str, Role.NAME]
+Credential = Annotated[str, Role.CREDENTIAL]
+HttpMethod = Annotated[str, Meta(pattern="^[A-Za-z]+$"), Role.SETTING]
 
 
 class Section(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -24,10 +53,11 @@ class Seconds(float):
     @classmethod
     def parse(cls, written: object) -> Self:
         text = str(written).strip().lower()
-        if re.fullmatch(r"\d+(\.\d+)?(e-?\d+)?", text):
+        if re.fullmatch(_BARE_NUMBER, text):
             seconds = float(text)
-        elif re.fullmatch(f"({_PART})+", text):
-            seconds = sum(float(size) * _UNITS[unit] for size, unit in re.findall(_PART, text))
+        elif re.fullmatch(f"({_NUMBER_AND_UNIT})+", text):
+            parts = re.findall(_NUMBER_AND_UNIT, text)
+            seconds = sum(float(number) * _SECONDS_IN_UNIT[unit] for number, unit in parts)
         else:
             raise ValueError(f"'{written}' is not a duration; write it like 250ms, 30s, 90m or 7d")
         if seconds > MAX_SECONDS:
@@ -57,11 +87,9 @@ class Span:
         return f"{self.low:.10g}..{self.high:.10g}"
 
 
-def check_pattern(pattern: str) -> None:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"'{pattern}' is not a regular expression: {error}") from None
+def count_given(*values: object) -> int:
+    """How many of some keys the scenario sets, for keys that rule each other out."""
+    return sum(value is not None for value in values)
 
 
 def check_hook(name: str | None) -> None:

@@ -1,12 +1,14 @@
 """The `target` keys of Rasa, OpenAI-compatible and WebSocket services."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from msgspec import field
 
 from loadeval.core.errors import suggest
-from loadeval.scenario.base import Seconds
-from loadeval.scenario.target import NetworkTarget, Traits, check_path
+from loadeval.core.redaction import MASK
+from loadeval.scenario.base import Credential, Name, Role, Seconds
+from loadeval.scenario.expressions import JmesPath
+from loadeval.scenario.target import NetworkTarget, Traits
 
 
 class _AddsRequest(NetworkTarget, kw_only=True):
@@ -21,10 +23,13 @@ class _AddsRequest(NetworkTarget, kw_only=True):
 class RasaTarget(_AddsRequest, tag="rasa", kw_only=True):
     # A user holds its next conversation on a second connection while the tracker is read.
     traits = Traits(connections_per_user=2, suites_share_reply_paths=False)
+    file_keys = (*NetworkTarget.file_keys, "domain")
 
-    token: str | None = None
-    api: bool = True  # whether the server runs with --enable-api
-    domain: str | None = None  # a file or a folder, read in place of the API's /domain
+    token: Credential | None = None
+    # Whether the server runs with --enable-api.
+    api: bool = True
+    # A file or a folder, which is read in place of the API's /domain.
+    domain: str | None = None
 
     @property
     def shows_slots(self) -> bool:
@@ -35,14 +40,16 @@ class OpenAITarget(_AddsRequest, tag="openai", kw_only=True):
     # An agent shows slots only when it calls a tool.
     traits = Traits(slots_in_every_reply=False, streams_tokens=True)
 
-    model: str
-    api_key: str | None = None
+    model: Name
+    api_key: Credential | None = None
     timeout: Seconds = field(default_factory=lambda: Seconds(120))
     stream: bool = True
     system: str | None = None
-    tools: list[dict[str, Any]] = []
-    tool_results: dict[str, Any] = {}  # by tool; the model is given this, and the turn goes on
-    final_tools: list[str] = []  # a call to one of these ends the dialogue
+    tools: Annotated[list[dict[str, Any]], Role.SENT] = []
+    # What the model is told that each tool returned, so that the turn can go on.
+    tool_results: Annotated[dict[str, Any], Role.SENT] = {}
+    # A call to one of these ends the dialogue.
+    final_tools: list[str] = []
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,13 +58,24 @@ class OpenAITarget(_AddsRequest, tag="openai", kw_only=True):
             tool if "type" in tool else {"type": "function", "function": tool}
             for tool in self.tools
         ]
-        functions = [tool.get("function") for tool in self.tools if tool["type"] == "function"]
-        names = [f["name"] for f in functions if isinstance(f, dict) and f.get("name")]
-        if len(names) < len(functions):
-            raise ValueError("each of the tools needs a name")
-        for name in (*self.tool_results, *self.final_tools) if names else ():
-            if name not in names:
-                raise ValueError(f"no tool is named '{name}'; {suggest(name, map(str, names))}")
+        self._check_tool_names()
+
+    def _check_tool_names(self) -> None:
+        defined = []
+        for tool in self.tools:
+            if tool["type"] == "function":
+                function = tool.get("function")
+                if not isinstance(function, dict) or not function.get("name"):
+                    raise ValueError("each of the tools needs a name")
+                defined.append(str(function["name"]))
+        # A stored scenario may hide a name. It was checked in full when the run began.
+        is_hidden = any("${" in name or MASK in name for name in defined + self.final_tools)
+        # With no tools defined, the server has its own, whose names cannot be checked.
+        if is_hidden or not defined:
+            return
+        for name in (*self.tool_results, *self.final_tools):
+            if name not in defined:
+                raise ValueError(f"no tool is named '{name}'; {suggest(name, defined)}")
 
     @property
     def shows_slots(self) -> bool:
@@ -67,20 +85,23 @@ class OpenAITarget(_AddsRequest, tag="openai", kw_only=True):
 class WebSocketTarget(NetworkTarget, tag="websocket", kw_only=True):
     """A turn ends at the frame that `end` is true of, after `quiet`, or else at its first frame."""
 
-    end: str | None = None
+    end: JmesPath | None = None
     quiet: Seconds | None = None
-    ignore: str | None = None  # true of frames that are no part of any reply
-    turn: str | None = None  # where a frame repeats the {turn} that it answers
-    pieces: bool = False  # the frames' texts are pieces of one message
-    hello: Any = None  # a frame to send on connecting
-    greeting: bool = False  # the server speaks first
-    greeting_end: str | None = None
+    # This is true of frames that are no part of any reply.
+    ignore: JmesPath | None = None
+    # Where a frame repeats the {turn} that it answers.
+    turn: JmesPath | None = None
+    # Whether the frames' texts are pieces of one message.
+    pieces: bool = False
+    # A frame to send on connecting.
+    hello: Annotated[Any, Role.SENT] = None
+    # Whether the server speaks first.
+    greeting: bool = False
+    greeting_end: JmesPath | None = None
     protocols: list[str] = []
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for path in filter(None, (self.end, self.ignore, self.turn, self.greeting_end)):
-            check_path(path)
         if self.end and self.quiet:
             raise ValueError("give end or quiet, not both")
         if self.pieces and not (self.end or self.quiet):

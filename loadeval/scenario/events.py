@@ -3,49 +3,64 @@
 import re
 from datetime import UTC, date, datetime, time, timedelta
 from math import ceil, floor
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, field
 
 from loadeval.core.errors import suggest
-from loadeval.scenario.base import Seconds, Section, Span
+from loadeval.scenario.base import DAY_S, Seconds, Section, Setting, Span
 from loadeval.scenario.target import check_url
 
 KINDS = ("crash", "hang", "errors", "wrong_answers", "slowdown")
-DAY_S = 86400
 _CLOCK = r"(?:(\d{4}-\d\d-\d\d)[ t])?(\d\d?):(\d\d)(?::(\d\d))?\s*(?:z|utc)?"
 _CLOCKS = re.compile(rf"(?:daily\s+)?{_CLOCK}\s*\.\.\s*{_CLOCK}")
 Period = tuple[float, float]
 
 
 class Events(Section, kw_only=True):
-    maintenance: Annotated[list[str], Meta(max_length=100)] = []
-    allow: dict[str, Annotated[int, Meta(ge=0)]] = {}  # how many events of each kind may pass
-    allow_up_to: Seconds = field(default_factory=lambda: Seconds(300))  # and how long each may last
+    maintenance: Annotated[list[Setting], Meta(max_length=100)] = []
+    # How many events of each kind may pass, and how long each may last.
+    allow: dict[str, Annotated[int, Meta(ge=0)]] = {}
+    allow_up_to: Seconds = field(default_factory=lambda: Seconds(300))
     webhook: str | None = None
 
     def __post_init__(self) -> None:
         for kind in self.allow:
             if kind not in KINDS:
                 raise ValueError(f"unknown key 'allow.{kind}'; {suggest(kind, KINDS)}")
-        Maintenance(self, datetime.fromtimestamp(0, UTC))
+        for text in self.maintenance:
+            # Only its errors matter here, and those do not depend on when the run starts.
+            _parse(text, datetime.fromtimestamp(0, UTC))
         if self.webhook is not None:
             check_url(self.webhook, "http", "https")
+
+
+class _Schedule(NamedTuple):
+    """One entry of `maintenance`, in run time."""
+
+    start_s: float
+    end_s: float
+    is_daily: bool
+
+    def periods(self, start_s: float, end_s: float) -> list[Period]:
+        """Its periods that touch this span."""
+        first_day = ceil((start_s - self.end_s) / DAY_S)
+        last_day = floor((end_s - self.start_s) / DAY_S)
+        if not self.is_daily:
+            first_day, last_day = max(first_day, 0), min(last_day, 0)
+        days = range(first_day, last_day + 1)
+        return [(self.start_s + day * DAY_S, self.end_s + day * DAY_S) for day in days]
 
 
 class Maintenance:
     """The scenario's maintenance periods, in the run time of a run that began at `started`."""
 
     def __init__(self, events: Events, started: datetime) -> None:
-        self._rules = [_parse(text, started.astimezone(UTC)) for text in events.maintenance]
+        self._schedules = [_parse(text, started.astimezone(UTC)) for text in events.maintenance]
 
     def periods(self, start_s: float, end_s: float) -> list[Period]:
         """The periods that touch this span, in order and whole; those that meet are joined."""
-        found: list[Period] = []
-        for low, high, daily in self._rules:
-            first, last = ceil((start_s - high) / DAY_S), floor((end_s - low) / DAY_S)
-            days = range(first, last + 1) if daily else [0] * (first <= 0 <= last)
-            found += [(low + day * DAY_S, high + day * DAY_S) for day in days]
+        found = [period for each in self._schedules for period in each.periods(start_s, end_s)]
         joined: list[Period] = []
         for low, high in sorted(found):
             if joined and low <= joined[-1][1]:
@@ -64,29 +79,36 @@ class Maintenance:
         return any(low < end_s and start_s < high for low, high in self.periods(start_s, end_s))
 
 
-def _parse(text: str, started: datetime) -> tuple[float, float, bool]:
-    """Start and end in run time, and whether the period comes again every day."""
+def _parse(text: str, started: datetime) -> _Schedule:
     try:
         if clocks := _CLOCKS.fullmatch(text.strip().lower()):
-            day, end_day = clocks[1], clocks[5]
-            if end_day and not day:
-                raise ValueError("its start has no date")
-            start = _moment(clocks.groups()[:4], started.date())
-            end = _moment(clocks.groups()[4:], start.date())
-            if end < start and not end_day:
-                end += timedelta(days=1)
-            low, high = (start - started).total_seconds(), (end - started).total_seconds()
+            schedule = _by_calendar(clocks, started)
         else:
             span = Span.parse(text)
-            low, high = span.low, span.high
-        if high <= low:
+            schedule = _Schedule(span.low, span.high, is_daily=False)
+        if schedule.end_s <= schedule.start_s:
             raise ValueError("it must end after it starts")
     except (ValueError, OverflowError) as error:
         raise ValueError(
             f"maintenance: '{text}' is not a period ({str(error).partition(';')[0]}); write it "
             "like '2h..2h30m', 'daily 03:00..03:30' or '2030-01-31 03:00..03:30', in UTC"
         ) from None
-    return low, high, bool(clocks and not clocks[1])
+    return schedule
+
+
+def _by_calendar(clocks: re.Match[str], started: datetime) -> _Schedule:
+    """Each of the two clocks has four groups: its date, hour, minute and second."""
+    start_parts, end_parts = clocks.groups()[:4], clocks.groups()[4:]
+    start_date, end_date = start_parts[0], end_parts[0]
+    if end_date and not start_date:
+        raise ValueError("its start has no date")
+    start = _moment(start_parts, started.date())
+    end = _moment(end_parts, start.date())
+    if end < start and not end_date:
+        # The period runs past midnight.
+        end += timedelta(days=1)
+    start_s, end_s = (start - started).total_seconds(), (end - started).total_seconds()
+    return _Schedule(start_s, end_s, is_daily=not start_date)
 
 
 def _moment(parts: tuple[str | None, ...], default: date) -> datetime:

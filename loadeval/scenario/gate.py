@@ -15,6 +15,8 @@ _GATE = re.compile(
     (?P<stop>,?\s+or\s+stop)?\s*""",
     re.VERBOSE,
 )
+# No window is shorter than this, so a shorter period could not be measured.
+_SHORTEST_PERIOD_S = 1
 _SIGNS = {
     "<": operator.lt,
     "<=": operator.le,
@@ -36,12 +38,12 @@ class Gate:
                 "number, optionally followed by 'in every 5m' and 'or stop'"
             )
         self.text = text.strip()
-        self.path = tuple(n[1:-1] if n[0] in "\"'" else n for n in re.findall(_NAME, found["path"]))
+        self.path = tuple(_unquoted(name) for name in re.findall(_NAME, found["path"]))
         self.sign = found["sign"]
         self.limit = float(found["limit"]) / (100 if found["percent"] else 1)
         self.period_s = Seconds.parse(found["period"]) if found["period"] else None
         self.stops = bool(found["stop"])
-        if self.period_s is not None and self.period_s < 1:
+        if self.period_s is not None and self.period_s < _SHORTEST_PERIOD_S:
             raise ValueError(f"'{text}': the period must be 1s or more")
         if self.stops and not self.period_s:
             raise ValueError(f"'{text}': 'or stop' needs a period, such as 'in every 1m or stop'")
@@ -55,9 +57,15 @@ class Gate:
 
     def margin(self, value: float) -> float:
         """How far `value` is on the good side of the limit."""
-        if self.sign in ("==", "!="):
-            return abs(value - self.limit) * (-1 if self.sign == "==" else 1)
+        if self.sign == "==":
+            return -abs(value - self.limit)
+        if self.sign == "!=":
+            return abs(value - self.limit)
         return self.limit - value if "<" in self.sign else value - self.limit
 
     def __str__(self) -> str:
         return self.text
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1] if name[0] in "\"'" else name

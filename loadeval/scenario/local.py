@@ -4,42 +4,48 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from loadeval.scenario.base import Seconds, check_hook, check_pattern
+from loadeval.scenario.base import Role, Seconds, Setting, check_hook
+from loadeval.scenario.expressions import Pattern
 from loadeval.scenario.target import MappedTarget, Traits
+
+# The system cannot pass a NUL character to a program.
+Argument = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
 
 
 class LocalTarget(MappedTarget, kw_only=True):
     traits = Traits(started_by_worker=True)
 
     pool: Annotated[int, Meta(ge=1, le=256)] = 1
-    env: dict[str, str] = {}
-    ready: str | None = None  # a line of its output; with none, it is ready once it answers
+    env: Annotated[dict[str, str], Role.SENT] = {}
+    # A line of its output that shows it is ready. With none, it is ready once it answers.
+    ready: Pattern | None = None
     start_timeout: Seconds = field(default_factory=lambda: Seconds(300))
-    restart_after: Seconds | None = None  # on one turn; by default the timeout, and 5s at least
+    # It is restarted when one turn takes this long: by default the timeout, and 5s at least.
+    restart_after: Seconds | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_pattern(self.ready or "")
-        if any(
-            limit is not None and limit <= 0 for limit in (self.start_timeout, self.restart_after)
-        ):
+        if self.start_timeout <= 0 or (self.restart_after is not None and self.restart_after <= 0):
             raise ValueError("start_timeout and restart_after must be above 0")
-        if any(not name or "=" in name or "\0" in name + text for name, text in self.env.items()):
-            raise ValueError("env has a name or a value that the environment cannot hold")
+        for name, value in self.env.items():
+            if not name or "=" in name or "\0" in name + value:
+                raise ValueError("env has a name or a value that the environment cannot hold")
 
 
 class ProcessTarget(LocalTarget, tag="process", kw_only=True):
-    command: Annotated[list[Annotated[str, Meta(pattern=r"^[^\x00]*$")]], Meta(min_length=1)]
-    log: str | None = None  # lines of its output that look like replies, and are not
+    command: Annotated[list[Argument], Meta(min_length=1)]
+    # Lines of its output that look like replies, and are not.
+    log: Pattern | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_pattern(self.log or "")
+    @property
+    def command_line(self) -> list[str]:
+        return self.command
 
 
 class PythonTarget(LocalTarget, tag="python", kw_only=True):
-    function: str
-    python: str | None = None  # the interpreter that has the function's packages
+    function: Setting
+    # The interpreter that has the function's packages.
+    python: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -8,16 +8,17 @@ import msgspec
 from msgspec import Meta, field
 
 from loadeval.core.conversation import DIALOGUES
-from loadeval.scenario.base import Count, Seconds, Section, Span
+from loadeval.scenario.base import DAY_S, Count, Name, Role, Seconds, Section, Setting, Span
 from loadeval.scenario.chat import OpenAITarget, RasaTarget, WebSocketTarget
 from loadeval.scenario.dialogues import Dialogues
 from loadeval.scenario.events import Events
 from loadeval.scenario.gate import Gate
 from loadeval.scenario.local import ProcessTarget, PythonTarget
+from loadeval.scenario.placeholders import placeholders_in
 from loadeval.scenario.sessions import Accounts, Invariant, Session
 from loadeval.scenario.stability import Stability
 from loadeval.scenario.suite import Suite
-from loadeval.scenario.target import DemoTarget, HttpTarget, NetworkTarget
+from loadeval.scenario.target import DemoTarget, HttpTarget
 from loadeval.scenario.watch import Watch
 
 AnyTarget = (
@@ -30,6 +31,8 @@ AnyTarget = (
     | DemoTarget
 )
 STANDARD_DAYS = {"online": 7, "offline": 3}
+# The monitor files its own readings under these names.
+_TAKEN_WATCH_NAMES = ("host", "tester", "load")
 
 
 class Load(Section, kw_only=True):
@@ -39,7 +42,7 @@ class Load(Section, kw_only=True):
     arrivals: Literal["even", "poisson"] = "even"
     ramp: Seconds = field(default_factory=Seconds)
     workers: Annotated[int, Meta(ge=1, le=1024)] | Literal["auto"] = 1
-    # Caps for a paid service: the run ends when either is reached.
+    # These cap the cost of a paid service. The run ends when either is reached.
     max_total_turns: Count | None = None
     max_total_tokens: Count | None = None
 
@@ -53,7 +56,7 @@ class Scenario(Section, kw_only=True):
     dialogues: Dialogues | None = None
     suites: list[Suite] = []
     synonyms: dict[str, list[str]] = {}
-    encoding: str = "utf-8"
+    encoding: Name = "utf-8"
     accounts: Accounts | None = None
     session: Session | None = None
     invariants: list[Invariant] = []
@@ -64,35 +67,32 @@ class Scenario(Section, kw_only=True):
     )
     stability: Stability = field(default_factory=Stability)
     events: Events = field(default_factory=Events)
-    system: dict[str, str] = {}  # the tested system's version, hardware and so on, for the report
-    secrets: list[str] = []  # more values to mask; loading adds those from the environment
-    folder: str = "."  # where relative paths start; set to the file's folder when it is loaded
+    # The tested system's version, hardware and so on, for the report.
+    system: dict[str, Annotated[str, Role.DESCRIPTION]] = {}
+    # More values to mask. Loading adds those from the environment.
+    secrets: list[str] = []
+    # Relative paths start here. Loading sets it to the file's folder.
+    folder: Setting = "."
 
     def __post_init__(self) -> None:
         if not self.weights:
             raise ValueError("a scenario needs `dialogues` or `suites`")
         if not any(self.weights.values()):
             raise ValueError("the dialogues or a suite must have a weight above 0")
-        target = self.target
-        if isinstance(target, NetworkTarget) and "token" in self.captured:
-            given = "authorization" in map(str.lower, target.headers)
-            if not given and "{token}" not in repr(target):
-                target.headers["Authorization"] = "Bearer {token}"
+        # A gate names a suite in quotes, and has no way to escape one.
         if any({'"', "'"} <= set(suite.name) or not suite.name for suite in self.suites):
             raise ValueError("suites: a name is empty, or holds both kinds of quote")
         if self.bands_ms != sorted(set(self.bands_ms)):
             raise ValueError("bands_ms must rise")
-        for what, names in (
-            ("suites", [DIALOGUES, *(suite.name for suite in self.suites)]),
-            ("watch", ["host", "tester", "load", *(watch.name for watch in self.watch or [])]),
-            ("invariants", [invariant.name for invariant in self.invariants]),
-        ):
-            if twice := next((name for name in names if names.count(name) > 1), None):
-                raise ValueError(f"{what}: the name '{twice}' is already taken")
+        _check_unique("suites", [DIALOGUES, *(suite.name for suite in self.suites)])
+        _check_unique("watch", [*_TAKEN_WATCH_NAMES, *(watch.name for watch in self.watch or ())])
+        _check_unique("invariants", [invariant.name for invariant in self.invariants])
+        if "token" in self.captured:
+            self.target.send_login_token()
 
     @property
     def weights(self) -> dict[str, float]:
-        """Each stream's share of the conversations started."""
+        """Each workload's share of the conversations started."""
         weights = {DIALOGUES: self.dialogues.weight} if self.dialogues else {}
         return weights | {suite.name: suite.weight for suite in self.suites}
 
@@ -104,6 +104,14 @@ class Scenario(Section, kw_only=True):
         return [*names, "token"] if accounts.oauth2 or accounts.token_command else names
 
     @property
+    def hooks(self) -> list[str]:
+        """Each `module:function` that a worker imports."""
+        hooks = [*self.target.hooks, *(suite.judge for suite in self.suites if suite.judge)]
+        if self.dialogues and self.dialogues.user:
+            hooks.append(self.dialogues.user)
+        return hooks
+
+    @property
     def shows_slots(self) -> bool:
         """Whether the scenario says that replies hold slots, so that their absence is a miss."""
         patterns = self.dialogues and self.dialogues.patterns
@@ -112,25 +120,33 @@ class Scenario(Section, kw_only=True):
     @property
     def uses_marker(self) -> bool:
         """A custom user may plant the marker where the scenario cannot show it."""
-        return "{marker}" in repr(self) or bool(self.dialogues and self.dialogues.user)
+        return "marker" in placeholders_in(self) or bool(self.dialogues and self.dialogues.user)
 
     @property
     def standard_s(self) -> float:
         """How long the standard's stability test lasts."""
-        return STANDARD_DAYS[self.mode] * 86400.0
+        return STANDARD_DAYS[self.mode] * float(DAY_S)
 
     def reply_paths(self, suite: Suite | None) -> dict[str, str] | None:
-        """A stream's mapping, as the scenario gives it."""
-        shared = not suite or self.target.traits.suites_share_reply_paths
-        inherited = self.target.reply if shared else None
-        return (suite and suite.reply) or inherited
+        """The `reply` paths that the scenario gives a suite, or the dialogues for None."""
+        if suite and suite.reply:
+            return suite.reply
+        if suite and not self.target.traits.suites_share_reply_paths:
+            return None
+        return self.target.reply
 
     def path(self, relative: str) -> Path:
         return Path(self.folder, os.path.expanduser(relative))
 
 
-def from_plain(plain: Any) -> Scenario:
-    """Lax, so that a number may come from the environment."""
+def _check_unique(section: str, names: list[str]) -> None:
+    for name in filter(None, names):
+        if names.count(name) > 1:
+            raise ValueError(f"{section}: the name '{name}' is already taken")
+
+
+def from_plain(plain: object) -> Scenario:
+    """It takes text for a number, because a number may come from the environment."""
     return msgspec.convert(
         plain, Scenario, strict=False, dec_hook=lambda kind, written: kind.parse(written)
     )

@@ -1,157 +1,157 @@
-"""Which of a scenario's values are secrets."""
+"""Which of a scenario's values are secrets, and the scenario without them."""
 
 import os
 import re
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, unquote_plus, urlsplit
 
+from msgspec import Struct
+
 from loadeval.core.redaction import MASK, Redactor
-from loadeval.scenario.local import ProcessTarget
+from loadeval.scenario.base import Role
+from loadeval.scenario.roles import URL_KEYS, rules_of
 from loadeval.scenario.root import Scenario, to_plain
 
-_CREDENTIAL = re.compile(
+_CREDENTIAL_NAME = re.compile(
     r"auth(?!or$)|token(?!s|iz)|secret|passw|pwd|credential|cookie|signature"
     r"|(api|app|access|subscription|client|private|licen[cs]e).?key"
     r"|(^|[-_])(key|sig|pass|pw|pin|otp|code|jwt)$|pass(code|phrase)|密码|密碼|口令|密钥|令牌",
     re.IGNORECASE,
 )
-# Where a value is sent to another system, and the keys there that only name things.
-_SENT = re.compile(
-    r"(target|accounts|session|events|watch)\b|suites\[\d+\]\.(url|request)"
-    r"|dialogues\.(opening|templates|dont_care|rules\[\d+\]\.(say|pick|confirm|deny))"
-)
-_NAMES = re.compile(r"\w+(\[\d+\])?\.(model|name|data|function|tls\..*|options\..*|command\[0\])$")
-# These hold paths and names that must still parse when the record is read, and are never sent.
-_STRUCTURE = {"kind", "name", "function", "reply", "capture", "stream", "columns", "slots", "ok"}
-_OWN_NAMES = ("headers", "request", "env", "hello")
-_URL_KEYS = ("url", "proxy", "webhook")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{[\w.]+\}")
+_URL_START = re.compile(r"(?P<scheme>\w+://)(?P<login>[^/?]*@)?(?P<host>[^/?]*)")
+# A shorter argument is more likely a word such as `serve`, which an engine's traceback needs.
+_SHORTEST_SECRET_ARGUMENT = 8
+
+
+class _Value(NamedTuple):
+    """One text or number in a scenario's plain form, which is `holder[key]`."""
+
+    holder: Any
+    key: str | int
+    role: Role
+
+    @property
+    def content(self) -> Any:
+        return self.holder[self.key]
+
+    @property
+    def is_credential(self) -> bool:
+        by_name = self.role is Role.SENT and is_credential(str(self.key))
+        return (by_name or self.role is Role.CREDENTIAL) and _is_literal(self.content)
 
 
 def is_credential(name: str) -> bool:
-    return bool(_CREDENTIAL.search(name))
+    return bool(_CREDENTIAL_NAME.search(name))
 
 
-def secrets_from_environment(place: str, before: str, value: str) -> list[str]:
-    """The secrets in a variable's `value`, read at `place` after the text `before`."""
-    if not _SENT.match(place) or _NAMES.match(place):
-        return []
-    if place.endswith(_URL_KEYS) and not re.search(r"\?|://[^/]*/", before):
-        # It holds the host or the whole URL. `_in_url` finds a password there.
-        return _in_query(value.partition("?")[2], lambda *_: True)
-    return [value, *_parts(value)]
+def basic_credentials(user: str, password: str) -> str:
+    return b64encode(f"{user}:{password}".encode()).decode()
 
 
 def secrets_of(scenario: Scenario) -> list[str]:
-    plain = to_plain(scenario)
-    found = [*scenario.secrets, *_in_arguments(scenario)]
-    for section in ("target", "accounts", "session", "watch", "suites"):
-        found += _within(plain[section], sent=False)
-    if webhook := scenario.events.webhook:
-        found += [webhook, *_in_url(webhook)]
+    found = [*scenario.secrets, *_secrets_in_arguments(scenario)]
+    for value in _values_of(scenario, to_plain(scenario)):
+        if value.is_credential:
+            found += secrets_in_header(str(value.content))
+        elif value.role in (Role.URL, Role.SENT) and value.key in URL_KEYS:
+            found += _secrets_in_url(str(value.content))
+    if scenario.events.webhook:
+        found.append(scenario.events.webhook)
     return found
 
 
-def masked(scenario: Scenario) -> dict[str, Any]:
+def masked(scenario: Scenario, secrets: list[str]) -> dict[str, Any]:
     """The scenario as plain data with no secret in it. It still loads as a scenario."""
-    plain = to_plain(scenario)
-    redactor = Redactor(secrets_of(scenario))
-    for section in ("target", "accounts", "session", "watch", "suites"):
-        plain[section] = _mask(plain[section], redactor, sent=False)
-    if dialogues := plain["dialogues"]:
-        _mask_keys(dialogues, ("opening", "templates", "dont_care"), redactor)
-        for rule in dialogues["rules"]:
-            _mask_keys(rule, ("say", "pick", "confirm", "deny"), redactor)
+    plain, redactor = to_plain(scenario), Redactor(secrets)
+    for value in _values_of(scenario, plain):
+        value.holder[value.key] = _masked_value(value, redactor)
     for watch in plain["watch"] or ():
-        watch["match"] = watch["match"] and MASK  # it is part of a process's arguments
+        # It is a part of a process's arguments, which may hold a password.
+        watch["match"] = watch["match"] and MASK
     if scenario.events.webhook:
         plain["events"]["webhook"] = "https://masked.invalid/"
     return plain | {"secrets": []}
 
 
-def _mask_keys(section: dict[str, Any], keys: tuple[str, ...], redactor: Redactor) -> None:
-    section |= {key: redactor.value(section[key]) for key in keys}
+def secrets_in_header(header: str) -> list[str]:
+    """The whole, and its parts: a target may echo only the token after `Bearer`, or one cookie."""
+    if with_scheme := re.fullmatch(r"(?:bearer|basic|token|apikey) +(\S+)", header, re.IGNORECASE):
+        return [header, with_scheme[1]]
+    return [header, *re.findall(r"(?:^|; *)[\w.-]+=([^;=][^;]*)", header)]
 
 
-def _is_secret(key: str, value: Any, sent: bool) -> bool:
-    named = is_credential(key) if sent else key in ("token", "api_key", "client_secret")
-    literal = isinstance(value, str | int) and not isinstance(value, bool)
-    return named and literal and not re.search(r"\{[\w.]+\}", str(value))
-
-
-def _within(value: Any, sent: bool) -> Iterator[str]:
-    """`sent` is true inside headers and bodies, where the names are the user's own."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _within(item, sent)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if key in _STRUCTURE and not sent:
-                continue
-            if _is_secret(key, item, sent):
-                yield from (str(item), *_parts(str(item)))
-            elif key in _URL_KEYS and isinstance(item, str):
-                yield from _in_url(item)
-            else:
-                yield from _within(item, sent or key in _OWN_NAMES)
-
-
-def _mask(value: Any, redactor: Redactor, sent: bool) -> Any:
-    if isinstance(value, list):
-        return [_mask(item, redactor, sent) for item in value]
-    if not isinstance(value, dict):
-        return redactor.value(value) if sent or isinstance(value, str) else value
-    clean: dict[str, Any] = {}
-    for key, item in value.items():
-        if key in _STRUCTURE and not sent:
-            clean[key] = item
-        elif _is_secret(key, item, sent):
-            clean[key] = MASK
-        elif key in ("command", "token_command") and item and not sent:
-            clean[key] = [item[0], *(MASK for _ in item[1:])]
-        elif key in _URL_KEYS and isinstance(item, str) and not sent:
-            start = re.match(r"(\w+://)([^/?]*@)?([^/?]*)", item)
-            login = f"{MASK}@" if start and start[2] else ""
-            host = f"{start[1]}{login}{start[3]}" if start else ""
-            clean[key] = host + redactor.text(item[start.end() if start else 0 :])
-        else:
-            clean[key] = _mask(item, redactor, sent or key in _OWN_NAMES)
-    return clean
-
-
-def _parts(header: str) -> list[str]:
-    """A target may echo only the token after `Bearer`, or one cookie's value."""
-    scheme = re.fullmatch(r"(?:bearer|basic|token|apikey) +(\S+)", header, re.IGNORECASE)
-    return [scheme[1]] if scheme else re.findall(r"(?:^|; *)[\w.-]+=([^;=][^;]*)", header)
-
-
-def _in_query(query: str, wanted: Callable[[str, str], bool]) -> list[str]:
+def values_in_query(query: str) -> list[str]:
     """Each value as it is written and as it is read, with and without + for a space."""
-    pairs = (pair.partition("=")[::2] for pair in query.split("&"))
-    values = [value for name, value in pairs if wanted(name, value)]
+    values = [parameter.partition("=")[2] for parameter in query.split("&")]
     return [read(value) for value in values for read in (str, unquote, unquote_plus)]
 
 
-def _in_arguments(scenario: Scenario) -> Iterator[str]:
-    """An engine may print its own. Switches, short words and files stay, for its traceback."""
-    command = scenario.target.command if isinstance(scenario.target, ProcessTarget) else []
-    for before, argument in pairwise(command):
-        name, _, value = argument.partition("=") if argument[:1] == "-" else (before, "", argument)
-        named = name.startswith("-") and is_credential(name)
-        if named or (len(value) >= 8 and not os.path.exists(scenario.path(value))):
+def _values_of(part: Any, plain: Any, role: Role = Role.SETTING) -> Iterator[_Value]:
+    """Walks a part of the scenario, which knows its keys' roles, beside its plain form."""
+    if isinstance(part, Struct):
+        rules = rules_of(type(part))
+        children = [(key, getattr(part, key), rule.role) for key, rule in rules.items()]
+    else:
+        entries: Any = part.items() if isinstance(part, dict) else enumerate(part)
+        children = [(key, child, role) for key, child in entries]
+    for key, child, child_role in children:
+        if isinstance(child, Struct | dict | list):
+            yield from _values_of(child, plain[key], child_role)
+        elif child is not None:
+            yield _Value(plain, key, child_role)
+
+
+def _masked_value(value: _Value, redactor: Redactor) -> Any:
+    if value.role in (Role.SETTING, Role.DESCRIPTION):
+        return value.content
+    if value.is_credential:
+        return MASK
+    if value.role is Role.COMMAND:
+        is_program = value.key == 0
+        return value.content if is_program else MASK
+    if value.role is Role.URL and (start := _URL_START.match(value.content)):
+        # The host is never masked, since the report names it and the URL must still parse.
+        login = f"{MASK}@" if start["login"] else ""
+        return start["scheme"] + login + start["host"] + redactor.text(value.content[start.end() :])
+    if value.role is Role.URL and value.content.startswith("/"):
+        return "/" + redactor.text(value.content).removeprefix("/")
+    return redactor.value(value.content)
+
+
+def _is_literal(value: object) -> bool:
+    """A value such as `Bearer {token}` only says where a secret will go."""
+    return type(value) in (str, int) and not _PLACEHOLDER.search(str(value))
+
+
+def _secrets_in_arguments(scenario: Scenario) -> Iterator[str]:
+    """An engine may print its own arguments. Switches and files stay, for its traceback."""
+    for previous, argument in pairwise(scenario.target.command_line):
+        if argument.startswith("-"):
+            switch, _, value = argument.partition("=")
+        else:
+            switch, value = previous, argument
+        is_named = switch.startswith("-") and is_credential(switch)
+        is_long = len(value) >= _SHORTEST_SECRET_ARGUMENT
+        if is_named or (is_long and not os.path.exists(scenario.path(value))):
             yield value
 
 
-def _in_url(url: str) -> list[str]:
-    parts = urlsplit(url)
-    found = _in_query(parts.query, lambda name, item: _is_secret(name, item, True))
+def _secrets_in_url(url: str) -> list[str]:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        # A body may have a key called `url` that holds something else.
+        return []
+    found = []
+    for parameter in parts.query.split("&"):
+        name, _, value = parameter.partition("=")
+        if is_credential(name) and _is_literal(value):
+            found += values_in_query(parameter)
     if parts.username or parts.password:
         user, password = unquote(parts.username or ""), unquote(parts.password or "")
         found += [password or user, parts.password or "", basic_credentials(user, password)]
     return found
-
-
-def basic_credentials(user: str, password: str) -> str:
-    return b64encode(f"{user}:{password}".encode()).decode()

@@ -2,65 +2,74 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from loadeval.scenario.base import (
+    Credential,
+    HttpMethod,
+    Name,
+    Role,
+    Seconds,
+    Section,
+    Share,
+    count_given,
+)
+from loadeval.scenario.expressions import JmesPath, Pattern
+from loadeval.scenario.target import check_url
 
-from loadeval.scenario.base import Seconds, Section, Share, check_pattern
-from loadeval.scenario.target import check_path, check_url
+
+def _check_url_or_path(url: str) -> None:
+    """A bare path is on the target's host."""
+    if not url.startswith("/"):
+        check_url(url, "http", "https")
 
 
 class Step(Section, kw_only=True):
     """An untimed HTTP request. `capture` names values of its reply, by JMESPath."""
 
     url: str
-    method: Annotated[str, Meta(pattern="^[A-Za-z]+$")] = "POST"
+    method: HttpMethod = "POST"
     headers: dict[str, str] = {}
     request: Any = None
     body: Literal["json", "form"] = "json"
-    capture: dict[str, str] = {}
+    capture: dict[str, JmesPath] = {}
 
     def __post_init__(self) -> None:
-        if not self.url.startswith("/"):  # or else it is on the target's host
-            check_url(self.url, "http", "https")
-        for path in self.capture.values():
-            check_path(path)
+        _check_url_or_path(self.url)
 
 
 class Verify(Step, kw_only=True):
     """Asks the back end whether the task was done. `slots` reads the values that it holds."""
 
-    method: Annotated[str, Meta(pattern="^[A-Za-z]+$")] = "GET"
-    slots: str | None = None
-    ok: str | None = None
+    method: HttpMethod = "GET"
+    slots: JmesPath | None = None
+    ok: JmesPath | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not (self.slots or self.ok):
             raise ValueError("verify needs slots or ok")
-        for path in filter(None, (self.slots, self.ok)):
-            check_path(path)
 
 
 class OAuth2(Section):
     url: str
     client_id: str
-    client_secret: str
+    client_secret: Credential
     scope: str | None = None
     credentials: Literal["header", "body"] = "header"
 
     def __post_init__(self) -> None:
-        Step(url=self.url)
+        _check_url_or_path(self.url)
 
 
 class Accounts(Section, kw_only=True):
     """Who the users are. What `setup` captures lasts for `lifetime`, or a captured `expires_in`."""
 
-    data: str | None = None
+    data: Name | None = None
     encoding: str | None = None
     secret: list[str] = []
     setup: list[Step] = []
     teardown: list[Step] = []
     oauth2: OAuth2 | None = None
-    token_command: list[str] | None = None
+    token_command: Annotated[list[str], Role.COMMAND] | None = None
     lifetime: Seconds | None = None
 
     def __post_init__(self) -> None:
@@ -78,12 +87,11 @@ class Invariant(Section, kw_only=True):
     """A rule for every reply. `isolated` finds another dialogue's {marker} in it."""
 
     name: str
-    forbid: str | None = None
-    require: str | None = None
+    forbid: Pattern | None = None
+    require: Pattern | None = None
     isolated: bool = False
     allow: Share = 0
 
     def __post_init__(self) -> None:
-        if (self.forbid is not None) + (self.require is not None) + self.isolated != 1:
+        if count_given(self.forbid, self.require) + self.isolated != 1:
             raise ValueError("an invariant needs exactly one of forbid, require and isolated")
-        check_pattern(self.forbid or self.require or "")

@@ -4,23 +4,29 @@ from typing import Literal
 
 from loadeval.core.case import Case
 from loadeval.core.errors import suggest
-from loadeval.scenario.base import Section
+from loadeval.scenario.base import Name, Section, Setting
 
 Format = Literal["jsonl", "table", "rasa", "clinc", "snips", "bio", "conll", "qrels"]
 FIELDS = tuple(field for field in Case.__struct_encode_fields__ if field != "columns")
 
 
 class Source(Section, kw_only=True):
-    data: str
-    format: Format | None = None  # default: told from the file
-    encoding: str | None = None  # default: the scenario's
-    sheet: str | None = None  # of a workbook
-    columns: dict[str, str] = {}  # a case's field: the file's name for it
-    split: str | list[str] | None = None  # of a file that holds several; default: the test ones
-    queries: str | None = None  # for qrels: the table of query ids and texts
-    secret: list[str] = []  # columns whose values are masked in every output
+    data: Name
+    # By default it is told from the file.
+    format: Format | None = None
+    # By default it is the scenario's.
+    encoding: Name | None = None
+    sheet: Name | None = None
+    # For each field of a case, the file's own name for it.
+    columns: dict[str, Setting] = {}
+    # Which splits to read, of a file that holds several. By default the test ones are read.
+    split: Name | list[Name] | None = None
+    # The table of query ids and texts that qrels need.
+    queries: Name | None = None
+    # The values of these columns are masked in every output.
+    secret: list[Name] = []
     # What the audit should assume of every case that does not say so itself.
-    declare: dict[Literal["class", "business", "source"], str] = {}
+    declare: dict[Literal["class", "business", "source"], Name] = {}
 
     def __post_init__(self) -> None:
         for field in self.columns:

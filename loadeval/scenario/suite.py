@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from loadeval.scenario.base import Count, Weight, check_hook
+from loadeval.scenario.base import Count, Name, Setting, Weight, check_hook
+from loadeval.scenario.expressions import JmesPath
 from loadeval.scenario.source import Source
-from loadeval.scenario.target import check_mapping
+from loadeval.scenario.target import check_reply_fields
 
 Function = Literal[
     "intent",
@@ -29,31 +30,37 @@ class Suite(Source, kw_only=True):
     name: Annotated[str, Meta(min_length=1, max_length=100)]
     function: Function
     weight: Weight = 1
-    batch: Count = 1  # texts in each request
+    # How many texts go in each request.
+    batch: Count = 1
     # These three replace the target's.
     url: str | None = None
     request: Any = None
-    reply: dict[str, str] | None = None
+    reply: dict[str, JmesPath] | None = None
 
-    # Besides the reply's flags, what shows that a text was rejected, or found sensitive.
-    reject_intents: list[str] = field(default_factory=lambda: ["nlu_fallback", "fallback", "oos"])
+    # Besides the reply's flags, these show that a text was rejected, or found sensitive.
+    reject_intents: list[Name] = field(default_factory=lambda: ["nlu_fallback", "fallback", "oos"])
     min_confidence: float | None = None
-    sensitive_intents: list[str] = []
-    threshold: float = 0.5  # a reply's score from here up means similar, or sensitive
-    label_threshold: float | None = None  # the same for labels; default: the middle of their range
+    sensitive_intents: list[Name] = []
+    # A reply's score from here up means similar, or sensitive.
+    threshold: float = 0.5
+    # The same for the cases' labels. By default it is the middle of their range.
+    label_threshold: float | None = None
 
-    top_k: Count = 1  # an intent or a relevant item must be among this many
-    cutoff: Count | None = None  # of NDCG
+    # An intent or a relevant item must be among this many.
+    top_k: Count = 1
+    # The cutoff and the gain are those of NDCG.
+    cutoff: Count | None = None
     gain: Literal["linear", "exponential"] = "linear"
     entity_match: Literal["value", "span"] = "value"
-    offsets: Literal["code_points", "utf16", "utf8"] = "code_points"  # how the target counts
+    # What the target counts when it gives an entity's start and end.
+    offsets: Literal["code_points", "utf16", "utf8"] = "code_points"
     tolerance: Annotated[float, Meta(ge=0)] = 0
-    judge: str | None = None
+    judge: Setting | None = None
     perturb: list[Perturbation] = []
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_mapping(self.reply)
+        check_reply_fields(self.reply)
         check_hook(self.judge)
         if self.judge and self.function in ("sensitive", "rejection"):
             raise ValueError(f"function {self.function} reads a flag, so it takes no `judge`")

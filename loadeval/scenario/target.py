@@ -3,47 +3,40 @@
 from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
-import jmespath
 from msgspec import Meta, Struct, field
 
 from loadeval.core.conversation import REPLY_FIELDS
 from loadeval.core.errors import suggest
-from loadeval.scenario.base import Seconds, Section, check_hook
+from loadeval.scenario.base import HttpMethod, Name, Seconds, Section, Setting, check_hook
+from loadeval.scenario.expressions import JmesPath
+from loadeval.scenario.placeholders import placeholders_in
 
 
-def check_path(path: str) -> None:
-    try:
-        jmespath.compile(path)
-    except ValueError as error:
-        cause = str(error).splitlines()[0].removesuffix("for expression:").rstrip(":, ")
-        raise ValueError(f"'{path}' is not a JMESPath expression: {cause}") from None
-
-
-def check_mapping(reply: dict[str, str] | None) -> None:
-    for name, path in (reply or {}).items():
+def check_reply_fields(reply: dict[str, str] | None) -> None:
+    for name in reply or ():
         if name not in REPLY_FIELDS:
             raise ValueError(f"unknown key 'reply.{name}'; {suggest(name, REPLY_FIELDS)}")
-        check_path(path)
 
 
 def check_url(url: str, *schemes: str) -> None:
     """The URL stays out of the message, since it may hold a password."""
     try:
         parts = urlsplit(url)
-        parts.port  # noqa: B018 - raises on a bad port
+        _ = parts.port  # Reading it raises an error if it is no port number.
     except ValueError:
         raise ValueError("url has a bad host or port") from None
     if parts.scheme not in schemes or not parts.hostname:
-        raise ValueError(f"url must start with {' or '.join(f'{s}://' for s in schemes)}HOST")
+        starts = " or ".join(f"{scheme}://" for scheme in schemes)
+        raise ValueError(f"url must start with {starts}HOST")
     if "{" in parts.netloc.rpartition("@")[2]:
         raise ValueError("a placeholder cannot stand in the url's host")
 
 
 class Tls(Section):
     verify: bool = True
-    ca: str | None = None
-    cert: str | None = None
-    key: str | None = None
+    ca: Name | None = None
+    cert: Name | None = None
+    key: Name | None = None
 
 
 class Traits(Struct, frozen=True, kw_only=True):
@@ -63,6 +56,8 @@ class Traits(Struct, frozen=True, kw_only=True):
 
 class BaseTarget(Section, tag_field="kind", kw_only=True):
     traits: ClassVar[Traits] = Traits()
+    # The keys that name a file or folder which a worker reads, and so must reach other hosts.
+    file_keys: ClassVar[tuple[str, ...]] = ()
 
     timeout: Seconds = field(default_factory=lambda: Seconds(10))
     max_reply_bytes: Annotated[int, Meta(ge=1)] = 8 * 1024 * 1024
@@ -80,16 +75,29 @@ class BaseTarget(Section, tag_field="kind", kw_only=True):
         """The URL that load is sent to, for a kind that has one."""
         return None
 
+    @property
+    def command_line(self) -> list[str]:
+        """The user's own command, for a kind that runs one. Its arguments may hold secrets."""
+        return []
+
+    @property
+    def hooks(self) -> list[str]:
+        """Each `module:function` that a worker imports for it."""
+        return []
+
+    def send_login_token(self) -> None:
+        """Arrange for the {token} that a login captures to be sent, if the kind has a usual way."""
+
 
 class MappedTarget(BaseTarget, kw_only=True):
     """A target whose JSON the scenario describes. With no `reply`, fields go by their own names."""
 
     request: Any = None
-    reply: dict[str, str] | None = None
+    reply: dict[str, JmesPath] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_mapping(self.reply)
+        check_reply_fields(self.reply)
 
     @property
     def shows_slots(self) -> bool:
@@ -97,13 +105,15 @@ class MappedTarget(BaseTarget, kw_only=True):
 
 
 class NetworkTarget(MappedTarget, kw_only=True):
+    file_keys: ClassVar[tuple[str, ...]] = ("tls.ca", "tls.cert", "tls.key")
+
     url: str
     headers: dict[str, str] = {}
     tls: Tls = field(default_factory=Tls)
     proxy: str | None = None
     client: Literal["fast", "aiohttp"] = "fast"
     max_connection_age: Seconds | None = None
-    sign: str | None = None
+    sign: Setting | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -116,6 +126,15 @@ class NetworkTarget(MappedTarget, kw_only=True):
     def address(self) -> str:
         return self.url
 
+    @property
+    def hooks(self) -> list[str]:
+        return [self.sign] if self.sign else []
+
+    def send_login_token(self) -> None:
+        has_header = "authorization" in map(str.lower, self.headers)
+        if not has_header and "token" not in placeholders_in(self):
+            self.headers["Authorization"] = "Bearer {token}"
+
     def schemes(self) -> tuple[str, ...]:
         return ("http", "https")
 
@@ -123,17 +142,13 @@ class NetworkTarget(MappedTarget, kw_only=True):
 class EventStream(Section):
     """JMESPath into each server-sent event."""
 
-    text: str
-    end: str | None = None
-    error: str | None = None
-
-    def __post_init__(self) -> None:
-        for path in filter(None, (self.text, self.end, self.error)):
-            check_path(path)
+    text: JmesPath
+    end: JmesPath | None = None
+    error: JmesPath | None = None
 
 
 class HttpTarget(NetworkTarget, tag="http", kw_only=True):
-    method: Annotated[str, Meta(pattern="^[A-Za-z]+$")] = "POST"
+    method: HttpMethod = "POST"
     body: Literal["json", "form"] = "json"
     stream: EventStream | None = None
 
@@ -143,4 +158,4 @@ class DemoTarget(MappedTarget, tag="demo", kw_only=True):
 
     traits = Traits(is_demo=True)
 
-    options: dict[str, str] = {}
+    options: dict[str, Name] = {}

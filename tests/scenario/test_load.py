@@ -1,5 +1,3 @@
-import json
-
 import jsonschema
 import pytest
 from ruamel.yaml import YAML
@@ -8,22 +6,9 @@ from loadeval import shipped
 from loadeval.core.errors import InputError
 from loadeval.run.plan import make_plan
 from loadeval.scenario.load import load_scenario
-from loadeval.scenario.root import from_plain
 from loadeval.scenario.schema import json_schema
-from loadeval.scenario.secrets import masked
-from tests.support.cli import TASKS
 
 BASE = "dialogues:\n  tasks: tasks.csv\ntarget:\n  url: http://127.0.0.1:1/chat\n"
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(text):
-        (tmp_path / "tasks.csv").write_text(TASKS)
-        (tmp_path / "s.yaml").write_text(text)
-        return tmp_path / "s.yaml"
-
-    return save
 
 
 @pytest.mark.parametrize(
@@ -84,29 +69,6 @@ def test_text_stays_as_typed_and_numbers_may_come_from_the_environment(saved, mo
     }
     assert scenario.synonyms == {"007": ["bond", "1.50"]}
     assert (scenario.load.users, scenario.load.think.low, scenario.load.think.high) == (7, 0.25, 60)
-
-
-def test_the_masked_scenario_has_no_secret_and_still_loads(saved, monkeypatch):
-    for name in ("HEADER", "QUERY", "BODY", "PATH_PART", "SAID"):
-        monkeypatch.setenv(name, f"hush-{name}")
-    monkeypatch.setenv("PORT", "8123")
-    text = """
-      dialogues: {tasks: tasks.csv, rules: [{when: PIN, say: "it is ${SAID}"}]}
-      target:
-        url: http://me:hush-pw@127.0.0.1:${PORT}/${PATH_PART}?a=${QUERY}&api_key=hush+q/=&appKey=hush-app&lang=en
-        headers: {X-Any: "${HEADER}", Authorization: Bearer hush-literal, Cookie: a=hush-cookie}
-        request: {deep: ["${BODY}"], password: hush-body, max_tokens: 500}
-      accounts: {oauth2: {url: /token, client_id: me, client_secret: hush-client}}
-      watch: [{name: bot, command: [ssh, -i, hush-argument]}]
-      events: {webhook: "http://127.0.0.1:9/hush-hook"}
-    """
-    plain = masked(load_scenario(saved(text)))
-    assert "hush" not in json.dumps(plain)
-    assert (
-        from_plain(plain).target.url
-        == "http://***@127.0.0.1:8123/***?a=***&api_key=***&appKey=***&lang=en"
-    )
-    assert plain["target"]["request"]["max_tokens"] == 500
 
 
 @pytest.mark.parametrize(

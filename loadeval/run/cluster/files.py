@@ -7,27 +7,21 @@ from loadeval.core.errors import InputError
 from loadeval.run.plan import Plan
 from loadeval.scenario.root import Scenario
 
-MAX_BYTES = 16 * 1024 * 1024
+# The files are sent again to every worker at each start, and held in memory meanwhile.
+MAX_MEGABYTES = 16
 
 
 def pack_files(plan: Plan) -> dict[str, bytes]:
     """By their paths in the worker's folder. It changes the plan's job to name them there."""
-    scenario, plain = plan.scenario, plan.job.scenario
+    scenario = plan.scenario
     paths = {str(path.relative_to(scenario.folder)): path for path in _code(scenario)}
-    target = plain["target"]
-    for section, keys in ((target["tls"], ("ca", "cert", "key")), (target, ("domain",))):
-        for key in keys:
-            if section.get(key):
-                path = scenario.path(section[key]).resolve()
-                section[key] = f".{key}/{path.name}"
-                for file in path.rglob("*.y*ml") if path.is_dir() and key == "domain" else [path]:
-                    paths[f".{key}/{file.relative_to(path.parent)}"] = file
-    plain["folder"] = "."
+    paths |= _move_target_files(plan)
+    plan.job.scenario["folder"] = "."
     try:
-        if sum(path.stat().st_size for path in paths.values()) > MAX_BYTES:
+        if sum(path.stat().st_size for path in paths.values()) > MAX_MEGABYTES * 1024 * 1024:
             largest = max(paths.values(), key=lambda path: path.stat().st_size)
             raise InputError(
-                f"--cluster: the files to send, such as {largest}, exceed {MAX_BYTES >> 20} MB. "
+                f"--cluster: the files to send, such as {largest}, exceed {MAX_MEGABYTES} MB. "
                 "Install large hooks on each host as a package"
             )
         return {name: path.read_bytes() for name, path in paths.items()}
@@ -35,14 +29,34 @@ def pack_files(plan: Plan) -> dict[str, bytes]:
         raise InputError(f"--cluster: cannot send {error.filename}: {error.strerror}") from None
 
 
+def _move_target_files(plan: Plan) -> dict[str, Path]:
+    """Each key's files get a folder of their own, since two may have the same name."""
+    paths = {}
+    for place in plan.scenario.target.file_keys:
+        *parents, key = place.split(".")
+        section = plan.job.scenario["target"]
+        for parent in parents:
+            section = section[parent]
+        if not section[key]:
+            continue
+        path = plan.scenario.path(section[key]).resolve()
+        section[key] = f".{key}/{path.name}"
+        # Workers read only YAML from a folder, which may also hold large trained models.
+        files = list(path.rglob("*.y*ml")) if path.is_dir() else []
+        for file in files or [path]:
+            paths[f".{key}/{file.relative_to(path.parent)}"] = file
+    return paths
+
+
 def _code(scenario: Scenario) -> list[Path]:
     """Hooks' packages, the modules beside them that they may import, and a token script."""
     folder, found = Path(scenario.folder), []
-    hooks = [getattr(scenario.target, "sign", None), getattr(scenario.dialogues, "user", None)]
-    for hook in filter(None, [*hooks, *(suite.judge for suite in scenario.suites)]):
+    for hook in scenario.hooks:
         package = hook.replace(":", ".").partition(".")[0]
         found += [*folder.glob("*.py"), *folder.glob(f"{package}/**/*.py")]
-    for word in (scenario.accounts and scenario.accounts.token_command) or []:
-        if not Path(word).is_absolute() and ".." not in word and os.path.isfile(folder / word):
+    token_command = scenario.accounts.token_command if scenario.accounts else None
+    for word in token_command or ():
+        is_inside_folder = not Path(word).is_absolute() and ".." not in word
+        if is_inside_folder and os.path.isfile(folder / word):
             found.append(folder / word)
     return found
