@@ -2,80 +2,43 @@
 
 import asyncio
 import logging
-import time
-from contextlib import suppress
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from importlib.metadata import version
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
 from loadeval.core.errors import InputError
+from loadeval.core.log import carrying_on, log
+from loadeval.core.tasks import background_tasks
 from loadeval.run.cluster.files import pack_files
 from loadeval.run.link import Link
 from loadeval.run.plan import Plan
 from loadeval.worker.file_limit import raise_file_limit
-from loadeval.worker.protocol import BEAT_S, ORPHANED_S
 
 try:
     from distributed import Client, Security
 
-    from loadeval.run.cluster.relay import POLL_S, Relay
+    from loadeval.run.cluster.relay import Relay
+    from loadeval.run.cluster.remote_link import ANSWER_S, END_S, RemoteLink
 except ImportError:
     raise InputError("--cluster needs Dask: pip install 'loadeval[cluster]'") from None
 
-_ANSWER_S = 10.0  # a host or a scheduler that takes longer is left out
 _TLS = "scenarios carry secrets, so beyond loopback every Dask address must be tls://"
+# Dask's own limit is 512, and each worker holds two connections for the is_whole run.
+_MAX_CONNECTIONS = 100_000
 
 
-class RemoteLink:
-    def __init__(self, host: str, relay: Any) -> None:
-        self.name = f"the worker on {host}"
-        self._relay = relay
-        self._orders: asyncio.Queue[bytes] = asyncio.Queue()
-        self._reports: asyncio.Queue[bytes | None] = asyncio.Queue()
-        self._sent_at = time.monotonic()
-        self._pumps = [asyncio.create_task(pump) for pump in (self._send(), self._receive())]
-        self.ended = asyncio.create_task(self._see_out())
+@dataclass
+class _Host:
+    """A Dask worker."""
 
-    def send(self, frame: bytes) -> None:
-        self._orders.put_nowait(frame)
-
-    async def receive(self) -> bytes | None:
-        return await self._reports.get()
-
-    async def close(self) -> None:
-        """Does not wait for a host that hangs, since the others need their beats meanwhile."""
-        self._pumps[1].cancel()
-
-    async def _send(self) -> None:
-        while True:
-            frames = [await self._orders.get()]
-            frames += [self._orders.get_nowait() for _ in range(self._orders.qsize())]
-            self._sent_at = time.monotonic()
-            await self._relay.send(b"".join(frames))
-
-    async def _receive(self) -> None:
-        while True:
-            for report in await asyncio.wait_for(self._relay.receive(), POLL_S + _ANSWER_S):
-                if report is None:
-                    return
-                self._reports.put_nowait(report)
-
-    async def _see_out(self) -> None:
-        """Returns once the worker can send no more load."""
-        await asyncio.wait(self._pumps, return_when=asyncio.FIRST_COMPLETED)
-        self._reports.put_nowait(None)
-        for pump in self._pumps:
-            pump.cancel()
-        causes = await asyncio.gather(*self._pumps, return_exceptions=True)
-        dropped = any(isinstance(c, OSError) and not isinstance(c, TimeoutError) for c in causes)
-        try:
-            await asyncio.wait_for(self._relay.end(), 1 if dropped else 3)
-        except Exception:
-            # A Dask worker that dies drops its connections, and ours ends with it. One that is
-            # only cut off from us may still reach the target: new workers would add to its load.
-            if not dropped:
-                await asyncio.sleep(self._sent_at + ORPHANED_S + BEAT_S - time.monotonic())
+    address: str
+    threads: int
+    # Why it must not be used, if the user can mend that.
+    problem: str = ""
+    is_silent: bool = False
 
 
 class Cluster:
@@ -90,113 +53,158 @@ class Cluster:
         _check_scheduler(self._address)
         self._plan, self._target_is_local = plan, _is_loopback(target.address)
         self._files = pack_files(plan)
-        raise_file_limit(plan.scenario, plan.most_workers)  # each worker takes two connections
+        # This host holds two connections for each worker, and none for users.
+        raise_file_limit(plan.scenario, plan.most_workers)
         self._client: Any = None
         self._links: list[RemoteLink] = []
-        self._opened = False
+        self._has_opened = False
+        # The links' tasks belong to this group, which lasts from the first `open` until `close`.
+        self._tasks: asyncio.TaskGroup | None = None
+        self._stack = AsyncExitStack()
+        # Dask would print a traceback over the live screen for a loss that is already on record.
         for name in ("distributed", "distributed.client", "tornado.application"):
-            logging.getLogger(name).setLevel(logging.CRITICAL)  # a loss is on record already
+            logging.getLogger(name).setLevel(logging.CRITICAL)
 
     async def open(self, workers: int, most: int) -> list[Link]:
-        await asyncio.gather(*(link.ended for link in self._links))
-        await self.close()  # a new client each time, since the scheduler may have restarted
+        if not self._tasks:
+            self._tasks = await self._stack.enter_async_context(background_tasks())
+        # New workers must not start while old ones may still be sending load.
+        await self._wait_for_links(timeout_s=None)
+        # Each start takes a new client, since the scheduler may have restarted.
+        await self._disconnect()
         hosts = await self._connect()
-        problems = await asyncio.gather(*map(self._problem_with, hosts))
-        problem = next(filter(None, problems), "")
-        if problem and not self._opened:  # a host that joins later must not end a soak
+        async with asyncio.TaskGroup() as checks:
+            for host in hosts:
+                checks.create_task(self._check(host))
+        problem = next((host.problem for host in hosts if host.problem), "")
+        # Only the first start fails on a problem, so that a host that joins cannot end a soak.
+        if problem and not self._has_opened:
             raise InputError(f"--cluster: {problem}")
-        usable = [host for host, found in zip(hosts, problems, strict=True) if found == ""]
-        auto = self._plan.scenario.load.workers == "auto"
-        places = sorted(
-            (number, host)
-            for host in usable
-            for number in range(max(1, hosts[host]["nthreads"] - 1) if auto else workers)
-        )[:most]
-        started = await asyncio.gather(*(self._start(host) for _, host in places))
-        self._links = [link for link in started if link]
-        silent = {host for host, found in zip(hosts, problems, strict=True) if found is None}
-        silent |= {host for (_, host), link in zip(places, started, strict=True) if not link}
-        left_out = f"no worker could be started on {', '.join(sorted(silent))}" if silent else ""
+        if problem:
+            log.warning("A host is left out: %s.", problem)
+        self._links = await self._start_all(self._place_workers(hosts, workers)[:most])
+        silent = sorted(host.address for host in hosts if host.is_silent)
+        left_out = f"no worker could be started on {', '.join(silent)}" if silent else ""
         if not self._links:
             cause = left_out or problem or f"the scheduler at {self._address} has no workers"
             raise InputError(f"--cluster: {cause}")
         if left_out:
             self._plan.notes.append(f"--cluster: {left_out}; the other hosts send its share")
-        self._opened = True
+        self._has_opened = True
         return [*self._links]
 
     async def close(self) -> None:
-        for link in self._links:
-            await link.close()
-        if self._links:
-            await asyncio.wait([link.ended for link in self._links], timeout=4)
-        client, self._client, self._links = self._client, None, []
-        if client:
-            with suppress(Exception):
-                await asyncio.wait_for(client.close(), 3)
+        async with self._stack:
+            self._tasks = None
+            for link in self._links:
+                await link.close()
+            # A worker on a host that does not answer stops by itself, so it is not waited for.
+            await self._wait_for_links(timeout_s=END_S + 1)
+            await self._disconnect()
 
-    async def _connect(self) -> dict[str, Any]:
-        """What the scheduler knows of each Dask worker, by its address."""
+    async def _wait_for_links(self, timeout_s: float | None) -> None:
+        if self._links:
+            await asyncio.wait([link.ended for link in self._links], timeout=timeout_s)
+        self._links = []
+
+    async def _disconnect(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            with carrying_on("close the connection to the Dask scheduler", Exception):
+                await asyncio.wait_for(client.close(), END_S)
+
+    async def _connect(self) -> list[_Host]:
         try:
             self._client = Client(  # type: ignore[no-untyped-call]
                 self._address,
                 asynchronous=True,
-                timeout=_ANSWER_S / 2,
-                direct_to_workers=True,  # through the scheduler, each call opens a connection
-                connection_limit=100_000,
+                # Dask gives up first, because its error names the cause and a timeout does not.
+                timeout=ANSWER_S / 2,
+                # Through the scheduler, each call would open a new connection.
+                direct_to_workers=True,
+                connection_limit=_MAX_CONNECTIONS,
             )
-            async with asyncio.timeout(_ANSWER_S):
+            async with asyncio.timeout(ANSWER_S):
                 await self._client
-                return dict((await self._client.scheduler.identity())["workers"])
+                workers = (await self._client.scheduler.identity())["workers"]
         except Exception as error:
             cause = str(error.__cause__ or error).rpartition(">: ")[2] or "no answer"
             raise InputError(f"--cluster: cannot reach {self._address}: {cause}") from None
+        return [_Host(address, worker["nthreads"]) for address, worker in workers.items()]
 
-    async def _problem_with(self, host: str) -> str | None:
-        """Why this Dask worker must not be used, if so. None where it does not answer."""
-        remote = not (_is_loopback(host) and _is_loopback(self._address))
-        if remote and not host.startswith("tls://"):
-            return f"a Dask worker listens at {host}; {_TLS}"
-        if remote and self._target_is_local:
-            return (
-                f"the target's url is on loopback, which is another machine for {host}. "
+    async def _check(self, host: _Host) -> None:
+        address = host.address
+        is_remote = not (_is_loopback(address) and _is_loopback(self._address))
+        if is_remote and not address.startswith("tls://"):
+            host.problem = f"a Dask worker listens at {address}; {_TLS}"
+        elif is_remote and self._target_is_local:
+            host.problem = (
+                f"the target's url is on loopback, which is another machine for {address}. "
                 "Give an address that every host can reach"
             )
-        asking = self._client.run(version, "loadeval", workers=[host], on_error="return")
-        try:
-            theirs, ours = (await asyncio.wait_for(asking, _ANSWER_S))[host], version("loadeval")
-        except Exception:
-            return None
-        if isinstance(theirs, ImportError):
-            return f"{host} lacks loadeval; install version {ours} beside Dask there"
-        if not isinstance(theirs, str):
-            return None
-        return "" if theirs == ours else f"{host} has loadeval {theirs}, and this host has {ours}"
+        else:
+            await self._check_version(host)
 
-    async def _start(self, host: str) -> RemoteLink | None:
+    async def _check_version(self, host: _Host) -> None:
+        address, ours = host.address, version("loadeval")
         try:
-            async with asyncio.timeout(_ANSWER_S):
-                relay = await self._client.submit(Relay, actor=True, workers=[host])
+            asking = self._client.run(version, "loadeval", workers=[address], on_error="return")
+            theirs = (await asyncio.wait_for(asking, ANSWER_S))[address]
+        except Exception as error:
+            theirs = error
+        if isinstance(theirs, ImportError):
+            host.problem = f"{address} lacks loadeval; install version {ours} beside Dask there"
+        elif not isinstance(theirs, str):
+            log.warning("%s did not give its version: %r", address, theirs)
+            host.is_silent = True
+        elif theirs != ours:
+            host.problem = f"{address} has loadeval {theirs}, and this host has {ours}"
+
+    def _place_workers(self, hosts: list[_Host], workers_each: int) -> list[_Host]:
+        """The host of each worker. Hosts take turns, so that the list can be cut short evenly."""
+        is_auto = self._plan.scenario.load.workers == "auto"
+        places = []
+        for host in hosts:
+            if not host.problem and not host.is_silent:
+                # One thread is left for Dask itself.
+                count = max(1, host.threads - 1) if is_auto else workers_each
+                places += [(turn, host) for turn in range(count)]
+        places.sort(key=lambda place: (place[0], place[1].address))
+        return [host for _, host in places]
+
+    async def _start_all(self, places: list[_Host]) -> list[RemoteLink]:
+        async with asyncio.TaskGroup() as group:
+            starts = [group.create_task(self._start(host)) for host in places]
+        return [link for start in starts if (link := start.result())]
+
+    async def _start(self, host: _Host) -> RemoteLink | None:
+        assert self._tasks
+        try:
+            async with asyncio.timeout(ANSWER_S):
+                relay = await self._client.submit(Relay, actor=True, workers=[host.address])
                 await relay.start(self._files)
         except Exception:
+            log.warning("Could not start a worker on %s.", host.address, exc_info=True)
+            host.is_silent = True
             return None
-        return RemoteLink(host, relay)
+        return RemoteLink(host.address, relay, self._tasks)
 
 
 def _is_loopback(url: str) -> bool:
     host = urlsplit(url).hostname or ""
-    with suppress(ValueError):
+    try:
         return ip_address(host).is_loopback
-    return host == "localhost"
+    except ValueError:
+        return host == "localhost"
 
 
 def _check_scheduler(address: str) -> None:
     try:
         parts = urlsplit(address)
-        whole = parts.scheme in ("tcp", "tls") and parts.hostname and parts.port
+        is_whole = parts.scheme in ("tcp", "tls") and parts.hostname and parts.port
     except ValueError:
-        whole = False
-    if not whole:
+        is_whole = False
+    if not is_whole:
         raise InputError("--cluster: give the scheduler's address, such as tls://10.0.0.1:8786")
     if parts.scheme == "tcp" and not _is_loopback(address):
         raise InputError(f"--cluster: {_TLS}")

@@ -11,8 +11,11 @@ from distributed import get_worker
 from loadeval.run.link import LocalLink
 from loadeval.worker.protocol import ORPHANED_S
 
-POLL_S = 5.0  # `receive` answers within this, so that silence means a lost host
-_FORGOTTEN_S = ORPHANED_S + 5  # under load, the worker has stopped by itself before this
+# `receive` answers within this time, even with no reports, so that silence means a lost host.
+POLL_S = 5.0
+# A worker that nobody has asked after for this long is ended. Under load, it has stopped by
+# itself before then.
+_FORGOTTEN_S = ORPHANED_S + 5
 
 
 class Relay:
@@ -20,7 +23,7 @@ class Relay:
 
     async def start(self, files: dict[str, bytes]) -> None:
         self._reports: list[bytes | None] = []
-        self._news = asyncio.Event()
+        self._has_reports = asyncio.Event()
         # Dask clears its own scratch space of what a killed worker left there.
         folder = tempfile.mkdtemp(prefix="loadeval-", dir=get_worker().local_directory)
         try:
@@ -28,12 +31,15 @@ class Relay:
                 path = Path(folder, name)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-                path.chmod(0o700)  # it may be a token command
+                # Any of the files may be the script that `token_command` runs.
+                path.chmod(0o700)
             self._link = await LocalLink.start(folder)
         except OSError:
             shutil.rmtree(folder)
             raise
         self._watchdog = asyncio.timeout(_FORGOTTEN_S)
+        # The task outlives this call, and Dask makes each call from a different task, so no task
+        # group can span it. The actor owns it: `end` awaits it and hands on its failure.
         self._relaying = asyncio.create_task(self._relay(folder))
 
     async def send(self, frames: bytes) -> None:
@@ -41,11 +47,13 @@ class Relay:
 
     async def receive(self) -> list[bytes | None]:
         """The reports since the last call. None comes last, once the worker is gone."""
-        with suppress(RuntimeError):  # the worker has ended
+        # The watchdog refuses to be put off once the worker has ended.
+        with suppress(RuntimeError):
             self._watchdog.reschedule(asyncio.get_running_loop().time() + _FORGOTTEN_S)
+        # Having no reports to give is no failure.
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._news.wait(), POLL_S)
-        self._news.clear()
+            await asyncio.wait_for(self._has_reports.wait(), POLL_S)
+        self._has_reports.clear()
         reports, self._reports = self._reports, []
         return reports
 
@@ -55,6 +63,7 @@ class Relay:
 
     async def _relay(self, folder: str) -> None:
         try:
+            # When the watchdog fires, the coordinator is gone and there is nobody to tell.
             with suppress(TimeoutError):
                 async with self._watchdog:
                     while (report := await self._link.receive()) is not None:
@@ -66,4 +75,4 @@ class Relay:
 
     def _pass_on(self, report: bytes | None) -> None:
         self._reports.append(report)
-        self._news.set()
+        self._has_reports.set()

@@ -121,7 +121,6 @@ def test_another_version_or_no_worker_is_refused(alone, tmp_path):
     ],
 )
 def test_refusals(tmp_path, target, address, message):
-
     port = free_port()
     url = None if "kind" in target else f"http://127.0.0.1:{port}"
     plan = make_plan(write_scenario(tmp_path, url, target=target), "run", 1.0, {})
