@@ -22,10 +22,10 @@ class TurnError(Exception):
 UNREACHABLE = frozenset({"refused", "connect", "dns", "tls", "closed"})
 # The turn ran out of time. These enter the latency histogram at the time waited.
 OVERDUE = frozenset({"timeout", "dropped"})
-# The tester ran out of file descriptors or ports: never the target's fault.
+# The tester ran out of file descriptors or ports, which is never the target's fault.
 TESTER_LIMIT = "tester_limit"
 UNANSWERED = UNREACHABLE | OVERDUE | {TESTER_LIMIT}
-# The target answered, badly. So do http_503 and the like.
+# The target answered, but badly. The kinds named after a status, such as http_503, belong here too.
 BAD_ANSWERS = (
     "rate_limited",
     "protocol",
@@ -35,11 +35,15 @@ BAD_ANSWERS = (
     "target_error",
     "setup",
 )
+# A longer list of choices would bury the error that it belongs to.
+_MOST_CHOICES = 30
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
     """The end of an error message: the nearest valid name, or else the choices."""
     names = list(valid)
+    if not names:
+        return "there are none"
     if nearest := get_close_matches(name.casefold(), names, n=1):
         return f"did you mean '{nearest[0]}'?"
-    return "choose from " + ", ".join(names[:30]) if names else "there are none"
+    return "choose from " + ", ".join(names[:_MOST_CHOICES])

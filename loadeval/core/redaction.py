@@ -8,12 +8,19 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 MASK = "***"
-_START = 3  # secrets are found by their first characters; shorter ones cannot be told from words
-_WORD = 8  # shorter secrets are masked only as whole words
-_STUMP = 16  # this much of a longer secret is enough: a target or a label may cut it short
-_REMEMBERED = 50_000
-_TOKEN = re.compile(r"[\w.~+/=%-]*").match
-_NEEDS_ESCAPES = re.compile(r"[^A-Za-z0-9._~-]").search
+_CUT = "…"
+# Secrets are found by this many first characters. A shorter one cannot be told from a word.
+_START_LENGTH = 3
+# A shorter secret is masked only as a whole word, or `test` would be masked inside `latest`.
+_ANYWHERE_LENGTH = 8
+# This much of a longer secret is enough to mask, since a target or a label may cut it short.
+_PREFIX_LENGTH = 16
+# Cookies and tokens never stop coming, so each pool keeps only this many forms of the latest.
+_POOL_SIZE = 50_000
+# A reply may be nested without limit, and Python's stack may not.
+_MAX_DEPTH = 30
+_rest_of_token = re.compile(r"[\w.~+/=%-]*").match
+_needs_escapes = re.compile(r"[^A-Za-z0-9._~-]").search
 
 
 class Redactor:
@@ -21,10 +28,10 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._fixed = {form for secret in secrets for form in _forms(secret)}
-        # Cookies and tokens never stop coming, so only the latest are kept.
+        # Each pool holds its forms twice: in a set to look them up, and in the order they came.
         self._recent: dict[str, tuple[set[str], deque[str]]] = {}
         self._allowed: set[str] = set()
-        self._starts = {form[:_START] for form in self._fixed}
+        self._starts = {form[:_START_LENGTH] for form in self._fixed}
         self._lengths = {len(form) for form in self._fixed}
 
     def __bool__(self) -> bool:
@@ -41,33 +48,38 @@ class Redactor:
             if form not in held:
                 held.add(form)
                 order.append(form)
-                self._starts.add(form[:_START])
+                self._starts.add(form[:_START_LENGTH])
                 self._lengths.add(len(form))
-                if len(order) > _REMEMBERED:
+                if len(order) > _POOL_SIZE:
                     held.remove(order.popleft())
 
     def text(self, text: str, limit: int | None = None) -> str:
         """Cuts at `limit` only after masking, so that no secret is left in part."""
         end = len(text) if limit is None else min(limit, len(text))
-        pieces, kept = [], 0
+        pieces, done_to = [], 0
         if self._lengths and text not in self._allowed:
             lowered = _lower(text[: end + max(self._lengths) + 1])
             for at in range(end):
-                if lowered[at : at + _START] in self._starts and (size := self._match(lowered, at)):
-                    if at >= kept:
-                        pieces += [text[kept:at], MASK]
-                    rest = _TOKEN(text, at + size) if size == _STUMP else None
-                    kept = max(kept, rest.end() if rest else at + size)
-        return "".join(pieces) + text[kept:end] + ("…" if max(kept, end) < len(text) else "")
+                if lowered[at : at + _START_LENGTH] not in self._starts:
+                    continue
+                if length := self._secret_length(lowered, at):
+                    # Secrets that overlap share one mask.
+                    if at >= done_to:
+                        pieces += [text[done_to:at], MASK]
+                    # What follows a prefix is probably more of the same secret.
+                    rest = _rest_of_token(text, at + length) if length == _PREFIX_LENGTH else None
+                    done_to = max(done_to, rest.end() if rest else at + length)
+        is_cut = max(done_to, end) < len(text)
+        return "".join(pieces) + text[done_to:end] + (_CUT if is_cut else "")
 
-    def value(self, value: Any, limit: int | None = None, depth: int = 30) -> Any:
+    def value(self, value: Any, limit: int | None = None, depth: int = _MAX_DEPTH) -> Any:
         """The same for any JSON value."""
         if isinstance(value, str):
             return self.text(value, limit)
         if type(value) is int and self.text(str(value)) == MASK:
             return MASK
         if not depth:
-            return "…"
+            return _CUT
         if isinstance(value, dict):
             pairs = list(value.items())[:limit]
             return {self.text(str(k), limit): self.value(v, limit, depth - 1) for k, v in pairs}
@@ -75,30 +87,34 @@ class Redactor:
             return [self.value(item, limit, depth - 1) for item in value[:limit]]
         return value
 
-    def _match(self, text: str, at: int) -> int:
+    def _secret_length(self, text: str, at: int) -> int:
+        """Of the longest secret that starts there, or 0."""
         pools = [self._fixed, *(held for held, _ in self._recent.values())]
-        for size in sorted(self._lengths, reverse=True):
-            piece = text[at : at + size]
-            if len(piece) == size and any(piece in pool for pool in pools):
-                around = text[max(at - 1, 0) : at] + text[at + size : at + size + 1]
-                if size >= _WORD or not re.search("[a-z0-9]", around):
-                    return size
+        for length in sorted(self._lengths, reverse=True):
+            piece = text[at : at + length]
+            if len(piece) == length and any(piece in pool for pool in pools):
+                neighbours = text[max(at - 1, 0) : at] + text[at + length : at + length + 1]
+                if length >= _ANYWHERE_LENGTH or not re.search("[a-z0-9]", neighbours):
+                    return length
         return 0
 
 
 def _lower(text: str) -> str:
-    return text.replace("İ", "i").lower()  # the one letter whose lower case is longer
+    """Keeps every position. İ is the one letter whose lower case is two characters long."""
+    return text.replace("İ", "i").lower()
 
 
 def _forms(secret: str) -> Iterable[str]:
-    if len(secret) < _START:
+    """The ways in which a target may echo it, in lower case."""
+    if len(secret) < _START_LENGTH:
         return ()
-    if not _NEEDS_ESCAPES(secret):
-        return secret.lower(), secret[:_STUMP].lower()
+    if not _needs_escapes(secret):
+        return secret.lower(), secret[:_PREFIX_LENGTH].lower()
     escaped = json.dumps(secret)[1:-1]
     forms = [secret, escaped, escaped.replace("/", "\\/")]
-    if "://" not in secret:  # a URL's start is only its host
-        forms.append(secret[:_STUMP])
+    # The prefix of a URL is only its host, which is no secret.
+    if "://" not in secret:
+        forms.append(secret[:_PREFIX_LENGTH])
     forms.append(json.dumps(secret, ensure_ascii=False)[1:-1])
     raw = secret.encode(errors="replace")
     return {_lower(form) for form in (*forms, quote(raw), quote(raw, ""), quote_plus(raw))}

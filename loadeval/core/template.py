@@ -12,7 +12,7 @@ from loadeval.core.errors import InputError, suggest
 
 Getter = Callable[[Conversation], Any]
 # Any other brace is text, so GraphQL and JSON inside a string need no escapes. {{name}} is {name}.
-_HOLE = re.compile(r"\{(\{)?(\w+(?:\.[^{}\n]+)?)\}(?(1)\})")
+_PLACEHOLDER = re.compile(r"\{(\{)?(\w+(?:\.[^{}\n]+)?)\}(?(1)\})")
 _ATTRIBUTES = {
     "session": "session",
     "user": "user",
@@ -26,7 +26,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def names_in(template: str) -> list[str]:
-    return [name for escaped, name in _HOLE.findall(template) if not escaped]
+    return [name for escaped, name in _PLACEHOLDER.findall(template) if not escaped]
 
 
 class Placeholders:
@@ -34,7 +34,8 @@ class Placeholders:
 
     def __init__(self, captured: Collection[str] = (), columns: Collection[str] = ()) -> None:
         self._captured = captured
-        self._columns = {name.casefold(): name for name in columns}  # the task's, by bare name
+        # A task's columns may be named bare, as {food}, and in any letter case.
+        self._columns = {name.casefold(): name for name in columns}
 
     def column(self, name: str) -> str | None:
         """The task's column that a placeholder stands for, if any."""
@@ -42,8 +43,8 @@ class Placeholders:
 
     def getter(self, name: str, place: str) -> Getter:
         table, _, column = name.partition(".")
-        if own := self.column(name):
-            return _cell("task", own)
+        if task_column := self.column(name):
+            return _cell("task", task_column)
         if name in self._captured:
             return _cell("captured", name)
         if name in _ATTRIBUTES:
@@ -55,12 +56,16 @@ class Placeholders:
 
     def text(self, template: str, place: str, escape: Callable[[str], str] = str) -> Getter | str:
         """A function of the conversation, or the text itself where it has no placeholder."""
-        pieces = _HOLE.split(template)
+        # The text is turned once into a layout for `%`, which is the fastest way to fill it in.
+        # Splitting gives the first text, then for each placeholder its escape, name and next text.
+        pieces = _PLACEHOLDER.split(template)
         layout, getters = pieces[0].replace("%", "%%"), []
         for escaped, name, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-            if not escaped:
+            if escaped:
+                layout += "{" + name.replace("%", "%%") + "}"
+            else:
                 getters.append(self.getter(name, place))
-            layout += f"{{{name.replace('%', '%%')}}}" if escaped else "%s"
+                layout += "%s"
             layout += after.replace("%", "%%")
         if not getters:
             return layout % ()
@@ -81,7 +86,9 @@ def _cell(table: str, key: str) -> Getter:
 
 
 def as_text(value: Any) -> str:
-    return value if type(value) is str else "" if value is None else _encode(value).decode()
+    if type(value) is str:
+        return value
+    return "" if value is None else _encode(value).decode()
 
 
 def fill(text: Getter | str, conversation: Conversation) -> str:
@@ -95,27 +102,31 @@ class Body:
     """
 
     def __init__(self, template: Any, placeholders: Placeholders, place: str) -> None:
-        self._holes: list[tuple[Any, Any, Getter]] = []
+        # Each entry is a container, a key in it, and how to get the value that goes there.
+        self._fillings: list[tuple[Any, Any, Getter]] = []
+        # The document is copied, and put in a list so that its root has a container as well.
         self._root = [msgspec.json.decode(_encode(template))]
-        self._find_holes(self._root, 0, placeholders, place)
+        self._find_placeholders(self._root, 0, placeholders, place)
 
-    def _find_holes(self, parent: Any, key: Any, placeholders: Placeholders, place: str) -> None:
+    def _find_placeholders(
+        self, parent: Any, key: Any, placeholders: Placeholders, place: str
+    ) -> None:
         value = parent[key]
         if isinstance(value, dict | list):
             for child in list(value) if isinstance(value, dict) else range(len(value)):
-                self._find_holes(value, child, placeholders, place)
+                self._find_placeholders(value, child, placeholders, place)
         elif isinstance(value, str):
-            whole = _HOLE.fullmatch(value)
+            whole = _PLACEHOLDER.fullmatch(value)
             if whole and not whole[1]:
-                self._holes.append((parent, key, placeholders.getter(whole[2], place)))
+                self._fillings.append((parent, key, placeholders.getter(whole[2], place)))
             elif isinstance(text := placeholders.text(value, place), str):
                 parent[key] = text
             else:
-                self._holes.append((parent, key, text))
+                self._fillings.append((parent, key, text))
 
     def document(self, conversation: Conversation) -> Any:
         """The filled document. The next call overwrites it."""
-        for parent, key, get in self._holes:
+        for parent, key, get in self._fillings:
             parent[key] = get(conversation)
         return self._root[0]
 
