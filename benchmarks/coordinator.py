@@ -21,40 +21,46 @@ SIZES = (2, 200)
 USERS_EACH = 64
 
 
-class Mirrors:
-    """Stands in for the class LocalLink on the Dask worker."""
+class SimulatedLinks:
+    """Stands in for the class LocalLink on the Dask worker. It starts only one real worker."""
 
     def __init__(self):
         self.all, self.trying = [], None
 
     async def start(self, folder):
-        self.all.append(mirror := Mirror(self))
+        self.all.append(link := SimulatedLink(self))
         if len(self.all) == 1:
             self.real = await LocalLink.start(folder)
+            # This ends when the real worker does.
             self.copying = asyncio.create_task(self._copy())
-        return mirror
+        return link
 
     async def _copy(self):
         while (report := await self.real.receive()) is not None:
-            for mirror in [self.trying] if type(decode_report(report)) is Tried else self.all:
-                mirror.reports.put_nowait(report)
-        for mirror in self.all:
-            mirror.reports.put_nowait(None)
+            # Only the worker that was asked for the trial may report on it.
+            is_trial = type(decode_report(report)) is Tried
+            for link in [self.trying] if is_trial else self.all:
+                link.reports.put_nowait(report)
+        for link in self.all:
+            link.reports.put_nowait(None)
 
 
-class Mirror:
-    def __init__(self, mirrors):
-        self.mirrors, self.reports = mirrors, asyncio.Queue()
+class SimulatedLink:
+    """A link that hands on the real worker's reports as if they were its own."""
+
+    def __init__(self, links):
+        self.links, self.reports = links, asyncio.Queue()
         self.receive = self.reports.get
 
     def send(self, frames):
-        if trial := frame(Try()) in frames:
-            self.mirrors.trying = self
-        if trial or self is self.mirrors.all[0]:
-            self.mirrors.real.send(frames)
+        trial = frame(Try()) in frames
+        if trial:
+            self.links.trying = self
+        if trial or self is self.links.all[0]:
+            self.links.real.send(frames)
 
     async def close(self):
-        await self.mirrors.real.close()
+        await self.links.real.close()
 
 
 def _cost(address, server, workers, seconds):
@@ -62,13 +68,14 @@ def _cost(address, server, workers, seconds):
     env = {f"{tls}CA_FILE": str(server.ca), f"{tls}CLIENT__CERT": str(server.pem)}
     with (
         tempfile.TemporaryDirectory() as name,
-        patch("loadeval.run.cluster.relay.LocalLink", Mirrors()),
+        patch("loadeval.run.cluster.relay.LocalLink", SimulatedLinks()),
     ):
         folder = Path(name)
         write_scenario(folder, Case("", path="/varied", users=workers * USERS_EACH), server)
         server.count(reset=True)
         options = ["--duration", f"{seconds + 2}s", "--workers", workers, "--out", "out"]
         process = start(folder, "loadeval", ["run", "--cluster", address, *options], env)
+        # Starting up is not measured, so wait until every real user has had a few turns.
         while server.count()["turns"] < 4 * USERS_EACH and process.poll() is None:
             time.sleep(0.05)
         before_s = usage(process)[0]

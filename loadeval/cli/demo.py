@@ -1,7 +1,7 @@
 """The commands: demo and init."""
 
 import inspect
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -13,7 +13,7 @@ app = typer.Typer()
 def demo(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
-    **switches: Any,
+    **switches: object,
 ) -> None:
     """Serve the built-in bot, which books restaurants in English and Chinese."""
     from loadeval.demo.bot import serve
@@ -23,19 +23,21 @@ def demo(
 
 
 def _with_switches(signature: inspect.Signature) -> inspect.Signature:
-    """Typer reads a command's options from its signature: put one there for each switch."""
+    """Typer reads a command's options from its signature, so put one there for each switch."""
     *parameters, _ = signature.parameters.values()
     for name, annotation in Switches.__annotations__.items():
-        about, flag = annotation.__metadata__[-1], annotation.__origin__ is bool
+        # Each switch's last annotation holds its help. Its value is parsed by `read_switches`.
+        about = annotation.__metadata__[-1]
+        is_flag = annotation.__origin__ is bool
         option = typer.Option(
-            False if flag else None,
+            False if is_flag else None,
             "--" + name.replace("_", "-"),
             metavar=about.title,
             help=about.description,
         )
         kind = inspect.Parameter.KEYWORD_ONLY
         parameters.append(
-            inspect.Parameter(name, kind, default=option, annotation=bool if flag else str)
+            inspect.Parameter(name, kind, default=option, annotation=bool if is_flag else str)
         )
     return signature.replace(parameters=parameters)
 

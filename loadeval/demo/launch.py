@@ -23,7 +23,8 @@ class DemoBot:
         return self.process.pid
 
     def stop(self) -> None:
-        with self.process:  # closes the pipes and waits
+        # Leaving the block closes the pipes and waits for the process.
+        with self.process:
             self.process.kill()
 
 
@@ -33,12 +34,13 @@ def start_demo(options: Mapping[str, object], folder: str) -> DemoBot:
     if tasks := read_switches(options).tasks:
         options["tasks"] = str(Path(folder, Path(tasks).expanduser()))
     process = subprocess.Popen(
-        # -P: a json.py in the user's folder must not stand in for the real one.
+        # With -P, a json.py in the user's folder cannot stand in for the real one.
         [sys.executable, "-P", "-m", __name__, json.dumps(options)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        start_new_session=True,  # Ctrl-C is for the tester, which then stops the bot
+        # Ctrl-C must reach only the tester, which stops the bot after its last turn.
+        start_new_session=True,
     )
     assert process.stdout
     bot = DemoBot("", process)
@@ -58,6 +60,7 @@ def _follow_parent() -> None:
 
 def _main() -> None:
     threading.Thread(target=_follow_parent, daemon=True).start()
+    # The tester imports this module too, and has no use for the bot's server.
     from loadeval.demo.bot import serve
 
     try:

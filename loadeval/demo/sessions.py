@@ -1,18 +1,19 @@
 """What the bot remembers of each customer, in memory that stays flat."""
 
 from collections import OrderedDict
-from typing import Any
 
 from msgspec import Struct
 
 
 class Session(Struct, gc=False):
     id: str
-    values: list[Any]  # by slot, in the bot's order
+    # The value of each slot, in the bot's order.
+    values: list[str | None]
     reference: str = ""
     asked: str | None = None
     chinese: bool = False
-    state: bytes = b""  # of the understanding functions, as JSON: a fraction of a dict's size
+    # The understanding functions' `Memory`. As JSON it takes a fraction of a dict's size.
+    memory: bytes = b""
 
 
 class Sessions:
@@ -25,9 +26,10 @@ class Sessions:
         self.opened = 0
         self._slots = slots
         self._table: OrderedDict[str, Session] = OrderedDict()
-        for number in range(size):  # blanks, as large as real sessions
+        # Each blank takes as much memory as a real session with its id, reference and memory.
+        for number in range(size):
             key = f"\0{number:035}"
-            self._table[key] = Session(key, [None] * slots, f"{number:020}", state=bytes(80))
+            self._table[key] = Session(key, [None] * slots, f"{number:020}", memory=bytes(80))
 
     def open(self, key: str) -> Session:
         if session := self._table.get(key):

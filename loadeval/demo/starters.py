@@ -24,10 +24,9 @@ def write_starter(kind: str, folder: Path) -> str:
         files[_SCENARIO] = _SCHEMA_LINE + files[_SCENARIO].removeprefix(_SCHEMA_LINE)
         if not os.path.lexists(folder / _SCHEMA):
             files[_SCHEMA] = json.dumps(json_schema(), indent=1).encode()
-        edit = (
-            f"point {_SCENARIO} at your system, then: " if b"\n  url:" in files[_SCENARIO] else ""
-        )
-        advice = f"Next: {edit}loadeval check\nThen: loadeval soak --duration 30s"
+        has_url = b"\n  url:" in files[_SCENARIO]
+        first_step = f"point {_SCENARIO} at your system, then: " if has_url else ""
+        advice = f"Next: {first_step}loadeval check\nThen: loadeval soak --duration 30s"
     else:
         raise InputError(f"no starter '{kind}'; {suggest(kind, [*kinds, 'grafana'])}")
     if taken := [name for name in files if os.path.lexists(folder / name)]:

@@ -9,7 +9,7 @@ from msgspec import Meta, field
 from loadeval.core.errors import InputError, suggest
 from loadeval.scenario.base import Seconds, Section, Share, Span
 
-Pace = Annotated[float, Meta(ge=0, le=10_000)]
+PerSecond = Annotated[float, Meta(ge=0, le=10_000)]
 
 
 def _help(metavar: str, text: str) -> Meta:
@@ -34,8 +34,8 @@ class Switches(Section, kw_only=True, rename="kebab"):
     crosstalk: Annotated[
         int, Meta(ge=0), _help("N", "Once in N turns, give away another customer's reference.")
     ] = 0
-    leak_memory: Annotated[Pace, _help("MB", "Leak this many megabytes a second.")] = 0
-    leak_handles: Annotated[Pace, _help("N", "Leak this many handles a second.")] = 0
+    leak_memory: Annotated[PerSecond, _help("MB", "Leak this many megabytes a second.")] = 0
+    leak_handles: Annotated[PerSecond, _help("N", "Leak this many handles a second.")] = 0
     slow: Annotated[Seconds, _help("DURATION", "Get this much slower every second.")] = field(
         default_factory=Seconds
     )

@@ -110,7 +110,7 @@ def test_functions_keep_state_by_session_and_can_be_misheard(start):
     assert say(start(mishear="1"), "play some jazz", function="intent")["intent"] == "misheard"
 
 
-def test_it_leaks_at_the_given_pace(start):
+def test_it_leaks_at_the_given_rate(start):
     bot = start(leak_memory="20", leak_handles="100")
     process = psutil.Process(bot.pid)
     rss, handles, began = process.memory_info().rss, process.num_fds(), time.monotonic()
