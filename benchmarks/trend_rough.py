@@ -24,6 +24,7 @@ def collected(rng, times):
 
 
 def healthy(shape, rng, times):
+    """The shapes of the plain family, but no two days or bursts are alike."""
     base = smooth_noise(rng, times, rng.uniform(0.0005, 0.003), 600)
     days = times / DAY + rng.random()
     hour, day = days % 1 * 24, days.astype(int)
@@ -53,22 +54,27 @@ def healthy(shape, rng, times):
 
 
 def leak(kind, rng, times):
+    """A rise in step with the traffic served, which has a daily cycle of its own."""
     traffic = 1 + rng.uniform(0, 0.8) * np.sin(2 * np.pi * (times / DAY + rng.random()))
-    x = np.cumsum(traffic * np.gradient(times)) / WEEK
+    weeks = np.cumsum(traffic * np.gradient(times)) / WEEK
     weekly = rng.choice([0.1, 0.15, 0.25, 0.5, 1.5])
     match kind:
         case "stairs":
-            moments = np.cumsum(rng.gamma(6, 1 / 6, 80)) / (count := rng.integers(7, 25))
+            pauses = rng.gamma(6, 1 / 6, 80)
+            count = rng.integers(7, 25)
+            moments = np.cumsum(pauses) / count
             heights = np.cumsum([0, *rng.uniform(0.7, 1.3, 80)]) / count
-            return weekly * heights[np.searchsorted(moments, x)]
-        case "late":
-            return weekly * np.logaddexp(0, 80 * (x - rng.uniform(0.4, 0.8))) / 80
+            return weekly * heights[np.searchsorted(moments, weeks)]
+        case "late":  # This is a ramp with a rounded corner.
+            return weekly * np.logaddexp(0, 80 * (weeks - rng.uniform(0.4, 0.8))) / 80
         case "quickening":
-            return weekly * np.expm1((bend := rng.uniform(1.5, 5)) * x) / np.expm1(bend)
-    return weekly * x
+            bend = rng.uniform(1.5, 5)
+            return weekly * np.expm1(bend * weeks) / np.expm1(bend)
+    return weekly * weeks
 
 
 def rough_series(shape, kind, rng):
+    """`kind` is a leak, or None. Some samples are lost singly, and some for hours on end."""
     every = rng.choice([10, 60, 300, 900, 3600], p=[0.05, 0.3, 0.35, 0.15, 0.15])
     times = np.arange(0, WEEK, every) + rng.uniform(0, 0.1 * every, int(WEEK / every))
     values = healthy(shape, rng, times)

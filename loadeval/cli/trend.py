@@ -33,11 +33,12 @@ def trend(
     Exit status: 0 all stable, 1 any growing, 3 inconclusive.
     """
     from loadeval.analysis.leaks.judge import Rules, judge
-    from loadeval.analysis.leaks.units import unit_of
+    from loadeval.analysis.leaks.trend import TrendVerdict
+    from loadeval.analysis.leaks.units import DAY, unit_of
     from loadeval.cli.options import read_duration
     from loadeval.core.text import printable
     from loadeval.datasets.timeseries import read_timeseries
-    from loadeval.messages import plain as messages
+    from loadeval.messages import plain
     from loadeval.scenario.root import STANDARD_DAYS
 
     if not 0 <= budget <= 1:
@@ -49,16 +50,23 @@ def trend(
     table = read_timeseries(file, encoding=encoding, sheet=sheet, decimal=decimal)
     trends = {}
     for name, column in table.columns.items():
-        unit = unit_of(name, column.values, column.unit)
-        standard_s = STANDARD_DAYS[mode] * 86400.0
-        rules = Rules(unit, budget, standard_s, warm_up_s, resolution=column.resolution)
+        rules = Rules(
+            unit=unit_of(name, column.values, column.unit),
+            budget=budget,
+            standard_s=STANDARD_DAYS[mode] * DAY,
+            warm_up_s=warm_up_s,
+            resolution=column.resolution,
+        )
         trends[name] = judge(table.times, column.values, rules, (0, table.times[-1]), restarts)
     for name in table.skipped:
         typer.echo(printable(f"not judged, since it holds no numbers: {name}"), err=True)
     if as_json:
-        print(messages.as_json(trends))
+        print(plain.as_json(trends))
     else:
         for name, found in trends.items():
             print(printable(f"{found.verdict:<13} {name}: {found.reason}"))
     verdicts = {found.verdict for found in trends.values()}
-    raise typer.Exit(1 if "growing" in verdicts else 3 if "inconclusive" in verdicts else 0)
+    if TrendVerdict.GROWING in verdicts:
+        raise typer.Exit(1)
+    if TrendVerdict.INCONCLUSIVE in verdicts:
+        raise typer.Exit(3)

@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from loadeval.analysis.leaks.fit import Baseline, Slope
+from loadeval.analysis.leaks.baseline import Baseline, Slope
+from loadeval.analysis.leaks.patterns import steps_up
 from loadeval.analysis.leaks.trend import TrendVerdict
 from loadeval.analysis.leaks.units import DAY, HOUR, Unit, amount_in, slope_in
 from loadeval.analysis.series import Column
@@ -279,7 +280,8 @@ class _Evidence:
     def _unfinished_steps(self) -> int:
         """How many steps it rose in, if the next may be still to come, and otherwise 0."""
         thresholds, rise = self._thresholds, self._whole.rise
-        times, stepped_rise = self._baseline.steps_up(thresholds.least_rise / STEPS_IN_LEAST_RISE)
+        least_step = thresholds.least_rise / STEPS_IN_LEAST_RISE
+        times, stepped_rise = steps_up(self._baseline.times, self._baseline.values, least_step)
         rose_in_steps = len(times) >= MIN_STEPS and rise < MAX_RISE_PER_STEPPED_RISE * stepped_rise
         if not rose_in_steps or rise <= thresholds.stable_rise:
             return 0

@@ -1,7 +1,7 @@
 """Is one resource growing, stable, or is there too little evidence to say?
 
 A restart hands memory back, which would hide a leak. So each life of the process, from one
-restart to the next, is judged alone: `fit.py` reduces its samples to a baseline, and
+restart to the next, is judged alone: `baseline.py` reduces its samples to a baseline, and
 `evidence.py` weighs that baseline's slopes.
 """
 
@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import structs
 
+from loadeval.analysis.leaks.baseline import find_baselines
 from loadeval.analysis.leaks.evidence import INTERVAL_ERRORS, Thresholds, weigh
-from loadeval.analysis.leaks.fit import find_baselines
 from loadeval.analysis.leaks.trend import Trend, TrendVerdict
 from loadeval.analysis.leaks.units import DAY, HOUR, Unit, amount_in
 from loadeval.analysis.series import Column

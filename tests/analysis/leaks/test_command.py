@@ -27,7 +27,7 @@ def trend(path, *options):
 
 
 @pytest.mark.parametrize(
-    "spell",
+    "spelling",
     [
         "%Y-%m-%d %H:%M:%S",
         "%Y-%m-%dT%H:%M:%S.000Z",
@@ -45,10 +45,10 @@ def trend(path, *options):
         lambda at: f"{(at - START) / timedelta(hours=1):g}h",
     ],
 )
-def test_spellings_of_time_in_any_order(write, spell):
+def test_spellings_of_time_in_any_order(write, spelling):
     def cell(hour):
         at = START + timedelta(hours=hour)
-        return at.strftime(spell) if isinstance(spell, str) else spell(at)
+        return at.strftime(spelling) if isinstance(spelling, str) else spelling(at)
 
     table = read_timeseries(write("Time,x", *(f"{cell(hour)},{hour}" for hour in HOURS[::-1])))
     assert table.times == pytest.approx(np.arange(168) * 3600, abs=0.01)

@@ -7,7 +7,9 @@ from scipy import stats
 from benchmarks import trend as benchmark
 from benchmarks.trend_plain import DAY, HOUR, LEAKS, WEEK, wander
 from loadeval.analysis.leaks.judge import Rules, judge
-from loadeval.analysis.leaks.units import MB, Unit, unit_of
+from loadeval.analysis.leaks.units import Unit, amount_in, unit_of
+from loadeval.core.resources import MB
+from loadeval.messages.phrase import render
 from loadeval.messages.plain import as_plain
 
 BYTES = Unit("bytes", 4 * MB)
@@ -47,7 +49,7 @@ def test_a_late_leak_has_its_pace_onset_and_exhaustion():
     assert found.pace_per_day == pytest.approx(100 * MB, rel=0.02)
     assert found.pace_low_per_day < found.pace_per_day < found.pace_high_per_day
     assert found.onset_s == pytest.approx(4 * DAY, abs=4 * HOUR)
-    assert found.exhaustion_s == pytest.approx(7 * DAY, rel=0.03)  # 700 MB are left
+    assert found.exhaustion_s == pytest.approx(7 * DAY, rel=0.03)  # 700 MB are left.
     assert found.line[-1][1] == pytest.approx(1300 * MB, rel=0.01)
 
 
@@ -73,7 +75,7 @@ def test_the_budget_divides_stable_from_growing(weekly, verdict):
 def test_restarts_do_not_hide_a_leak():
     restarts = np.arange(1, 14) * DAY / 2
     leaking = (500 + 400 * (MINUTES % (DAY / 2)) / DAY) * MB
-    assert week(leaking).verdict == "stable"  # unmarked, it is a collector's sawtooth
+    assert week(leaking).verdict == "stable"  # Each restart looks like a garbage collection.
     found = week(leaking, restarts=restarts)
     assert found.verdict == "growing"
     assert found.pace_per_day == pytest.approx(400 * MB, rel=0.02)
@@ -143,3 +145,18 @@ def test_any_series_gets_a_verdict_that_is_valid_json():
         values = rng.choice(shapes) * rng.choice([1e-9, 1, 1e20])
         found = judge(times, values, Rules(unit_of("x", values), limit=1e9), (0, times[-1]))
         assert json.loads(json.dumps(as_plain(found), allow_nan=False))["reason"].endswith(".")
+
+
+@pytest.mark.parametrize(
+    ("unit", "amount", "english", "chinese"),
+    [
+        ("bytes", 1.5 * MB, "1.5 MB", "1.5 MB"),
+        ("bytes per turn", 500, "500 bytes per turn", "500 字节/轮"),
+        ("ms per turn", 2.345, "2.35 ms per turn", "2.35 ms/轮"),
+        ("handles", 1200, "1,200 handles", "1,200 个句柄"),
+        ("bytes/s", 2048, "2 KB/s", "2 KB/s"),
+        ("", 0.5, "0.5", "0.5"),
+    ],
+)
+def test_an_amount_in_each_language(unit, amount, english, chinese):
+    assert [render(amount_in(unit, amount), lang) for lang in ("en", "zh")] == [english, chinese]

@@ -13,14 +13,14 @@ MB = 2**20
 T = np.arange(60.0)
 
 
-def judged(gauges, turns=200, marks=(), row_s=1, wire=500, failed=0, **keys):
+def judged(gauges, turns=200, events=(), row_s=1, wire=500, failed=0, **keys):
     rows = np.ones(max(np.size(values) for values in gauges.values()))
     start = (np.cumsum(rows) - 1) * row_s
     columns = {"start_s": start, "end_s": start + row_s, "loaded_s": rows * row_s}
     columns |= {"turns": rows * turns, "failed": rows * failed, "wire_bytes": rows * turns * wire}
     tables = {tuple(k.split(".")): np.outer(rows * v, np.ones(3)) for k, v in gauges.items()}
     scenario = from_plain({"target": {"kind": "demo"}, "dialogues": {"tasks": "t.csv"}, **keys})
-    found = as_plain(judge_resources(Series(columns, tables, list(marks)), scenario))
+    found = as_plain(judge_resources(Series(columns, tables, list(events)), scenario))
     return json.loads(json.dumps(found, allow_nan=False))
 
 
@@ -33,7 +33,7 @@ def test_limits_are_used_and_not_judged():
         {
             "bot.handles": 20 + 5 * T,
             "bot.handles_limit": 1024,
-            "bot.threads": 4 + (T > 20) + (T > 35) + (T > 50),  # under the floor
+            "bot.threads": 4 + (T > 20) + (T > 35) + (T > 50),  # Three more threads do not matter.
             "bot.queue": T,
             "bot.host_memory_used": 900 * MB,
             "bot.host_memory_total": 4000 * MB,
@@ -90,10 +90,10 @@ def test_users_leaving_in_the_last_row_do_not_hide_a_leak():
 
 def test_a_restart_splits_only_its_owners_series():
     sawtooth = (100 + 2 * (np.arange(600) % 100)) * MB
-    marks = [
+    events = [
         ProcessEvent(at, kind, "bot") for at in range(100, 600, 100) for kind in ("exit", "start")
     ]
-    found = judged({"bot.rss": sawtooth, "jvm.rss": sawtooth}, marks=marks)
+    found = judged({"bot.rss": sawtooth, "jvm.rss": sawtooth}, events=events)
     assert found["bot"]["rss"]["verdict"] == "growing"
     assert found["jvm"]["rss"]["verdict"] != "growing"
 
