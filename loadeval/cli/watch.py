@@ -1,4 +1,4 @@
-"""The commands: watch."""
+"""The command: watch."""
 
 from typing import Annotated
 
@@ -23,23 +23,30 @@ def watch(
     ] = "127.0.0.1",
 ) -> None:
     """On the target's host: serve its resource gauges for the tester to scrape."""
+    import logging
     import signal
     from contextlib import closing, suppress
 
     from loadeval.core.errors import InputError
-    from loadeval.monitor.sampler import Watcher
-    from loadeval.monitor.serve import NAME, serve
+    from loadeval.core.log import log
+    from loadeval.monitor.sampler import DEFAULT_NAME, Watcher
+    from loadeval.monitor.serve import serving
     from loadeval.scenario.watch import Watch
 
     given = sum(bool(way) for way in (pid, port, match))
     if given > 1 or match == "":
         raise InputError("give one of --pid, --port and --match")
-    watches = [Watch(name=NAME, pid=pid, port=port, match=match)] if given else []
+    watches = [Watch(name=DEFAULT_NAME, pid=pid, port=port, match=match)] if given else []
+    log.addHandler(logging.StreamHandler())  # There is no run's folder to keep a log in.
+    # Being stopped, by Ctrl-C or by a service manager, is this command's usual end.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), closing(Watcher(watches)) as watcher:
-        bound = serve(watcher, metrics_host, metrics_port)
-        what = watcher.watched.get(NAME, "this host only; add --pid, --port or --match")
+    with (
+        suppress(KeyboardInterrupt),
+        closing(Watcher(watches)) as watcher,
+        serving(watcher, metrics_host, metrics_port) as bound_port,
+    ):
+        what = watcher.watched.get(DEFAULT_NAME, "this host only; add --pid, --port or --match")
         address = f"[{metrics_host}]" if ":" in metrics_host else metrics_host
-        print(f"Watching {what}.\nServing http://{address}:{bound}/metrics", flush=True)
+        print(f"Watching {what}.\nServing http://{address}:{bound_port}/metrics", flush=True)
         while True:
             signal.pause()

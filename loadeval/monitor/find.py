@@ -1,4 +1,8 @@
-"""Which processes a watch means, and which must never be judged as the target."""
+"""Which processes a watch means, and which must never be judged as the target.
+
+A search reads processes that may exit at any moment, or that belong to another user. So psutil's
+errors are expected throughout, and they only mean that the process is not the one sought.
+"""
 
 import os
 import re
@@ -11,6 +15,7 @@ from psutil import Process
 
 from loadeval.core.errors import InputError
 from loadeval.core.text import printable
+from loadeval.messages.phrase import Text, phrase
 
 # These hold a port on behalf of something else, so their steadiness proves nothing.
 RELAYS = re.compile(
@@ -24,7 +29,10 @@ BYSTANDERS = re.compile(
     r"(ba|da|z|k|a|fi)?sh|sudo|su|timeout|time|xargs|make|uv|poetry|npm|docker|podman|tini"
     r"|tmux.*|screen|watch|tail|tee|less|[pe]?grep|n?vim?|nano|emacs|journalctl"
 )
-ELSEWHERE = "watch the real process with `pid:` or `match:`, or from afar with `url:` or `command:`"
+MAX_DESCRIBED = 5  # More processes than this would make a description too long to read.
+_ADVICE = "watch the real process with `pid:` or `match:`, or from afar with `url:` or `command:`"
+_ANY_ADDRESS = ("0.0.0.0", "::")
+_LOCALHOST_ADDRESSES = ("127.0.0.1", "::1")
 
 
 def is_alive(process: Process) -> bool:
@@ -36,14 +44,18 @@ def is_alive(process: Process) -> bool:
 
 
 def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    with suppress(ValueError):  # Then it is a name and not an address.
+        address = ip_address(host)
+        return address.is_loopback or address.is_unspecified
     return host.rstrip(".").rpartition(".")[2] == "localhost"
 
 
-def describe(processes: Iterable[Process]) -> str:
-    """Names and pids only: arguments may be secret."""
-    return ", ".join(printable(f"{_name(process)} (pid {process.pid})") for process in processes)
+def describe(processes: list[Process]) -> list[Text]:
+    """Only names and pids are given, since arguments may be secret."""
+    return [
+        phrase("watched.process", name=printable(_name(process)), pid=process.pid)
+        for process in processes[:MAX_DESCRIBED]
+    ]
 
 
 def by_pid(pid: int) -> list[Process]:
@@ -57,35 +69,20 @@ def by_pid(pid: int) -> list[Process]:
 
 def by_port(port: int, host: str = "") -> list[Process]:
     """The server that listens on `port`: its master, where it has workers."""
-    try:
-        sockets = [(each.pid, each) for each in psutil.net_connections("tcp")]
-    except psutil.AccessDenied:  # macOS shows a user's own sockets only process by process
-        listed = psutil.process_iter(["net_connections"])
-        sockets = [(p.pid, each) for p in listed for each in p.info["net_connections"] or ()]
-    listeners = [
-        (pid, each.laddr[0])
-        for pid, each in sockets
-        if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr[1] == port
-    ]
-    if host:
-        exact = [pid for pid, ip in listeners if ip == host]
-        reached = ("0.0.0.0", "::") + (("127.0.0.1", "::1") if "localhost" in host else ())
-        pids = exact or [pid for pid, ip in listeners if ip in reached]
-    else:
-        pids = [pid for pid, _ in listeners]
+    pids = _listening_pids(port, host)
     if not pids:
         raise InputError(f"no process on this host listens on port {port}")
     owners = set()
-    for pid in filter(None, pids):
+    for pid in filter(None, pids):  # The pid is None where this user may not see it.
         with suppress(psutil.Error):
             owners.add(_master(Process(pid), port))
     if not owners:
-        raise InputError(f"port {port} belongs to another user or container; {ELSEWHERE}")
+        raise InputError(f"port {port} belongs to another user or container; {_ADVICE}")
     if any(owner.pid == os.getpid() for owner in owners):
         raise InputError(f"port {port} belongs to the tester itself")
     if relays := [owner for owner in owners if RELAYS.fullmatch(_name(owner))]:
         raise InputError(
-            f"port {port} belongs to {describe(relays)}, which only passes traffic on; {ELSEWHERE}"
+            f"port {port} belongs to {_listed(relays)}, which only passes traffic on; {_ADVICE}"
         )
     return _common_master(_topmost(owners))
 
@@ -94,38 +91,47 @@ def by_match(pattern: str) -> list[Process]:
     """The topmost processes whose command line holds `pattern`, as text or as an expression."""
     try:
         expression = re.compile(pattern)
-    except re.error:
+    except re.error:  # It was meant as plain text.
         expression = re.compile(re.escape(pattern))
     tester = Process()
-    ours = {process.pid for process in (tester, *tester.parents(), *tester.children(True))}
+    # The pattern is in the tester's own command line, and in that of whatever started it.
+    ours = {each.pid for each in (tester, *tester.parents(), *tester.children(recursive=True))}
     found = []
     for process in _processes():
         line = " ".join(_arguments(process))
         holds = line and (pattern in line or expression.search(line))
-        if holds and process.pid not in ours and not _is_stand_in(process):
+        if holds and process.pid not in ours and not _is_bystander(process):
             found.append(process)
     roots = _topmost(found)
     if not roots:
         raise InputError("no command line matches, bar the tester's own, shells and relays")
     if len({_name(root) for root in roots}) > 1:
-        raise InputError(f"different programs match: {describe(roots[:5])}; narrow the pattern")
+        raise InputError(f"different programs match: {_listed(roots)}; narrow the pattern")
     return roots
 
 
 class Successor:
-    """Finds the process that replaces one known only by its pid."""
+    """Finds the process that replaces one known only by its pid.
+
+    That is whatever listens on one of its ports, or else a new process that was started alike.
+    """
 
     def __init__(self, process: Process) -> None:
         self._ports = listening_ports(process)
-        self._likeness = _likeness(process)
-        self._others = set(psutil.pids())
+        self._started_as = _parent_and_arguments(process)
+        self._older_pids = set(psutil.pids())
 
     def __call__(self) -> list[Process]:
         for port in self._ports:
-            with suppress(InputError):
+            with suppress(InputError):  # Nothing that may be watched listens there yet.
                 return by_port(port)
-        fresh = (process for process in _processes() if process.pid not in self._others)
-        return [p for p in fresh if self._likeness and _likeness(p) == self._likeness][:1]
+        if self._started_as is None:
+            return []
+        for process in _processes():
+            is_new = process.pid not in self._older_pids
+            if is_new and _parent_and_arguments(process) == self._started_as:
+                return [process]
+        return []
 
 
 def listening_ports(process: Process) -> list[int]:
@@ -135,8 +141,31 @@ def listening_ports(process: Process) -> list[int]:
     return []
 
 
+def _listening_pids(port: int, host: str) -> list[int | None]:
+    """The owners of the sockets that a connection to `host` would reach, or to any if empty."""
+    try:
+        sockets = [(each.pid, each) for each in psutil.net_connections("tcp")]
+    except psutil.AccessDenied:  # macOS shows a user's own sockets only process by process.
+        listed = psutil.process_iter(["net_connections"])
+        sockets = [(p.pid, each) for p in listed for each in p.info["net_connections"] or ()]
+    listeners = [
+        (pid, each.laddr[0])
+        for pid, each in sockets
+        if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr[1] == port
+    ]
+    if not host:
+        return [pid for pid, _ in listeners]
+    if exact := [pid for pid, address in listeners if address == host]:
+        return exact
+    reached = _ANY_ADDRESS + (_LOCALHOST_ADDRESSES if "localhost" in host else ())
+    return [pid for pid, address in listeners if address in reached]
+
+
 def _master(process: Process, port: int) -> Process:
-    """psutil names just one of the processes that share a socket, and it is often a worker."""
+    """The ancestor that forked this listener or shares its port, or else the listener itself.
+
+    psutil names just one of the processes that share a socket, and it is often a worker.
+    """
     while (parent := process.parent()) and parent.pid != os.getpid():
         forked = _arguments(parent) == _arguments(process) and parent not in Process().parents()
         if RELAYS.fullmatch(_name(parent)) or not (forked or port in listening_ports(parent)):
@@ -146,16 +175,25 @@ def _master(process: Process, port: int) -> Process:
 
 
 def _common_master(roots: list[Process]) -> list[Process]:
-    """Workers that each open the port themselves are recycled by a parent that does not."""
+    """The one parent of several listeners, if it is the same program, or else the listeners.
+
+    Workers that each open the port themselves are recycled by a master that does not, and that
+    recycling must not be taken for crashes.
+    """
+    if len(roots) < 2:
+        return roots
     with suppress(psutil.Error):
-        parent, *others = {root.parent() for root in roots}
-        is_master = len(roots) > 1 and parent and not others and parent.exe() == roots[0].exe()
-        if is_master and parent and parent not in (Process(), *Process().parents()):
+        parent, *other_parents = {root.parent() for root in roots}
+        if parent is None or other_parents or parent.exe() != roots[0].exe():
+            return roots
+        tester = Process()
+        if parent not in (tester, *tester.parents()):
             return [parent]
     return roots
 
 
 def _topmost(processes: Iterable[Process]) -> list[Process]:
+    """Those that do not descend from another of them."""
     group, roots = set(processes), []
     for process in sorted(group, key=lambda process: process.pid):
         with suppress(psutil.Error):
@@ -164,23 +202,28 @@ def _topmost(processes: Iterable[Process]) -> list[Process]:
     return roots
 
 
-def _is_stand_in(process: Process) -> bool:
+def _is_bystander(process: Process) -> bool:
+    """Whether its command line may hold a server's name although it is not that server."""
     name, arguments = _name(process), _arguments(process)
-    watcher = "watch" in arguments and any(each.startswith("--match") for each in arguments)
-    return bool(watcher or RELAYS.fullmatch(name) or BYSTANDERS.fullmatch(name))
+    is_loadeval_watch = "watch" in arguments and any(a.startswith("--match") for a in arguments)
+    return bool(is_loadeval_watch or RELAYS.fullmatch(name) or BYSTANDERS.fullmatch(name))
 
 
 def _processes() -> Iterable[Process]:
-    """New objects each time: `process_iter` keeps its own, with a reused pid's old identity."""
+    """Not `process_iter`, which keeps its objects and so gives a reused pid its old identity."""
     for pid in psutil.pids():
         with suppress(psutil.Error):
             yield Process(pid)
 
 
-def _likeness(process: Process) -> tuple[int, list[str]] | None:
+def _parent_and_arguments(process: Process) -> tuple[int, list[str]] | None:
     with suppress(psutil.Error):
         return process.ppid(), process.cmdline()
     return None
+
+
+def _listed(processes: list[Process]) -> str:
+    return ", ".join(map(str, describe(processes)))
 
 
 def _name(process: Process) -> str:

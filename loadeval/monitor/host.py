@@ -4,21 +4,21 @@ import platform
 import re
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
-from loadeval.monitor.gpu import Gpus
+from loadeval.core.resources import HOST
+from loadeval.core.window import Window
+from loadeval.monitor.gpu import GpuSource
+
+_LOOPBACK_INTERFACES = ("lo", "lo0")
 
 
 def describe_hardware() -> dict[str, Any]:
-    model = platform.processor() or platform.machine()
-    with suppress(OSError):
-        if named := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.M):
-            model = named[1]
-    with closing(Gpus()) as gpus:
+    with closing(GpuSource()) as gpus:
         return {
-            "cpu": model,
+            "cpu": _cpu_model(),
             "cores": psutil.cpu_count(),
             "memory_bytes": psutil.virtual_memory().total,
             "os": platform.platform(),
@@ -26,25 +26,54 @@ def describe_hardware() -> dict[str, Any]:
         }
 
 
-class Host:
-    def __init__(self) -> None:
-        self._before: tuple[float, float, float, float] | None = None
+def _cpu_model() -> str:
+    with suppress(OSError):  # Only Linux has this file.
+        if named := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.M):
+            return named[1]
+    return platform.processor() or platform.machine()
 
-    def read(self, at_s: float) -> dict[str, float]:
-        memory, times = psutil.virtual_memory(), psutil.cpu_times()._asdict()
-        gauges = {"memory_used": memory.total - memory.available, "memory_total": memory.total}
-        # Linux counts guests' time in `user` too.
-        total = sum(spent for mode, spent in times.items() if not mode.startswith("guest"))
-        idle = times["idle"] + times.get("iowait", 0)
-        # Loopback's bytes are both sent and received here, and count once.
-        moved = sum(
-            card.bytes_sent + (0 if name in ("lo", "lo0") else card.bytes_recv)
-            for name, card in psutil.net_io_counters(pernic=True, nowrap=False).items()
-        )
-        before, self._before = self._before, (at_s, total, idle, moved)
-        rates: dict[str, float] = {}
-        if before and total > before[1]:
-            rates["cpu"] = min(max(1 - (idle - before[2]) / (total - before[1]), 0), 1)
-        if before and at_s > before[0] and moved >= before[3]:
-            rates["network"] = (moved - before[3]) / (at_s - before[0])
-        return gauges | rates
+
+class _Counters(NamedTuple):
+    """Totals since the host started."""
+
+    at_s: float
+    cpu_s: float
+    idle_s: float
+    network_bytes: float
+
+
+class HostSource:
+    """The whole host's memory, CPU and network."""
+
+    def __init__(self) -> None:
+        self._before: _Counters | None = None
+
+    def sample(self, window: Window, at_s: float) -> None:
+        memory = psutil.virtual_memory()
+        window.observe(HOST, "memory_used", memory.total - memory.available)
+        window.observe(HOST, "memory_total", memory.total)
+        before, now = self._before, _read_counters(at_s)
+        self._before = now
+        if before is None:
+            return
+        if now.cpu_s > before.cpu_s:
+            idle_share = (now.idle_s - before.idle_s) / (now.cpu_s - before.cpu_s)
+            window.observe(HOST, "cpu", min(max(1 - idle_share, 0), 1))
+        moved = now.network_bytes - before.network_bytes
+        if now.at_s > before.at_s and moved >= 0:  # The total falls when an interface is removed.
+            window.observe(HOST, "network", moved / (now.at_s - before.at_s))
+
+    def close(self) -> None:
+        """It holds nothing open."""
+
+
+def _read_counters(at_s: float) -> _Counters:
+    times = psutil.cpu_times()._asdict()
+    # Linux counts guests' time in `user` too.
+    cpu_s = sum(spent for mode, spent in times.items() if not mode.startswith("guest"))
+    # Loopback's bytes are both sent and received here, and count once.
+    network_bytes = sum(
+        interface.bytes_sent + (0 if name in _LOOPBACK_INTERFACES else interface.bytes_recv)
+        for name, interface in psutil.net_io_counters(pernic=True, nowrap=False).items()
+    )
+    return _Counters(at_s, cpu_s, times["idle"] + times.get("iowait", 0), network_bytes)

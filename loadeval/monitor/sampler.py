@@ -1,146 +1,116 @@
-"""One sample of everything watched, of the host and of the tester."""
+"""One sample of every source: what is watched, the host and the tester."""
 
-import os
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
-import psutil
-from psutil import Process
-
+from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
-from loadeval.core.window import ProcessEvent, Window
+from loadeval.core.log import carrying_on
+from loadeval.core.window import Window
+from loadeval.messages.phrase import Text, phrase
 from loadeval.monitor import find
-from loadeval.monitor.gpu import Gpus
-from loadeval.monitor.host import Host
-from loadeval.monitor.remote import Remote
-from loadeval.monitor.tree import Family, Throttle, Tree
+from loadeval.monitor.gpu import GpuSource
+from loadeval.monitor.host import HostSource
+from loadeval.monitor.process_source import ProcessSource, TesterSource
+from loadeval.monitor.process_table import ProcessTable
+from loadeval.monitor.source import Source, WatchedSource
+from loadeval.monitor.watches import SourceContext, open_target, open_watch
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.watch import Watch
 
-Finder = Callable[[], list[Process]]
-
-
-@dataclass
-class Local:
-    """Watched processes on this host. Only a root's exit is a crash: children come and go."""
-
-    roots: list[Process]
-    finder: Finder | None = None  # None when the target tells us of exits and new pids itself
-    missing: int = 0
-    tree: Tree = field(default_factory=Tree)
-    pace: Throttle = field(default_factory=lambda: Throttle(0.05))
-
-    def follow(self, name: str, at_s: float) -> Iterable[ProcessEvent]:
-        for root in [root for root in self.roots if not find.is_alive(root)]:
-            self.roots.remove(root)
-            self.missing += 1
-            if self.finder:
-                yield ProcessEvent(at_s, "exit", name, f"pid {root.pid} exited")
-        if self.missing and self.finder:
-            with suppress(InputError, psutil.Error):
-                for root in self.pace.run(at_s, self.finder) or ():
-                    if root not in self.roots and find.is_alive(root):
-                        self.roots.append(root)
-                        self.missing = max(0, self.missing - 1)
-                        self.tree.restart()
-                        yield ProcessEvent(at_s, "start", name, f"now pid {root.pid}")
+DEFAULT_NAME = "bot"  # The owner of the gauges of a target that the user has not named.
 
 
 class Watcher:
-    """Samples the given watches. Raises InputError for one that cannot or must not be watched."""
+    """Owns the sources of the given watches, and those of the host and the tester.
 
-    def __init__(self, watches: Iterable[Watch], folder: str = ".") -> None:
-        self.watched: dict[str, str] = {}  # name -> how it was found, in words
-        self.local: dict[str, Local] = {}
-        self._remotes: list[Remote] = []
-        self._family, self._host, self._gpus = Family(), Host(), Gpus()
-        # A watched child's CPU time would pass to the tester when it is reaped.
-        self._tester = Tree(count_reaped=False)
-        for watch in watches:
-            try:
-                self._add(watch, folder)
-            except InputError as error:
-                self.close()
-                raise InputError(f"watch '{watch.name}': {error}") from None
+    Raises InputError for a watch that cannot or must not be watched.
+    """
+
+    def __init__(
+        self, watches: Iterable[Watch], folder: str = ".", clock: Clock | None = None
+    ) -> None:
+        self.watched: dict[str, Text] = {}  # By name, what each watch is and how it was found.
+        self._gpus, self._host = GpuSource(), HostSource()
+        self._context = SourceContext(folder, clock or Clock(), ProcessTable(self._gpus))
+        self._tester = TesterSource(self._context.processes)
+        self._watches: list[tuple[str, WatchedSource]] = []
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            for watch in watches:
+                try:
+                    self._add(watch.name, open_watch(watch, self._context))
+                except InputError as error:
+                    raise InputError(f"watch '{watch.name}': {error}") from None
+            on_failure.pop_all()
 
     def sample(self, window: Window, at_s: float) -> None:
         """Add one reading of each gauge to `window`. Blocks for a few milliseconds."""
-        readings = {"host": self._gpus.read()}
-        with suppress(OSError):  # the tester may have run out of file descriptors
-            readings["host"] |= self._host.read(at_s)
-            self._family.refresh()
-            tester, taken = os.getpid(), set()
-            for name, local in list(self.local.items()):  # `adopt` runs on another thread
-                for mark in local.follow(name, at_s):
-                    window.marks.append(mark)
-                pids = self._family.under((root.pid for root in local.roots), without=[tester])
-                readings[name] = local.tree.read(pids, at_s) | self._gpus.used_by(pids)
-                taken.update(pids)
-            pids = self._family.under([tester], without=taken)
-            readings["tester"] = self._tester.read(pids, at_s)
-        for owner, gauges in readings.items():
-            for resource, value in gauges.items():
-                window.observe(owner, resource, value)
-        for remote in self._remotes:
-            remote.drain(window, at_s)
+        for label, source in self._sources():
+            # One source's failure must not end the sampling of a run that may last a week.
+            with carrying_on(f"sample {label}", Exception):
+                source.sample(window, at_s)
 
     def close(self) -> None:
-        self._gpus.close()
-        for remote in self._remotes:
-            remote.close()
+        for label, source in self._sources():
+            with carrying_on(f"stop sampling {label}", Exception):
+                source.close()
 
-    def _add(self, watch: Watch, folder: str) -> None:
-        if watch.pid:
-            roots = find.by_pid(watch.pid)
-            self._watch(watch.name, "by its pid", roots, find.Successor(roots[0]))
-        elif watch.port:
-            self._watch_port(watch.name, watch.port)
-        elif watch.match:
-            finder = partial(find.by_match, watch.match)
-            self._watch(watch.name, "by its command line", finder(), finder)
-        else:
-            self._remotes.append(Remote(watch, folder))
-            self.watched[watch.name] = self._remotes[-1].how
+    def processes_of(self, name: str) -> ProcessSource | None:
+        """The watch of this name, if it is of processes on this host."""
+        for its_name, source in self._watches:
+            if its_name == name and isinstance(source, ProcessSource):
+                return source
+        return None
 
-    def _watch_port(self, name: str, port: int, host: str = "") -> None:
-        finder = partial(find.by_port, port, host)
-        self._watch(name, f"by port {port}", finder(), finder)
+    def _sources(self) -> Iterator[tuple[str, Source]]:
+        """Each source, with what the log calls it.
 
-    def _watch(self, name: str, how: str, roots: list[Process], finder: Finder) -> None:
-        self.local[name] = Local(roots, finder)
-        self.watched[name] = f"{find.describe(roots[:5])}, found {how}"
+        The GPUs come first, because processes take their share from that reading. The tester comes
+        last, because it leaves out the processes that the watches have claimed.
+        """
+        yield "the GPUs", self._gpus
+        yield "the host", self._host
+        for name, source in self._watches:
+            yield f"watch '{name}'", source
+        yield "the tester", self._tester
+
+    def _add(self, name: str, source: WatchedSource, in_place_of: Source | None = None) -> None:
+        # The list is replaced and never changed, since another thread may be sampling from it.
+        kept = [(its_name, each) for its_name, each in self._watches if each is not in_place_of]
+        self._watches = [*kept, (name, source)]
+        self.watched.setdefault(name, source.description)
 
 
 class Sampler(Watcher):
-    """A run's watches: the scenario's, or else the target where it is local."""
+    """A run's watches: the scenario's, or else the target where it is on this host."""
 
-    def __init__(self, scenario: Scenario, *, target_pid: int | None = None) -> None:
-        self.notes: list[str] = []
-        self._adopts = scenario.watch != []
-        default = [Watch(name="bot", pid=target_pid)] if target_pid else []
-        super().__init__(default if scenario.watch is None else scenario.watch, scenario.folder)
-        url = urlsplit(scenario.target.address or "")
-        if scenario.watch is None and not target_pid and url.hostname:
+    def __init__(
+        self, scenario: Scenario, *, target_pid: int | None = None, clock: Clock | None = None
+    ) -> None:
+        self.notes: list[str] = []  # For the terminal: why the target is not watched.
+        self._watches_nothing = scenario.watch == []
+        watches = scenario.watch
+        if watches is None and target_pid:
+            watches = [Watch(name=DEFAULT_NAME, pid=target_pid)]
+        super().__init__(watches or [], scenario.folder, clock)
+        address = scenario.target.address or ""
+        if watches is None and urlsplit(address).hostname:
             try:
-                if not find.is_loopback(url.hostname):
-                    raise InputError(
-                        "the target is not on loopback; name its process, its metrics or a "
-                        "command under `watch`"
-                    )
-                port = url.port or (443 if url.scheme in ("https", "wss") else 80)
-                self._watch_port("bot", port, url.hostname)
+                self._add(DEFAULT_NAME, open_target(DEFAULT_NAME, address, self._context))
             except InputError as error:
                 self.notes.append(f"The target's resources are not watched: {error}.")
 
     def adopt(self, name: str, pids: Iterable[int]) -> None:
         """Watch processes that the target started, in place of those last given this name."""
+        if self._watches_nothing:
+            return
         roots = []
         for pid in pids:
-            with suppress(InputError):
+            with suppress(InputError):  # It has just exited, which the target reports itself.
                 roots += find.by_pid(pid)
-        if self._adopts and (name not in self.local or self.local[name].roots != roots):
-            self.local[name] = Local(roots)
-            self.watched.setdefault(name, "started by the tester")
+        current = self.processes_of(name)
+        if current is None or current.roots != roots:
+            source = ProcessSource(name, self._context.processes, roots, phrase("watched.adopted"))
+            self._add(name, source, in_place_of=current)

@@ -1,68 +1,78 @@
 """`loadeval watch`: this host's gauges, served for a tester elsewhere to scrape."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import Lock
-from time import monotonic
 
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
+from loadeval.core.resources import HOST, KINDS, kind_of
 from loadeval.core.window import Window
-from loadeval.monitor.names import SERIES, STARTS, UP
-from loadeval.monitor.sampler import Watcher
+from loadeval.monitor.names import RESTARTS, UP
+from loadeval.monitor.sampler import DEFAULT_NAME, Watcher
 
-NAME = "bot"
+MIN_SAMPLE_INTERVAL_S = 0.1  # CPU time is counted too coarsely for a rate over a shorter span.
 
 
-class Gauges(Collector):
-    """Samples when scraped, so no reading is ever stale."""
+class WatchCollector(Collector):
+    """Samples when it is scraped, so that no reading is ever stale."""
 
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher, self._lock = watcher, Lock()
-        self._values: dict[str, float] = {}
-        self._at_s = 0.0
-        self._starts = 0.0
+    def __init__(self, watcher: Watcher, clock: Clock) -> None:
+        self._watcher, self._clock = watcher, clock
+        self._lock = Lock()  # Each scrape is answered on a thread of its own.
+        self._values: dict[str, float] = {}  # By metric.
+        self._sampled_at_s = 0.0
+        self._restarts = 0
         self._sample()
 
     def collect(self) -> Iterator[Metric]:
         with self._lock:
-            if monotonic() - self._at_s >= 0.1:  # CPU time is too coarse for shorter spans
+            if self._clock.elapsed_s() - self._sampled_at_s >= MIN_SAMPLE_INTERVAL_S:
                 self._sample()
-            values = self._values
-        for resource, (name, *_) in SERIES.items():
-            if resource in values:
-                yield GaugeMetricFamily(name, f"The `{resource}` gauge.", values[resource])
+            values, restarts = self._values, self._restarts
+        for resource, kind in KINDS.items():
+            if kind.metric in values:
+                yield GaugeMetricFamily(
+                    kind.metric, f"The `{resource}` gauge.", values[kind.metric]
+                )
         if UP in values:
             yield GaugeMetricFamily(UP, "1 while every watched process runs.", values[UP])
-            yield CounterMetricFamily(STARTS, "Times that one got a new pid.", self._starts)
+            yield CounterMetricFamily(RESTARTS, "Times that one got a new pid.", restarts)
 
     def _sample(self) -> None:
-        window, self._at_s = Window(), monotonic()
-        self._watcher.sample(window, self._at_s)
-        values: dict[str, float] = {}
+        window, self._sampled_at_s = Window(), self._clock.elapsed_s()
+        self._watcher.sample(window, self._sampled_at_s)
+        values: dict[str, float] = defaultdict(float)
         for (owner, resource), gauge in window.gauges.items():
-            if owner == NAME:
-                values[resource] = gauge.mean
-            elif owner == "host":  # its devices are added up
-                name = "host_" + "".join(letter for letter in resource if not letter.isdigit())
-                values[name] = values.get(name, 0) + gauge.mean
-        self._starts += sum(mark.kind == "start" for mark in window.marks)
-        if local := self._watcher.local.get(NAME):
-            values[UP] = not local.missing
+            metric = kind_of(owner, resource).metric
+            if metric and owner in (DEFAULT_NAME, HOST):
+                values[metric] += gauge.mean  # The host's GPUs share a metric, and are added up.
+        self._restarts += sum(event.kind == "start" for event in window.marks)
+        if processes := self._watcher.processes_of(DEFAULT_NAME):
+            values[UP] = 0 if processes.missing_roots else 1
         self._values = values
 
 
-def serve(watcher: Watcher, host: str, port: int) -> int:
-    """Serves from a thread, and returns the port."""
+@contextmanager
+def serving(watcher: Watcher, host: str, port: int, clock: Clock | None = None) -> Iterator[int]:
+    """Serves from a thread until the block ends. Gives the port, which 0 leaves to the system."""
     registry = CollectorRegistry()
-    registry.register(Gauges(watcher))
+    registry.register(WatchCollector(watcher, clock or Clock()))
     try:
-        server, _ = start_http_server(port, host, registry)
+        server, thread = start_http_server(port, host, registry)
     except OSError as error:
         raise InputError(
             f"cannot listen on {host}:{port}: {error.strerror}; "
             "change --metrics-port or --metrics-host"
         ) from None
-    return int(server.server_port)
+    try:
+        yield int(server.server_port)
+    finally:
+        server.shutdown()
+        server.server_close()
+        thread.join()

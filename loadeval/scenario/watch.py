@@ -9,20 +9,23 @@ from msgspec import Meta, field
 from loadeval.scenario.base import Seconds, Section
 from loadeval.scenario.target import check_url
 
+# A selector names a series and the labels that it must have, as in `name{area="heap"}`.
 LABEL = r'\s*(\w+)\s*=\s*"((?:[^"\\]|\\.)*)"\s*,?'
 SELECTOR = re.compile(rf"([^\s{{}}=]+)\s*(?:\{{((?:{LABEL})*)\s*\}})?")
-Text = Annotated[str, Meta(min_length=1)]
+NonEmpty = Annotated[str, Meta(min_length=1)]
+MIN_EVERY_S = 0.1  # Reading more often would itself load the target.
 
 
 class Watch(Section, kw_only=True):
     name: Annotated[str, Meta(min_length=1, max_length=100)]
+    # Exactly one of the next five says what is watched.
     pid: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
-    match: Text | None = None
+    match: NonEmpty | None = None
     url: str | None = None
-    command: Annotated[list[str], Meta(min_length=1)] | Text | None = None
-    # For `url` and `command`.
-    gauges: Annotated[dict[Text, str], Meta(max_length=50)] = {}  # resource -> series
+    command: Annotated[list[str], Meta(min_length=1)] | NonEmpty | None = None
+    # The rest go with `url` or `command`. `gauges` gives a selector for each resource's name.
+    gauges: Annotated[dict[NonEmpty, str], Meta(max_length=50)] = {}
     headers: dict[str, str] = {}
     every: Seconds = field(default_factory=lambda: Seconds(1))
 
@@ -37,7 +40,7 @@ class Watch(Section, kw_only=True):
             raise ValueError("headers go with url")
         if self.gauges and not (self.url or self.command):
             raise ValueError("gauges go with url or command")
-        if self.every < 0.1:
+        if self.every < MIN_EVERY_S:
             raise ValueError("every must be 100ms or more")
         for selector in self.gauges.values():
             if not SELECTOR.fullmatch(selector):

@@ -74,3 +74,15 @@ def test_no_driver_gives_no_gauge(sampler, monkeypatch):
     fake(monkeypatch, Init=pynvml.NVMLError(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND))
     assert gpu_gauges(sampler(), 0, "host") == {}
     assert describe_hardware()["gpus"] == []
+
+
+@pytest.mark.parametrize(
+    "error", [pynvml.NVMLError(pynvml.NVML_ERROR_GPU_IS_LOST), UnicodeError("a garbled reply")]
+)
+def test_a_failing_driver_leaves_no_stale_share_and_stops_nothing(bot, sampler, caplog, error):
+    watching = sampler({"pid": bot.pid})
+    assert "gpu_memory" in read(watching, 0)[0]
+    pynvml.nvmlDeviceGetComputeRunningProcesses.side_effect = error
+    gauges, _ = read(watching, 1)
+    assert ("rss" in gauges, "gpu_memory" in gauges) == (True, False)
+    assert str(error) in caplog.text

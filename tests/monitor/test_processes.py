@@ -28,10 +28,10 @@ def test_gauges_follow_what_the_process_takes(puppet, sampler):
     assert "cpu" not in before
     bot.do("held = b'x' * (50 << 20), [socket.socket() for _ in range(30)], os.pipe(); burn(0.3)")
     bot.do("import threading; threading.Thread(target=time.sleep, args=(60,)).start()")
-    after, marks = read(watching, 20)
+    after, events = read(watching, 20)
     assert after["rss"] - before["rss"] == pytest.approx(50 * MB, abs=4 * MB)
     rises = [after[name] - before[name] for name in ("handles", "sockets", "threads")]
-    assert (rises, marks) == ([32, 30, 1], [])
+    assert (rises, events) == ([32, 30, 1], [])
     assert after["handles"] == psutil.Process(bot.pid).num_fds()
     assert after["cpu"] * 20 == pytest.approx(sum(psutil.Process(bot.pid).cpu_times()), abs=0.1)
     assert after["rss"] < after["memory_limit"] <= describe_hardware()["memory_bytes"]
@@ -62,7 +62,7 @@ def test_recycled_workers_are_no_crash_and_their_cpu_counts_once(puppet, sampler
     start = "pid = fork(lambda: (burn(0.3), os.write(w, b'.'), time.sleep(60))); os.read(r, 1)"
     bot.do(start)
     watching = sampler(url=f"http://localhost:{port}/chat")
-    assert f"(pid {bot.pid})" in watching.watched["bot"]
+    assert f"(pid {bot.pid})" in str(watching.watched["bot"])
     read(watching, 0)
     steps = [
         ("os.kill(pid, 9); os.waitpid(pid, 0)", 0),
@@ -72,14 +72,14 @@ def test_recycled_workers_are_no_crash_and_their_cpu_counts_once(puppet, sampler
     ]
     for at_s, (line, cores) in enumerate(steps, 1):
         bot.do(line)
-        gauges, marks = read(watching, at_s)
-        assert (gauges["cpu"], marks) == (pytest.approx(cores, abs=0.08), [])
+        gauges, events = read(watching, at_s)
+        assert (gauges["cpu"], events) == (pytest.approx(cores, abs=0.08), [])
 
 
 @pytest.mark.parametrize("way", ["port", "pid", "pid with no port"])
-def test_an_exit_is_marked_once_and_the_new_process_followed(puppet, sampler, way):
-    mark = uuid.uuid4().hex
-    first = puppet(mark)
+def test_an_exit_is_reported_once_and_the_new_process_followed(puppet, sampler, way):
+    token = uuid.uuid4().hex
+    first = puppet(token)
     port = 0 if way == "pid with no port" else first.do("out = listen()")
     watching = sampler({"port": port} if way == "port" else {"pid": first.pid})
     read(watching, 0)
@@ -87,21 +87,21 @@ def test_an_exit_is_marked_once_and_the_new_process_followed(puppet, sampler, wa
     assert read(watching, 20) == ({}, ["exit"])
     puppet("a stranger")
     assert read(watching, 40) == ({}, [])
-    second = puppet(mark)
+    second = puppet(token)
     second.do(f"burn(0.1); {port} and listen({port})")
-    gauges, marks = read(watching, 60)
-    assert (marks, "rss" in gauges, "cpu" in gauges) == (["start"], True, False)
-    assert [root.pid for root in watching.local["bot"].roots] == [second.pid]
+    gauges, events = read(watching, 60)
+    assert (events, "rss" in gauges, "cpu" in gauges) == (["start"], True, False)
+    assert [root.pid for root in watching.processes_of("bot").roots] == [second.pid]
 
 
-def test_adopted_engines_are_summed_and_leave_no_marks(puppet, sampler):
+def test_adopted_engines_are_summed_and_leave_no_events(puppet, sampler):
     first, second = puppet(), puppet()
     watching = sampler()
     watching.adopt("engine", [first.pid, second.pid])
     assert read(watching, 0, "engine")[0]["threads"] == 2
     kill(first)
-    gauges, marks = read(watching, 1, "engine")
-    assert (gauges["threads"], marks) == (1, [])
+    gauges, events = read(watching, 1, "engine")
+    assert (gauges["threads"], events) == (1, [])
     blind = sampler({})
     blind.adopt("engine", [second.pid])
     assert (blind.watched, blind.notes) == ({}, [])
@@ -109,7 +109,7 @@ def test_adopted_engines_are_summed_and_leave_no_marks(puppet, sampler):
 
 def test_a_match_finds_a_sibling_and_never_the_tester(puppet):
     secret = uuid.uuid4().hex
-    lines = "print(Watcher([Watch(name='bot', match=sys.argv[1])]).watched)"
+    lines = "print(Watcher([Watch(name='bot', match=sys.argv[1])]).watched['bot'])"
     assert "no command line matches" in as_child(lines, secret).stderr
     bot = puppet(f"--token={secret}")
     bot.do("fork()")

@@ -4,13 +4,16 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 import pytest
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
+from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.window import Window
-from loadeval.monitor import remote
-from loadeval.monitor.names import Page
+from loadeval.monitor import command_source, page_source
+from loadeval.monitor.metrics_source import MetricsSource
+from loadeval.monitor.page import Page
 from loadeval.scenario.watch import Watch
 from tests.monitor.conftest import kill, read, until
 
@@ -30,6 +33,13 @@ DCGM_FI_DEV_GPU_UTIL{gpu="0",modelName="A {big} one"} 80
 DCGM_FI_DEV_GPU_UTIL{gpu="1"} 45
 DCGM_FI_DEV_FB_USED{gpu="0"} 1024
 """
+
+
+class SetClock(Clock):
+    now_s = 0.0
+
+    def elapsed_s(self):
+        return self.now_s
 
 
 @pytest.fixture
@@ -65,7 +75,8 @@ def test_the_official_clients_names_agree_with_psutil(puppet, sampler, exporter)
     scraped, local = read(watching, 0)[0], read(sampler({"pid": bot.pid}), 0)[0]
     assert scraped.pop("rss") == pytest.approx(local["rss"], rel=0.1)
     assert scraped == {name: local[name] for name in ("vms", "handles", "handles_limit")}
-    assert watching.watched == {"bot": f"the metrics at 127.0.0.1:{exporter.server_port}"}
+    assert list(watching.watched) == ["bot"]
+    assert str(watching.watched["bot"]) == f"the metrics at 127.0.0.1:{exporter.server_port}"
     assert exporter.logins[0] == "Basic bWU6czNjcmV0"
 
 
@@ -102,15 +113,17 @@ def test_a_commands_output_in_each_form(sampler, tmp_path, output):
 
 
 def test_rates_and_restarts(exporter):
-    watched = remote.Remote(Watch(name="bot", url=exporter.url, every=3600), ".")
+    clock = SetClock()
+    watched = MetricsSource(Watch(name="bot", url=exporter.url, every=3600), clock)
     watched.close()
     seen = []
     for now, (cpu, started) in enumerate([(10, 500), (11, 501), (12, 900), (12.5, 900)], 1):
-        page = f"process_cpu_seconds_total {cpu}\nprocess_start_time_seconds {started}"
-        watched.take(Page(page), now * 2)
-        watched.drain(window := Window(), now)
+        exporter.page = f"process_cpu_seconds_total {cpu}\nprocess_start_time_seconds {started}"
+        clock.now_s = now * 2
+        watched.poll()
+        watched.sample(window := Window(), now)
         gauge = window.gauges.get(("bot", "cpu"))
-        seen.append((gauge and gauge.mean, [mark.kind for mark in window.marks]))
+        seen.append((gauge and gauge.mean, [event.kind for event in window.marks]))
     assert seen == [(None, []), (0.5, []), (None, ["exit", "start"]), (0.25, [])]
 
 
@@ -131,7 +144,8 @@ def test_a_stuck_or_failing_scrape_is_absent_and_holds_nothing_up(sampler, expor
 
 
 def test_a_watch_that_shows_nothing_is_refused_with_no_secret(sampler, exporter, monkeypatch):
-    monkeypatch.setattr(remote, "MAX_BYTES", 2**20)
+    for module in (page_source, command_source):
+        monkeypatch.setattr(module, "MAX_BYTES", 2**20)
     for watch, cause in (
         ({"url": exporter.url, "gauges": {"queue": "depth"}}, "gauges.queue: depth is not in"),
         ({"command": ["echo", "s3cret"]}, "no known series in the output of echo"),
@@ -142,7 +156,7 @@ def test_a_watch_that_shows_nothing_is_refused_with_no_secret(sampler, exporter,
         with pytest.raises(InputError, match=cause) as caught:
             sampler(watch)
         assert "s3cret" not in str(caught.value)
-    monkeypatch.setattr(remote, "TIMEOUT_S", 0.1)
+    monkeypatch.setattr(command_source, "TIMEOUT_S", 0.1)
     with pytest.raises(InputError, match="took over"):
         sampler({"command": ["sh", "-c", "sleep 300; echo rss 1"]})
 
@@ -166,3 +180,24 @@ def test_loadeval_watch_is_read_back_through_a_crash_and_a_restart(puppet, sampl
         finally:
             server.terminate()
     assert server.returncode == 0
+
+
+def test_failed_scrapes_are_logged_with_no_secret(sampler, exporter, caplog):
+    sampler({"name": "failing", "url": exporter.url, "every": "100ms"})
+    exporter.status = 503
+    until(lambda: "HTTP 503" in caplog.text)
+    assert "Could not read watch 'failing' (failure 1)" in caplog.text
+    exporter.status, exporter.page = 200, "<html>Bad gateway</html>"
+    until(lambda: "no known series" in caplog.text)
+    assert "s3cret" not in caplog.text
+
+
+def test_closing_ends_the_threads_and_a_stuck_command(sampler, exporter, tmp_path):
+    before = set(threading.enumerate())
+    script = 'if [ -e "$0" ]; then echo $$ > "$0"; sleep 300; fi; touch "$0"; echo rss 1'
+    command = {"name": "car", "command": ["sh", "-c", script, str(tmp_path / "pid")], "every": 0.1}
+    watching = sampler({"url": exporter.url}, command)
+    pid = int(until((tmp_path / "pid").read_text))
+    watching.close()
+    until(lambda: set(threading.enumerate()) <= before)
+    assert not psutil.pid_exists(pid)

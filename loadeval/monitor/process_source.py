@@ -1,0 +1,119 @@
+"""Processes on this host as sources: those of a watch, and the tester's own."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Self
+
+import psutil
+from psutil import Process
+
+from loadeval.core.errors import InputError
+from loadeval.core.log import carrying_on
+from loadeval.core.resources import TESTER
+from loadeval.core.window import ProcessEvent, Window
+from loadeval.messages.phrase import Text, phrase
+from loadeval.monitor import find
+from loadeval.monitor.process_table import ProcessTable
+from loadeval.monitor.source import observe_all
+from loadeval.monitor.throttle import Throttle
+from loadeval.monitor.tree_usage import TreeUsage
+
+# A search reads every process or socket of the host, and it is repeated while the target is down.
+SEARCH_CORE_SHARE = 0.05
+
+
+class ProcessSource:
+    """Some root processes and their descendants, taken together.
+
+    Only a root's exit is a crash, since a healthy server may recycle its workers. `find_roots`
+    looks for their replacements. Without it no exit is reported, which suits a target that
+    reports its own processes' exits and new pids.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        table: ProcessTable,
+        roots: list[Process],
+        description: Text,
+        find_roots: Callable[[], list[Process]] | None = None,
+    ) -> None:
+        self.roots, self.description = roots, description
+        self.missing_roots = 0  # How many have exited and not been replaced.
+        self._name, self._table, self._find_roots = name, table, find_roots
+        self._usage = TreeUsage()
+        self._search = Throttle(SEARCH_CORE_SHARE)
+
+    @classmethod
+    def by_pid(cls, name: str, table: ProcessTable, pid: int) -> Self:
+        roots = find.by_pid(pid)
+        description = phrase("watched.by_pid", processes=find.describe(roots))
+        return cls(name, table, roots, description, find.Successor(roots[0]))
+
+    @classmethod
+    def by_port(cls, name: str, table: ProcessTable, port: int, host: str = "") -> Self:
+        find_roots = partial(find.by_port, port, host)
+        roots = find_roots()
+        description = phrase("watched.by_port", processes=find.describe(roots), port=port)
+        return cls(name, table, roots, description, find_roots)
+
+    @classmethod
+    def by_match(cls, name: str, table: ProcessTable, pattern: str) -> Self:
+        find_roots = partial(find.by_match, pattern)
+        roots = find_roots()
+        description = phrase("watched.by_match", processes=find.describe(roots))
+        return cls(name, table, roots, description, find_roots)
+
+    def sample(self, window: Window, at_s: float) -> None:
+        self._table.refresh(at_s)
+        self._drop_exited_roots(window, at_s)
+        if self.missing_roots:
+            self._add_new_roots(window, at_s)
+        # A target that started the tester must not be charged for it.
+        pids = self._table.tree((root.pid for root in self.roots), without=[os.getpid()])
+        self._table.watched_pids.update(pids)
+        observe_all(window, self._name, self._usage.read(pids, at_s))
+        observe_all(window, self._name, self._table.gpus.used_by(pids))
+
+    def close(self) -> None:
+        """It holds nothing open."""
+
+    def _drop_exited_roots(self, window: Window, at_s: float) -> None:
+        for root in [root for root in self.roots if not find.is_alive(root)]:
+            self.roots.remove(root)
+            self.missing_roots += 1
+            if self._find_roots:
+                detail = phrase("process.pid_exited", pid=root.pid)
+                window.marks.append(ProcessEvent(at_s, "exit", self._name, detail))
+
+    def _add_new_roots(self, window: Window, at_s: float) -> None:
+        if self._find_roots is None:
+            return
+        # InputError only means that the replacement has not started yet.
+        with carrying_on(f"look for the new '{self._name}'", psutil.Error), suppress(InputError):
+            for root in self._search.run(at_s, self._find_roots) or ():
+                if root not in self.roots and find.is_alive(root):
+                    self.roots.append(root)
+                    self.missing_roots = max(0, self.missing_roots - 1)
+                    self._usage.restart()
+                    detail = phrase("process.new_pid", pid=root.pid)
+                    window.marks.append(ProcessEvent(at_s, "start", self._name, detail))
+
+
+class TesterSource:
+    """This process and its descendants, less those that are watched as the target."""
+
+    def __init__(self, table: ProcessTable) -> None:
+        self._table = table
+        # A watched child's CPU time would otherwise pass to the tester when the child is reaped.
+        self._usage = TreeUsage(count_reaped=False)
+
+    def sample(self, window: Window, at_s: float) -> None:
+        self._table.refresh(at_s)
+        pids = self._table.tree([os.getpid()], without=self._table.watched_pids)
+        observe_all(window, TESTER, self._usage.read(pids, at_s))
+
+    def close(self) -> None:
+        """It holds nothing open."""

@@ -1,0 +1,135 @@
+"""The resources of a process and its descendants, taken together."""
+
+import os
+from collections import defaultdict
+from contextlib import suppress
+
+import psutil
+from psutil import Process
+
+from loadeval.core.log import carrying_on
+from loadeval.monitor.cgroup import memory_limit
+from loadeval.monitor.throttle import Throttle
+from loadeval.monitor.tree_cpu import CpuTime, TreeCpu
+
+# Sockets and shared pages cost more to count as a target grows. Each may take this much of a core.
+COUNTING_CORE_SHARE = 0.003
+# A process may exit while it is read, and another user's hides its handles. Neither is news.
+_EXPECTED_ERRORS = (
+    psutil.NoSuchProcess,
+    psutil.AccessDenied,
+    FileNotFoundError,
+    ProcessLookupError,
+    PermissionError,
+)
+
+
+class TreeUsage:
+    def __init__(self, *, count_reaped: bool = True) -> None:
+        self._cpu = TreeCpu(count_reaped=count_reaped)
+        self._members: dict[int, Process] = {}
+        self._overlap_bytes = 0.0
+        self._overlap_pids: list[int] = []  # The members for which that was counted.
+        self._sockets: int | None = None
+        self._memory_limit: float | None = None
+        self._overlap_throttle = Throttle(COUNTING_CORE_SHARE)
+        self._sockets_throttle = Throttle(COUNTING_CORE_SHARE)
+
+    def restart(self) -> None:
+        """Call this when the roots change, since a new root has its own past and its own limit."""
+        self._cpu.restart()
+        self._memory_limit = None
+
+    def read(self, pids: list[int], at_s: float) -> dict[str, float]:
+        """The gauges of these processes, of which the first is a root."""
+        sums, cpu_times = self._read_members(pids)
+        cores = self._cpu.cores(cpu_times, at_s)
+        if not self._members:
+            return {}
+        if (sockets := self._sockets_throttle.run(at_s, self._count_sockets)) is not None:
+            self._sockets = sockets
+        self._memory_limit = self._memory_limit or memory_limit(pids[0])
+        gauges: dict[str, float | None] = {
+            **sums,
+            "rss": self._without_overlap(sums["rss"], at_s),
+            "cpu": cores,
+            "sockets": self._sockets,
+            "memory_limit": self._memory_limit,
+        }
+        return {name: value for name, value in gauges.items() if value is not None}
+
+    def _read_members(self, pids: list[int]) -> tuple[dict[str, float], dict[int, CpuTime]]:
+        """The gauges that add up over processes, and each process's CPU time."""
+        members, cpu_times, spare_handles = {}, {}, []
+        sums: dict[str, float] = defaultdict(float)
+        for pid in pids:
+            with carrying_on("read a process", psutil.Error, OSError), suppress(*_EXPECTED_ERRORS):
+                process = self._members.get(pid) or Process(pid)
+                with process.oneshot():
+                    cpu, memory = process.cpu_times(), process.memory_info()
+                    reaped_s = cpu.children_user + cpu.children_system
+                    cpu_times[pid] = CpuTime(cpu.user + cpu.system, reaped_s)
+                    if not memory.vms:  # It is a zombie, which has a CPU time and nothing else.
+                        continue
+                    members[pid] = process
+                    sums["rss"] += memory.rss
+                    sums["vms"] += memory.vms
+                    sums["threads"] += process.num_threads()
+                handles = _count_handles(process)
+                sums["handles"] += handles
+                if psutil.LINUX and (limit := process.rlimit(psutil.RLIMIT_NOFILE)[0]) > 0:
+                    spare_handles.append(limit - handles)
+        if spare_handles:  # Each process has its own limit, and the first to reach it fails.
+            sums["handles_limit"] = sums["handles"] + min(spare_handles)
+        self._members = members
+        return sums, cpu_times
+
+    def _without_overlap(self, rss: float, at_s: float) -> float | None:
+        """None when the members have changed and their shared pages are not yet counted again."""
+        pids = list(self._members)
+        if len(pids) == 1:
+            return rss
+        if (overlap := self._overlap_throttle.run(at_s, self._count_overlap)) is not None:
+            self._overlap_pids, self._overlap_bytes = pids, overlap
+        return max(0, rss - self._overlap_bytes) if self._overlap_pids == pids else None
+
+    def _count_overlap(self) -> float | None:
+        """How many bytes the members' resident sizes count more than once."""
+        shared_sizes, beyond_own_shares = [], 0
+        for process in self._members.values():
+            try:
+                memory = process.memory_full_info()
+            except psutil.AccessDenied:  # Another user's sharing can never be known.
+                return 0
+            except (psutil.NoSuchProcess, OSError):  # It has just exited, so a later count will do.
+                return None
+            shared_sizes.append(max(0, memory.rss - memory.uss))
+            beyond_own_shares += memory.rss - getattr(memory, "pss", memory.uss)
+        # Both estimates overstate it. The first takes all shared pages to be the same pages, and
+        # the second gives part of each library to processes outside the tree.
+        return min(sum(shared_sizes) - max(shared_sizes), beyond_own_shares)
+
+    def _count_sockets(self) -> int | None:
+        """A socket that forked workers share counts once. None if any member cannot be read."""
+        with carrying_on("count sockets", psutil.Error, OSError), suppress(*_EXPECTED_ERRORS):
+            members = self._members.values()
+            return len({socket for process in members for socket in _sockets(process)})
+        return None
+
+
+def _sockets(process: Process) -> list[str]:
+    """A name for each of the process's sockets."""
+    if not psutil.LINUX:
+        return [f"{process.pid}:{each.fd}" for each in process.net_connections("all")]
+    # This is many times cheaper than psutil, which parses the whole host's socket tables.
+    folder, links = f"/proc/{process.pid}/fd", []
+    for number in os.listdir(folder):
+        with suppress(FileNotFoundError):  # It was closed after the folder was listed.
+            links.append(os.readlink(f"{folder}/{number}"))
+    return [link for link in links if link.startswith("socket:")]
+
+
+def _count_handles(process: Process) -> int:
+    # From Linux 6.2 the folder's size is the count, which saves listing it. Before that it is 0.
+    counted = os.stat(f"/proc/{process.pid}/fd").st_size if psutil.LINUX else 0
+    return counted or process.num_fds()
