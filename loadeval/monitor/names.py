@@ -1,8 +1,4 @@
-"""The names of the series that `loadeval watch` serves and that a watch reads unasked."""
+"""The series by which `loadeval watch` tells a tester about its process's exits and starts."""
 
-from loadeval.core.resources import KINDS
-
-# Each resource's series, best first. The first is the one that `loadeval watch` serves.
-SERIES = {name: (kind.metric, *kind.series) for name, kind in KINDS.items() if kind.metric}
 UP = "loadeval_target_up"
 RESTARTS = "loadeval_target_restarts_total"

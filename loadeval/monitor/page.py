@@ -12,9 +12,16 @@ from typing import NamedTuple
 
 import msgspec
 
-from loadeval.monitor.names import SERIES
+from loadeval.core.resources import KINDS
 from loadeval.scenario.watch import LABEL, SELECTOR
 
+# Each resource's series, best first: the one that `loadeval watch` serves, those of other systems,
+# and the resource's own name, which a command may print as in `rss 120 MB`.
+_USUAL_SERIES = {
+    resource: (kind.metric, *kind.series, resource)
+    for resource, kind in KINDS.items()
+    if kind.metric
+}
 # dcgm-exporter gives a percentage and megabytes, where our gauges are a share and bytes.
 _DCGM_SCALES = {"DCGM_FI_DEV_GPU_UTIL": 0.01, "DCGM_FI_DEV_FB_USED": 2**20}
 # A page that has one of these is an exporter's. Its process series are those of the exporter
@@ -68,9 +75,7 @@ class Page:
 
     def read(self, gauges: Mapping[str, str]) -> Readings:
         """Every known resource, and those for which `gauges` gives the user's own selector."""
-        # A command may also print a resource under its own name, as in `rss 120 MB`.
-        choices = {resource: (*series, resource) for resource, series in SERIES.items()}
-        choices |= {resource: (selector,) for resource, selector in gauges.items()}
+        choices = _USUAL_SERIES | {resource: (selector,) for resource, selector in gauges.items()}
         readings = Readings({}, {})
         for resource, selectors in choices.items():
             for selector in selectors:

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from loadeval.analysis.series import Column
-from loadeval.core.resources import MB as MB
 from loadeval.core.resources import ResourceKind, guess_kind
 from loadeval.messages.phrase import Phrase, phrase
 
@@ -25,9 +24,6 @@ class Unit:
     @classmethod
     def of_kind(cls, kind: ResourceKind) -> Self:
         return cls(kind.unit, kind.least_rise, kind.drift)
-
-    def format(self, amount: float) -> str:
-        return str(amount_in(self.name, amount))
 
 
 def unit_of(name: str, values: Column, written: str = "") -> Unit:
