@@ -7,12 +7,19 @@ from msgspec import Struct, field
 
 Value = str | int | float
 Values = Value | list[Value]
+# Scores are squared and summed for a week, and from here up that sum could overflow.
+LARGEST_NUMBER = 1e50
 
 
 class Entity(Struct, frozen=True, gc=False, omit_defaults=True):
+    """Offsets count code points, and `end` is one past the last.
+
+    An entity with no `value` has the text between its offsets.
+    """
+
     entity: str
-    value: Value | bool | None = None  # by default, the text between the offsets
-    start: int | None = None  # offsets in code points; `end` is one past the last
+    value: Value | bool | None = None
+    start: int | None = None
     end: int | None = None
 
 
@@ -21,39 +28,40 @@ class Case(Struct, gc=False, omit_defaults=True):
 
     text: str = ""
     id: str | int | None = None
-    text2: str | None = None  # the other half of a pair
-    turns: "list[Case] | None" = None  # a scripted conversation, in place of `text`
+    text2: str | None = None  # This is the other half of a pair.
+    turns: "list[Case] | None" = None  # A scripted conversation has these in place of `text`.
 
-    intent: Values | None = None  # a list: the reply must hold all of them and no other
-    entities: list[Entity] | None = None  # an empty list: the reply must hold none
+    intent: Values | None = None  # Given a list, the reply must hold all of them and no other.
+    entities: list[Entity] | None = None  # Given an empty list, the reply must hold none.
     keywords: list[Value] | None = None
-    triples: list[tuple[Value, Value, Value]] | None = None  # subject, relation, object
+    triples: list[tuple[Value, Value, Value]] | None = None  # Subject, relation, object.
     reject: bool = False
     sensitive: bool | None = None
-    relevant: dict[str, float] | list[str | int] | None = None  # grades by id; a list grades 1
+    # These are grades by item id, or a list of ids that each have the grade 1.
+    relevant: dict[str, float] | list[str | int] | None = None
     similar: bool | None = None
-    score: float | None = None  # graded similarity
+    score: float | None = None  # This is the similarity as a grade.
 
-    answer: Values | None = None  # the reply's text is one of these
-    contains: Values | None = None  # it holds all of these
-    forbids: Values | None = None  # it holds none of these
+    answer: Values | None = None  # The reply's text must be one of these.
+    contains: Values | None = None  # It must hold all of these.
+    forbids: Values | None = None  # It must hold none of these.
     pattern: str | None = None
     number: float | None = None
     tolerance: float | None = None
-    slots: dict[str, Value | bool | None] | None = None  # None: that slot must be empty
+    slots: dict[str, Value | bool | None] | None = None  # A slot given as None must be empty.
     ask: Values | None = None
     done: bool | None = None
 
-    # For the audit.
+    # The audit reads these three.
     class_: str | None = field(default=None, name="class")
     business: str | None = None
     source: str | None = None
-    columns: dict[str, Any] | None = None  # any others, by case-folded name
+    columns: dict[str, Any] | None = None  # These are all others, by case-folded name.
 
 
-_TEXT = ("answer", "contains", "forbids", "pattern", "number")
-_REPLY = (*_TEXT, "intent", "entities", "keywords", "triples", "slots", "ask", "done")
-# By function, the labels of which a case needs at least one, unless it has `reject: true`.
+_WORDING = ("answer", "contains", "forbids", "pattern", "number")
+_EXPECTATIONS = (*_WORDING, "intent", "entities", "keywords", "triples", "slots", "ask", "done")
+# A case needs at least one of its function's labels, unless it has `reject: true`.
 LABELS: dict[str, tuple[str, ...]] = {
     "intent": ("intent", "entities", "keywords", "triples"),
     "entities": ("entities",),
@@ -61,12 +69,12 @@ LABELS: dict[str, tuple[str, ...]] = {
     "rejection": (),
     "retrieval": ("relevant",),
     "similarity": ("similar", "score"),
-    "editing": _REPLY,
-    "correction": _REPLY,
-    "generation": _REPLY,
-    "reasoning": _REPLY,
-    "guidance": _REPLY,
-    "multi_turn": _REPLY,
+    "editing": _EXPECTATIONS,
+    "correction": _EXPECTATIONS,
+    "generation": _EXPECTATIONS,
+    "reasoning": _EXPECTATIONS,
+    "guidance": _EXPECTATIONS,
+    "multi_turn": _EXPECTATIONS,
 }
 
 
@@ -77,37 +85,46 @@ def check_case(case: Case, function: str, own_judge: bool = False) -> str | None
         if not case.text:
             return "it has no `text`"
         if function == "intent" and case.intent and not case.entities:
-            return None  # the common case, a million times over
-        turns = [case]
-    elif labels is not _REPLY:
+            # Nothing below can fail for such a case, and a file may hold millions of them.
+            return None
+    elif labels is not _EXPECTATIONS:
         return f"it has `turns`, but function {function} takes one text per case"
     elif not case.turns or not all(turn.text for turn in case.turns):
         return "each of its `turns` needs a `text`"
-    else:
-        turns = case.turns
     if function == "similarity" and not case.text2:
         return "it has no `text2` to compare with"
-    for turn in (case, *(case.turns or ())):
-        if turn.pattern:
-            try:
-                re.compile(turn.pattern)
-            except re.error as error:
-                return f"its `pattern` is not a regular expression: {error}"
-        grades = turn.relevant.values() if isinstance(turn.relevant, dict) else ()
-        if not all(abs(x or 0) < 1e50 for x in (turn.score, turn.number, turn.tolerance, *grades)):
-            return "it holds a number that is not finite, or is past 1e50"
-        for entity in turn.entities or ():
-            if entity.start is None or entity.end is None:
-                if entity.value is None:
-                    return f"entity '{entity.entity}' needs a `value`, or `start` and `end`"
-            elif not 0 <= entity.start < entity.end <= len(turn.text or turns[-1].text):
-                return f"entity '{entity.entity}' has offsets outside the text"
-    if own_judge or function in ("sensitive", "rejection"):  # no label: one to let through
+    labelled = (case, *(case.turns or ()))
+    for turn in labelled:
+        # The labels of a scripted conversation itself are for its last turn.
+        if fault := _check_labels(turn, turn.text or labelled[-1].text):
+            return fault
+    # For these two functions, a case with no label is one that the system should let through.
+    if own_judge or function in ("sensitive", "rejection"):
         return None
-    for turn in (case, *turns):
+    for turn in labelled:
         if turn.reject or any(_is_label(label, getattr(turn, label)) for label in labels):
             return None
-    return f"it has no label; function {function} needs " + " or ".join(f"`{x}`" for x in labels)
+    needed = " or ".join(f"`{label}`" for label in labels)
+    return f"it has no label; function {function} needs {needed}"
+
+
+def _check_labels(case: Case, text: str) -> str | None:
+    if case.pattern:
+        try:
+            re.compile(case.pattern)
+        except re.error as error:
+            return f"its `pattern` is not a regular expression: {error}"
+    grades = case.relevant.values() if isinstance(case.relevant, dict) else ()
+    numbers = (case.score, case.number, case.tolerance, *grades)
+    if not all(abs(number or 0) < LARGEST_NUMBER for number in numbers):
+        return "it holds a number that is not finite, or is past 1e50"
+    for entity in case.entities or ():
+        if entity.start is None or entity.end is None:
+            if entity.value is None:
+                return f"entity '{entity.entity}' needs a `value`, or `start` and `end`"
+        elif not 0 <= entity.start < entity.end <= len(text):
+            return f"entity '{entity.entity}' has offsets outside the text"
+    return None
 
 
 def _is_label(label: str, value: object) -> bool:

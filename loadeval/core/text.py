@@ -1,27 +1,11 @@
-"""How two values are compared, and how untrusted text is printed."""
+"""How text that came from a target or a data file is printed."""
 
 import re
-from collections.abc import Mapping, Sequence
-from unicodedata import normalize
 
+from loadeval.core.matching import Matcher as Synonyms
+from loadeval.core.matching import fold
 
-def fold(value: object) -> str:
-    """A value as comparable text: 4 and 4.0 match "4", but "007" does not match "7"."""
-    if not isinstance(value, str):
-        value = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return normalize("NFKC", value).casefold().strip()
-
-
-class Synonyms:
-    """Folds a value, then maps it to the name of its group in the scenario's `synonyms`."""
-
-    def __init__(self, groups: Mapping[str, Sequence[str]]) -> None:
-        self._names = {fold(word): fold(name) for name, words in groups.items() for word in words}
-
-    def canonical(self, value: object) -> str:
-        folded = fold(value)
-        return self._names.get(folded, folded)
-
+__all__ = ["Synonyms", "fold", "printable"]
 
 # Characters that act on the text around them. Those that ordinary writing needs are not here: the
 # joiners of Persian and of emoji, and the marks that only settle the direction of punctuation.

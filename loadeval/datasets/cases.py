@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from loadeval.core.case import Case, check_case
 from loadeval.core.errors import InputError
-from loadeval.core.text import fold
+from loadeval.core.matching import fold
 from loadeval.datasets import bio, clinc, conll, qrels, snips
 from loadeval.datasets.columns import Columns
 from loadeval.datasets.files import Placed, is_json, is_json_lines, read_head, read_json, read_lines

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from loadeval.core.text import fold
+from loadeval.core.matching import fold
 from loadeval.datasets.table import as_text
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "是"), True)

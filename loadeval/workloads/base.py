@@ -8,21 +8,25 @@ from msgspec import Struct
 from loadeval.core.conversation import Conversation, Message, Reply
 from loadeval.core.window import Window
 
-# None when there is no more to say; an awaitable for a user that takes time to decide.
-Next = Message | Awaitable[Message | None] | None
-Lines = Generator[Next, Reply, None]
+# It is None when there is no more to say, and an awaitable for a user that takes time to decide.
+NextMessage = Message | Awaitable[Message | None] | None
+# The usual way to write a script: a generator that yields each message and is sent its reply.
+ScriptGenerator = Generator[NextMessage, Reply, None]
 
 
 class Script(Protocol):
-    """Gives the first message, then the next for each reply. It is dropped at a failed turn."""
+    """Gives the first message, then the next for each reply. It is dropped at a failed turn.
 
-    def __next__(self) -> Next: ...
+    It ends by giving None. A generator must yield that, and not merely return.
+    """
 
-    def send(self, reply: Reply, /) -> Next: ...
+    def __next__(self) -> NextMessage: ...
+
+    def send(self, reply: Reply, /) -> NextMessage: ...
 
 
 class OneMessage(Struct, gc=False):
-    """A script that costs a fraction of a generator."""
+    """A script of one turn, which costs a fraction of what a generator does."""
 
     message: Message
 
@@ -34,10 +38,10 @@ class OneMessage(Struct, gc=False):
 
 
 class Workload(Protocol):
-    """A source of conversations and their judge: the simulated users, or one suite."""
+    """A source of conversations and their judge, such as the simulated users or one suite."""
 
     name: str
-    size: int  # conversations in one pass: numbers 0 to size - 1 cover all its data once
+    size: int  # The conversations numbered 0 to size - 1 cover all its data once.
 
     def script(self, conversation: Conversation) -> Script:
         """Fill in `conversation` for its number, by the time of its first message."""
@@ -45,8 +49,11 @@ class Workload(Protocol):
     def judge(self, conversation: Conversation) -> bool | None:
         """Tally a finished `conversation` and set its outcome. None when it cannot be judged."""
 
-    def results(self, conversation: Conversation) -> list[dict[str, Any]]:
-        """The lines of `results.jsonl` for a judged `conversation`."""
+    def results(self, conversation: Conversation) -> list[Any]:
+        """The lines of `results.jsonl` for a judged `conversation`.
+
+        Each is a typed dict and not a struct, because the worker masks secrets in it key by key.
+        """
 
     def drain(self, window: Window) -> None:
         """Move the tallies into `window`. Called 20 times a second, on the timing path."""

@@ -145,7 +145,7 @@ class Answers:
         """Raises ValueError for a cell that cannot be read."""
         fields = {field: record.get(column) for field, column in self._sources.items()}
         fields |= {field: path(record) for field, path in self._paths.items()}
-        output = record.get(self._output)
+        output = record.get(self._output) if self._output else None
         turns = output if isinstance(output, list) and self._main == "text" else [output]
         replies = []
         for turn in turns:

@@ -7,20 +7,23 @@ from typing import Any
 
 from loadeval.core.conversation import Conversation, Message
 from loadeval.core.errors import InputError
-from loadeval.workloads.dialogue.rules import mentions
-from loadeval.workloads.dialogue.task import Task
-from loadeval.workloads.dialogue.wording import Saying, Statement, message_of
+from loadeval.core.matching import Words
+from loadeval.workloads.dialogue.task import Dialogue
+from loadeval.workloads.dialogue.wording import Statement, Utterance, message_of
 
 
 async def ask_custom_user(
-    function: Callable[..., Any], conversation: Conversation, task: Task, said: list[Saying]
+    function: Callable[..., Any], conversation: Conversation
 ) -> Message | None:
     """Calls `function(task, history)`. A plain function runs in a thread, off the timing path."""
+    dialogue: Dialogue = conversation.item
     history = [
         {"user": message.text, **reply.fields(), "text": reply.said()}
         for message, reply in zip(conversation.messages, conversation.replies, strict=True)
     ]
-    row = {**task.row, "marker": conversation.marker} if conversation.marker else dict(task.row)
+    row = dict(dialogue.task.row)
+    if conversation.marker:
+        row["marker"] = conversation.marker
     try:
         if inspect.iscoroutinefunction(function):
             text = await function(row, history)
@@ -34,8 +37,9 @@ async def ask_custom_user(
         raise InputError(
             f"dialogues.user must return text, or None to stop; got {type(text).__name__}"
         )
-    stated = (
-        Statement(s, value, "custom") for s, value in task.pairs.items() if mentions(text, value)
-    )
-    said.append(Saying(message_of(text), tuple(stated)))
-    return said[-1].message
+    # No template says which pairs the message states, so their values are looked for in it.
+    words, pairs = Words(text), dialogue.task.pairs
+    stated = [Statement(slot, value, "custom") for slot, value in pairs.items() if value in words]
+    message = message_of(text)
+    dialogue.said.append(Utterance(message, tuple(stated)))
+    return message

@@ -1,180 +1,134 @@
 """Judges a finished dialogue and tallies it.
 
-It works from the whole exchange, so a target may fill in each turn's slots afterwards.
+It works from the whole exchange, so a target may fill in each turn's slots afterwards. The script
+has already set the outcome to the way that the dialogue stopped. For one that was finished, the
+judge replaces that with what came of it: success, a wrong value and so on.
 """
 
-from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-from loadeval.core.conversation import DIALOGUES, Conversation
+from loadeval.core.conversation import Conversation
+from loadeval.core.matching import Matcher, slot_value
 from loadeval.core.window import Window
-from loadeval.workloads.dialogue.task import SlotReader, Task
-from loadeval.workloads.dialogue.wording import Saying, Statement
-
-# The attempt, its result, and whether it says something of its value and template. One looping
-# dialogue would drown the other causes, and a failed turn has causes of its own.
-_CHECKS = (
-    ("first", "right", True),
-    ("first", "wrong", True),
-    ("again", "right", False),
-    ("again", "wrong", False),
-    ("first", "wrong", False),
+from loadeval.workloads.dialogue.slots import holds_any, last_value
+from loadeval.workloads.dialogue.tally import (
+    AGAIN_RIGHT,
+    AGAIN_WRONG,
+    FIRST_RIGHT,
+    FIRST_UNANSWERED,
+    FIRST_WRONG,
+    Tally,
 )
-_FIRST, _AGAIN, _UNANSWERED = 0, 2, 4  # where each kind starts in _CHECKS
-
-
-class _Tally:
-    """One user type's dialogues since the last drain. Appending is the cheapest way to count."""
-
-    __slots__ = ("assumed", "checks", "complete", "messages", "outcomes")
-
-    def __init__(self) -> None:
-        self.checks: list[list[Statement]] = [[] for _ in _CHECKS]
-        self.outcomes: list[str] = []
-        self.complete = self.messages = 0
-        self.assumed = 0  # successes whose last statement a cleared form hid
+from loadeval.workloads.dialogue.task import Dialogue, Task
 
 
 class DialogueJudge:
-    def __init__(self, user_types: Sequence[str], reader: SlotReader, shows_slots: bool) -> None:
-        self._tallies = {name: _Tally() for name in user_types}
-        self._reader = reader
+    def __init__(self, user_types: Sequence[str], matcher: Matcher, shows_slots: bool) -> None:
+        self._tallies = {name: Tally() for name in user_types}
+        self._same = matcher.same
         self._shows_slots = shows_slots
-        self._shown = self._unobserved = self._closed_with_slots = 0
+        self._dialogues_with_slots = 0
+        self._successes_closed_with_slots = 0
+        self._unobserved_statements = 0
 
     def judge(self, conversation: Conversation) -> bool | None:
-        task, said = conversation.item
-        tally, replies = self._tallies[conversation.variant], conversation.replies
-        checks = tally.checks
+        """Runs for every dialogue, so the usual one, which went well, calls no other method."""
+        dialogue: Dialogue = conversation.item
+        pairs, said, replies = dialogue.task.pairs, dialogue.said, conversation.replies
+        tally = self._tallies[conversation.variant]
         finished = conversation.outcome in ("finished", "not_done") and not conversation.error
-        closing = replies[-1].slots if replies else None
-        agreed = closing == task.pairs
-        hidden = self._hidden(conversation, task, said) if finished and not agreed else ()
-        stated: set[str] = set()
+        closing_slots = replies[-1].slots if replies else None
+        closed_with_task = closing_slots == pairs
+        hidden = _hidden_slots(conversation) if finished and not closed_with_task else ()
         if hidden:
-            self._unobserved += len(hidden)
+            self._unobserved_statements += len(hidden)
             said = said[:-1]
-        answered = len(replies)
-        for turn, saying in enumerate(said):
-            for statement in saying.statements:
+
+        # Each statement is checked against the reply that it got.
+        checks, answered = tally.checks, len(replies)
+        stated: set[str] = set()
+        for turn, utterance in enumerate(said):
+            for statement in utterance.statements:
                 slot = statement.slot
                 slots = replies[turn].slots if turn < answered else None
-                wrong = not (
-                    (type(slots) is dict and slots.get(slot) == statement.value)
-                    or self._reader.holds(slots, slot, statement.value)
-                )
-                if slot in stated:
-                    checks[_AGAIN + wrong].append(statement)
+                if (type(slots) is dict and slots.get(slot) == statement.value) or self._same(
+                    slot_value(slots, slot), statement.value
+                ):
+                    checks[AGAIN_RIGHT if slot in stated else FIRST_RIGHT].append(statement)
+                elif slot in stated:
+                    checks[AGAIN_WRONG].append(statement)
                 else:
-                    checks[_FIRST + wrong if turn < answered else _UNANSWERED].append(statement)
+                    checks[FIRST_WRONG if turn < answered else FIRST_UNANSWERED].append(statement)
                 stated.add(slot)
         if hidden:
             stated.update(hidden)
-        shown = closing is not None or any(reply.slots is not None for reply in replies)
-        self._shown += shown
+        shown = closing_slots is not None or any(reply.slots is not None for reply in replies)
+        self._dialogues_with_slots += shown
         tally.messages += len(conversation.messages) + answered
-        tally.complete += len(stated) == len(task.pairs)
+        tally.complete += len(stated) == len(pairs)
 
         if conversation.error:
             conversation.outcome = "failed_turn"
         elif finished and conversation.confirmed is not None:
-            conversation.outcome = self._at_back_end(conversation, task)
-        elif finished and agreed and conversation.outcome == "finished":
+            conversation.outcome = self._outcome_at_back_end(conversation, dialogue.task)
+        elif closed_with_task and conversation.outcome == "finished":
             conversation.outcome = "success"
-            self._closed_with_slots += 1
+            self._successes_closed_with_slots += 1
         elif finished and (shown or self._shows_slots):
-            held = {s: self._reader.last(replies, s) for s in task.pairs if s not in hidden}
-            found = self._compare(held, task) if held else "finished"
-            if found != "success" or conversation.outcome == "finished":
-                conversation.outcome = found
+            conversation.outcome = self._outcome_by_replies(conversation, dialogue.task, hidden)
             if conversation.outcome == "success":
                 tally.assumed += bool(hidden)
-                self._closed_with_slots += self._holds_any(closing, task)
+                self._successes_closed_with_slots += holds_any(replies[-1], pairs)
         tally.outcomes.append(conversation.outcome)
+        # An outcome that is still "finished" means that nothing showed what the system understood.
         return None if conversation.outcome == "finished" else conversation.outcome == "success"
 
-    def _hidden(self, conversation: Conversation, task: Task, said: list[Saying]) -> Sequence[str]:
-        """The slots stated last, if the closing reply has cleared the form."""
-        replies, reader = conversation.replies, self._reader
-        if conversation.outcome == "not_done" or self._holds_any(replies[-1].slots, task):
-            return ()
-        # A system that was told other pairs and never held any has not cleared them.
-        told = any(saying.statements for saying in said[:-1])
-        if told and all(reader.last(replies, slot) is None for slot in task.pairs):
-            return ()
-        return [statement.slot for statement in said[-1].statements]
+    def drain(self, window: Window) -> None:
+        for user_type, tally in self._tallies.items():
+            if tally.outcomes:
+                tally.add_to(window, user_type)
+                self._tallies[user_type] = Tally()
+        window.count("slots_shown", (), self._dialogues_with_slots)
+        window.count("closed_with_slots", (), self._successes_closed_with_slots)
+        window.count("unobserved_statements", (), self._unobserved_statements)
+        self._dialogues_with_slots = 0
+        self._successes_closed_with_slots = 0
+        self._unobserved_statements = 0
 
-    def _holds_any(self, slots: Any, task: Task) -> bool:
-        return any(self._reader.value(slots, slot) is not None for slot in task.pairs)
-
-    def _at_back_end(self, conversation: Conversation, task: Task) -> str:
+    def _outcome_at_back_end(self, conversation: Conversation, task: Task) -> str:
         if not conversation.confirmed:
             return "unconfirmed"
         if conversation.booked is None:
             return "success"
-        return self._compare(
-            {s: self._reader.value(conversation.booked, s) for s in task.pairs}, task
-        )
+        booked = {slot: slot_value(conversation.booked, slot) for slot in task.pairs}
+        return self._outcome_of(booked, task)
 
-    def _compare(self, held: dict[str, Any], task: Task) -> str:
-        wrong = [value for s, value in held.items() if not self._reader.same(value, task.pairs[s])]
+    def _outcome_by_replies(
+        self, conversation: Conversation, task: Task, hidden: Sequence[str]
+    ) -> str:
+        replies = conversation.replies
+        held = {slot: last_value(replies, slot) for slot in task.pairs if slot not in hidden}
+        outcome = self._outcome_of(held, task) if held else "finished"
+        # Right values are no success while the system says that it is not done.
+        if outcome == "success" and conversation.outcome == "not_done":
+            return "not_done"
+        return outcome
+
+    def _outcome_of(self, held: Mapping[str, object], task: Task) -> str:
+        wrong = [value for slot, value in held.items() if not self._same(value, task.pairs[slot])]
         if not wrong:
             return "success"
         return "wrong_value" if any(value is not None for value in wrong) else "missing_value"
 
-    def results(self, conversation: Conversation) -> list[dict[str, Any]]:
-        replies = [reply.fields() for reply in conversation.replies] + [None]
-        turns = [
-            {"text": m.text, "output": r}
-            for m, r in zip(conversation.messages, replies, strict=False)
-        ]
-        line = {
-            "stream": DIALOGUES,
-            "number": conversation.number,
-            "user_type": conversation.variant,
-        }
-        return [
-            {
-                **line,
-                "task": conversation.item[0].pairs,
-                "outcome": conversation.outcome,
-                "turns": turns,
-            }
-        ]
 
-    def drain(self, window: Window) -> None:
-        for name, tally in self._tallies.items():
-            if not tally.outcomes:
-                continue
-            for outcome, count in Counter(tally.outcomes).items():
-                window.count("dialogues", (name, outcome), count)
-            window.count("dialogues_complete", (name,), tally.complete)
-            window.count("dialogues_assumed", (name,), tally.assumed)
-            window.count("dialogue_messages", (name,), tally.messages)
-            for check, statements in zip(_CHECKS, tally.checks, strict=True):
-                _count_checks(window, name, *check, statements)
-            self._tallies[name] = _Tally()
-        window.count("slots_shown", (), self._shown)
-        window.count("closed_with_slots", (), self._closed_with_slots)
-        window.count("unobserved_statements", (), self._unobserved)
-        self._shown = self._unobserved = self._closed_with_slots = 0
-
-
-def _count_checks(
-    window: Window,
-    user_type: str,
-    attempt: str,
-    result: str,
-    is_cause: bool,
-    statements: list[Statement],
-) -> None:
-    by_slot: Counter[str] = Counter()
-    for statement, count in Counter(statements).items():
-        by_slot[statement.slot] += count
-        if is_cause:
-            window.detail(
-                "statements", (statement.slot, statement.template, result, statement.value), count
-            )
-    for slot, count in by_slot.items():
-        window.count("slot_checks", (user_type, slot, attempt, result), count)
+def _hidden_slots(conversation: Conversation) -> Sequence[str]:
+    """The slots stated last, if the closing reply has cleared the form and so cannot show them."""
+    dialogue: Dialogue = conversation.item
+    pairs, said, replies = dialogue.task.pairs, dialogue.said, conversation.replies
+    if conversation.outcome == "not_done" or holds_any(replies[-1], pairs):
+        return ()
+    # A system that was told other pairs and never held any has not cleared them.
+    told_earlier = any(utterance.statements for utterance in said[:-1])
+    if told_earlier and all(last_value(replies, slot) is None for slot in pairs):
+        return ()
+    return [statement.slot for statement in said[-1].statements]

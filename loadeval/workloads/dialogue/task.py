@@ -2,85 +2,63 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
 
 from msgspec import Struct
 
 from loadeval.core.template import Placeholders
-from loadeval.core.text import Synonyms
 from loadeval.scenario.dialogues import Dialogues
-from loadeval.workloads.dialogue.wording import Saying, Statement, Template, message_of
+from loadeval.workloads.dialogue.wording import Statement, Template, Utterance, message_of
 
-_READY_TASKS = 10_000  # bounds the memory that a huge table takes
+# Only this many tasks are kept worded, which bounds the memory that a huge table takes.
+_CACHED_TASKS = 10_000
 
 
 class Task(Struct, gc=False):
     row: Mapping[str, str]
-    pairs: dict[str, str]
-    openings: tuple[Saying, ...]
-    wordings: dict[str, tuple[Saying, ...]]  # for each pair, its ways to be said
+    pairs: dict[str, str]  # These are the row's slots and values, without its other columns.
+    openings: tuple[Utterance, ...]
+    wordings: dict[str, tuple[Utterance, ...]]  # These are the ways to say each slot's pair.
 
 
-class TaskBook:
+class Dialogue(Struct, gc=False):
+    """What the script leaves in `conversation.item` for the judge."""
+
+    task: Task
+    said: list[Utterance]
+
+
+class TaskDatabase:
+    """`task(index)` gives the task of that row, worded with the scenario's templates."""
+
     def __init__(
         self,
-        spec: Dialogues,
+        section: Dialogues,
         slots: Sequence[str],
         rows: Sequence[Mapping[str, str]],
         placeholders: Placeholders,
     ) -> None:
         self._rows = rows
-        self._openings = [Template(text, placeholders, "opening") for text in spec.opening]
-        given = {name.casefold(): texts for name, texts in spec.templates.items()}
-        self._templates = {
-            slot: [Template(t, placeholders, "templates") for t in given.get(slot.casefold(), ())]
-            for slot in slots
-        }
-        self.task = lru_cache(_READY_TASKS)(self._task)
+        self._openings = [Template(text, placeholders, "opening") for text in section.opening]
+        given = {name.casefold(): texts for name, texts in section.templates.items()}
+        self._templates: dict[str, list[Template]] = {}
+        for slot in slots:
+            texts = given.get(slot.casefold(), ())
+            self._templates[slot] = [Template(text, placeholders, "templates") for text in texts]
+        self.task = lru_cache(_CACHED_TASKS)(self._task)
 
     def _task(self, index: int) -> Task:
         row = self._rows[index]
         pairs = {slot: row[slot] for slot in self._templates if slot in row}
-        wordings = {}
-        for slot, value in pairs.items():
-            fitting = tuple(
-                t.saying(row, pairs, slot) for t in self._templates[slot] if t.fits(row)
-            )
-            bare = Statement(slot, value, f"{{{slot}}}")
-            wordings[slot] = fitting or (Saying(message_of(value), (bare,)),)
-        openings = [template for template in self._openings if template.fits(row)]
-        return Task(
-            row, pairs, tuple(t.saying(row, pairs) for t in openings or self._openings), wordings
-        )
+        fitting = [template for template in self._openings if template.fits(row)]
+        openings = tuple(template.utterance(row, pairs) for template in fitting or self._openings)
+        wordings = {slot: self._wordings(row, pairs, slot) for slot in pairs}
+        return Task(row, pairs, openings, wordings)
 
-
-class SlotReader:
-    """Reads a reply's `slots`, which may be any JSON at all."""
-
-    def __init__(self, synonyms: Synonyms) -> None:
-        self._canonical = lru_cache(4096, typed=True)(synonyms.canonical)
-
-    def value(self, slots: Any, slot: str) -> Any:
-        """None where the reply does not hold the slot."""
-        if type(slots) is not dict:
-            return None
-        value = slots.get(slot)
-        if value is None:
-            name = slot.casefold()
-            value = next((v for key, v in slots.items() if key.casefold() == name), None)
-        if type(value) is list and len(value) <= 1:
-            value = value[0] if value else None
-        return None if value == "" else value
-
-    def same(self, heard: Any, value: str) -> bool:
-        if heard is None or type(heard) in (list, dict):
-            return False
-        return self._canonical(heard) == self._canonical(value)
-
-    def holds(self, slots: Any, slot: str, value: str) -> bool:
-        return self.same(self.value(slots, slot), value)
-
-    def last(self, replies: Sequence[Any], slot: str) -> Any:
-        """A slot that is absent from a later reply keeps its last value."""
-        values = (self.value(reply.slots, slot) for reply in reversed(replies))
-        return next((value for value in values if value is not None), None)
+    def _wordings(
+        self, row: Mapping[str, str], pairs: Mapping[str, str], slot: str
+    ) -> tuple[Utterance, ...]:
+        """Where no template fits the task, the user says the bare value."""
+        if fitting := [template for template in self._templates[slot] if template.fits(row)]:
+            return tuple(template.utterance(row, pairs, slot) for template in fitting)
+        bare = Statement(slot, pairs[slot], f"{{{slot}}}")
+        return (Utterance(message_of(bare.value), (bare,)),)

@@ -4,23 +4,27 @@ from bisect import bisect
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import Any
 
 from loadeval.core.conversation import DIALOGUES, Conversation, Reply, is_set
+from loadeval.core.matching import Matcher, fold, slot_value
 from loadeval.core.shuffle import DRAW_RANGE, ShuffledOrder
 from loadeval.core.template import Placeholders
-from loadeval.core.text import Synonyms
 from loadeval.scenario.hooks import load_hook
 from loadeval.scenario.root import Scenario
-from loadeval.workloads.base import Lines
+from loadeval.workloads.base import ScriptGenerator
 from loadeval.workloads.dialogue.custom_user import ask_custom_user
 from loadeval.workloads.dialogue.judge import DialogueJudge
-from loadeval.workloads.dialogue.rules import ReplyRule, TextPatterns
-from loadeval.workloads.dialogue.task import SlotReader, Task, TaskBook
-from loadeval.workloads.dialogue.wording import Saying, Template, joined
+from loadeval.workloads.dialogue.patterns import TextPatterns
+from loadeval.workloads.dialogue.results import DialogueResult, dialogue_result
+from loadeval.workloads.dialogue.rules import ReplyRule
+from loadeval.workloads.dialogue.task import Dialogue, Task, TaskDatabase
+from loadeval.workloads.dialogue.wording import Template, Utterance, joined
 
-# Each dialogue draws from a Lehmer generator of its own: seeding `random` takes longer than a turn.
-_STEP = 48271
+# Seeding `random` takes longer than a turn, so each dialogue has a Lehmer generator of its own:
+# `draw * _MULTIPLIER % DRAW_RANGE` is the next random number after `draw`.
+_MULTIPLIER = 48271
+# A reply that asks for more slots than this cannot make the user's message any longer.
+_MAX_ASKED_SLOTS = 100
 
 
 class DialogueWorkload:
@@ -29,53 +33,60 @@ class DialogueWorkload:
     def __init__(
         self, scenario: Scenario, slots: Sequence[str], rows: Sequence[Mapping[str, str]]
     ) -> None:
-        spec = scenario.dialogues
-        assert spec
+        section = scenario.dialogues
+        assert section
         columns = {column for row in rows for column in row} | set(slots)
         placeholders = Placeholders(scenario.captured, columns)
+        matcher = Matcher(scenario.synonyms)
         self.size = len(rows)
         self._pick = ShuffledOrder(len(rows), scenario.seed, DIALOGUES).pick
-        self._task = TaskBook(spec, slots, rows, placeholders).task
-        self._reader = SlotReader(Synonyms(scenario.synonyms))
-        self._names = {slot.casefold(): slot for slot in slots}
-        self._dont_care = [Template(text, placeholders, "dont_care") for text in spec.dont_care]
-        self._patterns = spec.patterns and TextPatterns(spec.patterns)
-        self._rules = [ReplyRule(rule, placeholders, self._reader) for rule in spec.rules]
-        self._custom = spec.user and load_hook(spec.user, scenario.folder)
-        self._max_turns = spec.max_turns
-        self._shows_slots = scenario.shows_slots and scenario.target.traits.slots_in_every_reply
-        self._types = list(spec.user_types)
-        weights = list(accumulate(spec.user_types.values()))
-        self._type_bounds = [weight / weights[-1] * DRAW_RANGE for weight in weights]
-        judge = DialogueJudge(self._types, self._reader, scenario.shows_slots)
-        self.judge, self.results, self.drain = judge.judge, judge.results, judge.drain
+        self._task = TaskDatabase(section, slots, rows, placeholders).task
+        self._same = matcher.same
+        self._slot_names = {fold(slot): slot for slot in slots} | {slot: slot for slot in slots}
+        self._dont_care = [Template(text, placeholders, "dont_care") for text in section.dont_care]
+        self._patterns = section.patterns and TextPatterns(section.patterns)
+        self._rules = [ReplyRule(rule, placeholders, matcher) for rule in section.rules]
+        self._custom_user = section.user and load_hook(section.user, scenario.folder)
+        self._max_turns = section.max_turns
+        self._slots_in_every_reply = (
+            scenario.shows_slots and scenario.target.traits.slots_in_every_reply
+        )
+        # Each user type owns a stretch of the draws, as long as its share of the weights.
+        self._user_types = list(section.user_types)
+        weights = list(accumulate(section.user_types.values()))
+        self._user_type_bounds = [weight / weights[-1] * DRAW_RANGE for weight in weights]
+        judge = DialogueJudge(self._user_types, matcher, scenario.shows_slots)
+        self.judge, self.drain = judge.judge, judge.drain
 
-    def script(self, conversation: Conversation) -> Lines:
+    def script(self, conversation: Conversation) -> ScriptGenerator:
+        """Runs for every turn, so a guided user who is asked for one slot calls no other method."""
         row, draw = self._pick(conversation.number)
         task = self._task(row)
-        said: list[Saying] = []
-        conversation.task, conversation.item = task.row, (task, said)
-        conversation.variant = kind = self._types[bisect(self._type_bounds, draw)]
+        said: list[Utterance] = []
+        conversation.task = task.row
+        conversation.item = Dialogue(task, said)
+        conversation.variant = user_type = self._user_types[bisect(self._user_type_bounds, draw)]
         conversation.outcome = "finished"
-        if kind == "custom":
-            yield from self._custom_script(conversation, task, said)
+        if user_type == "custom":
+            yield from self._custom_script(conversation)
             return
-        guided = kind == "guided"
-        conversation.needs_slots = kind == "checking" or bool(self._rules)
+        guided = user_type == "guided"
+        if user_type == "checking" or self._rules:
+            conversation.needs_slots = True
         reads_text = self._patterns or self._rules
         wordings, options = task.wordings, task.openings
         for _ in range(self._max_turns):
             if len(options) == 1:
-                saying = options[0]
+                utterance = options[0]
             else:
-                draw = draw * _STEP % DRAW_RANGE
-                saying = options[draw % len(options)]
-            said.append(saying)
-            reply = yield saying.said_in(conversation) if saying.template else saying.message
+                draw = draw * _MULTIPLIER % DRAW_RANGE
+                utterance = options[draw % len(options)]
+            said.append(utterance)
+            reply = yield (
+                utterance.message_in(conversation) if utterance.template else utterance.message
+            )
 
-            if reads_text and (
-                ruled := self._read_text(reply, conversation, task, draw + len(said))
-            ):
+            if reads_text and (ruled := self._read_text(reply, conversation, draw + len(said))):
                 if isinstance(ruled, str):
                     conversation.outcome = ruled
                     break
@@ -83,10 +94,10 @@ class DialogueWorkload:
             elif reply.done and is_set(reply.done):
                 break
             elif guided and type(asked := reply.ask) is str and asked in wordings:
-                options = wordings[asked]  # the common case of what follows
+                options = wordings[asked]  # This is what `_next_options` would give.
             else:
-                draw = draw * _STEP % DRAW_RANGE
-                options = self._choose(reply, conversation, task, said, draw)
+                draw = draw * _MULTIPLIER % DRAW_RANGE
+                options = self._next_options(reply, conversation, draw)
                 if not options:
                     conversation.outcome = "finished" if reply.done is None else "not_done"
                     break
@@ -94,63 +105,89 @@ class DialogueWorkload:
             conversation.outcome = "max_turns"
         yield None
 
-    def _choose(
-        self, reply: Reply, conversation: Conversation, task: Task, said: list[Saying], draw: int
-    ) -> tuple[Saying, ...]:
-        """The ways to say the next message; none when the dialogue is over."""
-        asked = self._asked(reply.ask)
-        slots: list[str] = []
-        if not asked or conversation.variant == "random":
-            stated = {statement.slot for saying in said for statement in saying.statements}
-            unstated = [slot for slot in task.pairs if slot not in stated]
-            if not asked and not unstated:
+    def results(self, conversation: Conversation) -> list[DialogueResult]:
+        return [dialogue_result(conversation)]
+
+    def _next_options(
+        self, reply: Reply, conversation: Conversation, draw: int
+    ) -> tuple[Utterance, ...]:
+        """The ways to say the next message. There are none when the dialogue is over."""
+        dialogue: Dialogue = conversation.item
+        task, user_type = dialogue.task, conversation.variant
+        slots = self._asked_slots(reply.ask)
+        if not slots or user_type == "random":
+            slots = _volunteered_slots(dialogue, slots, user_type, draw)
+            if not slots:
                 return ()
-            if conversation.variant != "random":
-                asked = unstated[:1]
-            elif unstated or all(slot in task.pairs for slot in asked):
-                choices = unstated or list(task.pairs)
-                asked = [choices[draw % len(choices)]]
-        if conversation.variant == "checking" and (self._shows_slots or reply.slots is not None):
-            just = said[-1].statements
-            slots = [s.slot for s in just if not self._reader.holds(reply.slots, s.slot, s.value)]
-        slots = slots or asked
+        if user_type == "checking" and (self._slots_in_every_reply or reply.slots is not None):
+            misheard = [
+                statement.slot
+                for statement in dialogue.said[-1].statements
+                if not self._same(slot_value(reply.slots, statement.slot), statement.value)
+            ]
+            slots = misheard or slots
         if len(slots) == 1 and slots[0] in task.wordings:
             return task.wordings[slots[0]]
-        return (
-            joined([self._word(task, draw + at, s) for at, s in enumerate(slots)], conversation),
-        )
+        parts = [self._state_pair(task, draw + place, slot) for place, slot in enumerate(slots)]
+        return (joined(parts, conversation),)
 
-    def _asked(self, ask: Any) -> list[str]:
-        names = (str(name) for name in (ask if type(ask) is list else [ask]) if name)
-        return [self._names.get(name.casefold(), name) for name in names][:100]
+    def _asked_slots(self, ask: object) -> list[str]:
+        """Each is spelled as the task database spells it, if it is there."""
+        known = self._slot_names
+        names = [str(name) for name in (ask if type(ask) is list else [ask]) if name]
+        return [known.get(name) or known.get(fold(name), name) for name in names[:_MAX_ASKED_SLOTS]]
 
-    def _word(self, task: Task, draw: int, slot: str) -> Saying:
-        draw = draw * _STEP % DRAW_RANGE
+    def _state_pair(self, task: Task, draw: int, slot: str) -> Utterance:
+        """Asked for a slot that its task lacks, the user says that it does not mind."""
+        draw = draw * _MULTIPLIER % DRAW_RANGE
         if options := task.wordings.get(slot):
             return options[draw % len(options)]
-        return self._dont_care[draw % len(self._dont_care)].saying(task.row, task.pairs)
+        return self._dont_care[draw % len(self._dont_care)].utterance(task.row, task.pairs)
 
     def _read_text(
-        self, reply: Reply, conversation: Conversation, task: Task, draw: int
-    ) -> Saying | str | None:
+        self, reply: Reply, conversation: Conversation, draw: int
+    ) -> Utterance | str | None:
+        """Fills in the reply by the patterns, and gives the answer of the first rule to match."""
         if self._patterns:
             self._patterns.fill_in(reply)
         text = reply.said()
         for rule in self._rules:
+            # Once the system is done there is no more to say, but a rule may name the outcome.
             if (rule.ends or not is_set(reply.done)) and (found := rule.when.search(text)):
-                return rule.answer(found, conversation, task, partial(self._word, task, draw))
+                dialogue: Dialogue = conversation.item
+                state_pair = partial(self._state_pair, dialogue.task, draw)
+                return rule.answer(found, conversation, dialogue.task, state_pair)
         return None
 
-    def _custom_script(self, conversation: Conversation, task: Task, said: list[Saying]) -> Lines:
-        assert self._custom
+    def _custom_script(self, conversation: Conversation) -> ScriptGenerator:
+        assert self._custom_user
         conversation.needs_slots = True
         for _ in range(self._max_turns):
-            reply = yield ask_custom_user(self._custom, conversation, task, said)
-            ruled = self._read_text(reply, conversation, task, 1)
+            reply = yield ask_custom_user(self._custom_user, conversation)
+            # The function chooses every message, so only a rule that ends the dialogue counts.
+            ruled = self._read_text(reply, conversation, draw=1)
             if isinstance(ruled, str):
                 conversation.outcome = ruled
-            if isinstance(ruled, str) or is_set(reply.done):
+                break
+            if is_set(reply.done):
                 break
         else:
             conversation.outcome = "max_turns"
         yield None
+
+
+def _volunteered_slots(
+    dialogue: Dialogue, asked: list[str], user_type: str, draw: int
+) -> list[str]:
+    """What a user states when nothing is asked, and what a random user states at any time."""
+    pairs = dialogue.task.pairs
+    stated = {statement.slot for utterance in dialogue.said for statement in utterance.statements}
+    unstated = [slot for slot in pairs if slot not in stated]
+    if user_type != "random":
+        return unstated[:1]
+    if unstated:
+        return [unstated[draw % len(unstated)]]
+    # With every pair stated, a slot that the task lacks must be answered, or it is asked for ever.
+    if not asked or any(slot not in pairs for slot in asked):
+        return asked
+    return [list(pairs)[draw % len(pairs)]]

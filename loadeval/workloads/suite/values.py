@@ -1,16 +1,17 @@
 """Reads a reply's values, which may be any JSON. Nothing here raises."""
 
-import re
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
-from loadeval.core.text import fold
+from loadeval.core.case import LARGEST_NUMBER
+from loadeval.core.conversation import Reply
+from loadeval.core.matching import comparable as plain
+from loadeval.core.matching import fold
 
+__all__ = ["intents_of", "listed", "name", "number", "pick", "plain"]
+
+_T = TypeVar("_T")
 _NAME_KEYS = ("name", "intent", "label", "id", "doc_id", "docid", "keyword", "value", "text")
-_UNSPACED = "\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese
-_IDLE_SPACE = re.compile(f" (?=[{_UNSPACED}])|(?<=[{_UNSPACED}]) ")
-# A letter or digit of a script that puts spaces between its words.
-_WORD = re.compile(f"[^\\W{_UNSPACED}\uac00-\ud7af]")
-_LARGEST = 1e50  # the squares of a week's scores must still add up
 
 
 def number(value: Any) -> float | None:
@@ -18,15 +19,18 @@ def number(value: Any) -> float | None:
         found = float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    return found if abs(found) < _LARGEST else None
+    return found if abs(found) < LARGEST_NUMBER else None
 
 
 def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None or value == "" else [value]
+    """A list as it is, and anything else as a list of one, or of none if it is empty."""
+    if isinstance(value, list):
+        return value
+    return [] if value is None or value == "" else [value]
 
 
-def pick(item: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    """The first of several usual spellings of a key."""
+def pick(item: Mapping[str, _T], keys: Iterable[str]) -> _T | None:
+    """The value under the first of several usual spellings of a key."""
     for key in keys:
         if (value := item.get(key)) is not None:
             return value
@@ -39,20 +43,12 @@ def name(item: Any) -> str:
         item = pick(item, _NAME_KEYS)
     elif isinstance(item, list):
         item = item[0] if item else None
-    return item.strip() if isinstance(item, str) else "" if item is None else fold(item)
+    if isinstance(item, str):
+        return item.strip()
+    return "" if item is None else fold(item)
 
 
-def plain(value: Any) -> str:
-    """Folded, with runs of spaces as one, and none beside Chinese, where they mean nothing."""
-    text = " ".join(fold(value).split())
-    return text if text.isascii() else _IDLE_SPACE.sub("", text)
-
-
-def whole_word(word: str) -> str:
-    """A pattern by which "no" is not found in "know", nor "4" in "42" or "4.5"."""
-    pattern = re.escape(word)
-    if _WORD.match(word):
-        pattern = rf"(?<!{_WORD.pattern})(?<!\d\.(?=\d)){pattern}"
-    if _WORD.match(word[-1:]):
-        pattern += rf"(?!{_WORD.pattern}|(?<=\d)\.\d)"
-    return pattern
+def intents_of(reply: Reply) -> list[str]:
+    """The names of its intents. A reply with only a ranking has the first of that."""
+    intents = listed(reply.intent) or listed(reply.ranking)[:1]
+    return list(filter(None, map(name, intents)))

@@ -1,4 +1,4 @@
-"""Dealing, batches, perturbation and bounded tallies."""
+"""The order of cases, batches, perturbation and bounded tallies."""
 
 from collections import Counter
 
@@ -22,7 +22,9 @@ def read_batch(conversation):
 
 def test_batches_cover_each_case_once_and_count_their_bytes():
     messages = []
-    got = play("intent", CASES, lambda t: messages.append(t.message) or read_batch(t), batch=4)
+    got = play(
+        "intent", CASES, lambda sent: messages.append(sent.message) or read_batch(sent), batch=4
+    )
     assert sorted((len(m.texts), m.size) for m in messages) == [(2, 16), (4, 32), (4, 32)]
     assert (got["right"], [line["row"] for line in got["lines"]]) == (10, list(range(1, 11)))
 
@@ -98,7 +100,7 @@ def test_a_unique_intent_on_every_turn_stays_bounded_with_exact_totals():
     assert window.total("labels", "s", "extra") == 12_000
     assert len(got["labels"]) == 111
     assert max(map(len, got["labels"])) == 100
-    assert len(workload._memo._distinct) <= 200
+    assert len(workload._cache._distinct) <= 200
 
 
 def test_too_many_labels_give_no_figures_by_label_rather_than_wrong_ones():

@@ -1,0 +1,63 @@
+"""The counts that the dialogue judge keeps between one drain and the next."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from loadeval.core.window import Window
+from loadeval.workloads.dialogue.wording import Statement
+
+
+class _Check(NamedTuple):
+    """One way that the reply to a statement can turn out."""
+
+    attempt: str
+    result: str
+    # Whether it counts toward the values and templates that the report blames. A repeat does not,
+    # since one looping dialogue would drown the others, and a failed turn has causes of its own.
+    is_cause: bool
+
+
+_CHECKS = (
+    _Check("first", "right", is_cause=True),
+    _Check("first", "wrong", is_cause=True),
+    _Check("again", "right", is_cause=False),
+    _Check("again", "wrong", is_cause=False),
+    _Check("first", "wrong", is_cause=False),
+)
+# These are places in `_CHECKS`, and so in `Tally.checks`.
+FIRST_RIGHT, FIRST_WRONG, AGAIN_RIGHT, AGAIN_WRONG, FIRST_UNANSWERED = range(len(_CHECKS))
+
+
+class Tally:
+    """One user type's dialogues. It holds lists, because appending is the cheapest way to count."""
+
+    __slots__ = ("assumed", "checks", "complete", "messages", "outcomes")
+
+    def __init__(self) -> None:
+        self.checks: list[list[Statement]] = [[] for _ in _CHECKS]
+        self.outcomes: list[str] = []
+        self.complete = 0  # These are dialogues in which every pair was stated.
+        self.assumed = 0  # These are successes whose last statement a cleared form hid.
+        self.messages = 0
+
+    def add_to(self, window: Window, user_type: str) -> None:
+        for outcome, count in Counter(self.outcomes).items():
+            window.count("dialogues", (user_type, outcome), count)
+        window.count("dialogues_complete", (user_type,), self.complete)
+        window.count("dialogues_assumed", (user_type,), self.assumed)
+        window.count("dialogue_messages", (user_type,), self.messages)
+        for check, statements in zip(_CHECKS, self.checks, strict=True):
+            _count_checks(window, user_type, check, statements)
+
+
+def _count_checks(
+    window: Window, user_type: str, check: _Check, statements: list[Statement]
+) -> None:
+    by_slot: Counter[str] = Counter()
+    for statement, count in Counter(statements).items():
+        by_slot[statement.slot] += count
+        if check.is_cause:
+            labels = (statement.slot, statement.template, check.result, statement.value)
+            window.detail("statements", labels, count)
+    for slot, count in by_slot.items():
+        window.count("slot_checks", (user_type, slot, check.attempt, check.result), count)

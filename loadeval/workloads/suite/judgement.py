@@ -1,0 +1,48 @@
+"""What the judge makes of one case."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+from loadeval.core.case import Case
+from loadeval.core.conversation import Reply
+
+# The things that a system may extract from a text. Each is a field of both a case and a reply.
+EXTRACTIONS = ("entities", "keywords", "triples")
+# The summary gives the share of cases that have a hit by each of these ranks.
+TOP_RANKS = (1, 3, 5, 10)
+# This stands in for the reply to a failed turn, so that the case counts as wrong in every figure.
+NO_REPLY = Reply()
+
+# A valid text is one to answer, and an invalid one is to be rejected. The other two kinds are
+# those of the function `sensitive`.
+Kind = Literal["valid", "invalid", "sensitive", "harmless"]
+# The outcome "rejected" is for a valid text that the system refused.
+Outcome = Literal["right", "wrong", "failed", "rejected"]
+
+
+class Judgement(Struct, eq=False):
+    kind: Kind = "valid"
+    outcome: Outcome = "right"
+    reason: str = ""
+    # What the case adds to the window: a counter's name followed by its labels, and an amount.
+    counts: list[tuple[tuple[str, ...], float]] = []
+
+    def add(self, *key: str, amount: float = 1) -> None:
+        self.counts.append((key, amount))
+
+    def add_part(self, part: str, right: bool) -> None:
+        """Counts one part of the answer, such as its intent, toward that part's own accuracy."""
+        self.counts.append((("scores", part, "right" if right else "wrong"), 1))
+
+
+# A rule gets a reply for each turn, adds its counts, and returns why the case is wrong, or "".
+Rule = Callable[[Case, list[Reply], Judgement], str]
+
+
+def item_state(is_labelled: bool, is_given: bool) -> str:
+    """How a label or an entity counts toward precision and recall."""
+    if not is_given:
+        return "missed"
+    return "right" if is_labelled else "extra"

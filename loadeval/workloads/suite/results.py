@@ -1,0 +1,61 @@
+"""A case's line in `results.jsonl`."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+
+from msgspec import to_builtins
+
+from loadeval.core.case import Case
+from loadeval.core.conversation import Reply
+from loadeval.core.errors import TurnError
+from loadeval.workloads.suite.judgement import Judgement, Outcome
+
+
+class CaseResult(TypedDict, total=False):
+    """A key that does not apply is left out. A case with `turns` has lists of texts and outputs."""
+
+    stream: str  # This is the suite's name.
+    row: int  # This counts from 1.
+    id: str | int
+    text: str | list[str]
+    text2: str
+    label: Mapping[str, object]
+    variant: str  # This names the perturbation, and `original` is the text before it.
+    original: str
+    output: Mapping[str, object] | Sequence[Mapping[str, object]] | None
+    error: str
+    latency_ms: float
+    right: bool
+    outcome: Outcome
+    reason: str
+
+
+def case_part(case: Case) -> CaseResult:
+    """What was sent and expected. The other columns are left out, since they may hold secrets."""
+    label = to_builtins(case)
+    label.pop("columns", None)
+    part: CaseResult = {}
+    if "id" in label:
+        part["id"] = label.pop("id")
+    if "text" in label:
+        part["text"] = label.pop("text")
+    if "text2" in label:
+        part["text2"] = label.pop("text2")
+    if case.turns:
+        part["text"] = [turn.pop("text") for turn in label["turns"]]
+    part["label"] = label
+    return part
+
+
+def answer_part(case: Case, answer: list[Reply] | TurnError, latency_ns: int) -> CaseResult:
+    if isinstance(answer, TurnError):
+        return {"output": None, "error": str(answer)}
+    outputs = [reply.fields() for reply in answer]
+    return {"output": outputs if case.turns else outputs[0], "latency_ms": latency_ns / 1e6}
+
+
+def judgement_part(judgement: Judgement) -> CaseResult:
+    part: CaseResult = {"right": judgement.outcome == "right", "outcome": judgement.outcome}
+    if judgement.reason:
+        part["reason"] = judgement.reason
+    return part

@@ -1,0 +1,30 @@
+"""The rule for retrieval: relevant items rank high."""
+
+from loadeval.core.case import Case
+from loadeval.core.conversation import Reply
+from loadeval.scenario.suite import Suite
+from loadeval.workloads.suite.judgement import Judgement
+from loadeval.workloads.suite.rejection import Rejection
+from loadeval.workloads.suite.rules.ranking import count_rank, first_rank, ndcg
+from loadeval.workloads.suite.values import listed, name
+
+
+class RetrievalRule:
+    def __init__(self, suite: Suite, rejection: Rejection) -> None:
+        self._suite, self._rejection = suite, rejection
+
+    def judge(self, case: Case, replies: list[Reply], result: Judgement) -> str:
+        suite, reply, grades = self._suite, replies[-1], _grades(case)
+        ranked = [] if self._rejection.rejects(reply) else list(map(name, listed(reply.results)))
+        rank = first_rank(ranked, grades)
+        count_rank(rank, result)
+        gained = ndcg(ranked, grades, suite.cutoff, exponential=suite.gain == "exponential")
+        result.add("scores", "ranking", "ndcg", amount=gained)
+        return "" if rank and rank <= suite.top_k else f"nothing relevant in the top {suite.top_k}"
+
+
+def _grades(case: Case) -> dict[str, float]:
+    """The relevant items' grades. In a plain list, each has the grade 1."""
+    if isinstance(case.relevant, dict):
+        return {name(item): grade for item, grade in case.relevant.items() if grade > 0}
+    return {name(item): 1 for item in case.relevant or ()}

@@ -1,0 +1,109 @@
+"""Matching values and words, against readings that are worked out another way."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from loadeval.core.matching import Matcher, Words, comparable, slot_value
+
+seeded = settings(derandomize=True, deadline=None)
+same = Matcher({"centre": ["Down  Town"]}).same
+
+# No two of these are the same word, and several lie inside another.
+WORD = st.sampled_from(
+    ["no", "know", "north", "northern", "4", "42", "4.5", "0.4", "caf", "café", "север", "северный"]
+)
+PHRASE = st.lists(WORD, min_size=1, max_size=3)
+SPACE = st.sampled_from([" ", "  ", "\t", "\n", "\u00a0", "\u3000"])
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers(0, 2) | st.floats(0, 2) | st.text("aA1 ", max_size=2),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("a"), inner),
+    max_leaves=3,
+)
+
+
+def full_width(text):
+    return "".join(chr(ord(c) + 0xFEE0) if "!" <= c <= "~" else c for c in text)
+
+
+@st.composite
+def written(draw, words):
+    """The words as a target might write them: in any case, width and spacing."""
+    styles = st.sampled_from([str, str.upper, str.title, full_width])
+    return "".join(draw(SPACE) + draw(styles)(word) for word in words)
+
+
+@seeded
+@given(PHRASE, PHRASE, st.data())
+def test_values_are_the_same_just_when_their_words_are(first, second, data):
+    assert same(data.draw(written(first)), data.draw(written(first)))
+    assert same(data.draw(written(first)), data.draw(written(second))) == (first == second)
+
+
+@seeded
+@given(st.lists(WORD, max_size=6), PHRASE, st.data())
+def test_a_text_holds_a_phrase_just_when_it_has_those_words_in_a_row(words, phrase, data):
+    expected = any(words[start : start + len(phrase)] == phrase for start in range(len(words)))
+    assert (data.draw(written(phrase)) in Words(data.draw(written(words)))) == expected
+
+
+@seeded
+@given(st.text("北京南 ", max_size=8), st.text("北京南", min_size=1, max_size=2), WORD)
+def test_chinese_is_found_anywhere_whatever_stands_beside_it(text, word, latin):
+    assert (word in Words(latin + text + latin)) == (word in text.replace(" ", ""))
+    assert latin in Words(word + latin + word)
+
+
+@seeded
+@given(JSON, JSON)
+def test_any_two_values_compare_alike_in_either_order_and_by_key(first, second):
+    key = Matcher({}).key
+    assert same(first, first)
+    assert same(first, second) == same(second, first) == (key(first) == key(second))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (4, "4", True),
+        (4.0, "4", True),
+        (7, "007", False),
+        (True, 1, False),
+        ("down town", "CENTRE", True),
+        ("北 京", "北京", True),
+        ("new york", "newyork", False),
+        (["a", "A", None], "a", True),
+        (["a", "b"], "a", False),
+        ({"value": "a"}, "a", False),
+        ([None, ""], None, True),
+        ([None], "none", False),
+    ],
+)
+def test_values(first, second, expected):
+    assert same(first, second) is expected
+
+
+@pytest.mark.parametrize(
+    ("word", "text", "expected"),
+    [
+        ("thai", "so _thai_ or __thai__ it is", True),
+        ("no", "no_match or match_no", False),
+        ("4", "a table for 4.", True),
+        ("$5", "US$5", True),
+        ("서울", "서울에 가요", True),
+    ],
+)
+def test_the_edges_of_a_word(word, text, expected):
+    assert (word in Words(text)) is expected
+
+
+def test_a_slot_is_found_under_any_spelling_but_its_own_comes_first():
+    assert slot_value({"Ｄａｙ ": 4}, "day") == 4
+    assert slot_value({"day": 4, "Day": 5}, "day") == 4
+    assert slot_value({"day": None, "Day": 5}, "day") == 5
+    assert [slot_value({"day": empty}, "day") for empty in ("", [], [None], [""])] == [None] * 4
+    assert slot_value(["day"], "day") is None
+
+
+def test_spaces_mean_nothing_beside_chinese():
+    assert comparable(" 去 北 京  OK  then ") == "去北京ok then"
