@@ -13,26 +13,26 @@ app = typer.Typer()
 def audit(
     scenario: ScenarioArg = None,
     demo: DemoOpt = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the audit as JSON.")] = False,
+    wants_json: Annotated[bool, typer.Option("--json", help="Print the audit as JSON.")] = False,
 ) -> None:
     """Check the test data against the standard's tables 1 and 2.
 
     Exit status: 0 met, 1 short or with conflicting labels, 3 not declared.
     """
-    import json
-
     from loadeval.datasets.cases import load_cases
     from loadeval.datasets.tasks import load_tasks
+    from loadeval.messages.plain import as_json
     from loadeval.report.terminal.audit import print_audit
     from loadeval.scenario.load import load_scenario
-    from loadeval.standard import audit as auditing
-    from loadeval.standard.requirements import MET, NOT_DECLARED, SHORT
+    from loadeval.standard.audit import audit_data
+    from loadeval.standard.requirements import Status
 
     loaded = load_scenario(find_scenario(scenario, demo), sends=False)
     suites = {suite.name: load_cases(loaded, suite) for suite in loaded.suites}
-    found = auditing.audit(loaded, suites, load_tasks(loaded) if loaded.dialogues else None)
-    if as_json:
-        print(json.dumps({"demo": demo, **found}, indent=2))
+    tasks = load_tasks(loaded) if loaded.dialogues else None
+    result = audit_data(loaded, suites, tasks, demo)
+    if wants_json:
+        print(as_json(result))
     else:
-        print_audit(found, demo)
-    raise typer.Exit({MET: 0, SHORT: 1, NOT_DECLARED: 3}[found["status"]])
+        print_audit(result)
+    raise typer.Exit({Status.MET: 0, Status.SHORT: 1, Status.NOT_DECLARED: 3}[result.status])

@@ -1,17 +1,14 @@
 """The audit of a scenario's test data: amounts, lengths, duplicates and conflicting labels."""
 
-from bisect import bisect_right
-from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import pairwise
-from math import fsum, sqrt
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from loadeval.core.case import LABELS, Case
+from loadeval.core.matching import fold
 from loadeval.core.redaction import Redactor
-from loadeval.core.text import fold
 from loadeval.datasets.cases import Cases
 from loadeval.datasets.header import name_key
 from loadeval.datasets.table import as_text
@@ -19,42 +16,105 @@ from loadeval.datasets.tasks import Tasks
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.secrets import secrets_of
 from loadeval.scenario.suite import Suite
-from loadeval.standard.requirements import MET, NOT_DECLARED, SHORT, DataInventory
+from loadeval.standard.requirements import DataInventory, Origin, Requirement, Status
+from loadeval.standard.text_lengths import Lengths, describe_lengths
 
-EXAMPLES = 20
-_EDGES = (1, 5, 10, 20, 40, 80, 160, 320, 640)
+# These keep the audit of a large set short enough to read. Its counts are not limited.
+_MAX_EXAMPLES = 20
+_MAX_EXAMPLE_LENGTH = 200
 
 
-def audit(scenario: Scenario, suites: Mapping[str, Cases], tasks: Tasks | None) -> dict[str, Any]:
-    """`suites` holds each suite's cases by its name. The result is ready for JSON."""
+class Duplicate(Struct):
+    text: str
+    times: int
+
+
+class Conflict(Duplicate):
+    """A repeated text whose cases disagree, and the first field on which they do."""
+
+    field: str
+    labels: list[object]
+
+
+class SuiteAudit(Struct):
+    function: str
+    cases: int
+    distinct: int
+    lengths: Lengths
+    duplicates: int  # These are the cases that repeat an earlier one's text.
+    duplicate_examples: list[Duplicate]
+    conflicts: int
+    conflict_examples: list[Conflict]
+
+
+class SlotAudit(Struct):
+    filled: int  # These are the tasks that have a value for the slot.
+    values: int  # These are its distinct values.
+
+
+class TasksAudit(Struct):
+    tasks: int
+    duplicates: int
+    slots: dict[str, SlotAudit]
+
+
+class Audit(Struct):
+    demo: bool  # The data is the built-in bot's, and not the user's own.
+    status: Status
+    requirements: list[Requirement]
+    origin: Origin
+    suites: dict[str, SuiteAudit]
+    business_lengths: dict[str, Lengths]
+    tasks: TasksAudit | None
+    notes: list[str]
+
+
+def audit_data(
+    scenario: Scenario, suites: Mapping[str, Cases], tasks: Tasks | None, demo: bool = False
+) -> Audit:
+    """`suites` holds each suite's cases by its name."""
+    redactor, inventory = _redactor(scenario, suites), DataInventory()
+    audits = {
+        suite.name: _audit_suite(suite, suites[suite.name].cases, inventory, redactor)
+        for suite in scenario.suites
+    }
+    requirements, origin = inventory.requirements(), inventory.origin()
+    statuses = {origin.status, *(row.status for row in requirements)}
+    if Status.SHORT in statuses or any(suite.conflicts for suite in audits.values()):
+        status = Status.SHORT
+    else:
+        status = Status.NOT_DECLARED if Status.NOT_DECLARED in statuses else Status.MET
+    notes = [note for loaded in (*suites.values(), tasks) if loaded for note in loaded.notes]
+    return Audit(
+        demo=demo,
+        status=status,
+        requirements=requirements,
+        origin=origin,
+        suites=audits,
+        business_lengths={
+            business: describe_lengths(inventory.lengths("business", business))
+            for business in inventory.businesses(["business"])
+        },
+        tasks=_audit_tasks(tasks) if tasks else None,
+        notes=notes + inventory.notes(),
+    )
+
+
+def _redactor(scenario: Scenario, suites: Mapping[str, Cases]) -> Redactor:
+    """The examples quote the cases, whose texts may hold what their secret columns do."""
     secrets = secrets_of(scenario)
     for suite in scenario.suites:
-        for name in map(name_key, suite.secret):
-            secrets += [as_text((c.columns or {}).get(name)) for c in suites[suite.name].cases]
-    redactor, inventory = Redactor(secrets), DataInventory()
-    found = {s.name: _suite(s, suites[s.name].cases, inventory, redactor) for s in scenario.suites}
-    requirements, origin = inventory.requirements(), inventory.origin()
-    statuses = {row["status"] for row in (*requirements, origin)}
-    if any(suite["conflicts"] for suite in found.values()):
-        statuses.add(SHORT)
-    notes = [note for loaded in (*suites.values(), tasks) if loaded for note in loaded.notes]
-    return {
-        "status": next(status for status in (SHORT, NOT_DECLARED, MET) if status in statuses),
-        "requirements": requirements,
-        "origin": origin,
-        "suites": found,
-        "business_lengths": {
-            name: _lengths(inventory.lengths("business", name))
-            for name in inventory.businesses(["business"])
-        },
-        "tasks": _tasks(tasks) if tasks else None,
-        "notes": notes + inventory.notes(),
-    }
+        for column in map(name_key, suite.secret):
+            cases = suites[suite.name].cases
+            secrets += [as_text((case.columns or {}).get(column)) for case in cases]
+    return Redactor(secrets)
 
 
-def _suite(
+def _audit_suite(
     suite: Suite, cases: list[Case], inventory: DataInventory, redactor: Redactor
-) -> dict[str, Any]:
+) -> SuiteAudit:
+    """Also adds the cases to `inventory`."""
+    # Most texts occur once, so a list is made only for those that repeat.
     first: dict[Hashable, Case] = {}
     repeated: dict[Hashable, list[Case]] = {}
     lengths = []
@@ -67,24 +127,26 @@ def _suite(
             repeated.setdefault(key, [first[key]]).append(case)
     groups = sorted(repeated.values(), key=len, reverse=True)
     fields = (*LABELS[suite.function], "reject")
-    conflicts = [(group, found) for group in groups if (found := _conflict(group, fields))]
+    conflicts = [(group, found) for group in groups if (found := _disagreement(group, fields))]
 
-    def shown(group: list[Case]) -> dict[str, Any]:
-        return {"text": redactor.text(" / ".join(_texts(group[0])), 200), "times": len(group)}
+    def text_of(group: list[Case]) -> str:
+        return redactor.text(" / ".join(_texts(group[0])), _MAX_EXAMPLE_LENGTH)
 
-    return {
-        "function": suite.function,
-        "cases": len(cases),
-        "distinct": len(first),
-        "lengths": _lengths(lengths),
-        "duplicates": len(cases) - len(first),
-        "duplicate_examples": [shown(group) for group in groups[:EXAMPLES]],
-        "conflicts": len(conflicts),
-        "conflict_examples": [
-            shown(group) | {"field": field, "labels": redactor.value(labels, 200)}
-            for group, (field, labels) in conflicts[:EXAMPLES]
+    return SuiteAudit(
+        function=suite.function,
+        cases=len(cases),
+        distinct=len(first),
+        lengths=describe_lengths(lengths),
+        duplicates=len(cases) - len(first),
+        duplicate_examples=[
+            Duplicate(text_of(group), len(group)) for group in groups[:_MAX_EXAMPLES]
         ],
-    }
+        conflicts=len(conflicts),
+        conflict_examples=[
+            Conflict(text_of(group), len(group), field, redactor.value(labels, _MAX_EXAMPLE_LENGTH))
+            for group, (field, labels) in conflicts[:_MAX_EXAMPLES]
+        ],
+    )
 
 
 def _texts(case: Case) -> list[str]:
@@ -93,21 +155,22 @@ def _texts(case: Case) -> list[str]:
     return [case.text, case.text2] if case.text2 else [case.text]
 
 
-def _conflict(group: list[Case], fields: Sequence[str]) -> tuple[str, list[Any]] | None:
+def _disagreement(group: list[Case], fields: Sequence[str]) -> tuple[str, list[object]] | None:
     """The first field on which cases with one text disagree, and its labels."""
-    for same in (group, *zip(*(case.turns for case in group if case.turns), strict=True)):
+    turn_by_turn = zip(*(case.turns for case in group if case.turns), strict=True)
+    for alike in (group, *turn_by_turn):
         for field in fields:
-            labels = [getattr(case, field) for case in same]
+            labels = [getattr(case, field) for case in alike]
             different = {_meaning(field, label): label for label in labels if label is not None}
             if len(different) > 1:
-                return field, msgspec.to_builtins(list(different.values())[:EXAMPLES])
+                return field, msgspec.to_builtins(list(different.values())[:_MAX_EXAMPLES])
     return None
 
 
 def _meaning(field: str, label: Any) -> Hashable:
     """A label without its order and letter case."""
     if field == "entities":
-        label = [(e.entity, fold(e.value or (e.start, e.end))) for e in label]
+        label = [(each.entity, fold(each.value or (each.start, each.end))) for each in label]
     elif field == "relevant" and isinstance(label, list):
         label = dict.fromkeys(label, 1.0)
     if isinstance(label, dict):
@@ -115,36 +178,10 @@ def _meaning(field: str, label: Any) -> Hashable:
     return frozenset(map(fold, label if isinstance(label, list) else [label]))
 
 
-def _lengths(lengths: list[int]) -> dict[str, Any]:
-    """In characters. Percentiles are by nearest rank."""
-    lengths.sort()
-    count = len(lengths)
-    mean = sum(lengths) / count
-    bins = Counter(bisect_right(_EDGES, length) - 1 for length in lengths)
-    ranges = [*((low, high - 1) for low, high in pairwise(_EDGES)), (_EDGES[-1], None)]
-    return {
-        "min": lengths[0],
-        "p50": lengths[(count - 1) // 2],
-        "p90": lengths[(count * 9 - 1) // 10],
-        "max": lengths[-1],
-        "mean": mean,
-        "sd": sqrt(fsum((length - mean) ** 2 for length in lengths) / count),
-        "bins": [
-            {"from": low, "to": high, "count": bins[place]}
-            for place, (low, high) in enumerate(ranges)
-            if min(bins) <= place <= max(bins)
-        ],
-    }
-
-
-def _tasks(tasks: Tasks) -> dict[str, Any]:
+def _audit_tasks(tasks: Tasks) -> TasksAudit:
     rows = [tuple(fold(row.get(slot, "")) for slot in tasks.slots) for row in tasks.rows]
-    values = dict(zip(tasks.slots, zip(*rows, strict=True), strict=True))
-    return {
-        "tasks": len(rows),
-        "duplicates": len(rows) - len(set(rows)),
-        "slots": {
-            slot: {"filled": len(held) - held.count(""), "values": len(set(held) - {""})}
-            for slot, held in values.items()
-        },
-    }
+    slots = {}
+    for place, slot in enumerate(tasks.slots):
+        values = [row[place] for row in rows if row[place]]
+        slots[slot] = SlotAudit(filled=len(values), values=len(set(values)))
+    return TasksAudit(tasks=len(rows), duplicates=len(rows) - len(set(rows)), slots=slots)

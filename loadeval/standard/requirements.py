@@ -2,113 +2,182 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping
+from enum import Enum
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct, field
 
 from loadeval.core.case import Case
 from loadeval.core.errors import suggest
 
-MET, SHORT, NOT_DECLARED = "met", "short", "not declared"
+# These give the least number of texts that the standard asks for in each class.
 TABLE_1 = {
     **dict.fromkeys(("word", "phrase", "sentence", "dialogue", "paragraph", "article"), 5),
     **dict.fromkeys(("sensitive", "named_entity"), 1000),
     **dict.fromkeys(("special_format", "language", "character_set", "symbol"), 5),
     **dict.fromkeys(("garbled", "unsupported_language"), 5),
 }
-_DEFINED = {"business": 200, "common": 3}
-_UNDEFINED = {"undefined": 3, "undefined_common": 3}
-CLASSES = (*TABLE_1, *_DEFINED, *_UNDEFINED, "small_talk", "abnormal")
-_PLURALS = {f"{name}s".replace("tys", "ties"): name for name in CLASSES}
-_NO_BUSINESS = frozenset({*_UNDEFINED, "small_talk", "abnormal", "garbled", "unsupported_language"})
-MIN_LENGTH = 5  # characters: the mean of small talk, and each abnormal text
+_PER_DEFINED_BUSINESS = {"business": 200, "common": 3}
+_PER_UNDEFINED_BUSINESS = {"undefined": 3, "undefined_common": 3}
+_SMALL_TALK_TEXTS = 1000
+_ABNORMAL_TEXTS = 100
+# Small talk needs this many characters on average, and so does each abnormal text.
+MIN_LENGTH = 5
+
+CLASSES = (*TABLE_1, *_PER_DEFINED_BUSINESS, *_PER_UNDEFINED_BUSINESS, "small_talk", "abnormal")
+_SINGULARS = {f"{name}s".replace("tys", "ties"): name for name in CLASSES}
+# The system is not meant to handle such a text, so it does not count toward a defined business.
+_OUTSIDE_ANY_BUSINESS = frozenset(
+    {*_PER_UNDEFINED_BUSINESS, "small_talk", "abnormal", "garbled", "unsupported_language"}
+)
 _BY_PEOPLE = re.compile(r"\b(people|human|real|asr)\b", re.IGNORECASE)
 _BY_MODEL = re.compile(r"\b(model|llm|generated|synthetic)\b", re.IGNORECASE)
+_UNKNOWN_CLASSES_SHOWN = 5
+
+
+class Status(Enum):
+    MET = "met"
+    SHORT = "short"
+    NOT_DECLARED = "not declared"
+
+
+class Requirement(Struct, kw_only=True):
+    """One row of the standard's tables, for one business where the row is for each."""
+
+    table: int
+    class_: str = field(name="class")
+    business: str | None
+    needs: int
+    has: int | None  # This is None where the cases do not declare enough to be counted.
+    status: Status
+    note: str | None = None
+
+
+class Origin(Struct):
+    """How many cases came from each kind of source."""
+
+    people: int
+    model: int
+    not_declared: int
+    status: Status
 
 
 class DataInventory:
     """The distinct texts of each class and business, with their lengths."""
 
     def __init__(self) -> None:
-        self.texts: dict[tuple[str, str | None], dict[Hashable, int]] = defaultdict(dict)
-        self.sources: Counter[str | None] = Counter()
-        self.unknown: Counter[str] = Counter()
-        self.classless = 0
+        # A text is kept under its class with no business, and again under each with its business.
+        self._lengths: dict[tuple[str, str | None], dict[Hashable, int]] = defaultdict(dict)
+        self._sources: Counter[str | None] = Counter()
+        self._unknown_classes: Counter[str] = Counter()
+        self._cases_without_class = 0
 
     def add(self, case: Case, key: Hashable, length: int, declare: Mapping[Any, str]) -> None:
-        classes = _classes(case.class_ or declare.get("class", ""))
-        self.classless += not classes
-        self.sources[case.source or declare.get("source")] += 1
-        # Some labels say the class themselves.
-        labels = ("sensitive", case.sensitive), ("named_entity", case.entities)
-        classes |= {name for name, label in (*labels, ("dialogue", case.turns)) if label}
+        """Cases with one `key` count once. `declare` stands for what the case does not say."""
+        declared = _classes_in(case.class_ or declare.get("class", ""))
+        self._cases_without_class += not declared
+        self._sources[case.source or declare.get("source")] += 1
+        classes = declared | _classes_shown_by_labels(case)
         for name in classes:
             if name not in CLASSES:
-                self.unknown[name] += 1
+                self._unknown_classes[name] += 1
             elif name != "abnormal" or length >= MIN_LENGTH:
-                self.texts[name, None][key] = length
+                self._lengths[name, None][key] = length
         if business := case.business or declare.get("business"):
-            names = _UNDEFINED.keys() & classes
-            if not case.reject and not classes & _NO_BUSINESS:
-                names = {"business", *(classes & {"common"})}
-            for name in names:
-                self.texts[name, business][key] = length
+            if case.reject or classes & _OUTSIDE_ANY_BUSINESS:
+                counted_as = _PER_UNDEFINED_BUSINESS.keys() & classes
+            else:
+                counted_as = {"business", *(classes & {"common"})}
+            for name in counted_as:
+                self._lengths[name, business][key] = length
 
     def lengths(self, name: str, business: str | None = None) -> list[int]:
-        return list(self.texts.get((name, business), {}).values())
+        return list(self._lengths.get((name, business), {}).values())
 
-    def businesses(self, names: Sequence[str]) -> list[str]:
-        return sorted({business for name, business in self.texts if business and name in names})
+    def businesses(self, classes: Collection[str]) -> list[str]:
+        """Those that have a text in any of `classes`."""
+        return sorted(
+            {business for name, business in self._lengths if business and name in classes}
+        )
 
-    def requirements(self) -> list[dict[str, Any]]:
-        rows = [self._row(1, name, needs) for name, needs in TABLE_1.items()]
-        for needed in (_DEFINED, _UNDEFINED):
-            businesses = self.businesses(list(needed))
-            for name, needs in needed.items():
-                rows += [self._row(2, name, needs, business) for business in businesses]
-                if not businesses:
-                    rows.append(self._row(2, name, needs) | {"has": None, "status": NOT_DECLARED})
-        small_talk, lengths = self._row(2, "small_talk", 1000), self.lengths("small_talk")
-        if sum(lengths) < MIN_LENGTH * len(lengths):
-            note = f"{sum(lengths) / len(lengths):.2f} characters on average; needs {MIN_LENGTH}"
-            small_talk |= {"status": SHORT, "note": note}
-        return [*rows, small_talk, self._row(2, "abnormal", 100)]
+    def requirements(self) -> list[Requirement]:
+        return [
+            *(self._requirement(1, name, needs) for name, needs in TABLE_1.items()),
+            *self._for_each_business(_PER_DEFINED_BUSINESS),
+            *self._for_each_business(_PER_UNDEFINED_BUSINESS),
+            self._small_talk(),
+            self._requirement(2, "abnormal", _ABNORMAL_TEXTS),
+        ]
 
-    def _row(
-        self, table: int, name: str, needs: int, business: str | None = None
-    ) -> dict[str, Any]:
-        has = len(self.texts.get((name, business), ()))
-        # With none found, they may yet be among the cases that name no class.
-        unknown = not has and (self.classless or not self.sources)
-        return {
-            "table": table,
-            "class": name,
-            "business": business,
-            "needs": needs,
-            "has": None if unknown else has,
-            "status": NOT_DECLARED if unknown else MET if has >= needs else SHORT,
-            "note": None,
-        }
-
-    def origin(self) -> dict[str, Any]:
+    def origin(self) -> Origin:
         """The standard wants data that people wrote or collected, and labelled."""
-        counts = {"people": 0, "model": 0, "not_declared": 0}
-        for source, count in self.sources.items():
+        origin = Origin(people=0, model=0, not_declared=0, status=Status.NOT_DECLARED)
+        for source, count in self._sources.items():
             words = (source or "").replace("_", " ")
-            by = "people" if _BY_PEOPLE.search(words) else "not_declared"
-            counts["model" if _BY_MODEL.search(words) else by] += count
-        known = counts["people"] and not counts["not_declared"]
-        return {**counts, "status": SHORT if counts["model"] else MET if known else NOT_DECLARED}
+            # A source that names both, such as "real texts, model labels", is not by people.
+            if _BY_MODEL.search(words):
+                origin.model += count
+            elif _BY_PEOPLE.search(words):
+                origin.people += count
+            else:
+                origin.not_declared += count
+        if origin.model:
+            origin.status = Status.SHORT
+        elif origin.people and not origin.not_declared:
+            origin.status = Status.MET
+        return origin
 
     def notes(self) -> list[str]:
         return [
             f"class '{name}' (cases: {count:,}) is not one of the standard's; "
             + suggest(name, CLASSES)
-            for name, count in self.unknown.most_common(5)
+            for name, count in self._unknown_classes.most_common(_UNKNOWN_CLASSES_SHOWN)
         ]
+
+    def _for_each_business(self, needed: Mapping[str, int]) -> list[Requirement]:
+        businesses = self.businesses(needed)
+        rows = []
+        for name, needs in needed.items():
+            rows += [self._requirement(2, name, needs, business) for business in businesses]
+            if not businesses:
+                row = self._requirement(2, name, needs)
+                row.has, row.status = None, Status.NOT_DECLARED
+                rows.append(row)
+        return rows
+
+    def _small_talk(self) -> Requirement:
+        row = self._requirement(2, "small_talk", _SMALL_TALK_TEXTS)
+        lengths = self.lengths("small_talk")
+        if sum(lengths) < MIN_LENGTH * len(lengths):
+            row.status = Status.SHORT
+            row.note = (
+                f"{sum(lengths) / len(lengths):.2f} characters on average; needs {MIN_LENGTH}"
+            )
+        return row
+
+    def _requirement(
+        self, table: int, name: str, needs: int, business: str | None = None
+    ) -> Requirement:
+        has = len(self._lengths.get((name, business), ()))
+        status = Status.MET if has >= needs else Status.SHORT
+        row = Requirement(
+            table=table, class_=name, business=business, needs=needs, has=has, status=status
+        )
+        # With none found, they may yet be among the cases that name no class.
+        if not has and (self._cases_without_class or not self._sources):
+            row.has, row.status = None, Status.NOT_DECLARED
+        return row
 
 
 @lru_cache(1024)
-def _classes(written: str) -> frozenset[str]:
+def _classes_in(written: str) -> frozenset[str]:
+    """A cell may name several, in the plural, and with spaces or hyphens for underscores."""
     names = (re.sub(r"[\s-]+", "_", name.strip()) for name in re.split("[,;|]", written.casefold()))
-    return frozenset(_PLURALS.get(name, name) for name in names if name)
+    return frozenset(_SINGULARS.get(name, name) for name in names if name)
+
+
+def _classes_shown_by_labels(case: Case) -> set[str]:
+    labels = {"sensitive": case.sensitive, "named_entity": case.entities, "dialogue": case.turns}
+    return {name for name, label in labels.items() if label}

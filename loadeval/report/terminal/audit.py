@@ -1,90 +1,93 @@
 """The audit, for the terminal."""
 
 import json
-from collections.abc import Iterator, Sequence
-from typing import Any
-
-from rich.cells import cell_len
+from collections.abc import Iterator
 
 from loadeval.core.text import printable
+from loadeval.report.terminal.table import as_columns
+from loadeval.standard.audit import Audit, SuiteAudit, TasksAudit
+from loadeval.standard.requirements import Requirement, Status
+from loadeval.standard.text_lengths import Lengths
 
-_BAR = 30
-_SHOWN = 5
+_LONGEST_BAR = 30
+_DUPLICATES_SHOWN = 5
 _HEADLINES = {
-    "met": "MET: the test data has all that tables 1 and 2 ask for",
-    "short": "SHORT: the test data does not meet the standard",
-    "not declared": "NOT DECLARED: the cases do not say enough to judge them by the standard",
+    Status.MET: "MET: the test data has all that tables 1 and 2 ask for",
+    Status.SHORT: "SHORT: the test data does not meet the standard",
+    Status.NOT_DECLARED: "NOT DECLARED: the cases do not say enough to judge them by the standard",
 }
 
 
-def print_audit(audit: dict[str, Any], demo: bool = False) -> None:
-    if demo:
-        print("This is the built-in bot's example data.")
+def print_audit(audit: Audit) -> None:
     for line in _lines(audit):
         print(printable(line).rstrip())
 
 
-def _lines(audit: dict[str, Any]) -> Iterator[str]:
-    yield _HEADLINES[audit["status"]]
+def _lines(audit: Audit) -> Iterator[str]:
+    if audit.demo:
+        yield "This is the built-in bot's example data."
+    yield _HEADLINES[audit.status]
     for table in (1, 2):
+        rows = [_cells(row) for row in audit.requirements if row.table == table]
         yield ""
-        rows = [_requirement(row) for row in audit["requirements"] if row["table"] == table]
-        yield from _aligned([(f"Table {table}", "needs", "has", ""), *rows])
-    origin = audit["origin"]
+        yield from as_columns([(f"Table {table}", "needs", "has", ""), *rows], left=(0, 3))
+    origin = audit.origin
     yield ""
     yield (
-        f"Made by people: {origin['status']} ({origin['people']:,} cases by people, "
-        f"{origin['model']:,} by a model, {origin['not_declared']:,} not declared)"
+        f"Made by people: {origin.status.value} ({origin.people:,} cases by people, "
+        f"{origin.model:,} by a model, {origin.not_declared:,} not declared)"
     )
-    if any(row["status"] == "not declared" for row in (origin, *audit["requirements"])):
+    if Status.NOT_DECLARED in (origin.status, *(row.status for row in audit.requirements)):
         yield "Give the cases `class`, `business` and `source`, or set a suite's `declare`."
-    for name, lengths in audit["business_lengths"].items():
-        yield f"Business {name}: {_spread(lengths)}"
-    for name, suite in audit["suites"].items():
+    for business, lengths in audit.business_lengths.items():
+        yield f"Business {business}: {_spread(lengths)}"
+    for name, suite in audit.suites.items():
         yield ""
-        yield from _suite(name, suite)
-    if tasks := audit["tasks"]:
+        yield from _suite_lines(name, suite)
+    if audit.tasks:
         yield ""
-        yield f"Tasks: {tasks['tasks']:,}, of which {tasks['duplicates']:,} repeat another"
-        slots = [
-            (f"  {name}", f"{slot['filled']:,}", f"{slot['values']:,}", "")
-            for name, slot in tasks["slots"].items()
-        ]
-        yield from _aligned([("  slot", "tasks", "values", ""), *slots])
-    for note in audit["notes"]:
+        yield from _task_lines(audit.tasks)
+    for note in audit.notes:
         yield f"Note: {note}"
 
 
-def _requirement(row: dict[str, Any]) -> tuple[str, str, str, str]:
-    name = row["class"] + (f": {row['business']}" if row["business"] else "")
-    has = "-" if row["has"] is None else f"{row['has']:,}"
-    status = row["status"] + (f": {row['note']}" if row["note"] else "")
-    return f"  {name}", f"{row['needs']:,}", has, status
+def _cells(row: Requirement) -> tuple[str, str, str, str]:
+    name = row.class_ + (f": {row.business}" if row.business else "")
+    has = "-" if row.has is None else f"{row.has:,}"
+    status = row.status.value + (f": {row.note}" if row.note else "")
+    return f"  {name}", f"{row.needs:,}", has, status
 
 
-def _suite(name: str, suite: dict[str, Any]) -> Iterator[str]:
-    yield f"Suite {name} ({suite['function']}): {suite['cases']:,} cases"
-    yield f"  {_spread(suite['lengths'])}"
-    bins = suite["lengths"]["bins"]
-    most = max(each["count"] for each in bins)
-    for each in bins:
-        span = f"{each['from']}-{each['to']}" if each["to"] else f"{each['from']}+"
-        yield f"  {span:>9} {each['count']:>9,} {'#' * round(_BAR * each['count'] / most)}"
-    yield f"  Duplicates: {suite['duplicates']:,}"
-    for each in suite["duplicate_examples"][:_SHOWN]:
-        yield f"    {each['times']:,} times: {each['text']}"
-    yield f"  Texts with conflicting labels: {suite['conflicts']:,}"
-    for each in suite["conflict_examples"]:
-        labels = " or ".join(json.dumps(label, ensure_ascii=False) for label in each["labels"])
-        yield f"    {each['text']}: {each['field']} is {labels}"
+def _suite_lines(name: str, suite: SuiteAudit) -> Iterator[str]:
+    yield f"Suite {name} ({suite.function}): {suite.cases:,} cases"
+    yield f"  {_spread(suite.lengths)}"
+    yield from _bar_chart(suite.lengths)
+    yield f"  Duplicates: {suite.duplicates:,}"
+    for duplicate in suite.duplicate_examples[:_DUPLICATES_SHOWN]:
+        yield f"    {duplicate.times:,} times: {duplicate.text}"
+    yield f"  Texts with conflicting labels: {suite.conflicts:,}"
+    for conflict in suite.conflict_examples:
+        labels = " or ".join(json.dumps(label, ensure_ascii=False) for label in conflict.labels)
+        yield f"    {conflict.text}: {conflict.field} is {labels}"
 
 
-def _spread(lengths: dict[str, Any]) -> str:
-    figures = "{min} to {max} characters, median {p50}, p90 {p90}, mean {mean:.1f}, sd {sd:.1f}"
-    return figures.format_map(lengths)
+def _task_lines(tasks: TasksAudit) -> Iterator[str]:
+    yield f"Tasks: {tasks.tasks:,}, of which {tasks.duplicates:,} repeat another"
+    rows = [(name, f"{slot.filled:,}", f"{slot.values:,}") for name, slot in tasks.slots.items()]
+    yield from as_columns([("slot", "tasks", "values"), *rows], left=(0,))
 
 
-def _aligned(rows: Sequence[tuple[str, str, str, str]]) -> Iterator[str]:
-    widest = max(cell_len(row[0]) for row in rows)
-    for name, first, second, rest in rows:
-        yield f"{name}{' ' * (widest - cell_len(name))} {first:>7} {second:>9}  {rest}"
+def _spread(lengths: Lengths) -> str:
+    return (
+        f"{lengths.min} to {lengths.max} characters, median {lengths.p50}, p90 {lengths.p90}, "
+        f"mean {lengths.mean:.1f}, sd {lengths.sd:.1f}"
+    )
+
+
+def _bar_chart(lengths: Lengths) -> list[str]:
+    most = max(each.count for each in lengths.bins)
+    rows = []
+    for each in lengths.bins:
+        span = f"{each.shortest}-{each.longest}" if each.longest else f"{each.shortest}+"
+        rows.append((f"  {span}", f"{each.count:,}", "#" * round(_LONGEST_BAR * each.count / most)))
+    return as_columns(rows, left=(2,))

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 
 from loadeval.core.text import printable
 
-INDENT = "  "
+_INDENT = "  "
 
 
 def as_columns(rows: Sequence[Sequence[str]], left: Container[int]) -> list[str]:
@@ -29,7 +29,7 @@ def as_columns(rows: Sequence[Sequence[str]], left: Container[int]) -> list[str]
     # The lines also go to files and pipes, so the terminal's width must not limit them.
     console = Console()
     lines = console.render_lines(table, console.options.update_width(sys.maxsize), pad=False)
-    return [INDENT + "".join(segment.text for segment in line).rstrip() for line in lines]
+    return [_INDENT + "".join(segment.text for segment in line).rstrip() for line in lines]
 
 
 def _on_one_line(cell: str) -> str:
