@@ -4,7 +4,7 @@ import platform
 import re
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
 
@@ -15,7 +15,7 @@ from loadeval.monitor.gpu import GpuSource
 _LOOPBACK_INTERFACES = ("lo", "lo0")
 
 
-def describe_hardware() -> dict[str, Any]:
+def describe_hardware() -> dict[str, str | int | list[str] | None]:
     with closing(GpuSource()) as gpus:
         return {
             "cpu": _cpu_model(),
