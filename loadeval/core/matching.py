@@ -29,6 +29,7 @@ _NUMBER = re.compile(
 _CACHED_VALUES = 4096
 _CACHED_SLOT_NAMES = 1024
 _CACHED_WORDS = 20_000
+_SCALARS = frozenset({str, int, float, bool})
 
 
 def fold(value: object) -> str:
@@ -82,12 +83,13 @@ class Matcher:
         self._group_names = {
             comparable(word): comparable(name) for name, words in synonyms.items() for word in words
         }
-        self._canonical_text = lru_cache(_CACHED_VALUES)(self._canonical)
+        self._cached_canonical = lru_cache(_CACHED_VALUES, typed=True)(self._canonical)
 
     def same(self, first: object, second: object) -> bool:
         """Whether both hold the same values, in any order. Two that hold nothing are the same."""
-        if type(first) is str and type(second) is str and first and second:
-            return self._canonical_text(first) == self._canonical_text(second)
+        # A dialogue asks this for each statement, so two single values are compared without sets.
+        if type(first) in _SCALARS and type(second) in _SCALARS and "" not in (first, second):
+            return self._cached_canonical(first) == self._cached_canonical(second)
         return self.key(first) == self.key(second)
 
     def key(self, held: object) -> frozenset[str]:
@@ -96,7 +98,7 @@ class Matcher:
 
     def canonical(self, value: object) -> str:
         """One value as comparable text, or as the name of its group of synonyms."""
-        return self._canonical_text(value) if type(value) is str else self._canonical(value)
+        return self._cached_canonical(value) if type(value) in _SCALARS else self._canonical(value)
 
     def _canonical(self, value: object) -> str:
         text = comparable(value)
