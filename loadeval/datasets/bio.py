@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loadeval.core.case import Case
 from loadeval.core.errors import InputError
-from loadeval.datasets.files import Placed, read_lines
+from loadeval.datasets.files import PlacedCase, read_lines
 from loadeval.datasets.tags import join_tokens, tagged_case
 
 TOKENS = "seq.in"
@@ -17,7 +17,7 @@ def bio_files(tokens: Path) -> list[Path]:
     return [tokens, *filter(Path.exists, beside)]
 
 
-def read_bio(path: Path, encoding: str) -> Iterator[Placed]:
+def read_bio(path: Path, encoding: str) -> Iterator[PlacedCase]:
     files = bio_files(path)
     readers = [read_lines(file, encoding) for file in files]
     for number, found in enumerate(zip_longest(*readers, fillvalue=(0, "")), 1):

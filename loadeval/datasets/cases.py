@@ -11,12 +11,19 @@ from loadeval.core.case import Case, check_case
 from loadeval.core.errors import InputError
 from loadeval.core.matching import fold
 from loadeval.datasets import bio, clinc, conll, qrels, snips
-from loadeval.datasets.columns import Columns
-from loadeval.datasets.files import Placed, is_json, is_json_lines, read_head, read_json, read_lines
+from loadeval.datasets.columns import ColumnMatcher
+from loadeval.datasets.files import (
+    PlacedCase,
+    is_json,
+    is_json_lines,
+    read_head,
+    read_json,
+    read_lines,
+)
 from loadeval.datasets.header import name_key
 from loadeval.datasets.native import read_native
 from loadeval.datasets.rasa import read_rasa
-from loadeval.datasets.table import check_secrets, is_workbook, scan_table
+from loadeval.datasets.table import TableRow, check_secrets, is_workbook, scan_table
 from loadeval.scenario.root import Scenario, to_plain
 from loadeval.scenario.suite import Suite
 
@@ -25,8 +32,8 @@ MAX_CASES = 5_000_000
 
 class Cases(Struct):
     cases: list[Case]
-    files: list[Path]  # all that were read
-    notes: list[str] = []  # for the user: what was left out
+    files: list[Path]  # These are all that were read.
+    notes: list[str] = []  # These tell the user what was left out.
 
 
 def load_cases(scenario: Scenario, suite: Suite) -> Cases:
@@ -44,24 +51,29 @@ def load_cases(scenario: Scenario, suite: Suite) -> Cases:
     if not cases:
         raise InputError(f"{scenario.path(suite.data)}: no cases")
     # A case with no label is one to accept, so a column that went unread would pass unseen.
-    rejected = set(map(fold, suite.reject_intents))
-    if function == "rejection" and not any(c.reject or fold(c.intent) in rejected for c in cases):
+    if function == "rejection" and not _has_case_to_reject(cases, suite):
         raise InputError(
             f"{scenario.path(suite.data)}: no case has `reject: true` or one of `reject_intents`; "
             "if a column says which to reject, name it, like `columns: {reject: label}`"
         )
-    _settle(cases, suite, reader.marked_up)
+    if reader.marked_up and function != "entities":
+        _drop_unused_entity_labels(cases)
+    if function == "similarity" and suite.label_threshold is None:
+        _read_binary_scores_as_flags(cases)
     return reader.loaded
 
 
 class _Reader:
+    """Finds one suite's files, and hands each to the reader of its format."""
+
     def __init__(self, scenario: Scenario, suite: Suite) -> None:
         self.scenario, self.suite = scenario, suite
         self.encoding = suite.encoding or scenario.encoding
         self.splits = [suite.split] if isinstance(suite.split, str) else suite.split or []
         self.own_judge = suite.judge is not None
         self.loaded = Cases([], [])
-        self.marked_up = False  # entities are marked in the texts, so no mark means no entity
+        # In some formats entities are marked in the texts, so a text with no mark has no entity.
+        self.marked_up = False
 
     def paths(self) -> list[Path]:
         data = self.scenario.path(self.suite.data)
@@ -70,14 +82,18 @@ class _Reader:
             pattern = str(Path(self.suite.data).expanduser())
             found = glob.glob(pattern, root_dir=self.scenario.folder, recursive=True)
             paths = [self.scenario.path(name) for name in sorted(found)] or paths
-        return [file for path in paths for file in (self._in(path) if path.is_dir() else [path])]
+        files = []
+        for path in paths:
+            files += self._files_in(path) if path.is_dir() else [path]
+        return files
 
-    def _in(self, folder: Path) -> list[Path]:
+    def _files_in(self, folder: Path) -> list[Path]:
         if (folder / bio.TOKENS).exists():
             self._refuse_split(folder)
             return [folder / bio.TOKENS]
         if splits := sorted(path.parent.name for path in folder.glob(f"*/{bio.TOKENS}")):
-            wanted, self.splits = self.splits or ["test"], []
+            wanted = self.splits or ["test"]
+            self.splits = []  # The folders are the splits, so the files in them need have none.
             if not set(wanted) <= set(splits):
                 raise InputError(f"{folder}: set `split` to one of {', '.join(splits)}")
             return [folder / split / bio.TOKENS for split in wanted]
@@ -89,7 +105,7 @@ class _Reader:
     def _has_nlu(self, path: Path) -> bool:
         return any(line.startswith("nlu:") for _, line in read_lines(path, self.encoding))
 
-    def read(self, path: Path) -> Iterator[Placed]:
+    def read(self, path: Path) -> Iterator[PlacedCase]:
         kind = self.suite.format or self._tell_format(path)
         self.loaded.files += bio.bio_files(path) if kind == "bio" else [path]
         if kind in ("jsonl", "table"):
@@ -131,30 +147,29 @@ class _Reader:
             raise InputError(f"{path}: TREC qrels need `queries`, a table of query ids and texts")
         return "table"
 
-    def _table(self, path: Path) -> Iterator[Placed]:
+    def _table(self, path: Path) -> Iterator[PlacedCase]:
         suite = self.suite
-        columns = Columns(suite.function, suite.columns, self.own_judge)
+        columns = ColumnMatcher(suite.function, suite.columns, self.own_judge)
         expect = [*columns.names(), *suite.secret]
         scan = scan_table(path, encoding=self.encoding, sheet=suite.sheet, expect=expect)
         if self.splits:
             splits = set(map(fold, self.splits))
-            scan.rows = (
-                (number, record)
-                for number, record in scan.rows
-                if any(name_key(k) == "split" and fold(v) in splits for k, v in record.items())
-            )
-        placed = re.findall(r"\{case\.([^{}]+)\}", str(to_plain(self.scenario)))
-        yield from read_native(scan, columns, set(map(name_key, [*placed, *suite.secret])))
+            scan.rows = ((number, row) for number, row in scan.rows if _is_in_split(row, splits))
+        # A column that a placeholder reads is kept under its own name, even if it fills a field.
+        in_placeholders = re.findall(r"\{case\.([^{}]+)\}", str(to_plain(self.scenario)))
+        keep = set(map(name_key, [*in_placeholders, *suite.secret]))
+        yield from read_native(scan, columns, keep)
         check_secrets(path, scan.columns, suite.secret)
         if "split" not in map(name_key, scan.columns):
             self._refuse_split(path)
 
-    def _judged_queries(self, path: Path) -> Iterator[Placed]:
+    def _judged_queries(self, path: Path) -> Iterator[PlacedCase]:
         assert self.suite.queries is not None
         judged = qrels.read_qrels(path, self.encoding)
         table = self.scenario.path(self.suite.queries)
         self.loaded.files.append(table)
         head = "" if is_workbook(table) else read_head(table, self.encoding)
+        # A file that opens with a query's id has no header.
         plain = re.match(r"\d+\t", head) or head.partition("\t")[0] in judged
         queries = qrels.plain_queries(table, self.encoding) if plain else self._table(table)
         return qrels.join_queries(table, queries, judged, self.loaded.notes)
@@ -164,13 +179,25 @@ class _Reader:
             raise InputError(f"{path}: `split` is set, but this has no splits")
 
 
-def _settle(cases: list[Case], suite: Suite, marked_up: bool) -> None:
-    """What can only be told from the whole set."""
-    if marked_up and suite.function != "entities" and not any(case.entities for case in cases):
+def _is_in_split(row: TableRow, splits: set[str]) -> bool:
+    return any(name_key(name) == "split" and fold(cell) in splits for name, cell in row.items())
+
+
+def _has_case_to_reject(cases: list[Case], suite: Suite) -> bool:
+    reject_intents = set(map(fold, suite.reject_intents))
+    return any(case.reject or fold(case.intent) in reject_intents for case in cases)
+
+
+def _drop_unused_entity_labels(cases: list[Case]) -> None:
+    """A set that marks no entity at all does not say that its texts have none."""
+    if not any(case.entities for case in cases):
         for case in cases:
             case.entities = None
-    flags = suite.function == "similarity" and suite.label_threshold is None
-    if flags and all(case.score in (0, 1) for case in cases):
+
+
+def _read_binary_scores_as_flags(cases: list[Case]) -> None:
+    """Scores that are all 0 or 1 say whether each pair is similar, and are not grades."""
+    if all(case.score in (0, 1) for case in cases):
         for case in cases:
             if case.similar is None:
                 case.similar, case.score = bool(case.score), None

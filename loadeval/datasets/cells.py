@@ -14,6 +14,8 @@ from loadeval.datasets.table import as_text
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "是"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "否"), False)
+_AMBIGUOUS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 
 
 def _text(value: Any) -> Any:
@@ -21,7 +23,8 @@ def _text(value: Any) -> Any:
 
 
 def _label(value: Any) -> Any:
-    return intern(value) if isinstance(value, str) else value  # a million cases share a few
+    """A million cases share a few labels, so each label is kept in memory once."""
+    return intern(value) if isinstance(value, str) else value
 
 
 def _flag(value: Any) -> bool:
@@ -32,9 +35,9 @@ def _flag(value: Any) -> bool:
 
 def _number(value: Any) -> float:
     written = fold(value).replace("−", "-")
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", written):
+    if _AMBIGUOUS_COMMA.fullmatch(written):
         raise ValueError("the comma may mark decimals or thousands; write a point, or nothing")
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", written):
+    if _THOUSANDS_COMMAS.fullmatch(written):
         written = written.replace(",", "")
     try:
         number = float(written.replace(",", "."))
@@ -65,10 +68,12 @@ def _nested(value: Any) -> Any:
 
 
 def _is_list(cell: str) -> bool:
+    """A list opens with a quote or a number, or is empty. A text like "[noise] hi" is not one."""
     return re.match(r"""\[\s*(["'\]]|-?[\d.]+\s*(,|\]$))""", cell) is not None
 
 
 def _entities(value: Any) -> Any:
+    """A list of entities, one entity, or a mapping from each type to its value or values."""
     value = _nested(value)
     if not isinstance(value, dict):
         return value
@@ -94,6 +99,7 @@ def _words(cell: str) -> Any:
 
 
 def _relevant(cell: str) -> Any:
+    """A cell like `a:3, b:1` could hold grades or ids, so it is refused."""
     if cell[0] == "{":
         return _nested(cell)
     if not _is_list(cell) and re.search(r"[:=]\s*\d\s*($|[|,;])", cell):

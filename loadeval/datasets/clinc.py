@@ -6,9 +6,10 @@ from typing import Any
 
 from loadeval.core.case import Case
 from loadeval.core.errors import InputError, suggest
-from loadeval.datasets.files import Placed
+from loadeval.datasets.files import PlacedCase
 
 OUT_OF_SCOPE = "oos"
+_TEST_SPLITS = ("test", "oos_test")
 
 
 def is_clinc(document: Any) -> bool:
@@ -16,20 +17,23 @@ def is_clinc(document: Any) -> bool:
     return any(isinstance(rows, list) and rows and _is_row(rows[0]) for rows in lists)
 
 
-def read_clinc(path: Path, document: Any, splits: Sequence[str]) -> Iterator[Placed]:
+def read_clinc(path: Path, document: Any, splits: Sequence[str]) -> Iterator[PlacedCase]:
     if not is_clinc(document):
         raise InputError(f"{path}: expected lists of [text, label]")
-    held = document if isinstance(document, dict) else {"": document}
-    held = {name.casefold(): rows for name, rows in held.items() if isinstance(rows, list)}
+    # A bare list is read as one split with no name.
+    by_split = document if isinstance(document, dict) else {"": document}
+    by_split = {name.casefold(): rows for name, rows in by_split.items() if isinstance(rows, list)}
     if not splits:
-        splits = sorted(name for name in held if len(held) == 1 or name in ("test", "oos_test"))
+        splits = sorted(name for name in by_split if len(by_split) == 1 or name in _TEST_SPLITS)
     if not splits:
-        raise InputError(f"{path}: no test split; set `split` to one of {', '.join(held)}")
+        raise InputError(f"{path}: no test split; set `split` to one of {', '.join(by_split)}")
     for split in dict.fromkeys(map(str.casefold, splits)):
-        if split not in held:
-            raise InputError(f"{path}: no split '{split}'; {suggest(split, filter(None, held))}")
+        if split not in by_split:
+            raise InputError(
+                f"{path}: no split '{split}'; {suggest(split, filter(None, by_split))}"
+            )
         unit = f"{split} item".strip()
-        for number, row in enumerate(held[split], 1):
+        for number, row in enumerate(by_split[split], 1):
             if not _is_row(row):
                 raise InputError(f"{path}, {unit} {number}: expected [text, label]")
             text, label = row

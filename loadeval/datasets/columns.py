@@ -7,7 +7,8 @@ from loadeval.core.case import LABELS
 from loadeval.datasets.header import name_key
 from loadeval.scenario.source import FIELDS
 
-_ALWAYS = ("text", "id", "turns", "intent", "reject", "class", "business", "source")
+# Every function reads these fields, beside its own labels.
+_COMMON_FIELDS = ("text", "id", "turns", "intent", "reject", "class", "business", "source")
 _ALIASES = {
     "text": "query utterance utt sentence question input prompt message text1 text_a sentence1 "
     "question1 query1 文本 句子 问题 语料",
@@ -22,8 +23,8 @@ _ALIASES = {
     "answer": "answers expected expected_answer reference 答案",
 }
 # What a column that only says "label" holds depends on the function.
-_LABEL = ["label", "labels", "标签"]
-_LABEL_IS = {
+_LABEL_NAMES = ["label", "labels", "标签"]
+_FIELD_OF_LABEL = {
     "intent": "intent",
     "rejection": "intent",
     "sensitive": "sensitive",
@@ -31,23 +32,27 @@ _LABEL_IS = {
     "similarity": "score",
     "reasoning": "answer",
 }
+# A name this like a label is one letter off it, as `entites` is.
+_MISSPELT_SIMILARITY = 0.87
 
 
-class Columns:
+class ColumnMatcher:
     """The fields that one suite reads. Its other columns are carried along, unjudged."""
 
     def __init__(self, function: str, mapped: Mapping[str, str], own_judge: bool = False) -> None:
         self.labels = LABELS[function]
         self.mapped = {name_key(column): field for field, column in mapped.items()}
-        self.fields = set(FIELDS) if own_judge else {*_ALWAYS, *self.labels, *mapped}
+        self.fields = set(FIELDS) if own_judge else {*_COMMON_FIELDS, *self.labels, *mapped}
         if function == "similarity":
             self.fields.add("text2")
         if "number" in self.fields:
             self.fields.add("tolerance")
         # Of two names for a field, the one in the earlier list wins.
-        self.aliases = {f: [names.split()] for f, names in _ALIASES.items() if f in self.fields}
-        if label := _LABEL_IS.get(function):
-            self.aliases.setdefault(label, []).append(_LABEL)
+        self.aliases = {
+            field: [names.split()] for field, names in _ALIASES.items() if field in self.fields
+        }
+        if label := _FIELD_OF_LABEL.get(function):
+            self.aliases.setdefault(label, []).append(_LABEL_NAMES)
         if function == "intent":
             self.aliases["intent"].append(["category", "类别"])
 
@@ -58,6 +63,7 @@ class Columns:
 
     def match(self, columns: Sequence[str]) -> dict[str, str]:
         """The field of each column that has one. Raises ValueError where that is unclear."""
+        # The suite's `columns` choose first, then the fields' own names, and then their aliases.
         free = {name_key(column): column for column in columns}
         found = {field: free.pop(key) for key, field in self.mapped.items() if key in free}
         for field in self.fields - set(self.mapped.values()):
@@ -67,6 +73,7 @@ class Columns:
             for names in lists:
                 if field in found or field in self.mapped.values():
                     break
+                # A pair that has a flag needs no grade, so its `label` is left alone.
                 if field == "score" and "similar" in found:
                     break
                 rivals = [free.pop(name) for name in names if name in free]
@@ -84,5 +91,7 @@ class Columns:
         """A label under a misspelt name would go unjudged, and its case would pass."""
         labels = [label for label in (*self.labels, "reject") if label not in self.mapped.values()]
         for key in free:
-            if key not in FIELDS and (near := get_close_matches(key, labels, 1, cutoff=0.87)):
+            if key in FIELDS:
+                continue
+            if near := get_close_matches(key, labels, 1, cutoff=_MISSPELT_SIMILARITY):
                 raise ValueError(f"did you mean '{near[0]}' by '{key}'? If not, rename it")

@@ -9,34 +9,45 @@ from pathlib import Path
 
 from loadeval.core.errors import InputError
 from loadeval.datasets.files import open_text
-from loadeval.datasets.header import SAMPLE_ROWS, Row, find_header
+from loadeval.datasets.header import SAMPLE_ROWS, NumberedCells, find_header
 
 MAX_CELL = 2**20
-_ONE_COLUMN = "\x1f"  # a separator that no file has
-_FENCE = re.compile(r"```\w*")  # left round a table that was pasted from a chat
+# A row may span several lines, and some lines are empty, so more lines than rows are sampled.
+_SAMPLE_LINES = 10 * SAMPLE_ROWS
+# No file has this separator, so it reads each line as one cell.
+_ONE_COLUMN = "\x1f"
+# Such lines are left round a table that was pasted from a chat.
+_FENCE = re.compile(r"```\w*")
+# Excel reads a first line like `sep=;` as naming the separator.
+_DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE)
 _SEPARATORS = (",", ";", "\t", "|", _ONE_COLUMN)
 
 
-def delimited_rows(path: Path, encoding: str, expect: Collection[str]) -> Iterator[Row]:
+def delimited_rows(path: Path, encoding: str, expect: Collection[str]) -> Iterator[NumberedCells]:
     csv.field_size_limit(MAX_CELL)
     with open_text(path, encoding) as file:
-        head = list(islice(file, 10 * SAMPLE_ROWS))
-        if head and (declared := re.match(r'"?sep=(.)"?[,;\t ]*$', head[0], re.IGNORECASE)):
-            separator, head[0] = declared[1], "\n"
+        head = list(islice(file, _SAMPLE_LINES))
+        if head and (declared := _DECLARED_SEPARATOR.match(head[0])):
+            separator = declared[1]
+            head[0] = "\n"  # The line is emptied, so that the others keep their numbers.
         else:
             separator = max(_SEPARATORS, key=lambda separator: _fit(head, separator, expect))
         yield from _rows(path, chain(head, file), separator, strict=True)
 
 
 def _fit(head: list[str], separator: str, expect: Collection[str]) -> tuple[int, ...]:
-    sample: list[Row] = []
-    with suppress(InputError):  # the real reading reports it
+    """How well the lines read as a table with this separator. The greater is the better."""
+    sample: list[NumberedCells] = []
+    # A broken row only ends the sample. It is reported when the file is read in earnest.
+    with suppress(InputError):
         sample.extend(islice(_rows(Path(), head, separator, strict=False), SAMPLE_ROWS))
     return find_header(sample, expect) if sample else ()
 
 
-def _rows(path: Path, lines: Iterable[str], separator: str, strict: bool) -> Iterator[Row]:
-    # Strict, since one quote left open would otherwise swallow the rows after it.
+def _rows(
+    path: Path, lines: Iterable[str], separator: str, strict: bool
+) -> Iterator[NumberedCells]:
+    # Unless the reader is strict, one quote left open swallows the rows after it.
     reader = csv.reader(
         lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict
     )
@@ -44,10 +55,11 @@ def _rows(path: Path, lines: Iterable[str], separator: str, strict: bool) -> Ite
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
-            if cells and cells[0].startswith("\ufeff"):  # where two files were joined
+            # A byte-order mark is left in the middle where two files were joined.
+            if cells and cells[0].startswith("\ufeff"):
                 cells[0] = cells[0][1:].strip('"')
             # In TSV, quotes are often only text, and two stray ones would swallow the rows between.
-            if reader.line_num > line and separator == "\t" and strict and _whole_rows(cells):
+            if reader.line_num > line and separator == "\t" and strict and _are_whole_rows(cells):
                 raise csv.Error
             if any(cells) and not (len(cells) == 1 and _FENCE.fullmatch(cells[0])):
                 yield line, cells
@@ -59,7 +71,7 @@ def _rows(path: Path, lines: Iterable[str], separator: str, strict: bool) -> Ite
         raise InputError(f"{path}, line {line}: {cause}") from None
 
 
-def _whole_rows(cells: list[str]) -> bool:
+def _are_whole_rows(cells: list[str]) -> bool:
     """Whether each line of these cells, without the quotes, would be a full row."""
     lines = "\t".join(cells).split("\n")
     return len(lines) > 1 and all(line.count("\t") == len(cells) - 1 > 0 for line in lines)

@@ -12,8 +12,15 @@ import msgspec
 from loadeval.core.case import Case
 from loadeval.core.errors import InputError
 
-Placed = tuple[str, int, Case]  # a case and its place in a file, like ("line", 7, case)
+# This is a case after its place in a file, like ("line", 7, case).
+PlacedCase = tuple[str, int, Case]
 MAX_BYTES = 2**30
+# This many characters are enough to tell a file's format.
+_HEAD_LENGTH = 65536
+# Latin text in UTF-16 is valid UTF-8 in which every other character is a NUL. So a file is refused
+# when more than this share of its first characters are NULs.
+_MAX_NUL_SHARE = 0.25
+_NUL_SAMPLE_LENGTH = 200
 _ENCODING_HINT = "save it as UTF-8, or name its encoding in the scenario, like `encoding: gb18030`"
 
 
@@ -30,11 +37,12 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     try:
         check_file(path)
         with _open(path, encoding) as file:
-            head = file.read(200)
-            if head.count("\0") > len(head) / 4:  # UTF-16 can pass for UTF-8 full of these
+            head = file.read(_NUL_SAMPLE_LENGTH)
+            if head.count("\0") > len(head) * _MAX_NUL_SHARE:
                 raise InputError(f"{path}, line 1: not {encoding} text; {_ENCODING_HINT}")
             file.seek(0)
-            file.read(head.startswith("\ufeff"))
+            if head.startswith("\ufeff"):
+                file.read(1)
             yield file
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -50,7 +58,7 @@ def _open(path: Path, encoding: str) -> TextIO:
 
 
 def _undecodable(path: Path, encoding: str) -> str:
-    # A stream's error counts from its last chunk, so decode the whole to learn the place.
+    # An open file's error counts from its last chunk, so only decoding the whole gives the place.
     data = path.read_bytes()
     try:
         data.decode(encoding)
@@ -69,7 +77,7 @@ def read_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
 def read_head(path: Path, encoding: str) -> str:
     """Enough of a file's start to tell its format."""
     with open_text(path, encoding) as file:
-        if not (head := file.read(65536).lstrip()):
+        if not (head := file.read(_HEAD_LENGTH).lstrip()):
             raise InputError(f"{path}: the file is empty")
         return head
 
@@ -96,7 +104,9 @@ def parse_json(text: str, path: Path, line: int = 1) -> Any:
         raise InputError(f"{path}, line {line}: the JSON is nested too deeply") from None
     except msgspec.DecodeError as error:
         cause, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
-        line += text.rstrip().encode()[: int(byte[:-1]) if byte else None].count(b"\n")
+        # An error that names no byte is about a text that ended too soon.
+        offset = int(byte.removesuffix(")")) if byte else None
+        line += text.rstrip().encode()[:offset].count(b"\n")
         raise InputError(f"{path}, line {line}: not valid JSON: {cause}") from None
 
 

@@ -4,18 +4,20 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-Row = tuple[int, list[str]]  # its line or row number, and its trimmed cells
-SAMPLE_ROWS = 60
+# This is a row's line or row number, and its trimmed cells.
+NumberedCells = tuple[int, list[str]]
 MAX_TITLE_ROWS = 20
+# With this many rows in the sample, the table's own outnumber those of the longest title.
+SAMPLE_ROWS = 60
 
 
 class Header(NamedTuple):
     """Of two ways to read a file, the one with the greater Header is the likelier."""
 
-    known: int  # expected names in it
-    several: bool  # it has more than one column
-    regular: int  # rows as long as it is
-    earliness: int
+    expected_names: int
+    has_several_columns: bool
+    fitting_rows: int  # These are the sampled rows that are as long as it is.
+    earliness: int  # This is its place in the sample, negated so that an earlier row is greater.
     width: int
 
     @property
@@ -30,29 +32,46 @@ def name_key(name: str) -> str:
 
 def width(cells: Sequence[str]) -> int:
     """Without the empty cells that spreadsheets add at the end."""
-    return next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0)
+    count = len(cells)
+    while count and not cells[count - 1]:
+        count -= 1
+    return count
 
 
-def find_header(sample: Sequence[Row], expect: Collection[str]) -> Header:
+def find_header(sample: Sequence[NumberedCells], expect: Collection[str]) -> Header:
     """The row with the most expected names, or else the first as wide as the rows mostly are."""
     rows = [cells for _, cells in sample]
     top = rows[: MAX_TITLE_ROWS + 1]
-    known = [len({name_key(cell) for cell in cells} & set(expect)) for cells in top]
-    if any(known):
-        place = max(range(len(top)), key=lambda place: (known[place], _filled(top[place]) > 1))
+    names_found = [len({name_key(cell) for cell in cells} & set(expect)) for cells in top]
+    if any(names_found):
+        # A title may be one expected word, so of two equals the row with more cells wins.
+        place = max(range(len(top)), key=lambda at: (names_found[at], _filled(top[at]) > 1))
     else:
-        usual = _commonest([width(cells) for cells in rows])
-        least = min(2, _commonest([len(cells) for cells in rows]), max(map(_filled, rows)))
-        fits = (width(c) >= usual and _filled(c) >= least and not _is_remark(c) for c in top)
-        place = next((place for place, fit in enumerate(fits) if fit), 0)
-        # Several cells right above are no title, but a header that the rows overflow.
-        while place and sample[place - 1][0] + 1 == sample[place][0]:
-            if _filled(rows[place - 1]) < 2 or _is_remark(rows[place - 1]):
-                break
-            place -= 1
-    names = rows[place]
-    regular = sum(width(cells) <= width(names) <= len(cells) for cells in rows[place:])
-    return Header(known[place], width(names) > 1, regular, -place, width(names))
+        place = _place_by_shape(sample)
+    size = width(rows[place])
+    fitting_rows = sum(width(cells) <= size <= len(cells) for cells in rows[place:])
+    return Header(names_found[place], size > 1, fitting_rows, -place, size)
+
+
+def _place_by_shape(sample: Sequence[NumberedCells]) -> int:
+    rows = [cells for _, cells in sample]
+    usual_width = _commonest([width(cells) for cells in rows])
+    # A title fills one cell, so a header must fill two, unless the table has only one column.
+    least_filled = min(2, _commonest([len(cells) for cells in rows]), max(map(_filled, rows)))
+
+    def may_be_header(cells: list[str]) -> bool:
+        wide_enough = width(cells) >= usual_width and _filled(cells) >= least_filled
+        return wide_enough and not _is_remark(cells)
+
+    top = rows[: MAX_TITLE_ROWS + 1]
+    place = next((place for place, cells in enumerate(top) if may_be_header(cells)), 0)
+    # Several cells right above that row are no title, but a header that the rows overflow.
+    while place:
+        (number_above, above), (number, _) = sample[place - 1], sample[place]
+        if number_above + 1 != number or _filled(above) < 2 or _is_remark(above):
+            break
+        place -= 1
+    return place
 
 
 def _filled(cells: list[str]) -> int:

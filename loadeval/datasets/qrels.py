@@ -6,9 +6,9 @@ from pathlib import Path
 
 from loadeval.core.case import Case
 from loadeval.core.errors import InputError
-from loadeval.datasets.files import Placed, read_lines
+from loadeval.datasets.files import PlacedCase, read_lines
 
-Judgements = dict[str, dict[str, float]]
+GradesByQuery = dict[str, dict[str, float]]
 _GRADE = re.compile(r"-?\d{1,9}(\.\d+)?")
 
 
@@ -16,9 +16,9 @@ def is_trec(head: str) -> bool:
     return re.match(r"(\S+\s+Q?0\s+\S+\s+-?\d+\s*\n){2}", head) is not None
 
 
-def read_qrels(path: Path, encoding: str) -> Judgements:
+def read_qrels(path: Path, encoding: str) -> GradesByQuery:
     """Lines of `query iteration item grade`, or BEIR's three columns under a header."""
-    judged: Judgements = {}
+    judged: GradesByQuery = {}
     for number, line in read_lines(path, encoding):
         cells = line.split()
         if not cells or cells[0][0] == "#" or (not judged and cells[0].lower() == "query-id"):
@@ -31,7 +31,7 @@ def read_qrels(path: Path, encoding: str) -> Judgements:
     return judged
 
 
-def plain_queries(path: Path, encoding: str) -> Iterator[Placed]:
+def plain_queries(path: Path, encoding: str) -> Iterator[PlacedCase]:
     """Lines of an id, a tab and the text, with no header, as MS MARCO has them."""
     for number, line in read_lines(path, encoding):
         name, _, text = line.strip().partition("\t")
@@ -40,8 +40,8 @@ def plain_queries(path: Path, encoding: str) -> Iterator[Placed]:
 
 
 def join_queries(
-    path: Path, queries: Iterable[Placed], judged: Judgements, notes: list[str]
-) -> Iterator[Placed]:
+    path: Path, queries: Iterable[PlacedCase], judged: GradesByQuery, notes: list[str]
+) -> Iterator[PlacedCase]:
     """`path` is the queries' file. Like trec_eval, this leaves out those with no judgement."""
     seen = set()
     for unit, number, case in queries:

@@ -3,22 +3,21 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
-from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import YAMLError
 
 from loadeval.core.case import Case, Entity
 from loadeval.core.errors import InputError
-from loadeval.datasets.files import Placed, open_text
+from loadeval.datasets.files import PlacedCase, open_text
 
-# [text](entity), [text](entity:value), [text]{...} and [text][{...}, {...}]
+# An entity is marked as [text](entity), [text](entity:value), [text]{...} or [text][{...}, {...}].
 _MARKUP = re.compile(r"\[([^\[\]]+)\](?:\(([^:()]+)(?::([^()]+))?\)|(\{[^{}]+\}|\[\{[^\[\]]*\]))")
 
 
-def read_rasa(path: Path, encoding: str) -> Iterator[Placed]:
-    # Nodes, not values: they know their line, and `no` or `007` stays text.
+def read_rasa(path: Path, encoding: str) -> Iterator[PlacedCase]:
+    # The YAML is read as nodes, because they know their line and keep `no` or `007` as text.
     try:
         with open_text(path, encoding) as file:
             nlu = _keys(YAML(typ="safe", pure=True).compose(file.read())).get("nlu")
@@ -50,18 +49,18 @@ def read_rasa(path: Path, encoding: str) -> Iterator[Placed]:
             raise InputError(f"{path}, line {start}: expected intent, synonym, regex or lookup")
 
 
-def _keys(node: Any) -> dict[str, Any]:
+def _keys(node: Node | None) -> dict[str, Node]:
     pairs = node.value if isinstance(node, MappingNode) else ()
     return {key.value.lower(): value for key, value in pairs if isinstance(key, ScalarNode)}
 
 
-def _scalar(path: Path, node: Any) -> str:
+def _scalar(path: Path, node: Node) -> str:
     if not isinstance(node, ScalarNode):
         raise InputError(f"{path}, line {node.start_mark.line + 1}: expected a text")
     return str(node.value).strip()
 
 
-def _examples(path: Path, start: int, block: dict[str, Any]) -> Iterator[tuple[int, str]]:
+def _examples(path: Path, start: int, block: dict[str, Node]) -> Iterator[tuple[int, str]]:
     examples = block.get("examples")
     if isinstance(examples, SequenceNode):
         for item in examples.value:
@@ -71,7 +70,8 @@ def _examples(path: Path, start: int, block: dict[str, Any]) -> Iterator[tuple[i
     elif examples.style == ">":
         raise InputError(f"{path}, line {start}: `>` joins the examples into one; write `|`")
     else:
-        first = examples.start_mark.line + 1 + (examples.style == "|")
+        # Under `|`, the text starts on the line after the key.
+        first = examples.start_mark.line + (2 if examples.style == "|" else 1)
         for line, text in enumerate(map(str.strip, examples.value.split("\n")), first):
             if text.startswith("-"):
                 yield line, text[1:].strip()
@@ -80,18 +80,19 @@ def _examples(path: Path, start: int, block: dict[str, Any]) -> Iterator[tuple[i
 
 
 def _case(marked: str, intent: str, synonyms: dict[str, str]) -> Case:
-    text, done = "", 0
+    text, read_to = "", 0
     entities = []
     for found in _MARKUP.finditer(marked):
         words, name, value, written = found.groups()
-        text += marked[done : found.start()]
+        text += marked[read_to : found.start()]
         labels = [Entity(name, value)]
         if written:
             written = f"[{written}]" if written[0] == "{" else written
             labels = msgspec.json.decode(written, type=list[Entity])
         for label in labels:
+            # Without a value of its own, an entity means the name of its words' synonym block.
             meant = synonyms.get(words.casefold(), words) if label.value is None else label.value
             entities.append(Entity(label.entity, meant, len(text), len(text) + len(words)))
         text += words
-        done = found.end()
-    return Case(text + marked[done:], intent=intent, entities=entities)
+        read_to = found.end()
+    return Case(text + marked[read_to:], intent=intent, entities=entities)

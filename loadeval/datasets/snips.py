@@ -8,13 +8,14 @@ import msgspec
 
 from loadeval.core.case import Case, Entity
 from loadeval.core.errors import InputError
-from loadeval.datasets.files import Placed
+from loadeval.datasets.files import PlacedCase
 
 
 class _Segment(msgspec.Struct):
     text: str
     entity: str | None = None
-    slot_name: str | None = None  # in a Snips NLU data set, where `entity` is the slot's type
+    # A Snips NLU data set names the slot here, and has only the slot's type in `entity`.
+    slot_name: str | None = None
 
 
 class _Utterance(msgspec.Struct):
@@ -29,7 +30,7 @@ def is_snips(document: Any) -> bool:
     return False
 
 
-def read_snips(path: Path, document: Any) -> Iterator[Placed]:
+def read_snips(path: Path, document: Any) -> Iterator[PlacedCase]:
     for intent, utterances in _intents(document).items():
         try:
             parsed = msgspec.convert(utterances, list[_Utterance])
@@ -47,7 +48,8 @@ def read_snips(path: Path, document: Any) -> Iterator[Placed]:
             yield f"{intent} item", number, Case(text, intent=intent, entities=entities)
 
 
-def _intents(document: Any) -> dict[str, Any]:
+def _intents(document: Any) -> dict[str, object]:
+    """Each intent's utterances, from a Snips NLU data set or from the benchmark's files."""
     match document:
         case {"intents": dict(intents)} if all(isinstance(v, dict) for v in intents.values()):
             return {name: intent.get("utterances") for name, intent in intents.items()}

@@ -18,10 +18,10 @@ from loadeval.datasets.files import (
     read_json,
     read_lines,
 )
-from loadeval.datasets.header import SAMPLE_ROWS, Row, find_header, name_key, width
+from loadeval.datasets.header import SAMPLE_ROWS, NumberedCells, find_header, name_key, width
 
-# A row by column name, without its empty cells. Values are text, except from JSON.
-Record = dict[str, Any]
+# This is a row by column name, without its empty cells. Values are text, except those from JSON.
+TableRow = dict[str, Any]
 UNNAMED = "unnamed column "
 
 
@@ -29,10 +29,10 @@ class Scan(Struct):
     """A table, read as it is used. JSON's columns are not all known until its last row."""
 
     path: Path
-    unit: str  # what the rows' numbers count: line, row or item
+    unit: str  # This is what the rows' numbers count: line, row or item.
     columns: list[str]
-    rows: Iterator[tuple[int, Record]]
-    typed: bool = False  # values are JSON's, not only text
+    rows: Iterator[tuple[int, TableRow]]
+    typed: bool = False  # The values are JSON's, and not only text.
     notes: list[str] = []
 
     def place(self, number: int) -> str:
@@ -43,9 +43,9 @@ class Table(Struct):
     path: Path
     unit: str
     columns: list[str]
-    rows: list[Record]
+    rows: list[TableRow]
     numbers: list[int]
-    notes: list[str]  # for the user: a guess that they may want to check
+    notes: list[str]  # These tell the user of a guess that they may want to check.
 
     def place(self, index: int) -> str:
         """Where `rows[index]` is, to start a message."""
@@ -58,9 +58,9 @@ def read_table(
     """`expect` names columns that the table may have, which helps to find its header."""
     scan = scan_table(path, encoding=encoding, sheet=sheet, expect=expect)
     table = Table(path, scan.unit, scan.columns, [], [], scan.notes)
-    for number, record in scan.rows:
+    for number, row in scan.rows:
         table.numbers.append(number)
-        table.rows.append(record)
+        table.rows.append(row)
     return table
 
 
@@ -69,6 +69,7 @@ def scan_table(
 ) -> Scan:
     keys = {name_key(name) for name in expect}
     if is_workbook(path):
+        # The workbook library is loaded only for those who need it.
         from loadeval.datasets.workbook import workbook_rows
 
         return _under_header(path, "row", workbook_rows(path, sheet, keys), keys)
@@ -108,12 +109,14 @@ def as_text(value: Any) -> str:
     return "" if value is None or value == {} else msgspec.json.encode(value).decode()
 
 
-def _under_header(path: Path, unit: str, rows: Iterator[Row], expect: Collection[str]) -> Scan:
+def _under_header(
+    path: Path, unit: str, rows: Iterator[NumberedCells], expect: Collection[str]
+) -> Scan:
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{path}: the table is empty")
     header = find_header(sample, expect)
-    (first, names), *body = sample[header.place :]
+    (header_number, names), *body = sample[header.place :]
     names = names[: header.width]
     # Empty columns to the left of the table are a margin.
     margin = min(next(place for place, cell in enumerate(cells) if cell) for _, cells in sample)
@@ -121,31 +124,43 @@ def _under_header(path: Path, unit: str, rows: Iterator[Row], expect: Collection
     keys = [name_key(column) for column in columns]
     if len(set(keys)) < len(keys):
         places = [str(n) for n, key in enumerate(keys, 1) if keys.count(key) > 1][:2]
-        raise InputError(f"{path}, {unit} {first}: columns {' and '.join(places)} have one name")
-    alone = len(body) > 1 and body[0][0] > first + 1 and body[1][0] == body[0][0] + 1
-    if alone and not header.several and not header.known:
         raise InputError(
-            f"{path}, {unit} {first}: this may be a title or the column's name; "
+            f"{path}, {unit} {header_number}: columns {' and '.join(places)} have one name"
+        )
+    # One unknown word with a gap under it could as well be the title of a column with no header.
+    numbers = [number for number, _ in body[:2]]
+    stands_apart = (
+        len(numbers) == 2 and numbers[0] > header_number + 1 and numbers[1] == numbers[0] + 1
+    )
+    if stands_apart and not header.has_several_columns and not header.expected_names:
+        raise InputError(
+            f"{path}, {unit} {header_number}: this may be a title or the column's name; "
             "remove the title, or the empty row below the name"
         )
 
-    def records() -> Iterator[tuple[int, Record]]:
+    def table_rows() -> Iterator[tuple[int, TableRow]]:
         size = len(columns)
         for number, cells in chain(body, rows):
             if len(cells) > size:
                 if any(cells[size:]):
                     raise InputError(
                         f"{path}, {unit} {number}: {width(cells)} cells, but the header "
-                        f"({unit} {first}) has {size}; name the column, quote a cell that "
+                        f"({unit} {header_number}) has {size}; name the column, quote a cell that "
                         "holds the separator, or put an empty row under a title"
                     )
                 del cells[size:]
-            if cells != names or size == 1:  # files joined end to end repeat the header
-                yield number, {c: cell for c, cell in zip(columns, cells, strict=False) if cell}
+            # Files joined end to end repeat the header. In one column, a repeat may be a value.
+            if cells != names or size == 1:
+                yield (
+                    number,
+                    {column: cell for column, cell in zip(columns, cells, strict=False) if cell},
+                )
 
-    scan = Scan(path, unit, columns[margin:], records())
-    if header.place and not header.known:
-        scan.notes.append(f"{scan.place(first)}: read as the header, and all above as a title")
+    scan = Scan(path, unit, columns[margin:], table_rows())
+    if header.place and not header.expected_names:
+        scan.notes.append(
+            f"{scan.place(header_number)}: read as the header, and all above as a title"
+        )
     return scan
 
 
@@ -158,7 +173,8 @@ def _json(path: Path, encoding: str, expect: Collection[str]) -> Scan:
     else:
         document = read_json(path, encoding)
         if isinstance(document, dict) and not any(name_key(key) in expect for key in document):
-            lists = [v for v in document.values() if v and isinstance(v, list)]
+            # The object is no row itself, so the rows may be the one list of objects inside it.
+            lists = [value for value in document.values() if value and isinstance(value, list)]
             tables = [items for items in lists if isinstance(items[0], dict)]
             document = tables[0] if len(tables) == 1 else document
         if isinstance(document, list):
@@ -171,14 +187,15 @@ def _json(path: Path, encoding: str, expect: Collection[str]) -> Scan:
 
 def _objects(
     where: str, items: Iterable[tuple[int, Any]], columns: list[str]
-) -> Iterator[tuple[int, Record]]:
+) -> Iterator[tuple[int, TableRow]]:
     """Adds each new key to `columns`; later spellings of it take the first."""
     spellings: dict[str, str] = {}
     by_key: dict[str, str] = {}
     for number, item in items:
         if not isinstance(item, dict):
             match item:
-                case [str(), dict() as fields]:  # CrossWOZ; the name is among the fields too
+                # CrossWOZ puts a name before each row, which is also among its fields.
+                case [str(), dict() as fields]:
                     item = fields
                 case _:
                     raise InputError(f'{where} {number}: expected an object, {{"column": ...}}')
@@ -188,4 +205,7 @@ def _objects(
                     by_key[key] = name.strip()
                     columns.append(name.strip())
                 spellings[name] = by_key[key]
-        yield number, {spellings[k]: v for k, v in item.items() if v is not None and v != ""}
+        row = {
+            spellings[name]: cell for name, cell in item.items() if cell is not None and cell != ""
+        }
+        yield number, row

@@ -6,27 +6,28 @@ from collections.abc import Sequence
 from loadeval.core.case import Case, Entity
 
 TAG = re.compile(r"O|[BIMESLU]-\S+")
-# Han, kana and their punctuation: scripts written without spaces.
+# Han, kana and their punctuation are written without spaces.
 _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef\U00020000-\U0003ffff]")
 
 
 def tagged_case(tokens: Sequence[str], tags: Sequence[str], written: str = "") -> Case:
     """`written` is the text before it was cut up, if known. Raises ValueError for a bad tag."""
-    if (starts := _find(tokens, written)) is None:
+    if (starts := _token_starts(tokens, written)) is None:
         written = join_tokens(tokens)
-        starts = _find(tokens, written) or []
+        starts = _token_starts(tokens, written) or []
     spans: list[tuple[str, int, int]] = []
-    inside = None
+    open_entity = None  # This is the type of the entity that the next token may go on with.
     for token, tag, start in zip(tokens, tags, starts, strict=True):
         if not TAG.fullmatch(tag):
             raise ValueError(f"'{tag}' is not a tag like O, B-city or I-city")
         name, end = tag[2:], start + len(token)
-        if name == inside and tag[0] in "IMEL":
+        if name == open_entity and tag[0] in "IMEL":
             spans[-1] = (name, spans[-1][1], end)
         elif name:
             spans.append((name, start, end))
-        inside = name if tag[0] in "BIM" else None
-    return Case(written, entities=[Entity(name, written[a:b], a, b) for name, a, b in spans])
+        open_entity = name if tag[0] in "BIM" else None
+    entities = [Entity(name, written[start:end], start, end) for name, start, end in spans]
+    return Case(written, entities=entities)
 
 
 def join_tokens(tokens: Sequence[str]) -> str:
@@ -37,12 +38,12 @@ def join_tokens(tokens: Sequence[str]) -> str:
     by_character = all(len(token) == 1 for token in tokens)
     parts = [tokens[0]]
     for token in tokens[1:]:
-        close = by_character or _UNSPACED.match(parts[-1][-1]) or _UNSPACED.match(token)
-        parts += [token] if close else [" ", token]
+        no_space = by_character or _UNSPACED.match(parts[-1][-1]) or _UNSPACED.match(token)
+        parts += [token] if no_space else [" ", token]
     return "".join(parts)
 
 
-def _find(tokens: Sequence[str], text: str) -> list[int] | None:
+def _token_starts(tokens: Sequence[str], text: str) -> list[int] | None:
     """Where each token starts, if the text is made of just these."""
     starts, end = [], 0
     for token in tokens:

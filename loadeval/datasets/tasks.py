@@ -14,8 +14,9 @@ _TOTAL = re.compile(r"(grand )?total:?|合计|总计", re.IGNORECASE)
 
 class Tasks(Struct):
     slots: list[str]
-    rows: list[dict[str, str]]  # slots by their name in `slots`, other columns case-folded
-    notes: list[str] = []  # for the user: what was left out
+    # A row has its slots under their names in `slots`, and its other columns case-folded.
+    rows: list[dict[str, str]]
+    notes: list[str] = []  # These tell the user what was left out.
 
 
 def load_tasks(scenario: Scenario) -> Tasks:
@@ -32,7 +33,9 @@ def load_tasks(scenario: Scenario) -> Tasks:
         raise InputError(f"{table.path}: no tasks; the table needs a header and a row for each")
     check_secrets(table.path, table.columns, dialogues.secret)
     if dialogues.slots:
-        slots = {find_column(table.path, table.columns, s, "dialogues.slots"): s for s in named}
+        slots = {
+            find_column(table.path, table.columns, slot, "dialogues.slots"): slot for slot in named
+        }
     else:
         slots = _every_column(table, named, dialogues.secret)
     tasks = Tasks(list(slots.values()), [], table.notes)
@@ -49,7 +52,7 @@ def load_tasks(scenario: Scenario) -> Tasks:
     if not tasks.rows:
         raise InputError(f"{table.path}: no row has a value for a slot")
     if empty:
-        others = f" ({len(empty):,} such rows in all)" if empty[1:] else ""
+        others = f" ({len(empty):,} such rows in all)" if len(empty) > 1 else ""
         tasks.notes.append(f"{table.place(empty[0])}: no slot has a value, so not a task{others}")
     return tasks
 
@@ -67,13 +70,15 @@ def load_accounts(scenario: Scenario) -> list[dict[str, str]]:
 
 
 def _slots_mentioned(scenario: Scenario) -> list[str]:
+    """The slots that templates, patterns and gates name, as they spell them."""
     assert scenario.dialogues is not None
     names = list(scenario.dialogues.templates)
     if patterns := scenario.dialogues.patterns:
         names += [*patterns.ask, *patterns.slots]
     for gate in scenario.gates:
-        if gate.path[-2:-1] in (("slot_accuracy",), ("first_try_accuracy",)):
-            names.append(gate.path[-1])
+        match gate.path:
+            case (*_, "slot_accuracy" | "first_try_accuracy", slot):
+                names.append(slot)
     return names
 
 

@@ -26,16 +26,16 @@ _NO_VALUE = frozenset(
 
 @dataclass(frozen=True)
 class TimeColumn:
-    values: NDArray[np.float64]  # NaN where blank
-    unit: str  # bytes, or as written, or empty
-    resolution: float  # what sizes such as "1.2 GiB" were rounded to
+    values: NDArray[np.float64]  # A blank cell is NaN.
+    unit: str  # This is "bytes", the unit as it was written, or empty.
+    resolution: float  # This is what sizes such as "1.2 GiB" were rounded to.
 
 
 @dataclass(frozen=True)
 class TimeTable:
-    times: NDArray[np.float64]  # seconds from the first row, rising
+    times: NDArray[np.float64]  # These are seconds from the first row, and they rise.
     columns: dict[str, TimeColumn]
-    skipped: list[str]  # columns of text
+    skipped: list[str]  # These are the columns that hold only text.
 
 
 def read_timeseries(
@@ -43,9 +43,9 @@ def read_timeseries(
 ) -> TimeTable:
     scan = scan_table(path, encoding=encoding, sheet=sheet, expect=_TIME_NAMES)
     numbers: list[int] = []
-    cells: dict[str, dict[int, str]] = {}  # by column, then row
-    for number, record in scan.rows:
-        for name, value in record.items():
+    cells: dict[str, dict[int, str]] = {}  # This is by column, and then by row.
+    for number, row in scan.rows:
+        for name, value in row.items():
             if (text := as_text(value)).casefold() not in _NO_VALUE:
                 cells.setdefault(name, {})[len(numbers)] = text
         numbers.append(number)
@@ -53,7 +53,7 @@ def read_timeseries(
             raise InputError(f"{path}: over the limit of {MAX_CELLS:,} cells; export fewer rows")
     if len(scan.columns) < 2 or not numbers:
         raise InputError(f"{path}: expected a time column, then at least one series, and rows")
-    clock, names = _time_column(scan.columns, cells)
+    time_name, names = _time_column(scan.columns, cells)
     if names and all(map(is_number, names)):
         raise InputError(f"{path}: the first row must name the columns, but holds numbers")
 
@@ -64,16 +64,20 @@ def read_timeseries(
             row, text = list(cells[name].items())[bad.index]
             raise InputError(f"{scan.place(numbers[row])}, {name!r}: {text[:60]!r} {bad}") from None
 
-    if untimed := set(range(len(numbers))) - cells.get(clock, {}).keys():
+    if untimed := set(range(len(numbers))) - cells.get(time_name, {}).keys():
         raise InputError(f"{scan.place(numbers[min(untimed)])}: the row has no time")
-    skipped = [n for n in names if n in cells and not any(map(is_number, cells[n].values()))]
+    skipped = [
+        name for name in names if name in cells and not any(map(is_number, cells[name].values()))
+    ]
     if skipped == names:
         raise InputError(f"{path}: no column but the time holds numbers")
     # A column of "1,234" alone is ambiguous; its neighbours may settle it.
-    marks = {decimal_mark(column.values()) for n, column in cells.items() if n != clock}
-    usual = next(iter(marks - {None})) if len(marks - {None}) == 1 else None
-    seconds = read(clock, read_times, decimal, usual)
-    times, slots, repeats = np.unique(seconds, return_inverse=True, return_counts=True)
+    marks = {decimal_mark(column.values()) for name, column in cells.items() if name != time_name}
+    marks.discard(None)
+    usual = marks.pop() if len(marks) == 1 else None
+    seconds = read(time_name, read_times, decimal, usual)
+    times, place_of_row, repeats = np.unique(seconds, return_inverse=True, return_counts=True)
+    # Averaging the rows of several series, listed one under another, could hide a leak in one.
     for name in skipped:
         if len(set(cells[name].values())) > 1 and np.median(repeats) > 1:
             raise InputError(
@@ -84,20 +88,23 @@ def read_timeseries(
     for name in (name for name in names if name not in skipped):
         amounts, unit, resolution = read(name, read_amounts, decimal, usual)
         # Rows that share a time, as after a spreadsheet has dropped the seconds, are averaged.
-        at = slots[list(cells.get(name, {}))]
-        counts = np.bincount(at, minlength=len(times))
-        values = np.bincount(at, amounts, len(times)) / np.where(counts, counts, np.nan)
+        places = place_of_row[list(cells.get(name, {}))]
+        counts = np.bincount(places, minlength=len(times))
+        values = np.bincount(places, amounts, len(times)) / np.where(counts, counts, np.nan)
         columns[name] = TimeColumn(values, unit, resolution)
     return TimeTable(times - times[0], columns, skipped)
 
 
 def _time_column(columns: list[str], cells: dict[str, dict[int, str]]) -> tuple[str, list[str]]:
     """The first column, unless only a later one is named as the time; and the other columns."""
-    clock, *names = columns
-    if (name_key(clock), name_key(names[0])) in (("date", "time"), ("日期", "时间")):
+    time_name, *names = columns
+    if (name_key(time_name), name_key(names[0])) in (("date", "time"), ("日期", "时间")):
+        # The date and the time of day are in two columns, which are joined into the first.
         hours = cells.get(names.pop(0), {})
-        cells[clock] = {row: f"{day} {hours.get(row)}" for row, day in cells.get(clock, {}).items()}
-    elif not _TIME_LIKE.search(name_key(clock)):
-        clock = next((name for name in names if name_key(name) in _TIME_NAMES), clock)
-        names = [name for name in columns if name != clock]
-    return clock, [name for name in names if not name.startswith(UNNAMED) or name in cells]
+        cells[time_name] = {
+            row: f"{day} {hours.get(row)}" for row, day in cells.get(time_name, {}).items()
+        }
+    elif not _TIME_LIKE.search(name_key(time_name)):
+        time_name = next((name for name in names if name_key(name) in _TIME_NAMES), time_name)
+        names = [name for name in columns if name != time_name]
+    return time_name, [name for name in names if not name.startswith(UNNAMED) or name in cells]

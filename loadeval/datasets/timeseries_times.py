@@ -9,10 +9,24 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from loadeval.datasets.timeseries_amounts import SECONDS, BadCell, is_number, read_amounts
+from loadeval.datasets.timeseries_amounts import (
+    MAX_CELL_LENGTH,
+    SECONDS,
+    BadCell,
+    is_number,
+    read_amounts,
+)
 
 DAY = 86400.0
+# No test lasts ten years, so a wider span comes from a misread cell.
 MAX_SPAN_S = 3660 * DAY
+# A time since 1970 above each bound is in nanoseconds, microseconds or milliseconds. Each bound is
+# 1973 in its own unit, and thousands of years ahead in the next larger one.
+_EPOCH_UNITS_PER_S = ((1e17, 1e9), (1e14, 1e6), (1e11, 1e3))
+# A spreadsheet's dates, shown as numbers, count days from 1900. These are 1998 and 2099.
+_FIRST_SHEET_DAY, _LAST_SHEET_DAY = 36_000, 73_000
+# As seconds, such numbers would span only a few minutes, at more than 20 readings a second.
+_MAX_SHEET_SPAN, _MAX_SHEET_SPACING = 400, 0.05
 _CLOCK = re.compile(
     r"t?(\d+):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?"
     r"(?:z|utc|gmt)? ?(?:([-+])(\d\d?):?(\d\d)?(?!\d))?"
@@ -20,7 +34,7 @@ _CLOCK = re.compile(
 _COMPACT = re.compile(r"^(\d{8})[t_ -](\d\d)(\d\d)(\d\d)")
 _BARE_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}|20\d\d[01]\d[0-3]\d")
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bat\b")
-_DATES: tuple[str, ...] = (
+_DATES = (
     "%Y %m %d",
     "%Y%m%d",
     "%d %m %Y",
@@ -28,8 +42,13 @@ _DATES: tuple[str, ...] = (
     "%d %m %y",
     "%m %d %y",
     "%y %m %d",
+    "%d %b %Y",
+    "%b %d %Y",
+    "%d %B %Y",
+    "%B %d %Y",
+    "%d %b %y",
+    "%Y %b %d",
 )
-_DATES += ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
 _ADVICE = "write seconds, or a date such as 2025-03-14 15:09:26"
 
 
@@ -55,37 +74,37 @@ def _from_numbers(
     if unit or not texts[-1][-1].isdigit():
         raise BadCell(len(texts) - 1, f"is not a time; {_ADVICE}")
     middle = float(np.median(values))
-    for least, per_s in ((1e17, 1e9), (1e14, 1e6), (1e11, 1e3)):  # since 1970
+    for least, per_s in _EPOCH_UNITS_PER_S:
         if middle > least:
             return values / per_s
     for word in re.findall(r"[^\W\d_]+", name.casefold()):
         if scale := SECONDS.get(word) or SECONDS.get(word.removesuffix("s")):
             return values * scale
-    # A spreadsheet's dates, shown as numbers, count days from 1900.
-    if 36_000 < values.min() < values.max() < min(values.min() + 400, 73_000):
-        spacing = float(np.median(np.diff(np.unique(values))))
-        return values * DAY if spacing < 0.05 else values
-    return values
+    return values * DAY if _are_sheet_dates(values) else values
+
+
+def _are_sheet_dates(values: NDArray[np.float64]) -> bool:
+    first, last = values.min(), values.max()
+    if not _FIRST_SHEET_DAY < first < last < min(first + _MAX_SHEET_SPAN, _LAST_SHEET_DAY):
+        return False
+    return float(np.median(np.diff(np.unique(values)))) < _MAX_SHEET_SPACING
 
 
 def _from_dates(texts: Sequence[str]) -> NDArray[np.float64]:
-    dates: dict[str, int] = {}  # each spelling, and the first row that has it
+    dates: dict[str, int] = {}  # This is each date as written, and the first row that has it.
     rows, clocks = np.empty(len(texts), int), np.zeros(len(texts))
     for index, text in enumerate(texts):
-        date = normalize("NFKC", text[:100]).casefold()
+        date = normalize("NFKC", text[:MAX_CELL_LENGTH]).casefold()
         date = _COMPACT.sub(r"\1 \2:\3:\4", date)
         if clock := _CLOCK.search(date):
-            hour, minute, second, half, sign, zone_hour, zone_minute = clock.groups("")
-            hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
-            zone = int(f"{sign}1") * (60 * int(zone_hour or 0) + int(zone_minute or 0))
-            minutes = 60 * hours + int(minute) - zone
-            clocks[index] = 60 * minutes + float(second.replace(",", ".") or 0)
+            clocks[index] = _seconds_after_midnight(clock)
             date = date.replace(clock[0], " ")
         rows[index] = dates.setdefault(date, index)
     if not "".join(dates).strip():
         if (back := np.flatnonzero(np.diff(clocks) < -DAY / 2)).size:
             raise BadCell(int(back[0]) + 1, "passes midnight with no date; add the dates")
         return clocks
+    # Every spelling is tried, and gives a reading if all the dates fit it.
     readings, failed_at = [], 0
     for spelling in _DATES:
         days = np.zeros(len(texts))
@@ -106,8 +125,20 @@ def _from_dates(texts: Sequence[str]) -> NDArray[np.float64]:
     return best
 
 
+def _seconds_after_midnight(clock: re.Match[str]) -> float:
+    """This is in UTC where the time names its zone."""
+    hour, minute, second, half_of_day, sign, zone_hour, zone_minute = clock.groups("")
+    hours = int(hour)
+    if half_of_day:
+        hours = hours % 12 + (12 if half_of_day == "p" else 0)
+    zone_minutes = 60 * int(zone_hour or 0) + int(zone_minute or 0)
+    minutes = 60 * hours + int(minute) + (zone_minutes if sign == "-" else -zone_minutes)
+    return 60 * minutes + float(second.replace(",", ".") or 0)
+
+
 def _midnight(date: str, spelling: str) -> float | None:
     parts = re.findall(r"\d+|[a-z]+", _WEEKDAY.sub(" ", date))
+    # Most spellings are expected not to fit.
     with suppress(ValueError):
         return datetime.strptime(" ".join(parts), spelling).replace(tzinfo=UTC).timestamp()
     return None

@@ -1,7 +1,7 @@
 """Reads saved results: those of `loadeval eval`, another tool's table, or a TREC run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,12 @@ from loadeval.core.errors import InputError
 from loadeval.datasets.cells import FROM_TEXT
 from loadeval.datasets.files import read_head, read_lines
 from loadeval.datasets.header import name_key
-from loadeval.datasets.table import Record, Scan, is_workbook, scan_table
+from loadeval.datasets.table import Scan, TableRow, is_workbook, scan_table
 from loadeval.targets.path import compile_path
 from loadeval.workloads.suite.values import number, pick
 
 _TREC_LINE = re.compile(r"\S+[ \t]+Q?0[ \t]+\S+[ \t]+\d+[ \t]+[-+.\deE]+[ \t]+\S")
+# These are the columns that can say which case a result is for, under their usual names.
 _KEYS = {
     "workload": ("stream", "suite"),
     "row": ("row",),
@@ -30,8 +31,8 @@ _KEYS = {
 _OUTPUT = ("output", "prediction", "predicted", "pred", "response", "reply")
 _PREDICTED = ("predicted_{}", "predicted {}", "pred_{}", "{}_prediction", "{}_pred")
 _LABELS = Case.__struct_fields__
-# The reply's field that a bare prediction fills.
-_MAIN = {
+# This is the reply's field that a bare prediction fills, where that is not its text.
+_MAIN_FIELD = {
     "intent": "intent",
     "entities": "entities",
     "sensitive": "sensitive",
@@ -39,9 +40,15 @@ _MAIN = {
     "retrieval": "results",
     "similarity": "score",
 }
-_CELLS = {x: FROM_TEXT[x] for x in ("intent", "entities", "keywords", "triples", "slots", "ask")}
-_CELLS |= dict.fromkeys(("results", "ranking"), FROM_TEXT["keywords"])
-_CELLS |= dict.fromkeys(("score", "confidence"), FROM_TEXT["score"])
+# In a table, an answer is written as the label that it is compared with would be.
+_CELL_PARSERS = {
+    **{
+        field: FROM_TEXT[field]
+        for field in ("intent", "entities", "keywords", "triples", "slots", "ask")
+    },
+    **dict.fromkeys(("results", "ranking"), FROM_TEXT["keywords"]),
+    **dict.fromkeys(("score", "confidence"), FROM_TEXT["score"]),
+}
 
 
 class Saved(Struct):
@@ -53,8 +60,8 @@ class Saved(Struct):
     text: Any = None
     text2: Any = None
     variant: Any = None
-    original: Any = None  # of a perturbed text
-    record: Record = {}
+    original: Any = None  # A perturbed text has here the text that it was made from.
+    record: TableRow = {}
 
 
 class SavedResults:
@@ -64,9 +71,11 @@ class SavedResults:
         self.columns, self.typed = {"id": "id", "results": "results"}, True
         if not self._trec:
             scan = self._scan()
-            for _ in scan.rows:  # JSON shows its columns only by using them
+            # JSON shows its columns only by using them, so every row is read once for that.
+            for _ in scan.rows:
                 pass
-            self.columns, self.typed = {name_key(x): x for x in scan.columns}, scan.typed
+            self.columns = {name_key(column): column for column in scan.columns}
+            self.typed = scan.typed
         self._keys = {key: pick(self.columns, names) for key, names in _KEYS.items()}
         self.names_workloads = bool(self._keys["workload"])
         if not any(self._keys[key] for key in ("id", "text", "row")) and not self.names_workloads:
@@ -77,7 +86,7 @@ class SavedResults:
     def __iter__(self) -> Iterator[tuple[str, Saved]]:
         """Each result with its place."""
         if self._trec:
-            for query, ranked in self._run().items():
+            for query, ranked in self._trec_rankings().items():
                 yield str(self.path), Saved(id=query, record={"results": ranked})
             return
         scan = self._scan()
@@ -89,7 +98,7 @@ class SavedResults:
         expect = [*(name for names in _KEYS.values() for name in names), *_OUTPUT, *REPLY_FIELDS]
         return scan_table(self.path, encoding=self._encoding, expect=expect)
 
-    def _run(self) -> dict[str, list[str]]:
+    def _trec_rankings(self) -> dict[str, list[str]]:
         """As in trec_eval, the rank column is ignored: by score, and ties by descending id."""
         scored: dict[str, list[tuple[float, str]]] = {}
         for place, line in read_lines(self.path, self._encoding):
@@ -98,8 +107,12 @@ class SavedResults:
                     raise InputError(
                         f"{self.path}, line {place}: expected `query Q0 item rank score tag`"
                     )
-                scored.setdefault(cells[0], []).append((score, cells[2]))
-        return {query: [x for _, x in sorted(xs, reverse=True)] for query, xs in scored.items()}
+                query, _, item, *_ = cells
+                scored.setdefault(query, []).append((score, item))
+        return {
+            query: [item for _, item in sorted(items, reverse=True)]
+            for query, items in scored.items()
+        }
 
 
 class Answers:
@@ -112,7 +125,7 @@ class Answers:
     def __init__(self, results: SavedResults, function: str, mapping: dict[str, str]) -> None:
         columns = results.columns
         self._typed = results.typed
-        self._main = _MAIN.get(function, "text")
+        self._main = _MAIN_FIELD.get(function, "text")
         self._output = pick(columns, _OUTPUT)
         self._sources: dict[str, str] = {}
         self._paths = {}
@@ -124,7 +137,8 @@ class Answers:
             path = mapping.get(field, field)
             if field in self._sources or (self._output and field == self._main):
                 continue
-            if self._output and "outcome" in columns:  # eval's own: its outputs are already mapped
+            # This is a file that `eval` wrote, whose outputs have been through the mapping.
+            if self._output and "outcome" in columns:
                 continue
             if path != field and name_key(path) in columns:
                 self._sources[field] = columns[name_key(path)]
@@ -141,11 +155,12 @@ class Answers:
                 f"or name it in the suite, like `reply: {{{self._main}: COLUMN}}`"
             )
 
-    def replies(self, record: Record) -> list[Reply]:
+    def replies(self, record: TableRow) -> list[Reply]:
         """Raises ValueError for a cell that cannot be read."""
         fields = {field: record.get(column) for field, column in self._sources.items()}
         fields |= {field: path(record) for field, path in self._paths.items()}
         output = record.get(self._output) if self._output else None
+        # A list of texts is a reply for each turn, but a list of intents or results is one answer.
         turns = output if isinstance(output, list) and self._main == "text" else [output]
         replies = []
         for turn in turns:
@@ -154,24 +169,27 @@ class Answers:
             replies.append(self._reply(turn | fields))
         return replies
 
-    def _reply(self, fields: dict[str, Any]) -> Reply:
+    def _reply(self, fields: Mapping[str, Any]) -> Reply:
         reply = Reply(**{field: fields[field] for field in REPLY_FIELDS if field in fields})
         if not self._typed:
-            for field, parse in _CELLS.items():
+            for field, parse in _CELL_PARSERS.items():
                 if (cell := fields.get(field)) is not None:
                     try:
                         setattr(reply, field, parse(cell))
                     except ValueError as error:
                         raise ValueError(f"column '{self.columns.get(field)}': {error}") from None
-            if "entities" in fields and reply.entities is None:  # a table's way to say "none"
+            # An empty cell is a table's way to say that no entity was found.
+            if "entities" in fields and reply.entities is None:
                 reply.entities = []
         if self._main == "rejected" and isinstance(reply.rejected, str):
             try:
                 FROM_TEXT["reject"](reply.rejected)
-            except ValueError:  # no flag, but an intent, which may be a fallback
+            except ValueError:
+                # The prediction is no flag, so it is an intent, which may be a fallback.
                 reply.intent, reply.rejected = reply.rejected, None
         return reply
 
 
 def _root(path: str) -> str:
+    """The column in which a path such as `intent.name` starts."""
     return name_key(re.split(r"[.\[ |]", path)[0])
