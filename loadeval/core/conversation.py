@@ -9,7 +9,9 @@ from msgspec import Struct
 from loadeval.core.errors import TurnError
 from loadeval.core.text import fold
 
-DIALOGUES = "dialogues"  # the name of the simulated users' workload; suites go by their own names
+# This is the name of the simulated users' workload. Each suite goes by its own name.
+DIALOGUES = "dialogues"
+# A flag that a server writes as text is off when it is one of these.
 _OFF = frozenset({"", "false", "no", "n", "0", "0.0", "none", "null", "否"})
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
@@ -18,7 +20,7 @@ class Message(Struct, frozen=True, gc=False):
     """One turn's input: a text, a pair of texts or a batch."""
 
     text: str
-    size: int  # UTF-8 bytes of all its texts, for the throughput figures
+    size: int  # The throughput figures count these UTF-8 bytes of all its texts.
     text2: str | None = None
     texts: Sequence[str] | None = None
 
@@ -26,8 +28,8 @@ class Message(Struct, frozen=True, gc=False):
 class Reply(Struct, gc=False):
     """What the mapping read from one answer. Values are as the target sent them, of any type."""
 
-    text: Any = None  # a text, or a list of parts
-    ask: Any = None
+    text: Any = None  # It is a text, or a list of parts.
+    ask: Any = None  # It names the slot or slots that the bot asks for.
     slots: Any = None
     done: Any = None
     intent: Any = None
@@ -43,10 +45,11 @@ class Reply(Struct, gc=False):
     buttons: Any = None
     session: Any = None
     error: Any = None
-    items: Any = None  # for a batch: a list with one Reply per text, in order
-    raw: bytes = b""  # the answer as it came, for transcripts
-    ended_ns: int = 0  # perf_counter_ns at its last byte; set by the target
-    latency_ns: int = 0  # set by the engine
+    items: Any = None  # A batch's reply holds a list with one Reply for each text, in order.
+    # The fields from here on are not mapped, and `REPLY_FIELDS` leaves them out.
+    raw: bytes = b""  # Transcripts and invariants read the answer as it came.
+    ended_ns: int = 0  # The target sets this to the stamp at which the last byte came.
+    latency_ns: int = 0  # The worker sets this, counting from when the turn was due.
 
     def said(self) -> str:
         """The text, with its parts joined."""
@@ -57,20 +60,26 @@ class Reply(Struct, gc=False):
 
     def fields(self) -> dict[str, Any]:
         """What was read, as plain data."""
-        found = {name: v for name in REPLY_FIELDS if (v := getattr(self, name)) is not None}
+        values = {name: getattr(self, name) for name in REPLY_FIELDS}
+        found = {name: value for name, value in values.items() if value is not None}
         if type(self.items) is list:
-            found["items"] = [x.fields() if isinstance(x, Reply) else x for x in self.items]
+            found["items"] = [
+                item.fields() if isinstance(item, Reply) else item for item in self.items
+            ]
         return found
 
     def is_empty(self) -> bool:
+        """Whether the mapping read nothing that could be an answer."""
         if self.intent or self.ask or self.slots or self.done or self.buttons:
             return False
         if self.text and self.said().strip():
             return False
-        # For these, false, 0 and an empty list are answers.
+        if 0 in (self.intent, self.text):
+            return False  # A classifier may number its labels from 0.
+        # For these, false, 0 and an empty list are answers too.
         answers = (self.entities, self.keywords, self.triples, self.results, self.ranking)
         flags = (self.rejected, self.sensitive, self.score, self.confidence, self.items)
-        return 0 not in (self.intent, self.text) and all(value is None for value in answers + flags)
+        return all(value is None for value in answers + flags)
 
 
 REPLY_FIELDS = Reply.__struct_fields__[: Reply.__struct_fields__.index("raw")]
@@ -86,30 +95,34 @@ class Conversation(Struct):
     """One dialogue or case, from its first message to its judgement."""
 
     workload: str
-    number: int  # with the seed, this alone decides what is said
+    number: int  # With the seed, this alone decides what is said.
     user: int
     session: str
     messages: list[Message] = []
-    replies: list[Reply] = []  # one short of `messages` after a failed turn
-    # Set by the engine. `turn` counts from 1 within the session.
-    message: Message = NO_MESSAGE
-    turn: int = 0
-    release_user: Callable[[], None] | None = None  # see `Target.releases_users`
-    trial: bool = False  # it is not counted, so a target may take time over extra checks
-    begun: bool = False  # its session has been through `Channel.begin`, so it must be ended
-    greeting: Reply | None = None
+    replies: list[Reply] = []  # After a failed turn it is one shorter than `messages`.
+
+    # The worker sets these.
+    message: Message = NO_MESSAGE  # This is the one being sent.
+    turn: int = 0  # It counts from 1, and runs on through all the dialogues of a session.
+    release_user: Callable[[], None] | None = None  # See `Target.releases_users`.
+    trial: bool = False  # The trial is not counted, so a target may take time over extra checks.
+    begun: bool = False  # Its session has been through `Channel.begin`, so it must be ended.
     error: TurnError | None = None
-    cut_off: bool = False  # the run ended before the conversation did
-    # Set by the workload.
-    item: Any = None  # whatever its judge needs
-    variant: str = ""  # the user type, or the perturbation
+    cut_off: bool = False  # The run ended before the conversation did.
+
+    # The workload sets these.
+    item: Any = None  # This is whatever the workload's judge needs, and nothing else reads it.
+    variant: str = ""  # This is a dialogue's user type, or a case's perturbation.
     outcome: str = ""
-    needs_slots: bool = False  # the next message depends on each reply's slots
-    # Set by the target.
+    needs_slots: bool = False  # The next message depends on each reply's slots.
+
+    # The target sets these.
+    greeting: Reply | None = None  # This is what the bot said before the first message.
     cookies: dict[tuple[str, str, str], str] | None = None
-    confirmed: bool | None = None  # the back end's word on whether the task was done
-    booked: Any = None  # and the slot values that it holds
-    # Sources of placeholders.
+    confirmed: bool | None = None  # The back end says whether the task was done.
+    booked: Any = None  # These are the slot values that the back end holds.
+
+    # Placeholders take their values from these.
     task: Mapping[str, Any] = NOTHING
     case: Mapping[str, Any] = NOTHING
     account: Mapping[str, Any] = NOTHING

@@ -13,24 +13,28 @@ from loadeval.messages.phrase import Text
 class Meter:
     def __init__(self, run_time: Callable[[], float] = lambda: 0.0) -> None:
         self.run_time = run_time
-        self.redactor = Redactor()  # tell it of each cookie and token met
-        self.window = Window()  # replaced at each close: do not keep a reference
+        self.redactor = Redactor()  # Targets tell it of each cookie and token that they meet.
+        self.window = Window()  # It is replaced at each close, so keep no reference to it.
         self.sent_bytes = 0
         self.received_bytes = 0
-        self.pids: dict[str, list[int]] = {}  # processes that the target started, to be watched
+        # The processes that the target has started are listed here by owner, to be watched.
+        self.pids: dict[str, list[int]] = {}
         self._durations: dict[tuple[str, str], list[int]] = {}
 
     def durations(self, name: str, workload: str = "") -> list[int]:
-        """A list to keep and append nanoseconds to: far cheaper than recording each one."""
+        """A list to keep and append nanoseconds to, which is far cheaper than recording each."""
         return self._durations.setdefault((name, workload), [])
 
     def record(self, name: str, workload: str, nanos: Array) -> None:
+        """Adds durations to one of the open window's histograms."""
         self.window.histograms.setdefault((name, workload), Histogram()).record(nanos)
 
     def mark(self, kind: str, owner: str, detail: Text) -> None:
+        """Notes a `ProcessEvent` that has just happened."""
         self.window.marks.append(ProcessEvent(self.run_time(), kind, owner, detail))
 
     def drain(self) -> None:
+        """Moves the listed durations and the counts of bytes into the open window."""
         for (name, workload), nanos in self._durations.items():
             if nanos:
                 self.record(name, workload, np.array(nanos, np.int64))

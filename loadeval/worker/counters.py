@@ -1,8 +1,8 @@
-"""A workload as one worker runs it: its numbers, and its turns since the last drain."""
+"""A workload as one worker runs it: which conversations are its own, and the latest turns."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import count, cycle
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 import numpy as np
 
@@ -10,108 +10,137 @@ from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import OVERDUE, UNANSWERED
 from loadeval.core.histogram import Array
 from loadeval.core.meter import Meter
+from loadeval.core.window import Window
 from loadeval.workloads.base import Workload
 
-# Latency by turn number is kept for each of these and the turns up to the next.
+# Latency is also kept by turn number. Each of these starts a group that lasts until the next.
 TURN_GROUPS = np.array([*range(1, 11), 11, 21, 31, 51, 101, 201, 301, 501, 1001, 2001, 5001])
-_MIX = 1000
+FAILED = "failed"  # This is the verdict on a conversation that met an error.
+_VERDICT_LABELS = {True: "right", False: "wrong", FAILED: FAILED}
 
 
 class WorkloadCounters:
-    """Users append to its lists, which is far cheaper than counting each turn."""
+    """Users append to its lists, which is far cheaper than counting each turn into the window."""
 
     def __init__(self, workload: Workload, prefix: str, numbers: Iterator[int]) -> None:
         self.workload, self.name = workload, workload.name
         self.script, self.judge = workload.script, workload.judge
-        self.prefix = prefix  # of its session ids
-        self.numbers = numbers
-        self.latest = 0  # the last number dealt
+        self.prefix = prefix  # A session id is this, followed by the conversation's number.
+        self.numbers = numbers  # These are the numbers that this worker has yet to start.
+        self.last_number = 0
+
+        # These hold the answered turns. Times are in nanoseconds.
         self.latencies: list[int] = []
         self.turn_numbers: list[int] = []
         self.text_bytes = 0
-        self.waited_ns = 0  # the part of `latencies` spent waiting for a free user
-        self.services: list[int] = []  # those turns without their wait
-        self.failures: list[tuple[str, int, int]] = []  # kind, time waited, time in flight
+        # At a fixed rate, a first turn's latency is its wait for a free user plus its service time.
+        self.waited_ns = 0
+        self.service_times: list[int] = []
+        # Each failed turn has its kind of error, its wait for a user and its time in flight.
+        self.failures: list[tuple[str, int, int]] = []
+
+        # These hold the conversations that have ended. None is one that could not be judged.
         self.verdicts: list[bool | str | None] = []
-        self.cut_off: list[str] = []  # by variant
+        self.cut_off_variants: list[str] = []
 
     def drain(self, meter: Meter, bands_ns: Array) -> bool:
-        """Move everything into the open window, and say whether the target answered at all."""
-        window, name = meter.window, self.name
-        answered = bool(self.latencies) or any(f[0] not in UNANSWERED for f in self.failures)
-        nanos = np.array(self.latencies, np.int64)
+        """Moves everything into the open window, and says whether the target answered at all."""
+        answered = False
+        if self.latencies or self.failures:
+            answered = bool(self.latencies) or any(
+                kind not in UNANSWERED for kind, _, _ in self.failures
+            )
+            self._count_turns(meter, bands_ns)
+        self._count_conversations(meter.window)
+        self.workload.drain(meter.window)
+        self._clear()
+        return answered
+
+    def _count_turns(self, meter: Meter, bands_ns: Array) -> None:
+        latencies = np.array(self.latencies, np.int64)
         if self.latencies:
-            total = float(nanos.sum())
-            window.count("turns", (name, "ok"), len(nanos))
-            window.count("text_bytes", (name,), self.text_bytes)
-            window.count("answer_ns", (name,), total)
-            window.count("busy_ns", (), total - self.waited_ns)
-            window.count("waited_ns", (name,), self.waited_ns)
-            if self.services:
-                meter.record("service", name, np.array(self.services, np.int64))
-            if name == DIALOGUES:
-                self._by_turn_number(meter, nanos)
+            self._count_answered_turns(meter, latencies)
         if self.failures:
-            for kind, times in Counter(kind for kind, _, _ in self.failures).items():
-                window.count("turns", (name, kind), times)
-            window.count("busy_ns", (), float(sum(flew for _, _, flew in self.failures)))
-            overdue = [waited + flew for kind, waited, flew in self.failures if kind in OVERDUE]
-            nanos = np.concatenate([nanos, np.array(overdue, np.int64)])
-        if len(nanos):
-            meter.record("latency", name, nanos)
-            # A value on the first bound is not under it, and one on a later bound is not above it.
-            bands = np.maximum(np.searchsorted(bands_ns, nanos), nanos >= bands_ns[0])
-            for band, times in enumerate(np.bincount(bands).tolist()):
-                window.count("bands", (str(band),), times)
-        dropped = sum(kind == "dropped" for kind, _, _ in self.failures)
-        window.count("started", (), len(self.verdicts) + len(self.cut_off) - dropped)
-        for verdict, times in Counter(self.verdicts).items():
-            if verdict is not None:
-                label = verdict if isinstance(verdict, str) else "right" if verdict else "wrong"
-                window.count("judged", (name, label), times)
-        for variant in self.cut_off if name == DIALOGUES else ():
-            window.count("dialogues", (variant, "cut_off"))
-        self.workload.drain(window)
+            self._count_failed_turns(meter.window)
+            # A turn that ran out of time enters the latencies, or the tail would hide the worst.
+            overdue = [
+                waited_ns + in_flight_ns
+                for kind, waited_ns, in_flight_ns in self.failures
+                if kind in OVERDUE
+            ]
+            latencies = np.concatenate([latencies, np.array(overdue, np.int64)])
+        if len(latencies):
+            meter.record("latency", self.name, latencies)
+            _count_bands(meter.window, latencies, bands_ns)
+
+    def _count_answered_turns(self, meter: Meter, latencies: Array) -> None:
+        window, name = meter.window, self.name
+        total_ns = float(latencies.sum())
+        window.count("turns", (name, "ok"), len(latencies))
+        window.count("text_bytes", (name,), self.text_bytes)
+        window.count("answer_ns", (name,), total_ns)
+        window.count("busy_ns", (), total_ns - self.waited_ns)
+        window.count("waited_ns", (name,), self.waited_ns)
+        if self.service_times:
+            meter.record("service", name, np.array(self.service_times, np.int64))
+        if name == DIALOGUES:
+            _count_by_turn_number(window, np.array(self.turn_numbers, np.int64), latencies)
+
+    def _count_failed_turns(self, window: Window) -> None:
+        for kind, times in Counter(kind for kind, _, _ in self.failures).items():
+            window.count("turns", (self.name, kind), times)
+        total_ns = sum(in_flight_ns for _, _, in_flight_ns in self.failures)
+        window.count("busy_ns", (), float(total_ns))
+
+    def _count_conversations(self, window: Window) -> None:
+        started = len(self.verdicts) + len(self.cut_off_variants)
+        if self.failures:
+            # A dropped arrival is judged as failed, but the target never saw it.
+            started -= sum(kind == "dropped" for kind, _, _ in self.failures)
+        window.count("started", (), started)
+        if self.verdicts:
+            for verdict, times in Counter(self.verdicts).items():
+                if verdict is not None:
+                    window.count("judged", (self.name, _VERDICT_LABELS[verdict]), times)
+        if self.name == DIALOGUES:
+            for variant in self.cut_off_variants:
+                window.count("dialogues", (variant, "cut_off"))
+
+    def _clear(self) -> None:
         self.text_bytes = self.waited_ns = 0
         self.latencies.clear()
-        self.services.clear()
+        self.service_times.clear()
         self.turn_numbers.clear()
         self.failures.clear()
         self.verdicts.clear()
-        self.cut_off.clear()
-        return answered
-
-    def _by_turn_number(self, meter: Meter, nanos: Array) -> None:
-        groups = np.searchsorted(TURN_GROUPS, np.array(self.turn_numbers, np.int64), "right") - 1
-        counts, sums = np.bincount(groups), np.bincount(groups, nanos)
-        for group in np.flatnonzero(counts).tolist():
-            first = str(TURN_GROUPS[group])
-            meter.window.detail("by_turn", (first, "turns"), int(counts[group]))
-            meter.window.detail("by_turn", (first, "ns"), float(sums[group]))
+        self.cut_off_variants.clear()
 
 
 def make_counters(
     workloads: Sequence[Workload], nonce: str, first: int, step: int, once: bool
 ) -> list[WorkloadCounters]:
+    """A worker holds every `step`th conversation from `first`; with `once`, only for one pass."""
     return [
         WorkloadCounters(
             workload,
-            f"{nonce}-{place}-",
-            iter(range(first, workload.size, step)) if once else count(first, step),
+            prefix=f"{nonce}-{place}-",
+            numbers=iter(range(first, workload.size, step)) if once else count(first, step),
         )
         for place, workload in enumerate(workloads)
     ]
 
 
-def mixed(
-    workload_counters: Sequence[WorkloadCounters], weights: Mapping[str, float]
-) -> Iterator[WorkloadCounters]:
-    """The lanes for ever, evenly interleaved in proportion to their weights."""
-    total = sum(weights.values())
-    places = []
-    for counters in workload_counters:
-        turns = (
-            max(1, round(_MIX * weights[counters.name] / total)) if weights[counters.name] else 0
-        )
-        places += [((turn + 0.5) / turns, counters) for turn in range(turns)]
-    return cycle([counters for _, counters in sorted(places, key=lambda place: place[0])])
+def _count_bands(window: Window, latencies: Array, bands_ns: Array) -> None:
+    # A value on the first bound is not under it, and one on a later bound is not above it.
+    bands = np.maximum(np.searchsorted(bands_ns, latencies), latencies >= bands_ns[0])
+    for band, times in enumerate(np.bincount(bands).tolist()):
+        window.count("bands", (str(band),), times)
+
+
+def _count_by_turn_number(window: Window, turn_numbers: Array, latencies: Array) -> None:
+    groups = np.searchsorted(TURN_GROUPS, turn_numbers, "right") - 1
+    turns, totals_ns = np.bincount(groups), np.bincount(groups, latencies)
+    for group in np.flatnonzero(turns).tolist():
+        first_turn = str(TURN_GROUPS[group])
+        window.detail("by_turn", (first_turn, "turns"), int(turns[group]))
+        window.detail("by_turn", (first_turn, "ns"), float(totals_ns[group]))

@@ -1,6 +1,11 @@
-"""What the runner and a worker say to each other: length-prefixed MessagePack."""
+"""What the supervisor and a worker say to each other, as MessagePack with its length in front.
+
+The supervisor sends orders: a `Job`, perhaps a `Try`, and then a `Go`. The worker answers those
+with the reports `Ready`, `Tried`, and one `Closed` for each window. The rest may come at any time.
+"""
 
 import asyncio
+from enum import StrEnum
 from typing import Any
 
 import msgspec
@@ -11,8 +16,18 @@ from loadeval.core.histogram import pack_counts, unpack_counts
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
 
-BEAT_S = 1.0
-ORPHANED_S = 20.0  # a worker that hears nothing for this long stops its load
+BEAT_S = 1.0  # The supervisor sends a `Beat` this often.
+ORPHANED_S = 20.0  # A worker that hears nothing for this long stops its load.
+_LENGTH_BYTES = 4
+
+
+class Ending(StrEnum):
+    """Why a worker's load ended."""
+
+    FINISHED = "finished"  # Its time or its data ran out.
+    STOPPED = "stopped"  # It was told to stop, by an order or a signal.
+    CAP = "cap"  # It used up its share of the turns or tokens.
+    PAUSED = "paused"  # It was suspended, so what it had in flight could not be timed.
 
 
 class Job(Struct, tag=True):
@@ -31,18 +46,23 @@ class Try(Struct, tag=True):
 
 
 class Go(Struct, tag=True):
-    index: int
+    """Hold one segment of the load."""
+
+    index: int  # This is the worker's place among the `workers`, from 0.
     workers: int
-    first_number: int
-    start_s: float
-    duration_s: float | None  # None: every task and case once
+    first_number: int  # Conversations below this number were held in earlier segments.
+    start_s: float  # This is the run time now, so the timeline is followed from here.
+    duration_s: float | None  # None means that every task and case is held once.
     window_s: float
+    # These are the worker's own shares of the caps.
     turns_left: int | None = None
     tokens_left: int | None = None
 
 
 class Beat(Struct, tag=True):
-    run_s: float | None  # the runner's run time; None before the load starts
+    """Shows that the supervisor is still there, and asks for an `Alive`."""
+
+    run_s: float | None  # This is the supervisor's run time, or None before the load starts.
 
 
 class Keep(Struct, tag=True):
@@ -52,22 +72,28 @@ class Keep(Struct, tag=True):
 
 
 class Stop(Struct, tag=True):
-    pass
+    """End the load, and send the last window once the turns in flight have finished."""
 
 
 class Ready(Struct, tag=True):
+    """The target has started. `pids` are the processes that it started, by their owner."""
+
     pids: dict[str, list[int]]
     cold_start_s: float | None
 
 
 class Tried(Struct, tag=True):
+    """What came of the trial."""
+
     transcripts: list[Transcript]
     turns: int
     median_ms: float
-    problem: str  # empty when the trial passed
+    problem: str  # It is empty when the trial passed.
 
 
 class Alive(Struct, tag=True):
+    """Answers a `Beat`. The processes may have changed, if one was started again."""
+
     pids: dict[str, list[int]]
 
 
@@ -79,11 +105,13 @@ class Breached(Struct, tag=True):
 
 
 class Closed(Struct, tag=True):
+    """One window of one worker."""
+
     window: Window
     transcripts: list[Transcript]
-    results: bytes
-    next_number: int
-    ending: str = ""  # on the last: finished, stopped, cap or paused
+    results: bytes  # These are lines for `results.jsonl`.
+    next_number: int  # A later segment may number its conversations from here.
+    ending: str = ""  # The last window has an `Ending`.
 
 
 class Logged(Struct, tag=True):
@@ -114,12 +142,13 @@ decode_report = msgspec.msgpack.Decoder(Report, dec_hook=unpack_counts).decode
 
 def frame(message: Order | Report) -> bytes:
     body = msgspec.msgpack.encode(message, enc_hook=pack_counts)
-    return len(body).to_bytes(4) + body
+    return len(body).to_bytes(_LENGTH_BYTES) + body
 
 
 async def read_frame(reader: asyncio.StreamReader) -> bytes | None:
     """The next message's bytes, or None once the other side has gone."""
     try:
-        return await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
+        length = int.from_bytes(await reader.readexactly(_LENGTH_BYTES))
+        return await reader.readexactly(length)
     except (asyncio.IncompleteReadError, ConnectionError):
         return None

@@ -9,46 +9,58 @@ from loadeval.core.conversation import Conversation
 from loadeval.core.meter import Meter
 from loadeval.core.redaction import Redactor
 from loadeval.core.transcript import Transcript, TranscriptTurn
+from loadeval.messages.phrase import Text, map_texts, phrase
 from loadeval.targets.mapping import excerpt
 
-MAX_TEXT = 1000
-MAX_LINES = 40
-_ALIKE = 3  # failures of one sort to keep from a window
+# These bound a transcript's size, whatever the target sends. Lengths are in characters.
+_MAX_TEXT = 1000
+_MAX_BODY = 4000  # This is for a whole request or reply.
+_MAX_SESSION_ID = 100
+_MAX_TASK_VALUE = 200
+_TURNS_AT_EACH_END = 20  # A longer conversation loses its middle.
+# A window keeps only this many failures of one sort, so that a common one cannot hide a rare one.
+_MAX_ALIKE = 3
+# Replies are kept as they came only where the reader must see more than the mapping read.
+_KINDS_WITH_RAW_REPLIES = ("trial", "breach")
 
 
 class TranscriptSampler:
+    """Keeps a window's slowest conversation, one ordinary one, and a few of each failure."""
+
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
-        self.slowest_ns = 0  # a turn slower than this makes its conversation a candidate
+        # Users read these two, so that they need not offer the many that would be turned down.
+        self.slowest_ns = 0  # This is the slowest turn of the window so far.
         self.wants_ordinary = True
         self._slowest: Conversation | None = None
-        self._sorts: Counter[tuple[str, str]] = Counter()
+        self._failures_by_sort: Counter[tuple[str, str]] = Counter()
         self._kept: list[Transcript] = []
 
-    def offer(self, conversation: Conversation, right: bool | None, slow: bool) -> None:
-        if slow and (not self._slowest or _slowest_ns(conversation) > _slowest_ns(self._slowest)):
+    def offer(self, conversation: Conversation, right: bool | None, has_slowest_turn: bool) -> None:
+        # Another conversation may have had a slower turn since, and have ended first.
+        if has_slowest_turn and (
+            not self._slowest or _slowest_ns(conversation) > _slowest_ns(self._slowest)
+        ):
             self._slowest = conversation
         if conversation.error or right is False:
-            sort = (
-                conversation.workload,
-                conversation.error.kind if conversation.error else conversation.outcome,
-            )
-            self._sorts[sort] += 1
-            if self._sorts[sort] <= _ALIKE:
+            sort = (conversation.workload, _outcome(conversation))
+            self._failures_by_sort[sort] += 1
+            if self._failures_by_sort[sort] <= _MAX_ALIKE:
                 self.keep("failed", conversation)
         elif self.wants_ordinary and not conversation.cut_off:
             self.wants_ordinary = False
             self.keep("ordinary", conversation)
 
-    def keep(self, kind: str, conversation: Conversation, note: str = "") -> None:
+    def keep(self, kind: str, conversation: Conversation, note: Text = "") -> None:
         self._kept.append(transcript_of(kind, conversation, self._meter, note))
 
     def take(self) -> list[Transcript]:
+        """Returns the closing window's transcripts, and starts afresh for the next."""
         if self._slowest:
             self.keep("slow", self._slowest)
         kept, self._kept = self._kept, []
         self.slowest_ns, self._slowest, self.wants_ordinary = 0, None, True
-        self._sorts.clear()
+        self._failures_by_sort.clear()
         return kept
 
 
@@ -56,71 +68,92 @@ def transcript_of(
     kind: str,
     conversation: Conversation,
     meter: Meter,
-    note: str = "",
+    note: Text = "",
     requests: Sequence[str] = (),
 ) -> Transcript:
+    """`requests` holds each turn's request as it was sent, which only the trial keeps."""
     redactor = meter.redactor
     turns = range(len(conversation.messages))
-    shown = [*turns[: MAX_LINES // 2], *turns[MAX_LINES // 2 :][-MAX_LINES // 2 :]]
-    lines = [_line(conversation, turn, redactor, raw=kind in ("trial", "breach")) for turn in shown]
-    for turn, line in zip(shown, lines, strict=True):
-        line.request = redactor.text(requests[turn], 4 * MAX_TEXT) if turn < len(requests) else ""
-    if conversation.error and len(conversation.messages) == len(conversation.replies):
-        note = note or str(conversation.error)  # it came after the last turn
-    if len(shown) < len(turns):
-        note = f"{note} ({len(turns) - len(shown)} turns in the middle are left out)".strip()
+    first_turns, later_turns = turns[:_TURNS_AT_EACH_END], turns[_TURNS_AT_EACH_END:]
+    lines = []
+    for turn in (*first_turns, *later_turns[-_TURNS_AT_EACH_END:]):
+        line = _line(conversation, turn, redactor, with_raw=kind in _KINDS_WITH_RAW_REPLIES)
+        if turn < len(requests):
+            line.request = redactor.text(requests[turn], _MAX_BODY)
+        lines.append(line)
+    note = _full_note(note, conversation, turns_left_out=len(turns) - len(lines))
     return Transcript(
-        kind,
-        conversation.workload,
-        conversation.number,
-        redactor.text(conversation.session, 100),
-        round(meter.run_time(), 3),
-        conversation.error.kind
-        if conversation.error
-        else "cut_off"
-        if conversation.cut_off
-        else conversation.outcome,
-        _slowest_ns(conversation) / 1e6,
-        lines,
-        conversation.variant,
-        redactor.value(dict(conversation.task) or _labels(conversation), 200),
-        redactor.text(note, MAX_TEXT),
+        kind=kind,
+        workload=conversation.workload,
+        number=conversation.number,
+        session=redactor.text(conversation.session, _MAX_SESSION_ID),
+        at_s=round(meter.run_time(), 3),
+        outcome=_outcome(conversation),
+        slowest_ms=_slowest_ns(conversation) / 1e6,
+        lines=lines,
+        variant=conversation.variant,
+        task=redactor.value(dict(conversation.task) or _labels(conversation), _MAX_TASK_VALUE),
+        note=map_texts(note, lambda text: redactor.text(text, _MAX_TEXT)),
     )
 
 
+def _full_note(note: Text, conversation: Conversation, turns_left_out: int) -> Text:
+    if not note and conversation.error and len(conversation.messages) == len(conversation.replies):
+        # The error came after the last turn, so no line of the transcript shows it.
+        note = str(conversation.error)
+    if not turns_left_out:
+        return note
+    left_out = phrase("transcript.turns_left_out", count=turns_left_out)
+    return phrase("transcript.two_notes", first=note, second=left_out) if note else left_out
+
+
+def _outcome(conversation: Conversation) -> str:
+    if conversation.error:
+        return conversation.error.kind
+    return "cut_off" if conversation.cut_off else conversation.outcome
+
+
 def _labels(conversation: Conversation) -> dict[str, object]:
-    """What a case expected. A batch has many, so it shows none."""
-    labels = {} if conversation.message.texts else conversation.case
-    return {
-        k: v
-        for k, v in labels.items()
-        if k not in ("text", "text2") and _packs(v) and (v or k != "reject")
-    }
+    """What a case expected. A batch has many cases, so it shows none."""
+    if conversation.message.texts:
+        return {}
+    labels = {}
+    for name, value in conversation.case.items():
+        is_input = name in ("text", "text2")
+        is_default = name == "reject" and not value
+        if not is_input and not is_default and _fits_the_record(value):
+            labels[name] = value
+    return labels
 
 
-def _line(conversation: Conversation, turn: int, redactor: Redactor, raw: bool) -> TranscriptTurn:
+def _line(
+    conversation: Conversation, turn: int, redactor: Redactor, with_raw: bool
+) -> TranscriptTurn:
     message = conversation.messages[turn]
     said = message.text if message.text2 is None else f"{message.text}\n{message.text2}"
-    line = TranscriptTurn(redactor.text(said, MAX_TEXT))
+    line = TranscriptTurn(redactor.text(said, _MAX_TEXT))
     if turn >= len(conversation.replies):
-        line.error = redactor.text(str(conversation.error or ""), MAX_TEXT)
+        line.error = redactor.text(str(conversation.error or ""), _MAX_TEXT)
         return line
     reply = conversation.replies[turn]
     line.latency_ms = reply.latency_ns / 1e6
-    line.raw = redactor.text(excerpt(reply.raw), 4 * MAX_TEXT) if raw else ""
+    if with_raw:
+        line.raw = redactor.text(excerpt(reply.raw), _MAX_BODY)
     for name, value in reply.fields().items():
         as_json = msgspec.json.encode(value)
         # A long value, or a number too large for the record, is kept as the start of its JSON.
-        fits = isinstance(value, str) or (len(as_json) <= MAX_TEXT and _packs(value))
-        line.heard[name] = redactor.value(value if fits else excerpt(as_json), MAX_TEXT)
+        fits = isinstance(value, str) or (len(as_json) <= _MAX_TEXT and _fits_the_record(value))
+        line.heard[name] = redactor.value(value if fits else excerpt(as_json), _MAX_TEXT)
     return line
 
 
-def _packs(value: object) -> bool:
+def _fits_the_record(value: object) -> bool:
+    """JSON's integers have no limit, but MessagePack's have 64 bits."""
     try:
-        return bool(msgspec.msgpack.encode(value))
+        msgspec.msgpack.encode(value)
     except OverflowError:
         return False
+    return True
 
 
 def _slowest_ns(conversation: Conversation) -> int:

@@ -1,270 +1,316 @@
-"""One simulated user's coroutine. This is the hot path: keep work out of it."""
+"""One simulated user, who holds one conversation after another.
+
+This is the hot path. The turns of a conversation are one loop in `converse`, because every further
+level of coroutine would be paid for on each turn. What happens rarely is in methods of its own.
+
+A user sets no timer for a call to the target. It notes when the call began, and the pool cancels
+its task if that is too long ago. The pool also cancels an idle user when the load ends. So a user
+catches its own cancellation, and lets it through only when the worker is aborting.
+"""
 
 import asyncio
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from random import uniform
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from loadeval.core.conversation import DIALOGUES, NO_MESSAGE, Conversation, Message, Reply, is_set
 from loadeval.core.errors import TESTER_LIMIT, UNANSWERED, UNREACHABLE, TurnError
 from loadeval.targets.base import Channel
 from loadeval.targets.mapping import excerpt
-from loadeval.worker.counters import WorkloadCounters
+from loadeval.worker.context import UserContext
+from loadeval.worker.counters import FAILED, WorkloadCounters
 
-if TYPE_CHECKING:
-    from loadeval.worker.pool import UserPool
-
-MAX_BACKOFF_S = 1.0
+# These failures come back at once, so without a pause a dead target would be met with a busy loop.
+_BACK_OFF_AFTER = UNREACHABLE | {TESTER_LIMIT, "setup"}
+# The pause doubles each time. Its limit is short, so that the end of an outage is seen in time.
+_FIRST_BACKOFF_S = 0.01
+_MAX_BACKOFF_S = 1.0
+# Each pause is shortened at random by up to this share, so that users do not all return together.
+_BACKOFF_JITTER = 0.5
 
 
 class User:
     __slots__ = (
         "_backoff_s",
-        "_begins",
-        "_ends",
-        "_has_turn_lock",
+        "_channel_begins",
+        "_channel_ends",
+        "_channel_reviews",
+        "_context",
         "_opened",
-        "_pool",
-        "_reviews",
         "_stamp_ns",
-        "_turn_lock",
+        "backing_off",
+        "before_turn",
         "busy",
+        "call_started_ns",
         "channel",
-        "held_back",
         "number",
-        "overdue",
-        "since_ns",
+        "timed_out",
     )
 
-    def __init__(
-        self, pool: "UserPool", number: int, channel: Channel, turn_lock: asyncio.Lock | None = None
-    ) -> None:
+    def __init__(self, context: UserContext, number: int, channel: Channel) -> None:
         self.number, self.channel = number, channel
-        self.busy = False
-        self.since_ns = 0  # when its call to the target began; 0 between calls
-        self.overdue = False  # the pool is cancelling that call
-        self.held_back = False  # it is waiting for the target to recover
-        self._pool, self._stamp_ns = pool, pool.clock.stamp_ns
-        self._turn_lock, self._has_turn_lock = turn_lock, False
+        # Where this is set, it is awaited ahead of each turn and its think time. It is not timed.
+        self.before_turn: Callable[[Conversation], Awaitable[None]] | None = None
+
+        # The pool looks at these on every tick.
+        self.busy = False  # The user counts as active: it is not waiting to join or for an arrival.
+        self.call_started_ns: int | None = None  # It is None between calls to the target.
+        self.timed_out = False  # The pool is cancelling the call in flight.
+        self.backing_off = False  # The user is waiting for the target to recover.
+
+        self._context, self._stamp_ns = context, context.clock.stamp_ns
         self._opened = False
         self._backoff_s = 0.0
-        kind = type(channel)
-        self._begins = kind.begin is not Channel.begin
-        self._reviews = kind.review is not Channel.review
-        self._ends = kind.end is not Channel.end
+        # Even an empty coroutine takes time, so steps that the channel does not have are skipped.
+        channel_class = type(channel)
+        self._channel_begins = channel_class.begin is not Channel.begin
+        self._channel_reviews = channel_class.review is not Channel.review
+        self._channel_ends = channel_class.end is not Channel.end
 
     async def run(self, delay_s: float) -> None:
-        pool = self._pool
-        pacer, per_session = pool.pacer, pool.dialogues_per_session
-        earlier: Conversation | None = None  # the last dialogue of a session that goes on
-        counters, in_session, waited = None, 0, 0
+        """Joins after `delay_s`, and holds conversations until the load ends or none is left."""
+        context = self._context
+        pacer, per_session = context.pacer, context.dialogues_per_session
+        counters: WorkloadCounters | None = None
+        earlier: Conversation | None = None  # This is the last dialogue of a session that goes on.
+        in_session = waited_ns = 0
         try:
             await asyncio.sleep(delay_s)
             while True:
                 if pacer:
                     self.busy = False
-                    if (due := await pacer.next_due()) is None:
+                    if (due_ns := await pacer.next_due()) is None:
                         break
-                    waited = max(self._stamp_ns() - due, 1)
-                elif pool.stopping:
+                    # It is never 0, which would mean a conversation that had no due time.
+                    waited_ns = max(self._stamp_ns() - due_ns, 1)
+                elif context.stopping:
                     break
                 self.busy = True
+
+                # A session that goes on takes its next dialogue from the same workload.
                 number = next(counters.numbers, None) if earlier and counters else None
                 if number is None:
                     if earlier:
-                        await self.end(earlier)
+                        await self.end_session(earlier)
                     earlier, in_session = None, 0
-                    counters, number = next(pool.next_conversations, (None, 0))
+                    counters, number = next(context.conversations, (None, 0))
                 if counters is None:
                     if pacer:
-                        pacer.close()
+                        pacer.close()  # The data has run out, so no user need wait for an arrival.
                     break
-                conversation = await self.converse(counters, number, waited, earlier)
+
+                conversation = await self.converse(counters, number, waited_ns, earlier)
                 earlier, in_session = None, in_session + 1
-                if in_session < per_session and _may_go_on(conversation):
+                if in_session < per_session and _session_may_go_on(conversation):
                     earlier = conversation
-                elif self._ends and conversation.begun:
-                    await self.end(conversation)
+                elif self._channel_ends and conversation.begun:
+                    await self.end_session(conversation)
                 if conversation.error:
-                    await self._recover(conversation.error)
+                    await self._back_off(conversation.error)
                 else:
                     self._backoff_s = 0.0
         except asyncio.CancelledError:
-            pass  # the run ended while it was idle
-        self._release_turn_lock()
-        self.busy = self.held_back = False
+            # Unless the worker is aborting, the load ended while this user was idle.
+            if context.aborted:
+                self.channel.reset()
+                raise
+        self.busy = self.backing_off = False
         if earlier:
-            await self.end(earlier)
+            await self.end_session(earlier)
         self.channel.reset()
 
     async def converse(
         self,
         counters: WorkloadCounters,
         number: int,
-        waited: int = 0,
+        waited_ns: int = 0,
         earlier: Conversation | None = None,
     ) -> Conversation:
-        """Hold one conversation and tally it. `waited` is how long it was overdue, in ns."""
-        pool = self._pool
-        counters.latest = number
-        conversation = Conversation(
-            counters.name, number, self.number, f"{counters.prefix}{number}"
-        )
+        """Holds one conversation and tallies it.
+
+        `waited_ns` is how long ago it was due, which is added to the latency of its first turn.
+        `earlier` is the dialogue before it in the same session.
+        """
+        context = self._context
+        counters.last_number = number
+        session = f"{counters.prefix}{number}"
+        conversation = Conversation(counters.name, number, self.number, session)
         if earlier:
             conversation.continue_from(earlier)
-        elif pool.prepare:
-            pool.prepare(conversation)
-        script = counters.script(conversation)
-        message: Any = next(script)
-        messages, replies, transcripts = (
-            conversation.messages,
-            conversation.replies,
-            pool.transcripts,
+        elif context.on_new_session:
+            context.on_new_session(conversation)
+        must_begin = not earlier and (
+            self._channel_begins or self._channel_ends or not self._opened
         )
-        send, think, timeout_ns = self.channel.send, pool.think, pool.timeout_ns
-        unready = not earlier and (self._begins or self._ends or not self._opened)
-        sent, slow = 0, False
-        if turn_lock := self._turn_lock:
-            conversation.release_user = self._release_turn_lock
+        script = counters.script(conversation)
+        # A script gives a message, an awaitable of one, or None when it has no more to say.
+        message: Any = next(script)
+
+        messages, replies = conversation.messages, conversation.replies
+        send, before_turn = self.channel.send, self.before_turn
+        think, timeout_ns, transcripts = context.think, context.timeout_ns, context.transcripts
+        sent_ns, has_slowest_turn = 0, False
         try:
-            if waited > timeout_ns:
+            if waited_ns > timeout_ns:
                 raise TurnError("dropped", "no user was free before the timeout")
             while message is not None:
-                if turn_lock and not self._has_turn_lock:
-                    self.busy = False
-                    self._has_turn_lock = self.busy = await turn_lock.acquire()
-                if think and not pool.stopping:
-                    await pool.pause(uniform(think.low, think.high))
-                if unready:
-                    unready = False
-                    await self._begin(conversation)
-                    if conversation.captured:  # the opening may use what the set-up found
+                # Get ready. None of this is timed.
+                if before_turn:
+                    await before_turn(conversation)
+                if think and not context.stopping:
+                    await context.pause(uniform(think.low, think.high))
+                if must_begin:
+                    must_begin = False
+                    await self._begin_session(conversation)
+                    if conversation.captured:
+                        # The script starts again, since its opening may use what was captured.
                         _discard(message)
-                        message = next(script := counters.script(conversation))
+                        script = counters.script(conversation)
+                        message = next(script)
                 if type(message) is not Message and (message := await message) is None:
                     break
-                if pool.check_before_send and not pool.may_send(already_due=waited > 0):
+                if context.check_before_send and not context.may_send(already_due=waited_ns > 0):
                     conversation.cut_off = True
                     break
+
+                # Send the turn.
                 conversation.message = message
                 conversation.turn += 1
                 messages.append(message)
-                self.since_ns = sent = self._stamp_ns()
+                self.call_started_ns = sent_ns = self._stamp_ns()
                 reply = await send(conversation)
-                self.since_ns = 0
-                took = reply.ended_ns - sent
+                self.call_started_ns = None
+                latency_ns = reply.ended_ns - sent_ns
+
+                # Most replies plainly hold an answer, and those are spared the full check.
                 text = reply.text
-                full = text and not text.isspace() if type(text) is str else reply.intent
-                if took > timeout_ns or reply.error or not full:
-                    _check(reply, took > timeout_ns)
-                if waited:
-                    counters.waited_ns += waited
-                    counters.services.append(took)
-                    took += waited
-                    waited = 0
-                reply.latency_ns = took
+                has_answer = text and not text.isspace() if type(text) is str else reply.intent
+                if latency_ns > timeout_ns or reply.error or not has_answer:
+                    _check_reply(reply, late=latency_ns > timeout_ns)
+
+                # Tally it.
+                if waited_ns:
+                    counters.waited_ns += waited_ns
+                    counters.service_times.append(latency_ns)
+                    latency_ns += waited_ns
+                    waited_ns = 0
+                reply.latency_ns = latency_ns
                 replies.append(reply)
-                counters.latencies.append(took)
+                counters.latencies.append(latency_ns)
                 counters.turn_numbers.append(conversation.turn)
                 counters.text_bytes += message.size
-                if took > transcripts.slowest_ns:
-                    transcripts.slowest_ns, slow = took, True
-                if pool.on_reply:
-                    pool.on_reply(conversation, reply)
+                if latency_ns > transcripts.slowest_ns:
+                    transcripts.slowest_ns, has_slowest_turn = latency_ns, True
+                if context.on_reply:
+                    context.on_reply(conversation, reply)
                 message = script.send(reply)
         except (TurnError, asyncio.CancelledError) as failure:
-            if error := self._as_error(failure):
-                conversation.error = error
-                if len(messages) == len(replies):  # it failed before it could be sent
-                    sent = self._stamp_ns() - (timeout_ns if error.kind == "timeout" else 0)
-                    messages.append(message if type(message) is Message else NO_MESSAGE)
-                counters.failures.append((error.kind, waited, self._stamp_ns() - sent))
-                if pool.on_reply and error.kind not in UNANSWERED:  # error pages leak most of all
-                    pool.on_reply(conversation, Reply(error=error.kind, raw=error.detail.encode()))
+            _discard(message)
+            conversation.error = self._as_turn_error(failure)
+            if conversation.error:
+                self._tally_failed_turn(counters, conversation, message, waited_ns, sent_ns)
             else:
                 conversation.cut_off = True
-            _discard(message)
 
         right = None
-        if conversation.cut_off:
-            if messages:
-                counters.cut_off.append(conversation.variant)
-        else:
-            if self._reviews and replies:
-                conversation.error = await self._untimed(
-                    self.channel.review(conversation), conversation.error
-                )
+        if not conversation.cut_off:
+            if self._channel_reviews and replies:
+                review_error = await self._call_untimed(self.channel.review(conversation))
+                conversation.error = conversation.error or review_error
             right = counters.judge(conversation)
-            counters.verdicts.append("failed" if conversation.error else right)
-            if pool.results is not None:
-                pool.results += counters.workload.results(conversation)
-        if slow or transcripts.wants_ordinary or right is False or conversation.error:
-            transcripts.offer(conversation, right, slow)
+            counters.verdicts.append(FAILED if conversation.error else right)
+            if context.results:
+                context.results.lines += counters.workload.results(conversation)
+        elif messages:
+            counters.cut_off_variants.append(conversation.variant)
+        if has_slowest_turn or transcripts.wants_ordinary or right is False or conversation.error:
+            transcripts.offer(conversation, right, has_slowest_turn)
         return conversation
 
-    def _release_turn_lock(self) -> None:
-        if self._turn_lock and self._has_turn_lock:
-            self._has_turn_lock = self.busy = False
-            self._turn_lock.release()
+    async def end_session(self, conversation: Conversation) -> None:
+        """A failure here is no turn's, so it is left to the target to count."""
+        await self._call_untimed(self.channel.end(conversation))
 
-    async def _begin(self, conversation: Conversation) -> None:
-        self.since_ns = self._stamp_ns()
+    async def _begin_session(self, conversation: Conversation) -> None:
+        self.call_started_ns = self._stamp_ns()
         if not self._opened:
             self._opened = True
             await self.channel.open(conversation)
         conversation.begun = True
         await self.channel.begin(conversation)
-        self.since_ns = 0
+        self.call_started_ns = None
 
-    async def end(self, conversation: Conversation) -> None:
-        await self._untimed(self.channel.end(conversation))
-
-    async def _untimed(
-        self, call: Awaitable[None], error: TurnError | None = None
-    ) -> TurnError | None:
-        """The earlier `error`, or else the call's."""
-        self.since_ns = self._stamp_ns()
+    async def _call_untimed(self, call: Awaitable[None]) -> TurnError | None:
+        """Makes a call that is not a turn but has the same timeout, and returns its failure."""
+        self.call_started_ns = self._stamp_ns()
         try:
             await call
         except (TurnError, asyncio.CancelledError) as failure:
-            own = self._as_error(failure)
-            return error or own
-        self.since_ns = 0
-        return error
+            return self._as_turn_error(failure)
+        self.call_started_ns = None
+        return None
 
-    def _as_error(self, failure: BaseException) -> TurnError | None:
-        """None where the run's end cancelled a pause."""
-        error = failure.with_traceback(None) if isinstance(failure, TurnError) else None
-        if not error:
+    def _as_turn_error(self, failure: TurnError | asyncio.CancelledError) -> TurnError | None:
+        """Clears up after a failure. Returns None if it was only the end of the load."""
+        if self._context.aborted:
+            raise asyncio.CancelledError
+        error = None
+        if isinstance(failure, TurnError):
+            # The traceback would hold the conversation in a cycle, until a full collection.
+            error = failure.with_traceback(None)
+        else:
             task = asyncio.current_task()
             assert task
             task.uncancel()
-            if self.overdue:
-                error = TurnError("timeout", f"no answer in {self._pool.timeout_ns / 1e9:g}s")
-        self.since_ns, self.overdue = 0, False
+            if self.timed_out:
+                error = TurnError("timeout", f"no answer in {self._context.timeout_ns / 1e9:g}s")
+        self.call_started_ns, self.timed_out = None, False
         if error and error.kind in UNANSWERED and error.kind != "dropped":
-            self.channel.reset()
+            self.channel.reset()  # A late reply must not be taken for the next turn's.
         return error
 
-    async def _recover(self, error: TurnError) -> None:
-        """Wait before the next conversation, so that a dead target is not met with a busy loop."""
+    def _tally_failed_turn(
+        self,
+        counters: WorkloadCounters,
+        conversation: Conversation,
+        message: object,
+        waited_ns: int,
+        sent_ns: int,
+    ) -> None:
+        error, context = conversation.error, self._context
+        assert error
+        if len(conversation.messages) > len(conversation.replies):
+            in_flight_ns = self._stamp_ns() - sent_ns
+        else:
+            # It failed before it could be sent, but it counts as a turn so that none goes missing.
+            conversation.messages.append(message if type(message) is Message else NO_MESSAGE)
+            in_flight_ns = context.timeout_ns if error.kind == "timeout" else 0
+        counters.failures.append((error.kind, waited_ns, in_flight_ns))
+        if context.on_reply and error.kind not in UNANSWERED:
+            # Invariants read error pages too, since those are the likeliest to leak.
+            context.on_reply(conversation, Reply(error=error.kind, raw=error.detail.encode()))
+
+    async def _back_off(self, error: TurnError) -> None:
+        """Waits as long as the target asked, or longer while it cannot be reached."""
         pause_s = error.retry_after_s
-        if error.kind in UNREACHABLE | {TESTER_LIMIT, "setup"} and not self._pool.pacer:
-            self._backoff_s = min(max(0.01, 2 * self._backoff_s), MAX_BACKOFF_S)
-            pause_s = max(pause_s, self._backoff_s * uniform(0.5, 1))
-        self.held_back = pause_s > 0
-        await asyncio.sleep(0 if self._pool.stopping else pause_s)
-        self.held_back = False
+        # At a fixed rate there is no busy loop, and a pause would only make arrivals late.
+        if error.kind in _BACK_OFF_AFTER and not self._context.pacer:
+            self._backoff_s = min(max(_FIRST_BACKOFF_S, 2 * self._backoff_s), _MAX_BACKOFF_S)
+            pause_s = max(pause_s, self._backoff_s * uniform(1 - _BACKOFF_JITTER, 1))
+        self.backing_off = pause_s > 0
+        # Even with no pause this yields, so that a call that fails at once cannot starve the loop.
+        await asyncio.sleep(0 if self._context.stopping else pause_s)
+        self.backing_off = False
 
 
-def _may_go_on(conversation: Conversation) -> bool:
-    """Whether its session is fit for another dialogue."""
+def _session_may_go_on(conversation: Conversation) -> bool:
+    """Only a dialogue that came to a proper end leaves the bot ready for another."""
     return conversation.workload == DIALOGUES and not (
         conversation.error or conversation.cut_off or conversation.outcome == "max_turns"
     )
 
 
-def _check(reply: Reply, late: bool) -> None:
+def _check_reply(reply: Reply, late: bool) -> None:
     if late:
         raise TurnError("timeout", "the answer came after the timeout")
     if is_set(reply.error):
@@ -274,5 +320,6 @@ def _check(reply: Reply, late: bool) -> None:
 
 
 def _discard(message: object) -> None:
+    """Python prints a warning for a coroutine that is dropped without being awaited or closed."""
     if isinstance(message, Coroutine):
         message.close()

@@ -1,140 +1,113 @@
-"""One worker's load from start to end: its ticks and its windows."""
+"""One worker's load from start to end.
+
+Users only append to lists. Once every tick, this loop times out their overdue calls and moves those
+lists into the open window. It has the window closed at each edge, and decides when the load ends.
+"""
 
 import asyncio
-import gc
 from collections.abc import Callable
 from math import inf
 
-import msgspec
+from loadeval.core.window import TICK_S
+from loadeval.worker.context import UserContext
+from loadeval.worker.pool import Activity, UserPool
+from loadeval.worker.protocol import Closed, Ending
+from loadeval.worker.run_time import RunTime
+from loadeval.worker.window_closer import WindowCloser
 
-from loadeval.core.meter import Meter
-from loadeval.core.redaction import Redactor
-from loadeval.core.window import TICK_S, Window
-from loadeval.messages.phrase import map_texts
-from loadeval.targets.base import Target
-from loadeval.worker.pool import UserPool
-from loadeval.worker.protocol import Closed, Go
-
-PAUSE_S = 3.0  # a tick this late means that the process or its host was suspended
-# A cookie may happen to be "100" or "right". These are ours, and stay as they are.
-_OUR_KEYS = {"stream", "row", "number", "outcome", "variant", "user_type"}
-_OUR_LABELS = {"right", "wrong", "missed", "extra", "turns", "ns"}
-SATURATED = 0.9  # of a core
+# A tick that comes this late means that the process or its host was suspended.
+_SUSPENDED_AFTER_S = 3.0
+# Timers count whole milliseconds. A tick is aimed one step past its edge so that it cannot fall
+# before it, and no sleep is shorter than a step so that rounding cannot make the loop spin.
+_TIMER_STEP_S = 0.001
+# A late tick marks at most this many as spent waiting. More is the tester's own silence, and must
+# not be read as a stall of the target.
+_MAX_TICKS_MARKED = 5
+# An edge this near the end of the load is the end itself, and must not leave an empty window.
+_ROUNDING_S = 1e-6
 
 
 class WindowLoop:
-    def __init__(
-        self,
-        pool: UserPool,
-        meter: Meter,
-        go: Go,
-        send: Callable[[Closed], None],
-    ) -> None:
-        self._pool, self._meter, self._go, self._send = pool, meter, go, send
-        self._clock = pool.clock
-        self._zero = self._clock.elapsed_s() - go.start_s
+    def __init__(self, context: UserContext, pool: UserPool, send: Callable[[Closed], None]):
+        self._context, self._pool, self._send = context, pool, send
+        self._meter, self._go = meter, go = context.meter, context.go
+        self.run_time = RunTime(context.clock, go.start_s)
+        meter.run_time = self.run_time.now
+        self._closer = WindowCloser(context)
+        self._lags_ns = meter.durations("lag")
+        self._last_tick_s = go.start_s
         self._end_s = inf if go.duration_s is None else go.start_s + go.duration_s
-        self._ticked_s = go.start_s
-        self._windows = 0
-        self._cpu_s = self._clock.cpu_s()
-        self._tokens = 0.0
-        self._ending = "finished"
-        self._lags = meter.durations("lag")
-        meter.run_time = self.now
-        meter.window = Window(go.start_s)
+        self._ending = Ending.FINISHED
 
-    def now(self) -> float:
-        return self._clock.elapsed_s() - self._zero
-
-    def follow(self, run_s: float) -> None:
-        """Creep toward the runner's time: over a week, another host's clock drifts by seconds."""
-        if abs(ahead := self.now() - run_s) > 0.5:
-            self._zero += 0.005 if ahead > 0 else -0.005
-
-    def stop(self, ending: str = "stopped") -> None:
-        if self.now() < self._end_s:
-            self._end_s, self._ending = self.now(), ending
+    def stop(self, ending: Ending = Ending.STOPPED) -> None:
+        """Ends the load now, unless it has ended already. The last window waits for its turns."""
+        now_s = self.run_time.now()
+        if now_s < self._end_s:
+            self._end_s, self._ending = now_s, ending
         self._pool.stop()
 
-    async def run(self, target: Target) -> None:
-        self._pool.start(target)
-        # Users make little garbage that counting does not free, and a full collection is a stall.
-        gc.freeze()
-        gc.set_threshold(50_000)
-        # With a slow rate the users may all be done before the time is up.
-        while not (self._pool.done and (self._pool.stopping or self._end_s == inf)):
-            due_s = (self._ticked_s // TICK_S + 1) * TICK_S + 0.001
-            due_s = due_s if self._pool.stopping else min(due_s, self._end_s)
-            await asyncio.sleep(max(due_s - self.now(), 0.001))
-            if self.now() - due_s > PAUSE_S:
-                # What has come since cannot be timed. The runner records a gap and starts afresh.
-                self._close(min(self._ticked_s, self._end_s), "paused")
+    async def run(self) -> None:
+        """Returns once the last window has been sent."""
+        now = self.run_time.now
+        while True:
+            due_s = self._next_tick_s()
+            await asyncio.sleep(max(due_s - now(), _TIMER_STEP_S))
+            if now() - due_s > _SUSPENDED_AFTER_S:
+                # What has come since cannot be timed. The supervisor records a gap and goes on.
+                self._close(min(self._last_tick_s, self._end_s), Ending.PAUSED)
                 return
-            self._tick(due_s)
-        self._close(min(self.now(), self._end_s), self._ending)
+            activity = self._tick(due_s)
+            # At a slow rate the users may all end early, but a timed load still lasts its time.
+            if activity.all_ended and (self._context.stopping or self._end_s == inf):
+                self._close(min(now(), self._end_s), self._ending)
+                return
 
-    def _tick(self, due_s: float) -> None:
-        pool, window, now = self._pool, self._meter.window, self.now()
-        loading = self._ticked_s < self._end_s
-        if loading:
-            self._lags.append(int(max(now - due_s, 0) * 1e9))
-        active, waiting = pool.sweep()
-        answered = pool.drain()
-        if loading:
-            tick, last = int(now // TICK_S), int(self._ticked_s // TICK_S)
-            if waiting:  # a long lag is the tester's own silence, not the target's
-                window.waiting.update(range(max(last, tick - 5), tick))
-            if answered:
-                window.answered.add(tick - 1)
-            window.count("user_s", (), active * (min(now, self._end_s) - self._ticked_s))
+    def _next_tick_s(self) -> float:
+        due_s = (self._last_tick_s // TICK_S + 1) * TICK_S + _TIMER_STEP_S
+        return due_s if self._context.stopping else min(due_s, self._end_s)
+
+    def _tick(self, due_s: float) -> Activity:
+        now_s = self.run_time.now()
+        under_load = self._last_tick_s < self._end_s
+        if under_load:
+            self._lags_ns.append(int(max(now_s - due_s, 0) * 1e9))
+        activity = self._pool.sweep()
+        answered = self._context.drain()
+        if under_load:
+            self._count_activity(activity, answered, now_s)
         else:
-            window.count("drain_ns", (), active * (now - self._ticked_s) * 1e9)
-        self._ticked_s = now
-        tokens_left = self._go.tokens_left
-        if tokens_left is not None and self._tokens + window.total("tokens") >= tokens_left:
-            pool.capped = True
-        if pool.capped or now >= self._end_s:
-            self.stop("cap")
-        while (edge := self._edge()) <= now and edge < self._end_s - 1e-6:
-            self._close(edge)
+            # The load has ended, and these users are only waiting for their last turns.
+            waited_s = activity.active_users * (now_s - self._last_tick_s)
+            self._meter.window.count("drain_ns", (), waited_s * 1e9)
+        self._last_tick_s = now_s
 
-    def _edge(self) -> float:
-        return self._go.start_s + (self._windows + 1) * self._go.window_s
+        if self._out_of_tokens():
+            self._context.capped = True
+        if now_s >= self._end_s:
+            self._pool.stop()
+        elif self._context.capped:
+            self.stop(Ending.CAP)
+        while (edge_s := self._next_edge_s()) <= now_s and edge_s < self._end_s - _ROUNDING_S:
+            self._close(edge_s)
+        return activity
 
-    def _close(self, end_s: float, ending: str = "") -> None:
-        pool, meter = self._pool, self._meter
-        window, meter.window = meter.window, Window(end_s)
-        window.end_s = max(end_s, window.start_s)
-        window.loaded_s = window.end_s - window.start_s
-        cpu_s, self._cpu_s = self._clock.cpu_s() - self._cpu_s, self._clock.cpu_s()
-        window.count("worker_ns", ("cpu",), min(cpu_s, window.loaded_s) * 1e9)
-        window.count("worker_ns", ("wall",), window.loaded_s * 1e9)
-        if cpu_s > SATURATED * max(self._ticked_s - window.start_s, self._go.window_s / 2):
-            window.count("worker_ns", ("saturated",), window.loaded_s * 1e9)
-        self._tokens += window.total("tokens")
-        self._windows += 1
-        results = b""
-        if meter.redactor:
-            _redact(window, meter.redactor)
-        if pool.results:
-            lines, mask = pool.results, meter.redactor.value
-            if meter.redactor:
-                lines = [{k: v if k in _OUR_KEYS else mask(v) for k, v in r.items()} for r in lines]
-            results = msgspec.json.Encoder().encode_lines(lines)
-            pool.results.clear()
-        latest = max(counters.latest for counters in pool.workload_counters)
-        self._send(Closed(window, pool.transcripts.take(), results, latest + 1, ending))
+    def _count_activity(self, activity: Activity, answered: bool, now_s: float) -> None:
+        window = self._meter.window
+        tick, last_tick = int(now_s // TICK_S), int(self._last_tick_s // TICK_S)
+        if activity.waiting_on_target:
+            window.waiting.update(range(max(last_tick, tick - _MAX_TICKS_MARKED), tick))
+        if answered:
+            window.answered.add(tick - 1)
+        loaded_s = min(now_s, self._end_s) - self._last_tick_s
+        window.count("user_s", (), activity.active_users * loaded_s)
 
+    def _out_of_tokens(self) -> bool:
+        if self._go.tokens_left is None:
+            return False
+        return self._closer.tokens + self._meter.window.total("tokens") >= self._go.tokens_left
 
-def _redact(window: Window, redactor: Redactor) -> None:
-    """Only details and marks hold text from the data or the target."""
-    details, window.details = window.details, {}
-    texts = {label for counts in details.values() for labels in counts for label in labels[1:]}
-    clean = {text: text if text in _OUR_LABELS else redactor.text(text) for text in texts}
-    for name, counts in details.items():
-        for (first, *labels), amount in counts.items():
-            window.detail(name, (first, *(clean[label] for label in labels)), amount)
-    window.marks = [
-        msgspec.structs.replace(mark, detail=map_texts(mark.detail, redactor.text))
-        for mark in window.marks
-    ]
+    def _next_edge_s(self) -> float:
+        return self._go.start_s + (self._closer.windows + 1) * self._go.window_s
+
+    def _close(self, end_s: float, ending: Ending | None = None) -> None:
+        self._send(self._closer.close(end_s, self._last_tick_s, ending))

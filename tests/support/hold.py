@@ -1,4 +1,4 @@
-"""Holds conversations with a target in this process, through the engine's own user."""
+"""Holds conversations with a target in this process, through the worker's own user."""
 
 import asyncio
 from dataclasses import dataclass
@@ -13,7 +13,8 @@ from loadeval.core.meter import Meter
 from loadeval.core.tasks import background_tasks
 from loadeval.scenario.root import from_plain
 from loadeval.targets.registry import make_target
-from loadeval.worker.pool import UserPool
+from loadeval.worker.context import UserContext
+from loadeval.worker.pool import user_pool
 from loadeval.worker.protocol import Go
 from loadeval.worker.user import User
 from loadeval.workloads.dialogue.workload import DialogueWorkload
@@ -58,11 +59,11 @@ def hold(target, count=1, cases=None, suite=None, think=0, **dialogues):
         plain["dialogues"] = {"tasks": "-"} | dialogues
     scenario, meter, conversations = from_plain(plain), Meter(), []
     if cases:
-        stream = SuiteWorkload(scenario, scenario.suites[0], [convert(c, Case) for c in cases])
+        workload = SuiteWorkload(scenario, scenario.suites[0], [convert(c, Case) for c in cases])
     else:
-        stream = DialogueWorkload(scenario, list(TASK), [TASK] * count)
-    judge = stream.judge
-    stream.judge = lambda conversation: conversations.append(conversation) or judge(conversation)
+        workload = DialogueWorkload(scenario, list(TASK), [TASK] * count)
+    judge = workload.judge
+    workload.judge = lambda conversation: conversations.append(conversation) or judge(conversation)
 
     async def run():
         async with background_tasks() as tasks:
@@ -71,15 +72,14 @@ def hold(target, count=1, cases=None, suite=None, think=0, **dialogues):
     async def converse(tasks):
         made = make_target(scenario, meter)
         await made.start(tasks)
-        crew = UserPool(scenario, [stream], [], meter, Go(0, 1, 0, 0.0, None, 1.0), print, Clock())
-        user = User(crew, 0, made.channel())
-        task = crew.supervise(user, user.run(0))
-        while not (await asyncio.wait([task], timeout=0.02))[0]:
-            crew.sweep()
-        task.result()
-        crew.drain()
+        go = Go(index=0, workers=1, first_number=0, start_s=0.0, duration_s=None, window_s=1.0)
+        context = UserContext(scenario, [workload], [], meter, go, print, Clock())
+        async with user_pool(context) as pool:
+            user = User(context, 0, made.channel())
+            await pool.run_alone(user, user.run(0))
+        context.drain()
         await made.stop()
-        await asyncio.sleep(0.005)  # for connections to close
+        await asyncio.sleep(0.005)  # This lets the connections close.
 
     uvloop.run(run())
     return Held(conversations, meter.window)

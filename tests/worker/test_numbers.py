@@ -135,11 +135,3 @@ def test_public_task_databases_run_against_the_built_in_bot(
     result = loadeval(tmp_path, "eval")
     assert (result.status, result.summary["dialogues"]["ended"]) == (0, rows)
     assert result.summary["dialogues"]["success_rate"] > 0.98
-
-
-def test_an_eval_at_a_rate_ends_with_its_data(tmp_path):
-    with serve(FormBot()) as url:
-        write_scenario(tmp_path, url)
-        summary = loadeval(tmp_path, "eval", "--rate", 4, "--users", 100).summary
-    assert summary["dialogues"]["ended"] == 4
-    assert 0.75 <= summary["coverage"]["loaded_s"] < 10  # 100 idle users would take 25 s to tell

@@ -1,0 +1,28 @@
+"""The lines of `results.jsonl` that an evaluation has judged since its last window."""
+
+from typing import Any
+
+import msgspec
+
+from loadeval.core.redaction import Redactor
+
+# These keys hold loadeval's own values. They are not masked, even if a cookie happens to be "100".
+_OWN_KEYS = {"stream", "row", "number", "outcome", "variant", "user_type"}
+
+
+class ResultLines:
+    def __init__(self) -> None:
+        self.lines: list[dict[str, Any]] = []
+
+    def take(self, redactor: Redactor) -> bytes:
+        """Returns the lines as JSON with no secret in them, and forgets them."""
+        lines, self.lines = self.lines, []
+        if redactor:
+            lines = [
+                {
+                    key: value if key in _OWN_KEYS else redactor.value(value)
+                    for key, value in line.items()
+                }
+                for line in lines
+            ]
+        return msgspec.json.Encoder().encode_lines(lines)
