@@ -24,7 +24,8 @@ from loadeval.datasets.header import name_key
 from loadeval.datasets.native import read_native
 from loadeval.datasets.rasa import read_rasa
 from loadeval.datasets.table import TableRow, check_secrets, is_workbook, scan_table
-from loadeval.scenario.root import Scenario, to_plain
+from loadeval.scenario.placeholders import columns_in
+from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 
 MAX_CASES = 5_000_000
@@ -156,7 +157,7 @@ class _Reader:
             splits = set(map(fold, self.splits))
             scan.rows = ((number, row) for number, row in scan.rows if _is_in_split(row, splits))
         # A column that a placeholder reads is kept under its own name, even if it fills a field.
-        in_placeholders = re.findall(r"\{case\.([^{}]+)\}", str(to_plain(self.scenario)))
+        in_placeholders = columns_in(self.scenario, "case")
         keep = set(map(name_key, [*in_placeholders, *suite.secret]))
         yield from read_native(scan, columns, keep)
         check_secrets(path, scan.columns, suite.secret)
