@@ -3,27 +3,22 @@
 Commands import what they need when they run, so that `--help` is quick.
 """
 
-import io
-import sys
 from typing import Annotated
 
 import typer
 
-from loadeval.cli import audit, demo, load, study, trend, watch
-from loadeval.cli import report as signoff
-from loadeval.cli import score as data
-from loadeval.core.errors import InputError
-from loadeval.core.text import printable
+from loadeval.cli import audit, demo, load, report, score, study, trend, watch
+from loadeval.cli.exit_status import run_to_exit
 
 app = typer.Typer(
     help="Load and stability tester for dialogue and language-understanding systems.\n\n"
-    "Exit status: 0 pass, 1 fail, 2 could not start, 3 inconclusive.",
+    "Exit status: 0 pass, 1 fail, 2 could not start or carry on, 3 inconclusive.",
     no_args_is_help=True,
     add_completion=False,
-    pretty_exceptions_enable=False,  # rich's tracebacks can print secrets
+    pretty_exceptions_enable=False,  # Rich's tracebacks can print secrets.
     rich_markup_mode=None,
 )
-for commands in (load, demo, signoff, study, data, audit, trend, watch):
+for commands in (load, demo, report, study, score, audit, trend, watch):
     app.add_typer(commands.app)
 
 
@@ -45,10 +40,4 @@ def _options(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a bot's words must not end a soak
-    try:
-        app()
-    except InputError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
+    run_to_exit(app)

@@ -1,7 +1,7 @@
 """The commands that send load: soak, run, eval, resume and check."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 from typer import Option
@@ -12,6 +12,7 @@ from loadeval.core.errors import InputError
 
 if TYPE_CHECKING:
     from loadeval.core.manifest import Command
+    from loadeval.messages.formatting import Language
     from loadeval.run.plan import Plan
 
 app = typer.Typer()
@@ -53,7 +54,8 @@ def soak(
         planned_s = read_duration(f"{days:f}d", "--days")
     elif duration is not None:
         planned_s = read_duration(duration, "--duration")
-    _start("soak", planned_s, locals())
+    plan = _plan("soak", planned_s, find_scenario(scenario, demo), users, rate, workers)
+    _launch(plan, cluster, out, lang, metrics_host, metrics_port)
 
 
 @app.command()
@@ -71,7 +73,9 @@ def run(
     lang: LangOpt = "en",
 ) -> None:
     """Run a load test, judged on its gates."""
-    _start("run", read_duration(duration, "--duration"), locals())
+    planned_s = read_duration(duration, "--duration")
+    plan = _plan("run", planned_s, find_scenario(scenario, demo), users, rate, workers)
+    _launch(plan, cluster, out, lang, metrics_host, metrics_port)
 
 
 @app.command("eval")
@@ -88,7 +92,8 @@ def evaluate(
     lang: LangOpt = "en",
 ) -> None:
     """Try every task and case once, and write each result."""
-    _start("eval", 0.0, locals())
+    plan = _plan("eval", 0.0, find_scenario(scenario, demo), users, rate, workers)
+    _launch(plan, cluster, out, lang, metrics_host, metrics_port)
 
 
 @app.command()
@@ -105,7 +110,7 @@ def resume(
     from loadeval.run.resume import plan_to_resume
 
     if plan := plan_to_resume(out, scenario):
-        _launch(plan, locals(), resuming=True)
+        _launch(plan, cluster, out, lang, metrics_host, metrics_port, resume=True)
     print("This run has ended and owes no time.")
     conclude(out, write_outputs(out, lang))
 
@@ -119,23 +124,45 @@ def check(scenario: ScenarioArg = None, demo: DemoOpt = False) -> None:
     check_plan(make_plan(find_scenario(scenario, demo), "run", None, {}))
 
 
-def _start(command: "Command", planned_s: float | None, given: dict[str, Any]) -> None:
+def _plan(
+    command: "Command",
+    planned_s: float | None,
+    scenario: Path,
+    users: int | None,
+    rate: float | None,
+    workers: str | None,
+) -> "Plan":
+    """The options that were given override the scenario's `load`."""
     from loadeval.run.plan import make_plan
 
-    overrides = {key: given[key] for key in ("users", "rate", "workers") if given[key] is not None}
-    path = find_scenario(given["scenario"], given["demo"])
-    _launch(make_plan(path, command, planned_s, overrides), given)
+    load = {"users": users, "rate": rate, "workers": workers}
+    overrides = {key: value for key, value in load.items() if value is not None}
+    return make_plan(scenario, command, planned_s, overrides)
 
 
-def _launch(plan: "Plan", given: dict[str, Any], resuming: bool = False) -> NoReturn:
+def _launch(
+    plan: "Plan",
+    cluster: str | None,
+    out: Path | None,
+    lang: "Language",
+    metrics_host: str,
+    metrics_port: int | None,
+    resume: bool = False,
+) -> NoReturn:
     from loadeval.report.terminal.live import Screen
-    from loadeval.run.launch import Options, launch
+    from loadeval.report.terminal.summary import show_summary
+    from loadeval.run.launch import Options, RunFailed, launch
 
     options = Options(
-        given["out"], resuming, given["metrics_host"], given["metrics_port"], given["lang"]
+        out=out, resume=resume, metrics_host=metrics_host, metrics_port=metrics_port, lang=lang
     )
-    if given["cluster"]:
+    if cluster:
         from loadeval.run.cluster.hosts import Cluster
 
-        options.hosts = Cluster(given["cluster"], plan)
-    conclude(*launch(plan, options, Screen()))
+        options.hosts = Cluster(cluster, plan)
+    try:
+        folder, summary = launch(plan, options, Screen())
+    except RunFailed as failure:  # Its report is shown, but its verdict is not the exit status.
+        show_summary(failure.summary, failure.folder)
+        raise
+    conclude(folder, summary)

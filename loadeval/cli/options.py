@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,13 +8,26 @@ import typer
 
 from loadeval import shipped
 from loadeval.core.errors import InputError
+from loadeval.core.log import log_file
+
+MIN_DURATION_S = 0.1  # A worker closes its windows on ticks, and this is two of them.
+
+
+def _log_to_run(folder: Path) -> Path:
+    """A command that is given a run's folder adds to that run's log, if it has anything to log."""
+    if os.path.isfile(folder / "record.sqlite"):
+        log_file.keep_in(folder)
+    return folder
+
 
 ScenarioArg = Annotated[
     Path | None,
     typer.Argument(metavar="[SCENARIO]", help="The scenario file. Default: ./loadeval.yaml"),
 ]
 DemoOpt = Annotated[bool, typer.Option("--demo", help="Start and test the built-in bot.")]
-RunArg = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
+RunArg = Annotated[
+    Path, typer.Argument(metavar="RUN", help="A run's folder.", callback=_log_to_run)
+]
 LangOpt = Annotated[Literal["en", "zh"], typer.Option(help="The report's language.")]
 
 
@@ -24,8 +38,8 @@ def read_duration(written: str, option: str) -> float:
         seconds = float(Seconds.parse(written))
     except ValueError as error:
         raise InputError(f"{option}: {error}") from None
-    if seconds < 0.1:
-        raise InputError(f"{option}: it must be at least 0.1s")
+    if seconds < MIN_DURATION_S:
+        raise InputError(f"{option}: it must be at least {MIN_DURATION_S}s")
     return seconds
 
 

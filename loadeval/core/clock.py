@@ -4,6 +4,7 @@ Scheduling code is handed a `Clock`, so that a test can run a week in virtual ti
 subclass that reads its event loop's time. Transports stamp replies with `perf_counter_ns` directly.
 """
 
+import asyncio
 import time
 from collections.abc import Callable
 
@@ -30,3 +31,7 @@ class Clock:
     def cpu_s(self) -> float:
         """The CPU time that this process has used."""
         return time.process_time()
+
+    def new_event_loop(self) -> asyncio.AbstractEventLoop:
+        """An event loop whose timers follow this clock."""
+        return asyncio.new_event_loop()

@@ -1,15 +1,30 @@
-"""The log, for what a run carried on past. A run keeps it in its folder."""
+"""The log: how a run went, what it carried on past, and the traceback of what ended it."""
 
 import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from loadeval.core.log_file import LogFile
+
+MAX_LINE_CHARS = 200  # This much of an exception's text is shown. The log has the rest.
+
+log_file = LogFile()
 log = logging.getLogger("loadeval")
-# Without a handler, Python would print warnings in the middle of a command's own output.
-log.addHandler(logging.NullHandler())
+log.addHandler(log_file)
 log.setLevel(logging.INFO)
 _times_failed: Counter[str] = Counter()
+
+
+class LoggedError(Exception):
+    """A failure whose details are in the log already. Its text is for the terminal."""
+
+
+def log_unexpected(error: BaseException) -> str:
+    """Logs the traceback, and returns the exception as one line with no secret in it."""
+    log.error("An unexpected exception was raised.", exc_info=error)
+    text = log_file.redactor.text(f"{type(error).__name__}: {error}", MAX_LINE_CHARS)
+    return " ".join(text.split()).removesuffix(":")
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from loadeval.core.errors import InputError
+from loadeval.core.log import log_file
 from loadeval.core.transcript import Transcript
 from loadeval.monitor.sampler import Sampler
 from loadeval.report.terminal.live import show
@@ -13,24 +14,33 @@ from loadeval.run.plan import Plan
 from loadeval.run.setup import set_up
 from loadeval.worker.protocol import Tried
 
+_LABEL_WIDTH = 9
+_GOOD_OUTCOMES = ("success", "right", "finished")
+
 
 def check(plan: Plan) -> None:
+    log_file.mask(plan.job.secrets)
     demo = " It tests the built-in demo bot." if plan.manifest.demo else ""
     show(f"The scenario is valid.{demo}")
     for file in plan.manifest.data:
         show(f"{file.workload}: {file.rows:,} rows from {file.name}")
-    tried, notes = asyncio.run(_try(plan))
+    tried, watch_notes = asyncio.run(_hold_trial(plan))
     for transcript in tried.transcripts:
         show("\n".join(_lines(transcript)))
     if tried.problem:
         raise InputError(tried.problem)
+    show("\n".join(["", *plan.notes, *watch_notes]))
     doubts = [doubt for transcript in tried.transcripts for doubt in _doubts(transcript, plan)]
-    last = ["The target answers, but look at this:", *(f"  - {doubt}" for doubt in doubts)]
-    show("\n".join(["", *plan.notes, *notes]))
-    show("\n".join(last) if doubts else "The target answers, and the mapping reads it.")
+    if doubts:
+        show("The target answers, but look at this:")
+        for doubt in doubts:
+            show(f"  - {doubt}")
+    else:
+        show("The target answers, and the mapping reads it.")
 
 
-async def _try(plan: Plan) -> tuple[Tried, list[str]]:
+async def _hold_trial(plan: Plan) -> tuple[Tried, list[str]]:
+    """Returns the trial, and lines that say what a soak would watch."""
     async with set_up(plan) as setup:
         tried = await setup.workers.trial()
         if tried.problem:
@@ -49,14 +59,15 @@ def _lines(transcript: Transcript) -> Iterator[str]:
     for line in transcript.lines:
         yield f"\nsaid     {line.said}"
         read = json.dumps(line.heard, ensure_ascii=False) if line.heard else ""
-        for name, text in (
+        for label, text in (
             ("request", line.request),
             ("reply", line.raw),
             ("read", read),
             ("failed", line.error),
         ):
             if text:
-                yield f"{name:<9}{indent(text.strip(), ' ' * 9).lstrip()}"
+                indented = indent(text.strip(), " " * _LABEL_WIDTH)
+                yield label.ljust(_LABEL_WIDTH) + indented.lstrip()
         if line.latency_ms is not None:
             yield f"took     {line.latency_ms:.1f} ms"
     yield f"\noutcome  {transcript.outcome} {transcript.note}".rstrip()
@@ -64,15 +75,23 @@ def _lines(transcript: Transcript) -> Iterator[str]:
 
 def _doubts(transcript: Transcript, plan: Plan) -> Iterator[str]:
     """Likely mistakes in the scenario, which one conversation cannot prove."""
-    name, heard = transcript.workload, [line.heard for line in transcript.lines]
+    name = transcript.workload
     suite = next((suite for suite in plan.scenario.suites if suite.name == name), None)
-    unread = set(plan.scenario.reply_paths(suite) or ()) - {"error"} - {k for h in heard for k in h}
-    if unread and not (suite and suite.batch > 1):
+    # A batch's fields are read item by item, so they never show at the top of its reply.
+    is_batched = suite and suite.batch > 1
+    mapped = set(plan.scenario.reply_paths(suite) or ()) - {"error"}
+    read = {field for line in transcript.lines for field in line.heard}
+    if (unread := mapped - read) and not is_batched:
         yield f"{name}: `reply` maps {', '.join(sorted(unread))}, but no reply held that."
-    if transcript.outcome not in ("success", "right", "finished"):
+    if transcript.outcome not in _GOOD_OUTCOMES:
         yield f"{name}: the outcome was {transcript.outcome}."
-        shown = [fields["slots"] for fields in heard if isinstance(fields.get("slots"), dict)]
-        held = {slot.casefold() for slots in shown for slot in slots}
-        strange = [slot for slot in plan.manifest.slots if slot.casefold() not in held]
-        if shown and strange and not suite:
-            yield f"{name}: no reply held {', '.join(strange)}. If no slot, set `dialogues.slots`."
+        if not suite and (unseen := _unseen_slots(transcript, plan.manifest.slots)):
+            yield f"{name}: no reply held {', '.join(unseen)}. If no slot, set `dialogues.slots`."
+
+
+def _unseen_slots(transcript: Transcript, slots: list[str]) -> list[str]:
+    """The slots that no reply held. A target that shows no slots at all says nothing of them."""
+    heard = (line.heard.get("slots") for line in transcript.lines)
+    shown = [values for values in heard if isinstance(values, dict)]
+    held = {slot.casefold() for values in shown for slot in values}
+    return [slot for slot in slots if slot.casefold() not in held] if shown else []

@@ -1,199 +1,205 @@
 """A run from its plan to its verdict, new or resumed."""
 
 import asyncio
-import atexit
-import os
-import re
-import signal
+import logging
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from loadeval.analysis.run import Run
 from loadeval.analysis.summary import Summary
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
-from loadeval.core.progress import Event
-from loadeval.core.transcript import Transcript
-from loadeval.core.window import Window
+from loadeval.core.log import LoggedError, carrying_on, log, log_file
+from loadeval.core.manifest import Manifest
 from loadeval.messages.formatting import Language
-from loadeval.monitor.host import describe_hardware
 from loadeval.monitor.sampler import Sampler
 from loadeval.record.recorder import Recorder
 from loadeval.record.store import Writer, check_unused
 from loadeval.report.outputs import write_outputs
-from loadeval.report.prometheus.exporter import Exporter
-from loadeval.report.terminal.live import Screen, describe_event
-from loadeval.report.webhook import Webhook
+from loadeval.report.terminal.live import Screen
+from loadeval.run.ending import Ended, Ending, cause_of_pause, ending_for
+from loadeval.run.folder import new_folder, reserved_space
 from loadeval.run.link import Hosts
-from loadeval.run.plan import Plan, check_rate
+from loadeval.run.live import LiveOutputs, live_outputs
+from loadeval.run.plan import Plan
+from loadeval.run.readings import ResourceSampler
 from loadeval.run.setup import RunSetup, set_up
+from loadeval.run.signals import StopSignals, signals_deferred
 from loadeval.run.supervisor import Supervisor
+from loadeval.run.trial import check_rate_after, complete_manifest, pass_trial
+from loadeval.worker.protocol import Tried
 
-RESERVE = ".reserve"
-RESERVE_BYTES = 8 * 1024 * 1024
+__all__ = ["Options", "RunFailed", "launch", "new_folder"]
 
 
 @dataclass
 class Options:
-    out: Path | None = None
+    out: Path | None = None  # None makes a new folder under `runs`.
     resume: bool = False
     metrics_host: str = "127.0.0.1"
-    metrics_port: int | None = None  # None: the usual one for a soak or a run; 0: none
+    metrics_port: int | None = None  # None is the usual port for a soak or a run, and 0 is none.
     lang: Language = "en"
-    hosts: Hosts | None = None
-    on_signal: Callable[[], None] = lambda: None  # hears of a Ctrl-C too late to stop the run
-    reports: bool = True  # False writes summary.json alone
+    on_signal: Callable[[], None] = lambda: None  # It hears even of one too late to stop the run.
+    reports: bool = True  # False writes summary.json alone.
+    # These three are all that a run knows of the world, so a test can run one in virtual time.
+    hosts: Hosts | None = None  # None starts the workers on this host.
+    clock: Clock = field(default_factory=Clock)
+    sampler: ResourceSampler | None = None  # None watches what the scenario says.
+
+
+class RunFailed(LoggedError):
+    """The tester could not carry on. What it had recorded has been reported."""
+
+    def __init__(self, ending: Ending, folder: Path, summary: Summary) -> None:
+        super().__init__(str(ending.note))
+        self.folder, self.summary = folder, summary
 
 
 def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, Summary]:
-    """Returns the run's folder and its summary."""
+    """Returns the run's folder and its summary, or raises RunFailed with them."""
+    log_file.mask(plan.job.secrets)
     folder = options.out or new_folder(plan.scenario.name)
-    name = {"name": plan.scenario.name, "id": plan.manifest.id, "folder": str(folder)}
-    usual = plan.manifest.command != "eval"
-    with (
-        closing(Exporter(options.metrics_host, options.metrics_port, usual)) as exporter,
-        closing(Webhook(plan.scenario.events.webhook, name, screen.say)) as webhook,
-    ):
-        with ExitStack() as stack:
-            writer = stack.enter_context(closing(Writer(folder))) if options.resume else None
-            if not writer:
-                check_unused(folder)
-            asyncio.run(
-                _Launch(plan, options, screen, webhook, stack).run(folder, writer, exporter)
-            )
-        with _signals_deferred(options.on_signal):
+    with live_outputs(plan, folder, screen, options.metrics_host, options.metrics_port) as live:
+        with ExitStack() as cleanup:
+            ending = _Launch(plan, options, folder, live, cleanup).run()
+        with signals_deferred(options.on_signal):
             summary = write_outputs(folder, options.lang, options.reports)
-        webhook.tell_verdict(summary)
+        live.webhook.tell_verdict(summary)
+    if ending.how == Ended.ERROR:
+        raise RunFailed(ending, folder, summary)
     return folder, summary
 
 
 class _Launch:
-    def __init__(
-        self, plan: Plan, options: Options, screen: Screen, webhook: Webhook, stack: ExitStack
-    ) -> None:
-        self._plan, self._options, self._screen = plan, options, screen
-        self._webhook, self._stack = webhook, stack
-        self._supervisor: Supervisor | None = None
-        self._signals = 0
+    """Takes a run through its set-up, its trial and its load, and records how it ended."""
 
-    async def run(self, folder: Path, writer: Writer | None, exporter: Exporter) -> None:
-        plan, options, stack = self._plan, self._options, self._stack
-        loop, task = asyncio.get_running_loop(), asyncio.current_task()
-        assert task
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a lost terminal must not end a soak
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, self._interrupt, task)
+    def __init__(
+        self, plan: Plan, options: Options, folder: Path, live: LiveOutputs, cleanup: ExitStack
+    ) -> None:
+        self._plan, self._options, self._folder = plan, options, folder
+        self._live = live
+        self._cleanup = cleanup  # It closes things after the event loop and its threads have gone.
+        self._recorder: Recorder | None = None  # This is set once there is a run to report.
+        self._has_recorded_ending = False
+
+    def run(self) -> Ending:
         try:
-            async with set_up(plan, options.hosts) as self._setup:
-                sampler = Sampler(plan.scenario, target_pid=self._setup.bot_pid)
-                stack.callback(sampler.close)
-                trial = await self._try(self._setup, sampler)
-                if not writer:
-                    writer = stack.enter_context(closing(Writer(folder, plan.manifest)))
-                    writer.write({}, transcripts=trial)
-                await self._hold(writer, sampler, exporter)
+            with asyncio.Runner(loop_factory=self._options.clock.new_event_loop) as runner:
+                runner.get_loop().set_exception_handler(_log_loop_error)
+                return runner.run(self._run())
+        except Exception as error:
+            if not self._recorder:
+                raise
+            ending = ending_for(error)
+            # A failure in cleaning up after a run that had ended takes nothing from its record.
+            if not self._has_recorded_ending:
+                # The recorder may be the part that failed, and the report must still be written.
+                with carrying_on("record the error", Exception):
+                    self._record_ending(self._recorder, ending)
+            return ending
+
+    async def _run(self) -> Ending:
+        signals = StopSignals(self._options.on_signal, self._live.screen.say)
+        # A folder that cannot be used is refused before anything is sent to the target.
+        resumed_record = self._open_record() if self._options.resume else None
+        if not resumed_record:
+            check_unused(self._folder)
+            log_file.keep_in(None)
+        try:
+            async with set_up(self._plan, self._options.hosts) as setup:
+                sampler = self._open_sampler(setup)
+                tried = await pass_trial(setup.workers)
+                for name, pids in setup.workers.pids.items():
+                    sampler.adopt(name, pids)
+                writer = resumed_record or self._start_record(tried, setup, sampler)
+                self._recorder = Recorder(writer)
+                return await self._hold_load(setup, self._recorder, sampler, signals)
         except asyncio.CancelledError:
             raise InputError("interrupted before the load began") from None
 
-    async def _try(self, setup: RunSetup, sampler: Sampler) -> list[Transcript]:
-        tried = await setup.workers.trial()
-        if tried.problem:
-            raise InputError(f"{tried.problem}\n`loadeval check` shows the request and the reply.")
-        for name, pids in setup.workers.pids.items():
-            sampler.adopt(name, pids)
-        manifest, scenario = self._plan.manifest, self._plan.scenario
-        if scenario.dialogues and not self._options.resume:
-            # Only now is a dialogue's length known. One that looped says nothing of the others.
-            check_rate(scenario, min(len(tried.transcripts[0].lines), 1 + len(manifest.slots)))
-        manifest.trial = {"turns": tried.turns, "median_ms": tried.median_ms}
-        if setup.workers.cold_start_s is not None:
-            manifest.trial["cold_start_s"] = setup.workers.cold_start_s
-        manifest.watched, manifest.hardware = dict(sampler.watched), describe_hardware()
-        manifest.started = datetime.now(UTC).isoformat(timespec="milliseconds")
-        return tried.transcripts
+    def _open_sampler(self, setup: RunSetup) -> ResourceSampler:
+        sampler = self._options.sampler or Sampler(self._plan.scenario, target_pid=setup.bot_pid)
+        self._cleanup.callback(sampler.close)
+        return sampler
 
-    async def _hold(self, writer: Writer, sampler: Sampler, exporter: Exporter) -> None:
-        recorder, screen, folder = Recorder(writer), self._screen, writer.folder
-        run, results, idle_cause = recorder.run, None, ""
-        if self._options.resume:
-            idle_cause = str(run.progress.note) or run.progress.ended or "the tester was killed"
-        if run.manifest.command == "eval":
-            results = self._stack.enter_context((folder / "results.jsonl").open("wb", buffering=0))
+    def _open_record(self, manifest: Manifest | None = None) -> Writer:
+        writer = self._cleanup.enter_context(closing(Writer(self._folder, manifest)))
+        log_file.keep_in(self._folder)
+        return writer
 
-        def on_window(window: Window, events: list[Event]) -> None:
-            exporter.update(run, window)
-            screen.update(run, window)
-            for event in events:
-                screen.say(describe_event(event))
-                self._webhook.tell_event(event)
+    def _start_record(self, tried: Tried, setup: RunSetup, sampler: ResourceSampler) -> Writer:
+        check_rate_after(tried, self._plan)
+        complete_manifest(self._plan, tried, setup.workers, sampler, self._options.clock)
+        writer = self._open_record(self._plan.manifest)
+        writer.write({}, transcripts=tried.transcripts)
+        return writer
 
-        exporter.update(run, Window())
-        unwatched = sampler.notes if run.manifest.command == "soak" else []
-        notes = [*self._plan.notes, *exporter.notes, *unwatched]
-        self._supervisor = Supervisor(
-            self._setup, recorder, sampler, results, on_window, screen.say, Clock()
+    def _open_results(self) -> BinaryIO | None:
+        if self._plan.manifest.command != "eval":
+            return None
+        return self._cleanup.enter_context((self._folder / "results.jsonl").open("wb", buffering=0))
+
+    async def _hold_load(
+        self, setup: RunSetup, recorder: Recorder, sampler: ResourceSampler, signals: StopSignals
+    ) -> Ending:
+        run, live = recorder.run, self._live
+        signals.supervisor = supervisor = Supervisor(
+            setup,
+            recorder,
+            sampler,
+            results=self._open_results(),
+            on_window=partial(live.update, run),
+            say=live.screen.say,
+            clock=self._options.clock,
         )
-        with screen.running(run, folder, notes):
-            with _reserve(folder):
-                ended, note = await self._supervisor.hold(idle_cause)
-            if ended == "error":
-                screen.say(f"Stopped: {note}")
-        with suppress(sqlite3.Error):  # then the record says that the run was cut short
-            recorder.mark(ended, note)
+        paused_because = cause_of_pause(run.progress) if self._options.resume else None
+        _log_start(run, setup.workers.size, self._options.resume)
+        notes = [*self._plan.notes, *live.exporter.notes]
+        if run.manifest.command == "soak":  # Only a soak judges resources.
+            notes += sampler.notes
+        with live.showing(run, self._folder, notes):
+            with reserved_space(self._folder):
+                ending = await supervisor.hold(paused_because)
+            if ending.how == Ended.ERROR:
+                live.screen.say(f"Stopped: {ending.note}")
+        self._record_ending(recorder, ending)
+        return ending
 
-    def _interrupt(self, task: asyncio.Task[Any]) -> None:
-        self._signals += 1
-        self._options.on_signal()
-        if not self._supervisor:
-            task.cancel()
-        elif self._signals == 1:
-            self._screen.say("Stopping: waiting for the turns in flight. Again to stop at once.")
-            self._supervisor.stop("interrupted")
-        else:
-            self._killing = asyncio.create_task(self._setup.workers.kill())
-
-
-@contextmanager
-def _reserve(folder: Path) -> Iterator[None]:
-    """Holds some disk space, so that a run which fills the disk can still be reported."""
-    path = folder / RESERVE
-    with suppress(OSError):
-        path.write_bytes(os.urandom(RESERVE_BYTES))  # zeros could be compressed away
-    try:
-        yield
-    finally:
-        path.unlink(missing_ok=True)
+    def _record_ending(self, recorder: Recorder, ending: Ending) -> None:
+        self._has_recorded_ending = True
+        level = logging.ERROR if ending.how == Ended.ERROR else logging.INFO
+        note = f": {ending.note}" if ending.note else "."
+        loaded_s = recorder.run.total.loaded_s
+        log.log(level, "Ended as '%s' after %.1fs of load%s", ending.how, loaded_s, note)
+        # A record with no ending reads as a run that was killed, and can be resumed as one.
+        with carrying_on("record how the run ended", sqlite3.Error):
+            recorder.mark(ending.how.value, ending.note)
 
 
-@contextmanager
-def _signals_deferred(hear: Callable[[], None]) -> Iterator[None]:
-    before = {n: signal.signal(n, lambda *_: hear()) for n in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+def _log_start(run: Run, workers: int, is_resumed: bool) -> None:
+    manifest = run.manifest
+    log.info(
+        "%s the %s %s of '%s': users %d, workers %d, loaded %.1fs of %.1fs, loadeval %s.",
+        "Resumed" if is_resumed else "Started",
+        manifest.command,
+        manifest.id,
+        run.scenario.name,
+        run.scenario.load.users,
+        workers,
+        run.total.loaded_s,
+        manifest.planned_s,
+        version("loadeval"),
+    )
 
 
-def new_folder(name: str) -> Path:
-    stem = re.sub(r"[^\w-]+", "-", name).strip("-") + datetime.now().strftime("-%Y%m%d-%H%M%S")
-    folders = (Path("runs", stem + (f"-{n}" if n else "")) for n in range(1000))
-    for folder in folders:
-        try:
-            folder.mkdir(parents=True)  # claims it, against a run started in the same second
-        except FileExistsError:
-            continue
-        except OSError as error:
-            raise InputError(f"{folder}: {error.strerror}; choose another with --out") from None
-        atexit.register(_remove_if_empty, folder)
-        return folder
-    raise InputError("runs: cannot make a folder there; choose another with --out")
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        os.removedirs(folder)
+def _log_loop_error(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Our own tasks have owners, so this hears of libraries' tasks. asyncio would print them."""
+    log.warning(
+        "The event loop reported: %s", context["message"], exc_info=context.get("exception")
+    )

@@ -1,4 +1,4 @@
-"""The runner's line to one worker, and the workers on this host."""
+"""The supervisor's connection to one worker, and the workers on this host."""
 
 import asyncio
 import os
@@ -7,13 +7,20 @@ import sys
 from contextlib import suppress
 from typing import Protocol
 
+from loadeval.messages.phrase import Text, phrase
 from loadeval.worker.protocol import read_frame
+
+# A killed worker goes at once, but an engine that inherited its pipe could keep us waiting.
+_EXIT_WAIT_S = 2.0
 
 
 class Link(Protocol):
-    name: str
+    @property
+    def name(self) -> Text:
+        """What to call the worker in a gap's cause and in the log."""
 
-    def send(self, frame: bytes) -> None: ...
+    def send(self, frame: bytes) -> None:
+        """Never blocks, and does nothing once the worker is gone."""
 
     async def receive(self) -> bytes | None:
         """The next report, or None once the worker is gone."""
@@ -34,18 +41,20 @@ class Hosts(Protocol):
 class LocalLink:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin and process.stdout
-        self.name = f"worker {process.pid}"
+        self.name = phrase("run.worker", pid=str(process.pid))
         self._process, self._orders, self._reports = process, process.stdin, process.stdout
 
     @classmethod
     async def start(cls, folder: str | None = None) -> "LocalLink":
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "loadeval.worker.main"),  # -P: not from this folder
+            # With -P, a json.py in the user's folder cannot stand in for the real one.
+            *(sys.executable, "-P", "-m", "loadeval.worker.main"),
             cwd=folder,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1")},
-            start_new_session=True,  # Ctrl-C is for the runner, which then stops it cleanly
+            # Left alone, numpy would start a thread for every core in every worker.
+            env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+            start_new_session=True,  # Ctrl-C is for the supervisor, which stops it cleanly.
         )
         return cls(process)
 
@@ -58,11 +67,13 @@ class LocalLink:
 
     async def close(self) -> None:
         if self._process.returncode is None:
-            with suppress(ProcessLookupError):  # `kill()` would race asyncio to reap it
+            # The process's own `kill()` would race asyncio to reap it. It may have just exited.
+            with suppress(ProcessLookupError):
                 os.kill(self._process.pid, signal.SIGKILL)
         self._orders.close()
-        # An engine that inherited a pipe could keep this waiting for ever.
-        await asyncio.wait([asyncio.create_task(self._process.wait())], timeout=2)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_EXIT_WAIT_S):
+                await self._process.wait()
 
 
 class ThisHost:
@@ -70,4 +81,4 @@ class ThisHost:
         return [await LocalLink.start() for _ in range(min(workers, most))]
 
     async def close(self) -> None:
-        pass
+        """Each worker is ended through its link, and this host holds nothing else."""

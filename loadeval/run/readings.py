@@ -2,40 +2,83 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Protocol
 
+from loadeval.core.tasks import background_tasks
 from loadeval.core.window import Window
-from loadeval.monitor.sampler import Sampler
+from loadeval.messages.phrase import Text
+
+SAMPLE_EVERY_S = 1.0
+# A timer may fire this much early. It must not then be set for the same moment again.
+_TIMER_SLACK_S = 0.01
+# Windows come every few seconds, so this bound only matters while no worker reports.
+_MAX_WAITING_SAMPLES = 600
+
+
+class ResourceSampler(Protocol):
+    """What a run needs of `monitor.sampler.Sampler`."""
+
+    @property
+    def watched(self) -> Mapping[str, Text]:
+        """How each watched thing was found, by its name."""
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What could not be watched, and why."""
+
+    def adopt(self, name: str, pids: Iterable[int]) -> None:
+        """Watch these processes, which the target started."""
+
+    def sample(self, window: Window, at_s: float) -> None:
+        """Add one reading of each gauge. It may block, so it is called on a thread."""
+
+    def close(self) -> None: ...
 
 
 class Readings:
     def __init__(
         self,
-        sampler: Sampler,
+        sampler: ResourceSampler,
         run_time: Callable[[], float],
         pids: Callable[[], Mapping[str, list[int]]],
     ) -> None:
         self._sampler, self._run_time, self._pids = sampler, run_time, pids
-        self._taken: deque[tuple[float, Window]] = deque(maxlen=600)
-        self._lock = asyncio.Lock()
+        self._samples: deque[tuple[float, Window]] = deque(maxlen=_MAX_WAITING_SAMPLES)
+        self._sampling = asyncio.Lock()
+
+    @asynccontextmanager
+    async def taken_from(self, start_s: float) -> AsyncIterator[None]:
+        """Takes samples while the block runs. An exception in the sampler ends the block."""
+        async with background_tasks() as tasks:
+            task = tasks.create_task(self._keep_taking(start_s))
+            yield
+            # A thread cannot be cancelled, and its sample may hold the only news of a crash.
+            async with self._sampling:
+                task.cancel()
 
     async def take(self) -> None:
-        async with self._lock:
+        async with self._sampling:
             for name, pids in self._pids().items():
                 self._sampler.adopt(name, pids)
             at_s, sample = self._run_time(), Window()
             await asyncio.to_thread(self._sampler.sample, sample, at_s)
-            self._taken.append((at_s, sample))
+            self._samples.append((at_s, sample))
 
-    async def keep_taking(self, start_s: float) -> None:
+    def add_to(self, window: Window, is_last: bool) -> None:
+        """Samples from outside the load would skew the trends, so only their events are kept."""
+        while self._samples and (is_last or self._samples[0][0] < window.end_s):
+            at_s, sample = self._samples.popleft()
+            # A slow sample may have missed its own window, and then counts in the next.
+            is_inside = window.start_s - SAMPLE_EVERY_S <= at_s < window.end_s
+            window.merge(sample if is_inside else Window(marks=sample.marks))
+
+    async def _keep_taking(self, start_s: float) -> None:
+        # Samples fall half-way through each second, so that a one-second window gets exactly one.
+        first_s = start_s + SAMPLE_EVERY_S / 2
         while True:
-            # Half-way through each second, so that a one-second window gets exactly one.
-            await asyncio.sleep(1 - (self._run_time() - start_s - 0.5 + 0.01) % 1 + 0.01)
-            await asyncio.shield(self.take())
-
-    def add_to(self, window: Window, last: bool) -> None:
-        """Samples from outside the load would skew the trends, so only their marks are kept."""
-        while self._taken and (last or self._taken[0][0] < window.end_s):
-            at_s, sample = self._taken.popleft()
-            inside = window.start_s - 1 <= at_s < window.end_s
-            window.merge(sample if inside else Window(marks=sample.marks))
+            now_s = self._run_time()
+            intervals = (now_s + _TIMER_SLACK_S - first_s) // SAMPLE_EVERY_S + 1
+            await asyncio.sleep(first_s + intervals * SAMPLE_EVERY_S - now_s)
+            await self.take()

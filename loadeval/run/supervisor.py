@@ -1,27 +1,34 @@
-"""Holds the load for the time that a run still owes, in as many segments as it takes."""
+"""Holds the load for the time that a run has left.
+
+A segment is a stretch of unbroken load from one group of workers. When a worker drops out, the
+others are stopped too, the shortfall is recorded as a gap, and a new group starts a new segment.
+"""
 
 import asyncio
 import sqlite3
 from collections.abc import Callable
-from contextlib import aclosing, suppress
-from functools import partial
+from contextlib import aclosing
 from typing import BinaryIO
 
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
+from loadeval.core.log import log
 from loadeval.core.progress import Event
 from loadeval.core.window import Window
-from loadeval.messages.phrase import Text
-from loadeval.monitor.sampler import Sampler
+from loadeval.messages.phrase import Text, phrase
 from loadeval.record.recorder import Recorder
-from loadeval.run.readings import Readings
+from loadeval.run.ending import CAPPED, FINISHED, Ended, Ending
+from loadeval.run.readings import Readings, ResourceSampler
 from loadeval.run.setup import RunSetup
-from loadeval.run.workers import WorkerLost
+from loadeval.run.workers import Loss, WorkerLost
 from loadeval.worker.protocol import Closed, Go
 
-MAX_FRUITLESS = 5  # segments in a row that record nothing, before the run gives up
-CLOCK_STEP_S = 2.0
-_RETRY_S = 2.0
+MAX_FRUITLESS_SEGMENTS = 5  # The run gives up after this many in a row have recorded no load.
+MAX_WORKER_STARTS = 5  # It also gives up after this many tries in a row to start new workers.
+START_AGAIN_AFTER_S = 2.0
+CLOCK_STEP_S = 2.0  # A time service slews the wall clock by far less than this in one window.
+_ROUNDING_S = 0.01  # Windows' lengths may add up to this much less than the time that they cover.
+_WRITE_ERRORS = (sqlite3.Error, OSError)
 
 
 class Supervisor:
@@ -29,7 +36,7 @@ class Supervisor:
         self,
         setup: RunSetup,
         recorder: Recorder,
-        sampler: Sampler,
+        sampler: ResourceSampler,
         results: BinaryIO | None,
         on_window: Callable[[Window, list[Event]], None],
         say: Callable[[str], None],
@@ -38,121 +45,161 @@ class Supervisor:
         self._clock = clock
         self._setup, self._recorder, self._run = setup, recorder, recorder.run
         self._results, self._on_window, self._say = results, on_window, say
-        self._readings = Readings(sampler, self.now, lambda: setup.workers.pids)
-        self._ending: tuple[str, Text] | None = None
-        self._unwritable = False
-        self._wall_offset_s = self._clock.wall_s() - self._clock.elapsed_s()
-        # Only the wall clock can tell how long a run lay idle. If it was set back, no time passed.
-        idle_s = self._clock.wall_s() - self._run.started.timestamp()
-        self._zero = self._clock.elapsed_s() - max(idle_s, self._run.total.end_s)
+        self._readings = Readings(sampler, self.run_time, lambda: setup.workers.pids)
+        self._ending: Ending | None = None
+        self._is_writable = True
+        self._fruitless_segments = 0
+        self._wall_offset_s = clock.wall_s() - clock.elapsed_s()
+        self._zero_s = clock.elapsed_s()
 
-    def now(self) -> float:
-        return self._clock.elapsed_s() - self._zero
+    def run_time(self) -> float:
+        """Seconds since the run first started, gaps included."""
+        return self._clock.elapsed_s() - self._zero_s
 
-    def stop(self, ended: str, note: Text = "") -> None:
-        self._ending = self._ending or (ended, note)
+    def stop(self, ending: Ending) -> None:
+        """Ends the load once the turns in flight have finished. The first ending given holds."""
+        self._ending = self._ending or ending
         self._setup.workers.stop()
 
-    async def hold(self, idle_cause: str) -> tuple[str, Text]:
-        """Returns how the run ended, and why. `idle_cause` explains a resumed run's gap."""
-        run, fruitless = self._run, 0
-        if not idle_cause:
-            self._zero = self._clock.elapsed_s()
-        idle = (run.total.end_s, idle_cause) if idle_cause else None
+    def kill_workers(self) -> None:
+        self._setup.workers.kill()
+
+    async def hold(self, paused_because: Text | None = None) -> Ending:
+        """Returns how the run ended. A resumed run must say why it had stopped."""
+        loss = None
+        self._zero_s = self._clock.elapsed_s()
+        if paused_because:
+            loss = Loss(self._run.total.end_s, paused_because)
+            # Only the wall clock knows how long the run lay idle, and it may have been set back.
+            since_start_s = self._clock.wall_s() - self._run.started.timestamp()
+            self._zero_s -= max(since_start_s, loss.since_s)
         while not self._ending:
-            loaded_s, start_s = run.total.loaded_s, self.now() if idle else 0.0
-            if idle:
-                self._recorder.add_gap(idle[0], start_s, idle[1])
-            await self._segment(start_s)
-            workers = self._setup.workers
-            fruitless = 0 if run.total.loaded_s > loaded_s else fruitless + 1
-            if workers.problem:
-                self.stop("error", workers.problem)
-            elif workers.capped:
-                self.stop("cap", "the cap on turns or tokens was reached")
-            elif not workers.loss:
-                self.stop("finished")
-            elif not run.manifest.planned_s or fruitless >= MAX_FRUITLESS:
-                self.stop("error", workers.loss[1])
-            elif self._remaining_s() < 0.01:  # the others saw the time out
-                self._recorder.add_gap(workers.loss[0], run.total.end_s, workers.loss[1])
-                self.stop("finished")
-            elif not self._ending:
-                idle = workers.loss
-                self._say(f"Gap: {idle[1]}. Starting new workers.")
+            start_s = 0.0
+            if loss:
+                start_s = self.run_time()
+                self._add_gap(loss, start_s)
+            await self._hold_segment(start_s)
+            loss = self._setup.workers.loss
+            if ending := self._ending_of_segment():
+                self.stop(ending)
+            elif loss and not self._has_time_left():  # The other workers saw the time out.
+                self._add_gap(loss, self._run.total.end_s)
+                self.stop(FINISHED)
+            elif loss and not self._ending:
+                self._say(f"Gap: {loss.cause}. Starting new workers.")
                 await self._replace_workers()
-        assert self._ending
-        complete = (
-            run.manifest.planned_s and self._remaining_s() < 0.01 and not self._setup.workers.loss
-        )
-        return ("finished", "") if complete and self._ending[0] != "error" else self._ending
+        # A signal or a gate that came while the last turns finished has cut nothing short.
+        is_complete = self._run.manifest.planned_s and not self._has_time_left()
+        if is_complete and not self._setup.workers.loss and self._ending.how != Ended.ERROR:
+            return FINISHED
+        return self._ending
+
+    def _ending_of_segment(self) -> Ending | None:
+        """None when a worker dropped out, and new ones could make up for it."""
+        workers = self._setup.workers
+        if workers.problem:
+            return Ending(Ended.ERROR, workers.problem)
+        if workers.capped:
+            return CAPPED
+        if not workers.loss:
+            return FINISHED
+        # An eval tries each case once, and nobody knows which of them the lost worker had tried.
+        is_eval = not self._run.manifest.planned_s
+        if is_eval or self._fruitless_segments >= MAX_FRUITLESS_SEGMENTS:
+            return Ending(Ended.ERROR, workers.loss.cause)
+        return None
 
     def _remaining_s(self) -> float:
         return self._run.manifest.planned_s - self._run.total.loaded_s
 
-    async def _replace_workers(self) -> None:
-        for tries_left in reversed(range(MAX_FRUITLESS)):
-            try:
-                return await self._setup.replace_workers()
-            except (WorkerLost, InputError, OSError) as error:
-                if self._ending or not tries_left:
-                    return self.stop("error", str(error))
-                await asyncio.sleep(_RETRY_S)
-        return None
+    def _has_time_left(self) -> bool:
+        return self._remaining_s() >= _ROUNDING_S
 
-    async def _segment(self, start_s: float) -> None:
-        run, workers, load = self._run, self._setup.workers, self._run.scenario.load
-        go = Go(0, workers.size, run.progress.next_number, start_s, None, run.manifest.window_s)
-        go.duration_s = self._remaining_s() if run.manifest.planned_s else None
-        if load.max_total_turns:
-            go.turns_left = max(0, load.max_total_turns - int(run.total.total("turns")))
-        if load.max_total_tokens:
-            go.tokens_left = max(0, load.max_total_tokens - int(run.total.total("tokens")))
-        run.progress.workers = workers.size
-        self._guarded(lambda: self._recorder.mark(""))
-        sampling = asyncio.create_task(self._readings.keep_taking(start_s))
+    def _add_gap(self, loss: Loss, end_s: float) -> None:
+        log.warning("Gap from %.1fs to %.1fs: %s.", loss.since_s, end_s, loss.cause)
+        self._recorder.add_gap(loss.since_s, end_s, loss.cause)
+
+    async def _replace_workers(self) -> None:
+        for attempt in range(1, MAX_WORKER_STARTS + 1):
+            try:
+                await self._setup.replace_workers()
+                return
+            except (WorkerLost, InputError, OSError) as error:
+                log.warning("New workers did not start (try %d): %s", attempt, error)
+                cause = error.cause if isinstance(error, WorkerLost) else str(error)
+            if self._ending or attempt == MAX_WORKER_STARTS:
+                self.stop(Ending(Ended.ERROR, cause))
+                return
+            await asyncio.sleep(START_AGAIN_AFTER_S)
+
+    async def _hold_segment(self, start_s: float) -> None:
+        workers, loaded_before_s = self._setup.workers, self._run.total.loaded_s
+        self._run.progress.workers = workers.size
         try:
-            async with aclosing(workers.load(go, self.now, self._on_breach)) as windows:
-                async for closed in windows:
-                    last = workers.done
-                    if last:  # a crash in the final moments must still be seen
-                        await self._readings.take()
-                    self._readings.add_to(closed.window, last)
-                    self._guarded(partial(self._record, closed))
-        finally:
-            sampling.cancel()
-            with suppress(asyncio.CancelledError):
-                await sampling
+            self._recorder.mark("")  # A live run has no ending.
+        except _WRITE_ERRORS as error:
+            self._stop_unwritable(error)
+        load = workers.load(self._order_to_go(start_s), self.run_time, self._on_breach)
+        async with self._readings.taken_from(start_s), aclosing(load) as windows:
+            async for closed in windows:
+                is_last = workers.done
+                if is_last:  # A crash of the target in the final moments must still be seen.
+                    await self._readings.take()
+                self._readings.add_to(closed.window, is_last)
+                self._record(closed)
+        if self._run.total.loaded_s > loaded_before_s:
+            self._fruitless_segments = 0
+        else:
+            self._fruitless_segments += 1
+
+    def _order_to_go(self, start_s: float) -> Go:
+        run, load = self._run, self._run.scenario.load
+
+        def left_of(cap: int | None, counter: str) -> int | None:
+            return max(0, cap - int(run.total.total(counter))) if cap else None
+
+        return Go(
+            index=0,
+            workers=self._setup.workers.size,
+            first_number=run.progress.next_number,
+            start_s=start_s,
+            duration_s=self._remaining_s() if run.manifest.planned_s else None,
+            window_s=run.manifest.window_s,
+            turns_left=left_of(load.max_total_turns, "turns"),
+            tokens_left=left_of(load.max_total_tokens, "tokens"),
+        )
 
     def _record(self, closed: Closed) -> None:
+        if not self._is_writable:
+            return
         progress = self._run.progress
         progress.next_number = max(progress.next_number, closed.next_number)
-        if self._results:
-            self._results.write(closed.results)
         self._note_clock_step()
-        events = self._recorder.add(closed.window, closed.transcripts)
+        try:
+            if self._results:
+                self._results.write(closed.results)
+            events = self._recorder.add(closed.window, closed.transcripts)
+        except _WRITE_ERRORS as error:
+            self._stop_unwritable(error)
+            return
         self._on_window(closed.window, events)
         if self._recorder.stop_reason:
-            self.stop("gate", self._recorder.stop_reason)
+            self.stop(Ending(Ended.GATE, self._recorder.stop_reason))
+
+    def _stop_unwritable(self, error: Exception) -> None:
+        """Load that cannot be recorded proves nothing. This overrides any earlier ending."""
+        self._is_writable = False
+        self._ending = Ending(Ended.ERROR, phrase("run.unwritable", error=str(error)))
+        self._setup.workers.stop()
 
     def _note_clock_step(self) -> None:
-        offset_s, self._wall_offset_s = (
-            self._wall_offset_s,
-            self._clock.wall_s() - self._clock.elapsed_s(),
-        )
-        if abs(step_s := self._wall_offset_s - offset_s) > CLOCK_STEP_S:
-            self._say(f"The wall clock stepped by {step_s:+,.0f}s. No figure depends on it.")
-
-    def _guarded(self, write: Callable[[], None]) -> None:
-        """Load that cannot be recorded proves nothing, so it stops."""
-        try:
-            if not self._unwritable:
-                write()
-        except (sqlite3.Error, OSError) as error:
-            self._unwritable = True
-            self._ending = ("error", f"the record could not be written: {error}")
-            self._setup.workers.stop()
+        offset_s = self._clock.wall_s() - self._clock.elapsed_s()
+        step_s, self._wall_offset_s = offset_s - self._wall_offset_s, offset_s
+        if abs(step_s) > CLOCK_STEP_S:
+            news = f"The wall clock stepped by {step_s:+,.0f}s. No figure depends on it."
+            log.info(news)
+            self._say(news)
 
     def _on_breach(self, name: str) -> None:
         if any(rule.name == name and not rule.allow for rule in self._run.scenario.invariants):
-            self.stop("gate", f"stopped by the invariant '{name}'")
+            self.stop(Ending(Ended.GATE, phrase("run.invariant", name=name)))

@@ -1,0 +1,47 @@
+"""How a run ends."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from loadeval.core.errors import InputError
+from loadeval.core.log import log_file, log_unexpected
+from loadeval.core.progress import Progress
+from loadeval.messages.phrase import Text, phrase
+from loadeval.run.workers import WorkerFailed
+
+
+class Ended(StrEnum):
+    """The values of `Progress.ended`."""
+
+    FINISHED = "finished"
+    INTERRUPTED = "interrupted"
+    GATE = "gate"  # A gate or an invariant that stops the run has failed.
+    CAP = "cap"
+    ERROR = "error"  # The tester could not carry on, which says nothing about the target.
+
+
+@dataclass(frozen=True)
+class Ending:
+    how: Ended
+    note: Text = ""
+
+
+FINISHED = Ending(Ended.FINISHED)
+INTERRUPTED = Ending(Ended.INTERRUPTED, phrase("run.interrupted"))
+CAPPED = Ending(Ended.CAP, phrase("run.cap"))
+
+
+def ending_for(error: Exception) -> Ending:
+    """The ending of a run that this exception cut short. An unexpected one is logged."""
+    if isinstance(error, WorkerFailed):
+        return Ending(Ended.ERROR, error.cause)
+    if isinstance(error, InputError):
+        return Ending(Ended.ERROR, log_file.redactor.text(str(error)))
+    return Ending(Ended.ERROR, phrase("run.unexpected", error=log_unexpected(error)))
+
+
+def cause_of_pause(progress: Progress) -> Text:
+    """Why a run that is being resumed had stopped. One that was killed could record no ending."""
+    if progress.ended == Ended.INTERRUPTED:
+        return INTERRUPTED.note
+    return progress.note or phrase("run.killed")
