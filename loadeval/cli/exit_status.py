@@ -24,6 +24,7 @@ _MIN_SECRET_CHARS = 8  # Shorter values in the environment are switches and plai
 
 def run_to_exit(command: Callable[[], object]) -> NoReturn:
     _prepare_streams()
+    log.propagate = False  # A hook may have the root logger print, and that masks no secret.
     # Python would print these with their tracebacks, and carry on.
     thread_failures: list[BaseException | None] = []
     threading.excepthook = lambda failure: thread_failures.append(failure.exc_value)

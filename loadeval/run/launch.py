@@ -66,8 +66,7 @@ def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, Summary]
     log_file.mask(plan.job.secrets)
     folder = options.out or new_folder(plan.scenario.name)
     with live_outputs(plan, folder, screen, options.metrics_host, options.metrics_port) as live:
-        with ExitStack() as cleanup:
-            ending = _Launch(plan, options, folder, live, cleanup).run()
+        ending = _Launch(plan, options, folder, live).run()
         with signals_deferred(options.on_signal):
             summary = write_outputs(folder, options.lang, options.reports)
         live.webhook.tell_verdict(summary)
@@ -79,30 +78,35 @@ def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, Summary]
 class _Launch:
     """Takes a run through its set-up, its trial and its load, and records how it ended."""
 
-    def __init__(
-        self, plan: Plan, options: Options, folder: Path, live: LiveOutputs, cleanup: ExitStack
-    ) -> None:
-        self._plan, self._options, self._folder = plan, options, folder
-        self._live = live
-        self._cleanup = cleanup  # It closes things after the event loop and its threads have gone.
+    def __init__(self, plan: Plan, options: Options, folder: Path, live: LiveOutputs) -> None:
+        self._plan, self._options, self._folder, self._live = plan, options, folder, live
+        # These close after the event loop and its threads have gone. The record closes last, so
+        # that it can still take an error from any of the others.
+        self._cleanup, self._record_cleanup = ExitStack(), ExitStack()
         self._recorder: Recorder | None = None  # This is set once there is a run to report.
         self._has_recorded_ending = False
 
     def run(self) -> Ending:
-        try:
-            with asyncio.Runner(loop_factory=self._options.clock.new_event_loop) as runner:
-                runner.get_loop().set_exception_handler(_log_loop_error)
-                return runner.run(self._run())
-        except Exception as error:
-            if not self._recorder:
-                raise
-            ending = ending_for(error)
-            # A failure in cleaning up after a run that had ended takes nothing from its record.
-            if not self._has_recorded_ending:
-                # The recorder may be the part that failed, and the report must still be written.
-                with carrying_on("record the error", Exception):
-                    self._record_ending(self._recorder, ending)
-            return ending
+        """Raises only if there is nothing to report yet."""
+        with self._record_cleanup:
+            try:
+                new_loop = self._options.clock.new_event_loop
+                with self._cleanup, asyncio.Runner(loop_factory=new_loop) as runner:
+                    runner.get_loop().set_exception_handler(_log_loop_error)
+                    return runner.run(self._run())
+            except Exception as error:
+                if not self._recorder:
+                    raise
+                return self._end_with(error, self._recorder)
+
+    def _end_with(self, error: Exception, recorder: Recorder) -> Ending:
+        ending = ending_for(error)
+        # A failure in cleaning up after a run that had ended takes nothing from its record.
+        if not self._has_recorded_ending:
+            # The recorder may be the part that failed, and the report must still be written.
+            with carrying_on("record the error", Exception):
+                self._record_ending(recorder, ending)
+        return ending
 
     async def _run(self) -> Ending:
         signals = StopSignals(self._options.on_signal, self._live.screen.say)
@@ -129,7 +133,7 @@ class _Launch:
         return sampler
 
     def _open_record(self, manifest: Manifest | None = None) -> Writer:
-        writer = self._cleanup.enter_context(closing(Writer(self._folder, manifest)))
+        writer = self._record_cleanup.enter_context(closing(Writer(self._folder, manifest)))
         log_file.keep_in(self._folder)
         return writer
 

@@ -1,10 +1,11 @@
-"""Kills, pauses and lost resources: nothing is lost, and the record says what happened."""
+"""Real signals, kills and disks. What needs none of them is in test_supervisor.py."""
 
 import os
 import pty
 import random
 import resource
 import signal
+import sys
 import time
 
 import psutil
@@ -13,7 +14,7 @@ import pytest
 from loadeval.core.errors import InputError
 from loadeval.record.store import Record
 from tests.support.bots import FormBot, serve
-from tests.support.cli import finish, free_port, loadeval, start, wait_until, write_scenario
+from tests.support.cli import finish, loadeval, start, wait_until, write_scenario
 
 LOAD = {"users": 4, "think": "20ms"}
 MOST_PER_WINDOW = 4 * 50
@@ -111,7 +112,10 @@ def test_a_torn_last_write_still_gives_a_report(tmp_path, bot):
     assert result.summary["turns"]["total"] > 0
 
 
-@pytest.mark.parametrize(("number", "cause"), [(signal.SIGKILL, "lost"), (signal.SIGSTOP, "stuck")])
+@pytest.mark.parametrize(
+    ("number", "cause"),
+    [(signal.SIGKILL, "lost"), pytest.param(signal.SIGSTOP, "stuck", marks=pytest.mark.slow)],
+)
 def test_a_dead_or_stuck_worker_is_replaced_with_the_shortfall_on_record(
     tmp_path, bot, number, cause
 ):
@@ -124,6 +128,7 @@ def test_a_dead_or_stuck_worker_is_replaced_with_the_shortfall_on_record(
     assert (result.status, result.codes) == (3, ["gaps"])
 
 
+@pytest.mark.slow
 def test_a_suspended_tester_is_a_gap_and_not_a_slow_target(tmp_path, bot):
     process = under_way(tmp_path, "4s")
     family = [psutil.Process(process.pid), *workers(process)]
@@ -137,18 +142,6 @@ def test_a_suspended_tester_is_a_gap_and_not_a_slow_target(tmp_path, bot):
     assert ("suspended" in gap["cause"], gap["end_s"] - gap["start_s"] >= 4) == (True, True)
     assert (summary["coverage"]["loaded_s"], summary["coverage"]["stalled_share"]) == (4, 0)
     assert (summary["latency"]["max_ms"] < 3000, summary["turns"]["failed"]) == (True, 0)
-
-
-def test_a_step_of_the_wall_clock_changes_no_duration(tmp_path, bot):
-    (tmp_path / "sitecustomize.py").write_text(
-        "import os, time\nreal = time.time\n"
-        "time.time = lambda: real() + 86400 * os.path.exists('stepped')\n"
-    )
-    process = under_way(tmp_path, "3s", env={"PYTHONPATH": str(tmp_path)})
-    (tmp_path / "stepped").touch()
-    result = finish(process, tmp_path)
-    assert (result.status, result.summary["coverage"]["loaded_s"]) == (0, 3)
-    assert "clock" in result.output
 
 
 def test_the_live_view_draws_and_a_lost_terminal_does_not_end_the_run(tmp_path, bot):
@@ -171,31 +164,27 @@ def test_a_full_disk_stops_the_load_and_keeps_what_was_written(tmp_path, bot):
     psutil.Process(process.pid).rlimit(resource.RLIMIT_FSIZE, (size, size))
     result = finish(process, tmp_path)
     assert "the record could not be written" in result.output
-    assert result.status in (2, 3)
+    assert result.status == 2
     assert loadeval(tmp_path, "report", "out").codes == ["cut_short"]
 
 
-def test_with_the_target_down_the_tester_backs_off_keeps_counting_and_recovers(tmp_path):
-    port, later, told = free_port(), FormBot(), []
+def test_a_closed_stdout_changes_nothing_but_the_output(tmp_path, bot):
+    process = start(tmp_path, "run", "--duration", "1s", preexec_fn=lambda: os.close(1))
+    assert process.communicate(timeout=60)[0] == ""  # This is stderr.
+    assert (process.returncode, loaded_s(tmp_path)) == (0, 1)
 
-    async def hook(request):
-        told.append(await request.json())
-        return {}
 
-    with serve(hook) as webhook:
-        with serve(FormBot(), port) as url:
-            write_scenario(
-                tmp_path, url, load={"users": 4}, watch=[], events={"webhook": webhook + "/hush"}
-            )
-            process = under_way(tmp_path, "7s")
-        time.sleep(2)
-        with serve(later, port):
-            result = finish(process, tmp_path)
-    assert 4 <= result.summary["turns"]["errors"]["refused"] < 100
-    assert later.turns > 100
-    assert [event["kind"] for event in result.summary["stability"]["events"]] == ["crash"]
-    assert [(body["type"], body.get("verdict")) for body in told] == [
-        ("event", None),
-        ("verdict", "fail"),
-    ]
-    assert (result.status, "hush" in result.output) == (1, False)
+def test_an_exception_in_a_run_gives_a_report_one_line_and_status_2(tmp_path, bot):
+    (tmp_path / "sitecustomize.py").write_text(
+        "from loadeval.report.prometheus.exporter import Exporter\n"
+        "Exporter.update = lambda _, run, window: 1 / (1 - window.end_s)\n"
+    )
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    result = loadeval(tmp_path, "run", "--duration", "60s", env={"PYTHONPATH": path})
+    assert result.output.splitlines()[-1] == (
+        "error: the tester met an unexpected error: ZeroDivisionError: float division by zero. "
+        "The details are in out/loadeval.log"
+    )
+    assert "sitecustomize.py" in (result.folder / "loadeval.log").read_text()
+    assert (result.status, result.summary["coverage"]["ended"]) == (2, "error")
+    assert result.summary["turns"]["total"] > 0 and (result.folder / "report.html").exists()

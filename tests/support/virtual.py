@@ -1,0 +1,497 @@
+"""Whole runs in virtual time, against a bot in memory.
+
+The worker, the supervisor, the recorder and the analysis are the real ones, and leave a real run
+folder. Only the clock, the pipes to the workers, the target and the resource sampler stand in.
+
+    bot = Bot(latency_s=during(600, 660, 2.0, otherwise=0.05), error=during(900, 930, "refused"))
+    simulation = Simulation(tmp_path, bot, load={"users": 4, "think": "2s"})
+    simulation.at(1200, simulation.kill_worker)
+    result = simulation.soak("30m")
+    assert result.summary["turns"]["total"] == bot.turns
+
+Times are run times: seconds since the load first began, gaps included. The cost is the worker's
+ticks, 20 to the second. For a run of hours, pass `tick_s=1` and give the users long think times.
+"""
+
+import asyncio
+import gc
+import json
+import random
+import selectors
+import signal
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from math import inf
+from pathlib import Path
+from unittest.mock import patch
+
+import looptime
+
+from loadeval.core.clock import Clock
+from loadeval.core.conversation import DIALOGUES, Reply
+from loadeval.core.errors import TurnError
+from loadeval.core.progress import Progress
+from loadeval.core.window import TICK_S, ProcessEvent
+from loadeval.record.store import Record
+from loadeval.report.outputs import write_outputs
+from loadeval.report.terminal.live import Screen
+from loadeval.run.launch import Options, RunFailed, launch
+from loadeval.run.plan import make_plan
+from loadeval.run.resume import plan_to_resume
+from loadeval.scenario.base import Seconds
+from loadeval.targets.base import Channel, Target
+from loadeval.worker import protocol
+from loadeval.worker.worker import Worker
+from tests.support.cli import write_scenario
+
+STARTED = datetime(2030, 1, 7, tzinfo=UTC)  # Every simulation starts at midnight on this Monday.
+MB = 2**20
+
+
+def during(start_s, end_s, value, otherwise=None):
+    """A script that gives `value` over this span of run time. `otherwise` may be a script too."""
+    return lambda at_s: _value_at(value if start_s <= at_s < end_s else otherwise, at_s)
+
+
+def _value_at(script, at_s):
+    return script(at_s) if callable(script) else script
+
+
+# Time
+
+
+class _NoSockets(selectors.SelectSelector):
+    """Nothing comes from outside, so the loop need not ask the system between its steps."""
+
+    def select(self, timeout=None):
+        assert timeout is not None, "every task is waiting, and no timer is set"
+        return []
+
+
+class VirtualLoop(looptime.LoopTimeEventLoop, asyncio.SelectorEventLoop):
+    """Jumps from each timer to the next. It has no threads, sockets or real signals."""
+
+    def __init__(self):
+        super().__init__(_NoSockets(), noop_cycles=0)
+        self.signal_handlers = {}
+
+    def run_in_executor(self, executor, function, *args):
+        future = self.create_future()
+        future.set_result(function(*args))
+        return future
+
+    def add_signal_handler(self, number, callback, *args):
+        self.signal_handlers[number] = lambda: callback(*args)
+
+
+class VirtualClock(Clock):
+    """Follows its latest event loop, and carries on from one loop to the next."""
+
+    def __init__(self):
+        self.loop = None
+        self.wall_step_s = 0.0
+        self._outside_loop_s = 0.0
+
+    def new_event_loop(self):
+        self._outside_loop_s = self.elapsed_s()
+        self.loop = VirtualLoop()
+        return self.loop
+
+    def skip(self, seconds):
+        """Lets time pass that no timer sees, as it does while a host is suspended."""
+        self._outside_loop_s += seconds
+
+    def elapsed_s(self):
+        return self._outside_loop_s + (self.loop.time() if self.loop else 0.0)
+
+    def stamp_ns(self):
+        return round(self.loop.time() * 1e9) + 1  # A stamp of 0 would read as no stamp.
+
+    def wall_s(self):
+        return STARTED.timestamp() + self.elapsed_s() + self.wall_step_s
+
+    def cpu_s(self):
+        return 0.0
+
+
+# The bot
+
+
+class Bot:
+    """Asks for each slot of a task in turn, and gives each case its right intent.
+
+    Each setting is a value, or a script: a function of the run time, such as `during` makes.
+
+    latency_s     how long a turn takes; `math.inf` never answers
+    error         the kind of error that turns fail with, such as "refused" or "http_503"
+    error_share   the share of turns that fail while there is an `error`
+    wrong_share   the share of dialogues that end with a wrong value, and of cases answered wrongly
+    change_reply  is called with each reply and the run time, and may alter the reply or raise
+
+    Its counts leave out the trial, as a run's do. It shares no code with what it checks.
+    """
+
+    def __init__(
+        self, latency_s=0.05, error=None, error_share=1.0, wrong_share=0.0, change_reply=None
+    ):
+        self.latency_s, self.error, self.error_share = latency_s, error, error_share
+        self.wrong_share, self.change_reply = wrong_share, change_reply
+        self.turns = 0  # It counts all that it was sent, answered or not.
+        self.errors = Counter()
+        self.right = self.wrong = 0  # These count the dialogues and cases that it saw to their end.
+        self.latencies_s = Counter()  # This counts the turns that it answered, by their latency.
+        self.first_turns = Counter()  # This counts the times that each session was opened.
+        self._random = random.Random(0)
+
+    async def answer(self, conversation, held, at_s):
+        """`held` is the slots that this session has filled."""
+        is_counted = not conversation.trial
+        self.turns += is_counted
+        if is_counted and conversation.turn == 1:
+            self.first_turns[conversation.session] += 1
+        latency_s = _value_at(self.latency_s, at_s)
+        await (asyncio.Future() if latency_s == inf else asyncio.sleep(latency_s))
+        if (kind := _value_at(self.error, at_s)) and self._happens(self.error_share, at_s):
+            self.errors[kind] += is_counted
+            raise TurnError(kind, "as scripted")
+        is_wrong = self._happens(self.wrong_share, at_s)
+        if conversation.workload == DIALOGUES:
+            reply = _fill_form(conversation, held, is_wrong)
+        else:
+            intent = "something else" if is_wrong else conversation.case["intent"]
+            reply = Reply(text="Noted.", intent=intent, done=True)
+        if self.change_reply:
+            self.change_reply(reply, at_s)
+        if is_counted:
+            self.latencies_s[latency_s] += 1
+            if reply.done:
+                self.right += not is_wrong
+                self.wrong += is_wrong
+        return reply
+
+    def _happens(self, share, at_s):
+        return self._random.random() < (_value_at(share, at_s) or 0)
+
+
+def _fill_form(conversation, held, is_wrong):
+    said = conversation.message.text
+    held |= {slot: value for slot, value in conversation.task.items() if value in said}
+    if asked := next((slot for slot in conversation.task if slot not in held), None):
+        return Reply(text=f"Which {asked}?", ask=asked, slots=dict(held), done=False)
+    mistake = {next(iter(held)): "something else"} if is_wrong else {}
+    return Reply(text="Booked.", slots=held | mistake, done=True)
+
+
+class _BotChannel(Channel):
+    def __init__(self, simulation):
+        self._simulation = simulation
+        self._held = {}
+
+    async def send(self, conversation):
+        simulation = self._simulation
+        if not conversation.replies:
+            self._held = {}
+        reply = await simulation.bot.answer(conversation, self._held, simulation.run_time())
+        reply.ended_ns = simulation.clock.stamp_ns()
+        return reply
+
+
+class _BotTarget(Target):
+    def __init__(self, simulation):
+        self._simulation = simulation
+
+    def channel(self):
+        return _BotChannel(self._simulation)
+
+
+class FakeSampler:
+    """Gives each resource of the bot its scripted value: `FakeSampler(rss=lambda at_s: ...)`."""
+
+    def __init__(self, **resources):
+        self.resources = resources
+        self.watched = {"bot": "a simulated process"} if resources else {}
+        self.notes = []
+        self.events = []  # The next sample reports these process events.
+        self.failure = None  # The next sample raises this.
+        self.sampled_at_s = []
+
+    def adopt(self, name, pids):
+        self.watched.setdefault(name, "started by the tester")
+
+    def sample(self, window, at_s):
+        if failure := self.failure:
+            self.failure = None
+            raise failure
+        self.sampled_at_s.append(at_s)
+        for resource, script in self.resources.items():
+            window.observe("bot", resource, _value_at(script, at_s))
+        window.marks += self.events
+        self.events = []
+
+    def close(self):
+        self.events = []
+
+
+# Workers
+
+
+class MemoryLink:
+    """A real worker on the supervisor's own event loop."""
+
+    def __init__(self, name, simulation):
+        self.name = name
+        self._simulation = simulation
+        self._orders, self._reports = asyncio.StreamReader(), asyncio.Queue()
+        self._is_connected = True
+        self._was_waiting_at = None
+        self.worker = Worker(self._write, simulation.clock, lambda *_: _BotTarget(simulation))
+        self.life = asyncio.create_task(self._live())
+
+    def send(self, frame):
+        if not self._is_connected:
+            return
+        if not self._simulation.is_loading:
+            order = protocol.decode_order(frame[4:])
+            if isinstance(order, protocol.Go):
+                self._simulation.begin_load(order.start_s)
+        self._orders.feed_data(frame)
+
+    async def receive(self):
+        return await self._reports.get()
+
+    async def close(self):
+        self.kill()
+
+    def report(self, report):
+        """Sends the supervisor this report, as if from the worker."""
+        self._reports.put_nowait(protocol.frame(report)[4:])
+
+    def freeze(self):
+        """Nothing more passes either way. The worker sends the bot no new turn."""
+        if self._is_connected:
+            self._is_connected = False
+            self.worker.stop()
+
+    def kill(self):
+        self.freeze()
+        self._reports.put_nowait(None)
+
+    async def _live(self):
+        listening = asyncio.create_task(self.worker.listen(self._orders))
+        try:
+            await self.worker.work()
+        finally:
+            listening.cancel()
+            if self._is_connected:
+                self._is_connected = False
+                self._reports.put_nowait(None)
+
+    def _write(self, frame):
+        if not self._is_connected:
+            return
+        if self._simulation.tick_s != TICK_S:
+            report = protocol.decode_report(frame[4:])
+            if isinstance(report, protocol.Closed):
+                self._shorten_ticks(report.window)
+                frame = protocol.frame(report)
+        self._reports.put_nowait(frame[4:])
+
+    def _shorten_ticks(self, window):
+        """Restates a window's long ticks in the usual ones, which are what the analysis reads.
+
+        A user who is waiting as a long tick ends may have only just begun to. So the tick counts
+        only if the one before it ended with a user waiting too. A silence can thus read up to two
+        long ticks short, but none is made up.
+        """
+        size = round(self._simulation.tick_s / TICK_S)
+
+        def shortened(ticks):
+            return {short for tick in ticks for short in range(tick * size, (tick + 1) * size)}
+
+        seen = window.waiting | {self._was_waiting_at}
+        self._was_waiting_at = max(window.waiting, default=self._was_waiting_at)
+        window.waiting = shortened(tick for tick in window.waiting if tick - 1 in seen)
+        window.answered = shortened(window.answered)
+
+
+class MemoryHosts:
+    def __init__(self, simulation):
+        self.links = []  # These are the current workers.
+        self.opened = 0
+        self.on_open = lambda links: None  # It may raise, or do harm to the new workers.
+        self._simulation = simulation
+        self._all_links = []
+
+    async def open(self, workers, most):
+        self.opened += 1
+        first = len(self._all_links) + 1
+        numbers = range(first, first + min(workers, most))
+        self.links = [MemoryLink(f"worker {number}", self._simulation) for number in numbers]
+        self._all_links += self.links
+        self.on_open(self.links)
+        return self.links
+
+    async def close(self):
+        for link in self._all_links:
+            link.kill()
+        lives = [link.life for link in self._all_links]
+        self._all_links = []
+        await asyncio.gather(*lives)
+
+
+# The run
+
+
+class _TesterKilled(BaseException):
+    """The product catches no such exception, so it records no ending."""
+
+
+class _Transcribed(Screen):
+    def __init__(self):
+        super().__init__(quiet=True)
+        self.said = []
+
+    def say(self, text):
+        self.said.append(text)
+
+
+@dataclass
+class Result:
+    folder: Path
+    summary: dict  # This is summary.json.
+    said: list  # These are the lines of the terminal, less the figures.
+    failure: str  # If the tester could not carry on, this says why, and the command would exit 2.
+
+    @property
+    def verdict(self):
+        return self.summary["verdict"]
+
+    @property
+    def codes(self):
+        """What made the verdict, by finding code."""
+        return [f["code"] for f in self.summary["findings"] if f["status"] != "not_judged"]
+
+    @property
+    def coverage(self):
+        return self.summary["coverage"]
+
+    @property
+    def events(self):
+        return self.summary["stability"]["events"]
+
+    @property
+    def progress(self):
+        with Record(self.folder) as record:
+            return record.state("progress", Progress)
+
+    @property
+    def log(self):
+        return (self.folder / "loadeval.log").read_text()
+
+
+class Simulation:
+    """One run in `folder / "out"`. `sections` are the scenario's, as for `write_scenario`."""
+
+    def __init__(self, folder, bot=None, sampler=None, tick_s=TICK_S, reports=False, **sections):
+        self.bot, self.sampler = bot or Bot(), sampler or FakeSampler()
+        self.clock, self.hosts = VirtualClock(), MemoryHosts(self)
+        self.tick_s = tick_s
+        self.is_loading = False
+        self.out = folder / "out"
+        usual = {"load": {"users": 4, "think": "1s"}}
+        usual |= {} if self.sampler.resources else {"watch": []}
+        self._scenario = write_scenario(folder, "http://127.0.0.1:9/unused", **usual | sections)
+        self._reports = reports  # False writes summary.json alone, which is much quicker.
+        self._zero_s = None
+        self._actions = []
+        self._broken_action = None
+
+    def soak(self, duration):
+        return self._launch(make_plan(self._scenario, "soak", _seconds(duration), {}))
+
+    def run(self, duration):
+        return self._launch(make_plan(self._scenario, "run", _seconds(duration), {}))
+
+    def eval(self):
+        return self._launch(make_plan(self._scenario, "eval", 0.0, {}))
+
+    def resume(self, after_s=0.0):
+        self.clock.skip(after_s)
+        plan = plan_to_resume(self.out, None)
+        assert plan, "the run owes no time"
+        return self._launch(plan, resume=True)
+
+    def run_time(self):
+        """It is 0 until the load first begins."""
+        return 0.0 if self._zero_s is None else self.clock.elapsed_s() - self._zero_s
+
+    def at(self, at_s, action, *args):
+        """Calls `action` at this run time: one of the methods below, or any function."""
+        self._actions.append((at_s, action, args))
+
+    def interrupt(self):
+        self.clock.loop.signal_handlers[signal.SIGINT]()
+
+    def kill_tester(self):
+        """Takes effect within a second. The result is then what `loadeval report` finds."""
+        self.sampler.failure = _TesterKilled()
+
+    def kill_worker(self, index=0):
+        self.hosts.links[index].kill()
+
+    def freeze_worker(self, index=0):
+        self.hosts.links[index].freeze()
+
+    def suspend(self, seconds):
+        self.clock.skip(seconds)
+
+    def step_wall_clock(self, seconds):
+        self.clock.wall_step_s += seconds
+
+    def bot_exits(self):
+        self.sampler.events.append(ProcessEvent(self.run_time(), "exit", "bot", "pid 1 exited"))
+
+    def begin_load(self, start_s):
+        """A link calls this when the first order to go passes through it."""
+        self.is_loading = True
+        self._zero_s = self.clock.elapsed_s() - start_s
+        for action in self._actions:
+            self.clock.loop.call_later(action[0] - start_s, self._act, action)
+
+    def _act(self, scheduled):
+        self._actions.remove(scheduled)
+        _, action, args = scheduled
+        try:
+            action(*args)
+        except Exception as error:  # The event loop would only log it.
+            self._broken_action = error
+
+    def _launch(self, plan, resume=False):
+        self.is_loading, self._broken_action = False, None
+        screen, failure = _Transcribed(), ""
+        options = Options(self.out, resume, metrics_port=0, reports=self._reports)
+        options.hosts, options.clock, options.sampler = self.hosts, self.clock, self.sampler
+        with ExitStack() as undo:
+            # A run changes these for its whole process, which here is the tests' own.
+            undo.callback(signal.signal, signal.SIGHUP, signal.getsignal(signal.SIGHUP))
+            undo.callback(gc.set_threshold, *gc.get_threshold())
+            undo.callback(gc.unfreeze)
+            undo.callback(random.setstate, random.getstate())
+            random.seed(self.clock.elapsed_s())  # Think times are then the same in every test run.
+            undo.enter_context(patch("loadeval.worker.window_loop.TICK_S", self.tick_s))
+            try:
+                launch(plan, options, screen)
+            except RunFailed as failed:
+                failure = str(failed)
+            except _TesterKilled:
+                write_outputs(self.out, reports=self._reports)
+        if self._broken_action:
+            raise self._broken_action
+        summary = json.loads((self.out / "summary.json").read_text())
+        return Result(self.out, summary, screen.said, failure)
+
+
+def _seconds(duration):
+    return float(Seconds.parse(duration))
