@@ -32,6 +32,7 @@ import looptime
 from loadeval.core.clock import Clock
 from loadeval.core.conversation import DIALOGUES, Reply
 from loadeval.core.errors import TurnError
+from loadeval.core.log import log_file
 from loadeval.core.progress import Progress
 from loadeval.core.window import TICK_S, ProcessEvent
 from loadeval.record.store import Record
@@ -407,6 +408,7 @@ class Simulation:
         self._zero_s = None
         self._actions = []
         self._broken_action = None
+        log_file.keep_in(folder)  # What earlier tests logged must not wait for this run's folder.
 
     def soak(self, duration):
         return self._launch(make_plan(self._scenario, "soak", _seconds(duration), {}))
