@@ -1,6 +1,6 @@
 """The lines of `results.jsonl` that an evaluation has judged since its last window."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import msgspec
 
@@ -12,7 +12,7 @@ _OWN_KEYS = {"stream", "row", "number", "outcome", "variant", "user_type"}
 
 class ResultLines:
     def __init__(self) -> None:
-        self.lines: list[dict[str, Any]] = []
+        self.lines: list[Mapping[str, object]] = []
 
     def take(self, redactor: Redactor) -> bytes:
         """Returns the lines as JSON with no secret in them, and forgets them."""

@@ -23,9 +23,7 @@ from loadeval.worker.pool import user_pool
 from loadeval.worker.protocol import Beat, Go, Job, Keep, Order, Report, Stop, Try
 from loadeval.worker.trial import TRIAL_GO, hold_trial
 from loadeval.worker.window_loop import WindowLoop
-from loadeval.workloads.base import Workload
-from loadeval.workloads.dialogue.workload import DialogueWorkload
-from loadeval.workloads.suite.workload import SuiteWorkload
+from loadeval.workloads.factory import make_workloads
 
 # A target that will not stop must not keep the run from ending.
 _STOP_TARGET_WITHIN_S = 10.0
@@ -119,7 +117,7 @@ class Worker:
         meter.redactor = Redactor(job.secrets)
         meter.redactor.allow(_labels_in_data(job))
         scenario = from_plain(job.scenario)
-        workloads = _make_workloads(scenario, job)
+        workloads = make_workloads(scenario, job)
 
         def context_for(go: Go) -> UserContext:
             return UserContext(
@@ -160,12 +158,3 @@ def _labels_in_data(job: Job) -> Iterator[str]:
     yield from (row[slot] for row in job.tasks for slot in job.slots if slot in row)
     for cases in job.cases.values():
         yield from (case.intent for case in cases if isinstance(case.intent, str))
-
-
-def _make_workloads(scenario: Scenario, job: Job) -> list[Workload]:
-    workloads: list[Workload] = []
-    if scenario.dialogues:
-        workloads.append(DialogueWorkload(scenario, job.slots, job.tasks))
-    for suite in scenario.suites:
-        workloads.append(SuiteWorkload(scenario, suite, job.cases[suite.name]))
-    return workloads
