@@ -1,7 +1,7 @@
 """What the worker needs from every workload."""
 
-from collections.abc import Awaitable, Generator
-from typing import Any, Protocol
+from collections.abc import Awaitable, Generator, Mapping, Sequence
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -49,7 +49,7 @@ class Workload(Protocol):
     def judge(self, conversation: Conversation) -> bool | None:
         """Tally a finished `conversation` and set its outcome. None when it cannot be judged."""
 
-    def results(self, conversation: Conversation) -> list[Any]:
+    def results(self, conversation: Conversation) -> Sequence[Mapping[str, object]]:
         """The lines of `results.jsonl` for a judged `conversation`.
 
         Each is a typed dict and not a struct, because the worker masks secrets in it key by key.
