@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from loadeval.core.errors import TurnError
-from loadeval.core.text import fold
+from loadeval.core.matching import fold
 
 # This is the name of the simulated users' workload. Each suite goes by its own name.
 DIALOGUES = "dialogues"

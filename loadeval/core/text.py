@@ -2,11 +2,6 @@
 
 import re
 
-from loadeval.core.matching import Matcher as Synonyms
-from loadeval.core.matching import fold
-
-__all__ = ["Synonyms", "fold", "printable"]
-
 # Characters that act on the text around them. Those that ordinary writing needs are not here: the
 # joiners of Persian and of emoji, and the marks that only settle the direction of punctuation.
 _CONTROLS = re.compile(

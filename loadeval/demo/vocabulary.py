@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from loadeval.core.errors import InputError, suggest
-from loadeval.core.text import fold
+from loadeval.core.matching import fold
 
 HAN = "\u3400-\u9fff"
 # Chinese has no spaces, so each character is a token. Elsewhere "north" is not in "northern".

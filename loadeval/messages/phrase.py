@@ -7,6 +7,7 @@ its value is written:
     {name}             text as it is, a phrase in the same language, or a list of either
     {count:number}     also amount, percent, bytes and duration; see formatting.py
     {kind:@event}      the entry of that name in the table `event`, or else the text itself
+    {reason:clause}    a phrase that goes on from a comma, and so starts in lower case
     {share:.1%}        any of Python's own formats
 """
 
@@ -113,7 +114,8 @@ class _Renderer(Formatter):
             items = (self.format_field(item, format_spec) for item in value)
             return _LIST_SEPARATORS[self._lang].join(items)
         if isinstance(value, Phrase):
-            return render(value, self._lang)
+            text = render(value, self._lang)
+            return text[:1].lower() + text[1:] if format_spec == "clause" else text
         if format_spec.startswith("@"):
             return name_of(format_spec[1:], value, self._lang)
         if format_spec == "duration":

@@ -3,8 +3,8 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loadeval.core.matching import Matcher, fold
 from loadeval.core.shuffle import ShuffledOrder
-from loadeval.core.text import Synonyms, fold
 from loadeval.core.window import MAX_DETAIL_LABELS, Window
 
 
@@ -43,5 +43,5 @@ def test_values_match_as_text():
     assert fold(4) == fold(4.0) == fold(" ４ ") == "4"
     assert fold("007") != fold(7)
     assert fold("STRASSE") == fold("Straße")
-    synonyms = Synonyms({"centre": ["Center", "downtown"]})
+    synonyms = Matcher({"centre": ["Center", "downtown"]})
     assert synonyms.canonical("CENTER") == synonyms.canonical("downtown") == "centre"

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from loadeval.core.text import fold
+from loadeval.core.matching import fold
 from loadeval.datasets.tasks import load_tasks
 from loadeval.demo.booking import Booking
 from loadeval.demo.sessions import Sessions

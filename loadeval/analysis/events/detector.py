@@ -26,7 +26,6 @@ class DetectorState(Tally):
 
     windows: int = 0
     end_s: float = 0.0
-    ramp_from_s: float = 0.0
     in_maintenance: bool = False
     latencies: list[int] = []  # of the answered turns, coarsely
     silence: Silence = field(default_factory=Silence)
@@ -77,7 +76,7 @@ class Detector:
             self._find_errors(step, turns)
             if calm_s > 10 * self._load.think.high:  # a restart loses the dialogues under way
                 self._find_wrong_answers(step, window)
-            if window.start_s >= state.ramp_from_s + self._load.ramp:
+            if window.start_s >= self._load.ramp:
                 self._find_slowdowns(step, window, latencies)
         return self._news(window)
 
@@ -86,7 +85,7 @@ class Detector:
         in_maintenance = self._log.maintenance.touches(window.start_s, window.end_s)
         resumed = window.start_s > state.end_s + TICK_S
         if resumed:
-            state.silence, state.failing, state.ramp_from_s = Silence(), False, window.start_s
+            state.silence, state.failing = Silence(), False
         if resumed or in_maintenance != state.in_maintenance:
             self._forget_evidence()
         state.windows += 1

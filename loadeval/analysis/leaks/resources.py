@@ -11,12 +11,11 @@ from loadeval.analysis.series import Column, Series
 from loadeval.core.resources import FIXED_OWNERS, KINDS, LOAD, ResourceKind, kind_of
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.root import Scenario
+from loadeval.scenario.timeline import Timeline
 
 # A cost per turn is taken over a group of turns, since one row may hold too few to measure.
 MIN_GROUP_TURNS = 10
 MAX_GROUPS = 700  # This leaves about four to each of a baseline's shortest blocks.
-# A row in which more turns than this failed says nothing about what an answer costs.
-MAX_FAILED_SHARE = 0.1
 # In a longer run each row holds many samples, and the lowest is what garbage collection left.
 # In a shorter one the rows are too brief to have such a low point, and their means are judged.
 LOWS_JUDGED_AFTER_S = HOUR
@@ -49,15 +48,14 @@ class _RunJudge:
         self._rules = Rules(
             budget=scenario.stability.budget,
             standard_s=scenario.standard_s,
-            warm_up_s=_warm_up_s(scenario, self._end_s - self._start_s),
+            warm_up_s=warm_up_of(scenario, self._end_s - self._start_s),
         )
 
     def judge_gauge(self, owner: str, resource: str) -> Trend:
         kind = kind_of(owner, resource)
         lows, means, _ = self._series.gauges[owner, resource].T
-        if kind.per_turn_factor is not None:
-            used = means * self._series["loaded_s"] * kind.per_turn_factor
-            return self._judge_per_turn(owner, used, kind)
+        if kind.per_turn:
+            return self._judge_per_turn(owner, self._series.used(owner, resource), kind)
         values = lows if self._end_s - self._start_s > LOWS_JUDGED_AFTER_S else means
         # The users leave during the last row, and the fall that follows would hide a rise.
         if len(values) > 1 and values[-1] < values[-2]:
@@ -66,13 +64,12 @@ class _RunJudge:
         return self._judge(owner, self._times, values, unit, self._last_limit(owner, kind))
 
     def judge_traffic(self, owner: str) -> Trend:
-        return self._judge_per_turn(owner, self._series["wire_bytes"], KINDS["network"])
+        return self._judge_per_turn(owner, self._series.used(owner, "network"), KINDS["network"])
 
     def _judge_per_turn(self, owner: str, used: Column, kind: ResourceKind) -> Trend:
         """`used` is the amount that each row's turns used together."""
         turns = self._series["turns"]
-        failing = self._series["failed"] > MAX_FAILED_SHARE * turns
-        usable = np.isfinite(used) & ~failing
+        usable = np.isfinite(used)
         times, used, turns = self._times[usable], used[usable], turns[usable]
 
         group_size = max(MIN_GROUP_TURNS, float(turns.sum()) / MAX_GROUPS)
@@ -108,8 +105,8 @@ class _RunJudge:
         return float(known[-1]) if len(known) else None
 
 
-def _warm_up_s(scenario: Scenario, run_s: float) -> float:
-    asked_s, ramp_s = scenario.stability.warm_up, scenario.load.ramp
+def warm_up_of(scenario: Scenario, run_s: float) -> float:
+    asked_s, ramp_s = scenario.stability.warm_up, Timeline(scenario).ramp_s
     warm_up_s = default_warm_up_s(run_s) if asked_s is None else asked_s
     if not ramp_s:
         return warm_up_s

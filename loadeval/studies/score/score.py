@@ -19,6 +19,7 @@ from loadeval.core.conversation import DIALOGUES, Reply
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.figures import Meaning
 from loadeval.core.manifest import FORMAT
+from loadeval.core.matching import comparable
 from loadeval.core.redaction import MASK, Redactor
 from loadeval.core.window import Window
 from loadeval.datasets.header import name_key
@@ -29,7 +30,7 @@ from loadeval.scenario.suite import Suite
 from loadeval.studies.score.saved import Answers, Saved, SavedResults
 from loadeval.workloads.suite.figures import SuiteScores, suite_scores
 from loadeval.workloads.suite.perturb import reworded
-from loadeval.workloads.suite.values import name, number, plain
+from loadeval.workloads.suite.values import name, number
 from loadeval.workloads.suite.workload import SuiteWorkload, failure
 
 # Judgements are added up after this many results, so that they take no more memory than that.
@@ -195,4 +196,4 @@ def _text_key(case: Case) -> str:
 
 def _key(text: Any, text2: Any) -> str:
     texts = text if isinstance(text, list) else [text, text2]
-    return "text:" + "\n".join(plain(part) for part in texts if part is not None)
+    return "text:" + "\n".join(comparable(part) for part in texts if part is not None)

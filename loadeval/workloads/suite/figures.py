@@ -10,7 +10,7 @@ from loadeval.core.figures import Count, Meaning, Share, Times, times_of
 from loadeval.core.statistics import wilson_interval
 from loadeval.core.window import MAX_DETAIL_LABELS, OTHER, Window, ratio
 from loadeval.scenario.suite import Suite
-from loadeval.workloads.suite.judge import EXTRACTIONS, TOP_RANKS
+from loadeval.workloads.suite.judgement import EXTRACTIONS, TOP_RANKS
 
 _BOTH = ("precision", "recall")
 # Table 3 of GB/T 41813.2.

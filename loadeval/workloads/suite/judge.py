@@ -8,7 +8,7 @@ from loadeval.core.matching import Matcher
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.workloads.suite.items import ItemReader
-from loadeval.workloads.suite.judgement import EXTRACTIONS, NO_REPLY, TOP_RANKS, Judgement, Rule
+from loadeval.workloads.suite.judgement import NO_REPLY, Judgement, Rule
 from loadeval.workloads.suite.label_names import LabelNames
 from loadeval.workloads.suite.rejection import Rejection
 from loadeval.workloads.suite.rules.custom import CustomRule
@@ -17,8 +17,6 @@ from loadeval.workloads.suite.rules.extraction import ExtractionRule
 from loadeval.workloads.suite.rules.intent import IntentRule
 from loadeval.workloads.suite.rules.retrieval import RetrievalRule
 from loadeval.workloads.suite.rules.similarity import SimilarityRule
-
-__all__ = ["EXTRACTIONS", "TOP_RANKS", "SuiteJudge"]
 
 
 class SuiteJudge:

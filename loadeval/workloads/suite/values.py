@@ -5,10 +5,7 @@ from typing import Any, TypeVar
 
 from loadeval.core.case import LARGEST_NUMBER
 from loadeval.core.conversation import Reply
-from loadeval.core.matching import comparable as plain
 from loadeval.core.matching import fold
-
-__all__ = ["intents_of", "listed", "name", "number", "pick", "plain"]
 
 _T = TypeVar("_T")
 _NAME_KEYS = ("name", "intent", "label", "id", "doc_id", "docid", "keyword", "value", "text")
