@@ -19,11 +19,12 @@ import uvloop
 
 from loadeval.core.conversation import DIALOGUES, Conversation, Message
 from loadeval.core.meter import Meter
+from loadeval.core.tasks import background_tasks
 from loadeval.scenario.root import from_plain
 from loadeval.targets.registry import make_target
 
 USERS, CHUNKS, ROUNDS, PAUSE_S = 64, 200, 7, 0.005
-TURNS = {"flat-out": 10, "paced": 1}  # of each user, in a round
+TURNS = {"flat-out": 10, "paced": 1}  # Each user has this many in a round.
 WORD = " word"
 
 
@@ -67,7 +68,8 @@ async def line_reader(url, turns):
                         continue
                     if text := json.loads(line[6:])["choices"][0]["delta"].get("content"):
                         texts.append(text)
-                        gaps.append((now := time.perf_counter_ns()) - last)
+                        now = time.perf_counter_ns()
+                        gaps.append(now - last)
                         last = now
             assert "".join(texts) == WORD * CHUNKS
 
@@ -75,7 +77,7 @@ async def line_reader(url, turns):
         await asyncio.gather(*(user(session) for _ in range(USERS)))
 
 
-def loadeval(**keys):
+def loadeval_reader(**keys):
     async def read(url, turns):
         meter = Meter()
         scenario = from_plain({"target": keys | {"url": url}, "dialogues": {"tasks": ""}})
@@ -89,7 +91,10 @@ def loadeval(**keys):
                 assert (await channel.send(conversation)).text == WORD * CHUNKS
             channel.reset()
 
-        await asyncio.gather(*(user(target.channel()) for _ in range(USERS)))
+        async with background_tasks() as tasks:
+            await target.start(tasks)
+            await asyncio.gather(*(user(target.channel()) for _ in range(USERS)))
+            await target.stop()
         meter.drain()
         assert meter.window.histogram("chunk_gap").count == USERS * turns * (CHUNKS - 1)
 
@@ -98,8 +103,8 @@ def loadeval(**keys):
 
 READERS = {
     "aiohttp line reader": line_reader,
-    "`kind: openai`": loadeval(kind="openai", model="m"),
-    "`kind: http` with `stream`": loadeval(
+    "`kind: openai`": loadeval_reader(kind="openai", model="m"),
+    "`kind: http` with `stream`": loadeval_reader(
         kind="http",
         stream={"text": "choices[0].delta.content", "end": "choices[0].finish_reason"},
     ),
@@ -110,19 +115,19 @@ def main():
     listener = socket.create_server(("127.0.0.1", 0), backlog=USERS)
     server = Process(target=serve, args=(listener,), daemon=True)
     server.start()
-    gc.freeze()  # as a worker does, and the same for every reader
+    gc.freeze()  # A worker does this too, and every reader gets the same.
     gc.set_threshold(50_000)
     print("| server | reader | chunks per CPU second | ratio |\n| --- | --- | --- | --- |")
-    for pace, turns in TURNS.items():
+    for sending, turns in TURNS.items():
         rates = {name: [] for name in READERS}
         for _ in range(ROUNDS):
             for name, read in READERS.items():
                 start = time.process_time()
-                uvloop.run(read(f"http://127.0.0.1:{listener.getsockname()[1]}/{pace}", turns))
+                uvloop.run(read(f"http://127.0.0.1:{listener.getsockname()[1]}/{sending}", turns))
                 rates[name].append(USERS * turns * CHUNKS / (time.process_time() - start))
         plain = median(rates["aiohttp line reader"])
         for name, rate in zip(rates, map(median, rates.values()), strict=True):
-            print(f"| {pace} | {name} | {rate:,.0f} | {rate / plain:.1f}x |")
+            print(f"| {sending} | {name} | {rate:,.0f} | {rate / plain:.1f}x |")
     server.kill()
 
 

@@ -1,4 +1,4 @@
-"""What the engine needs from every kind of target."""
+"""What a worker needs from every kind of target."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -7,9 +7,9 @@ from loadeval.core.conversation import Conversation, Reply
 
 
 class Channel(ABC):
-    """One user's line to the target. It carries one conversation at a time.
+    """What one user sends its turns through. It carries one conversation at a time.
 
-    Methods raise TurnError. They set no timers: the engine cancels a call that passes the
+    Methods raise TurnError. They set no timers: the worker cancels a call that passes the
     timeout, and then calls `reset`, as it does after any failure with no answer.
     """
 
@@ -38,12 +38,12 @@ class Channel(ABC):
 
 
 class Target(ABC):
-    """Made once per worker, as `Kind(scenario, meter)`."""
+    """A worker makes one, as `Kind(scenario, meter)`, and starts it before it asks for channels."""
 
     cold_start_s: float | None = None
-    # It makes requests that no real user makes, which must not take a user off the load. Before
-    # each it calls `conversation.release_user`, where that is set, and the user holds another
-    # conversation.
+    # This is true of a kind that makes requests that no real user makes, which must not take a
+    # user off the load. Before each it calls `conversation.release_user`, where that is set, and
+    # the user meanwhile holds another conversation.
     releases_users = False
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:  # noqa: B027
@@ -53,4 +53,4 @@ class Target(ABC):
     def channel(self) -> Channel: ...
 
     async def stop(self) -> None:  # noqa: B027
-        """Release everything."""
+        """Release everything. It is called even if `start` failed, and adds nothing to `tasks`."""

@@ -1,6 +1,6 @@
 """Reads a Reply out of a target's JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jmespath
@@ -8,9 +8,11 @@ import msgspec
 
 from loadeval.core.conversation import REPLY_FIELDS, Reply
 from loadeval.core.errors import TurnError
-from loadeval.targets.path import compile_path
+from loadeval.targets.path import compile_optional_path, compile_path
 
 _decode = msgspec.json.Decoder().decode
+# This is longer than any transcript keeps, so that the redactor sees each secret whole.
+_EXCERPT_BYTES = 16_000
 
 
 def parse_json(raw: bytes) -> Any:
@@ -23,30 +25,35 @@ def parse_json(raw: bytes) -> Any:
 
 
 def excerpt(raw: bytes) -> str:
-    """Longer than any transcript keeps, so that the redactor sees each secret whole."""
-    return raw[:16_000].decode(errors="replace")
+    """The start of a reply, to quote in an error."""
+    return raw[:_EXCERPT_BYTES].decode(errors="replace")
+
+
+def own_name_paths(*except_for: str) -> dict[str, str]:
+    """The paths that read each field of a Reply from the key of the same name."""
+    return {name: name for name in REPLY_FIELDS if name not in except_for}
 
 
 class ReplyMapping:
     def __init__(self, paths: Mapping[str, str] | None, batch: bool = False) -> None:
         """With no `paths`, each field goes by its own name. In a batch, they apply to each item."""
-        own_names = {name: name for name in REPLY_FIELDS if name not in ("session", "items")}
-        paths = dict(paths or own_names)
+        paths = dict(paths or own_name_paths("session", "items"))
         items = paths.pop("items", "items || @")
         self._items = compile_path(items) if batch else None
         self._getters = [(name, compile_path(path)) for name, path in paths.items()]
-        self._error = compile_path(paths["error"]) if "error" in paths else None
-        self._whole_body = paths == {"text": "@"} and not batch
+        self._error = compile_optional_path(paths.get("error"))
+        self._text_is_whole_body = paths == {"text": "@"} and not batch
         self._direct = None if batch else _direct_decoder(paths)
 
     def read(self, raw: bytes, ended_ns: int) -> Reply:
-        reply: Reply
         if self._direct:
             try:
                 reply = self._direct(raw)
             except (ValueError, RecursionError):
+                # The slower way reads what is not an object, and explains what is not JSON.
                 reply = self.map(parse_json(raw))
-        elif self._whole_body and not raw.startswith((b'"', b'["')):
+        elif self._text_is_whole_body and not raw.startswith((b'"', b'["')):
+            # A body that is not a JSON text, or a list of them, is taken as plain text.
             reply = Reply(raw.decode(errors="replace").strip())
         else:
             reply = self.map(parse_json(raw))
@@ -70,16 +77,18 @@ class ReplyMapping:
         return reply
 
 
-def _direct_decoder(paths: Mapping[str, str]) -> Any:
+def _direct_decoder(paths: Mapping[str, str]) -> Callable[[bytes], Reply] | None:
     """Where each path is a different top-level key, msgspec fills the Reply and skips the rest."""
     nodes = {name: jmespath.compile(path).parsed for name, path in paths.items()}
     keys = {name: node["value"] for name, node in nodes.items() if node["type"] == "field"}
     if len(set(keys.values())) != len(paths):
         return None
     fields = [(field.name, Any, field.default) for field in msgspec.structs.fields(Reply)]
+    # A field with no path is given a key that no reply will have.
     names = {name: keys.get(name, f"not mapped: {name}") for name, _, _ in fields}
     try:
         mapped = msgspec.defstruct("Reply", fields, bases=(Reply,), rename=names)
-    except ValueError:  # a key with a quote or a control character in it
+    except ValueError:  # msgspec takes no key with a quote or a control character in it.
         return None
-    return msgspec.json.Decoder(mapped).decode
+    decode: Callable[[bytes], Any] = msgspec.json.Decoder(mapped).decode
+    return decode

@@ -18,6 +18,10 @@ def compile_path(expression: str) -> Path:
     return _compile(jmespath.compile(expression).parsed)
 
 
+def compile_optional_path(expression: str | None) -> Path | None:
+    return compile_path(expression) if expression else None
+
+
 def _compile(node: Any) -> Path:
     kind, children, value = node["type"], node["children"], node.get("value")
     if kind == "field":
@@ -33,12 +37,13 @@ def _compile(node: Any) -> Path:
     if kind in ("projection", "filter_projection"):
         return _projection(*map(_compile, children))
     if kind == "comparator" and value in ("eq", "ne") and children[1]["type"] == "literal":
-        left, literal, same = _compile(children[0]), children[1]["value"], value == "eq"
-        if isinstance(literal, str):  # the library has rules of its own for 0, 1 and booleans
-            return lambda found: (left(found) == literal) is same
+        left, literal = _compile(children[0]), children[1]["value"]
+        wants_equal = value == "eq"
+        if isinstance(literal, str):  # The library has rules of its own for 0, 1 and booleans.
+            return lambda found: (left(found) == literal) is wants_equal
     if kind in ("or_expression", "and_expression"):
-        first, second, wanted = *map(_compile, children), kind == "or_expression"
-        return lambda found: one if _is_true(one := first(found)) is wanted else second(found)
+        first, second = map(_compile, children)
+        return _short_circuit(first, second, stops_at=kind == "or_expression")
     if kind == "multi_select_dict":
         pairs = [(child["value"], _compile(child["children"][0])) for child in children]
         return lambda found: None if found is None else {key: get(found) for key, get in pairs}
@@ -46,7 +51,17 @@ def _compile(node: Any) -> Path:
 
 
 def _is_true(value: Any) -> bool:
-    return bool(value) or type(value) in (int, float)  # in JMESPath 0 is true
+    return bool(value) or type(value) in (int, float)  # In JMESPath, 0 is true.
+
+
+def _short_circuit(first: Path, second: Path, stops_at: bool) -> Path:
+    """`||` stops at a first value that is true, and `&&` at one that is false."""
+
+    def evaluate(found: Any) -> Any:
+        value = first(found)
+        return value if _is_true(value) is stops_at else second(found)
+
+    return evaluate
 
 
 def _chain(steps: list[Path]) -> Path:
@@ -80,6 +95,6 @@ def _interpreted(node: Any) -> Path:
         try:
             return visit(node, found)
         except (JMESPathError, TypeError, ValueError):
-            return None  # a function met a type that it does not take, such as join(' ', null)
+            return None  # A function met a type that it does not take, as in join(' ', null).
 
     return search

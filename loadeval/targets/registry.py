@@ -4,12 +4,11 @@ from pkgutil import resolve_name
 
 from loadeval.core.meter import Meter
 from loadeval.scenario.root import Scenario
-from loadeval.scenario.target import HttpTarget
 from loadeval.targets.base import Target
 
+# Each is a module below `kinds`, and a class in it.
 _CLASSES = {
-    "http": "http:Http",
-    "http stream": "http_stream:HttpStream",
+    "http": "http.target:Http",
     "websocket": "websocket.target:WebSocket",
     "rasa": "rasa.target:Rasa",
     "openai": "openai.target:OpenAI",
@@ -19,11 +18,10 @@ _CLASSES = {
 
 
 def make_target(scenario: Scenario, meter: Meter) -> Target:
-    spec = scenario.target
-    kind = "http stream" if isinstance(spec, HttpTarget) and spec.stream else spec.kind
-    target: Target = resolve_name(f"loadeval.targets.kinds.{_CLASSES[kind]}")(scenario, meter)
+    target_class = resolve_name(f"loadeval.targets.kinds.{_CLASSES[scenario.target.kind]}")
+    target: Target = target_class(scenario, meter)
     if scenario.accounts or scenario.session:
-        from loadeval.targets.auth.target import WithSessions
+        from loadeval.targets.auth.target import TargetWithSessions
 
-        return WithSessions(target, scenario, meter)
+        return TargetWithSessions(target, scenario, meter)
     return target

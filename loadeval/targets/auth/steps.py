@@ -1,21 +1,24 @@
 """Untimed requests round a dialogue: log in, create, verify, delete."""
 
+import re
 from collections.abc import MutableMapping
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from loadeval.core.conversation import Conversation
 from loadeval.core.errors import InputError, TurnError
+from loadeval.core.log import carrying_on
 from loadeval.core.template import Body, Placeholders
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.sessions import Step
 from loadeval.scenario.target import NetworkTarget
 from loadeval.targets.mapping import parse_json
 from loadeval.targets.path import compile_path
-from loadeval.targets.transport.agent import Agent
+from loadeval.targets.transport.http import UserConnections
 from loadeval.targets.transport.request import CONTENT_TYPES, Endpoint, form_encoded
 
-OPTIONAL = "expires_in"
+# This is the one captured value that a reply may lack, and that is no secret.
+EXPIRES_IN = "expires_in"
 
 
 class StepRequest:
@@ -23,37 +26,48 @@ class StepRequest:
         """A `logged_in` request to the target's own host carries the target's headers too."""
         target, url, headers = scenario.target, step.url, step.headers
         if isinstance(target, NetworkTarget):
-            root = (
-                target.url.replace("ws", "http", 1) if target.url.startswith("ws") else target.url
-            )
+            root = re.sub("^ws", "http", target.url)  # A WebSocket's host logs in over HTTP.
             url = urljoin(root, url)
-            if logged_in and urlsplit(url)[:2] == urlsplit(root)[:2]:
+            if logged_in and _scheme_and_host(url) == _scheme_and_host(root):
                 headers = target.headers | headers
         elif url.startswith("/"):
             raise InputError(f"{purpose}: the target has no url, so give this one in full")
         placeholders = Placeholders(scenario.captured)
-        self._purpose, self._form = purpose, step.body == "form"
+        self._purpose, self._is_form = purpose, step.body == "form"
         self._body = None if step.request is None else Body(step.request, placeholders, purpose)
         content_type = CONTENT_TYPES[step.body] if self._body else None
         self._endpoint = Endpoint(step.method, url, headers, placeholders, purpose, content_type)
         self._captures = [(name, path, compile_path(path)) for name, path in step.capture.items()]
 
-    async def send(self, agent: Agent, conversation: Conversation) -> bytes:
+    async def send(self, connections: UserConnections, conversation: Conversation) -> bytes:
         body = b""
-        if self._body and self._form:
+        if self._body and self._is_form:
             body = form_encoded(self._body.document(conversation)).encode()
         elif self._body:
             body = self._body.json(conversation)
-        return await agent.untimed(
-            self._purpose, conversation, self._endpoint.request(conversation), body
-        )
+        request = self._endpoint.request(conversation)
+        return await connections.fetch_untimed(self._purpose, conversation, request, body)
+
+    async def send_and_carry_on(
+        self, connections: UserConnections, conversation: Conversation
+    ) -> None:
+        """For clearing up, where a failure is counted and logged, and the next step may work."""
+        with carrying_on(f"send a {self._purpose} request", TurnError):
+            try:
+                await self.send(connections, conversation)
+            except TurnError as error:
+                # Only the kind is logged, since the URL or the reply may hold a token.
+                raise TurnError(error.kind) from None
 
     async def capture(
-        self, agent: Agent, conversation: Conversation, into: MutableMapping[str, Any]
+        self,
+        connections: UserConnections,
+        conversation: Conversation,
+        into: MutableMapping[str, Any],
     ) -> None:
         """A failure is a `setup` error: the login's host is not the target."""
         try:
-            raw = await self.send(agent, conversation)
+            raw = await self.send(connections, conversation)
         except TurnError as error:
             raise TurnError("setup", str(error), error.retry_after_s) from None
         # The reply is never quoted: it may hold a token that is not yet known to be one.
@@ -64,7 +78,12 @@ class StepRequest:
         for name, path, get in self._captures:
             if (value := get(document)) is not None:
                 into[name] = value
-            elif name != OPTIONAL:
+            elif name != EXPIRES_IN:
                 keys = ", ".join(document) if isinstance(document, dict) else "none"
                 problem = f"nothing at '{path}' for {{{name}}}; the reply's keys are {keys}"
                 raise TurnError("setup", f"{self._purpose}: {problem}")
+
+
+def _scheme_and_host(url: str) -> tuple[str, str]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.netloc

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import ChainMap
-from contextlib import suppress
 from typing import Any
 
 from loadeval.core.conversation import DIALOGUES, Conversation, Reply, is_set
@@ -12,29 +11,37 @@ from loadeval.core.template import as_text
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.secrets import is_credential
 from loadeval.scenario.sessions import Session
-from loadeval.targets.auth.accounts import Login, Logins
+from loadeval.targets.auth.logins import Login, Logins
 from loadeval.targets.auth.steps import StepRequest
 from loadeval.targets.base import Channel, Target
 from loadeval.targets.mapping import parse_json
-from loadeval.targets.path import compile_path
-from loadeval.targets.transport.agent import Agent, Web
+from loadeval.targets.path import compile_optional_path
 from loadeval.targets.transport.cookies import Jar
+from loadeval.targets.transport.http import HttpTransport, UserConnections
 
 
-class WithSessions(Target):
+class TargetWithSessions(Target):
     def __init__(self, inner: Target, scenario: Scenario, meter: Meter) -> None:
         self._inner, self.releases_users = inner, inner.releases_users
-        self.web = Web(scenario, meter, signed=False)
-        self.logins = scenario.accounts and Logins(scenario, scenario.accounts, self.web)
+        self.meter = meter
+        # The scenario's `sign` hook is for the target's own requests, so these go unsigned.
+        self.transport = HttpTransport(scenario, meter, signer=None)
+        self.logins = scenario.accounts and Logins(scenario, scenario.accounts, self.transport)
         session = scenario.session or Session()
-        self.setup = [StepRequest(step, scenario, "setup", True) for step in session.setup]
-        self.teardown = [StepRequest(step, scenario, "teardown", True) for step in session.teardown]
+        self.setup = [
+            StepRequest(step, scenario, "setup", logged_in=True) for step in session.setup
+        ]
+        self.teardown = [
+            StepRequest(step, scenario, "teardown", logged_in=True) for step in session.teardown
+        ]
         verify = session.verify
-        self.verify = verify and StepRequest(verify, scenario, "verify", True)
-        self.booked = compile_path(verify.slots) if verify and verify.slots else None
-        self.confirms = compile_path(verify.ok) if verify and verify.ok else None
+        self.verify = verify and StepRequest(verify, scenario, "verify", logged_in=True)
+        self.booked_slots = compile_optional_path(verify.slots) if verify else None
+        self.confirms = compile_optional_path(verify.ok) if verify else None
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
+        if self.logins:
+            self.logins.start(tasks)
         await self._inner.start(tasks)
         self.cold_start_s = self._inner.cold_start_s
 
@@ -44,13 +51,14 @@ class WithSessions(Target):
     async def stop(self) -> None:
         if self.logins:
             await self.logins.stop()
+        await self.transport.close()
         await self._inner.stop()
 
 
 class _SessionChannel(Channel):
-    def __init__(self, target: WithSessions, inner: Channel) -> None:
+    def __init__(self, target: TargetWithSessions, inner: Channel) -> None:
         self._target, self._inner = target, inner
-        self._agent = Agent(target.web)
+        self._connections = UserConnections(target.transport)
         self._login: Login | None = None
         self._login_cookies: Jar = {}
         self._is_set_up = False
@@ -60,22 +68,22 @@ class _SessionChannel(Channel):
 
     async def begin(self, conversation: Conversation) -> None:
         target, self._is_set_up = self._target, False
-        own: dict[str, Any] = {}
+        captured: dict[str, Any] = {}
         if target.logins:
             self._login = await target.logins.get(conversation)
             self._login_cookies = self._login.cookies
             conversation.cookies = dict(self._login_cookies)
-        conversation.captured = ChainMap(own, self._login.values if self._login else {})
+        conversation.captured = ChainMap(captured, self._login.values if self._login else {})
         for step in target.setup:
-            await step.capture(self._agent, conversation, own)
-            for name in filter(is_credential, own):
-                target.web.meter.redactor.remember(as_text(own[name]), "session tokens")
+            await step.capture(self._connections, conversation, captured)
+            for name in filter(is_credential, captured):
+                target.meter.redactor.remember(as_text(captured[name]), "session tokens")
         self._is_set_up = True
         await self._inner.begin(conversation)
 
     async def send(self, conversation: Conversation) -> Reply:
         login = self._login
-        if login and login.cookies is not self._login_cookies:  # it has logged in again
+        if login and login.cookies is not self._login_cookies:  # It has logged in again.
             self._login_cookies = login.cookies
             conversation.cookies = (conversation.cookies or {}) | login.cookies
         try:
@@ -91,28 +99,28 @@ class _SessionChannel(Channel):
         if not target.verify or conversation.workload != DIALOGUES or conversation.error:
             return
         try:
-            document = parse_json(await target.verify.send(self._agent, conversation))
+            document = parse_json(await target.verify.send(self._connections, conversation))
         except TurnError as error:
             if error.kind != "http_404":
                 raise
             conversation.confirmed = False
             return
         conversation.confirmed = not target.confirms or is_set(target.confirms(document))
-        if target.booked:
-            conversation.booked = target.booked(document)
+        if target.booked_slots:
+            conversation.booked = target.booked_slots(document)
             conversation.confirmed = conversation.confirmed and conversation.booked is not None
 
     async def end(self, conversation: Conversation) -> None:
         await self._inner.end(conversation)
         # Without its captured id, a DELETE could name something much larger.
-        for step in self._target.teardown if self._is_set_up else ():
-            with suppress(TurnError):  # it is counted, and the next step may still work
-                await step.send(self._agent, conversation)
+        if self._is_set_up:
+            for step in self._target.teardown:
+                await step.send_and_carry_on(self._connections, conversation)
         self._is_set_up = False
 
     def reset(self) -> None:
         self._inner.reset()
-        self._agent.reset()
+        self._connections.reset()
 
     def last_request(self) -> str:
         return self._inner.last_request()

@@ -1,123 +1,85 @@
-"""Server-sent events, and the timing of any reply that comes in pieces."""
+"""Server-sent events, as the HTML standard defines them."""
 
 from codecs import BOM_UTF8
-from itertools import repeat
-from time import perf_counter_ns
 
 from loadeval.core.errors import TurnError
-from loadeval.core.meter import Meter
+from loadeval.targets.framing.base import NamedDocument
 from loadeval.targets.mapping import excerpt
 
-DONE = b"[DONE]"
+DONE = b"[DONE]"  # OpenAI's API, and many after it, send this as their last event.
+# Looking for a byte's number in `bytes` is faster than looking for a `bytes` of length one.
+_CR, _LF = ord("\r"), ord("\n")
+_DATA_PREFIX = b"data: "
+_DATA_PREFIX_LENGTH = len(_DATA_PREFIX)
+_IGNORED_FIELDS = (b"", b"id", b"retry")  # A comment is a field with no name.
 
 
-class Named(bytes):
-    """The data of an event that has an `event:` line."""
+class SseFraming:
+    """A `StreamFraming` whose documents are the data of each event."""
 
-    event: str
-
-
-class EventParser:
-    """Takes a stream's bytes, split anywhere, and gives the data of each whole event."""
-
-    __slots__ = ("_after_cr", "_data", "_line", "_name", "other")
+    __slots__ = ("_after_cr", "_data_lines", "_event_name", "_unfinished", "unframed")
 
     def __init__(self) -> None:
+        self.unframed = b""  # This is the first line that is no field.
         self._after_cr = False
-        self._line = bytearray()  # one that has yet to end
-        self._data: list[bytes] = []
-        self._name = b""
-        self.other = b""  # the first line that is no field, to show what came in place of events
+        self._unfinished = bytearray()
+        self._data_lines: list[bytes] = []
+        self._event_name = b""
 
     def feed(self, data: bytes) -> list[bytes]:
-        if self._after_cr and data:
+        if self._after_cr and data:  # A CRLF may be split between two reads.
             self._after_cr, data = False, data.removeprefix(b"\n")
-        if 13 in data:
-            self._after_cr = data[-1] == 13
+        if _CR in data:
+            self._after_cr = data[-1] == _CR
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if self._line:
-            self._line += data
-            if 10 not in data:
+        if self._unfinished:
+            self._unfinished += data
+            if _LF not in data:
                 return []
-            data = bytes(self._line)
-            self._line.clear()
+            data = bytes(self._unfinished)
+            self._unfinished.clear()
         events: list[bytes] = []
         # Nearly every stream is one `data:` line after another, which can be cut in one step.
-        if data[:6] == b"data: " and not (self._data or self._name):
-            whole, found, rest = data.rpartition(b"\n\n")
-            pieces = whole[6:].split(b"\n\ndata: ")
-            if found and 10 not in b"".join(pieces):
+        if data[:_DATA_PREFIX_LENGTH] == _DATA_PREFIX and not (
+            self._data_lines or self._event_name
+        ):
+            whole_events, found, rest = data.rpartition(b"\n\n")
+            pieces = whole_events[_DATA_PREFIX_LENGTH:].split(b"\n\ndata: ")
+            if found and _LF not in b"".join(pieces):
                 if not rest:
                     return pieces
                 events, data = pieces, rest
         *lines, rest = data.split(b"\n")
-        self._line += rest
+        self._unfinished += rest
         for line in lines:
             if line:
-                self._field(line)
-            elif self._data or self._name:
-                events.append(self._event())
+                self._read_field(line)
+            elif self._data_lines or self._event_name:
+                events.append(self._end_event())
         return events
 
     def finish(self) -> list[bytes]:
         """Some servers leave out the blank line after their last event."""
         return self.feed(b"\r\r")
 
-    def _field(self, line: bytes) -> None:
+    def _read_field(self, line: bytes) -> None:
         name, _, value = line.removeprefix(BOM_UTF8).partition(b":")
         value = value.removeprefix(b" ")
         if name == b"data":
-            self._data.append(value)
+            self._data_lines.append(value)
         elif name == b"event":
-            self._name = value
-        elif name == b"error":  # older llama.cpp
+            self._event_name = value
+        elif name == b"error":  # Older versions of llama.cpp report errors in this field.
             raise TurnError("target_error", excerpt(value))
-        elif name not in (b"", b"id", b"retry"):
-            self.other = self.other or line
+        elif name not in _IGNORED_FIELDS:
+            self.unframed = self.unframed or line
 
-    def _event(self) -> bytes:
-        data, name = b"\n".join(self._data), self._name
-        self._data, self._name = [], b""
+    def _end_event(self) -> bytes:
+        data, name = b"\n".join(self._data_lines), self._event_name
+        self._data_lines, self._event_name = [], b""
         if name == b"error":
             raise TurnError("target_error", excerpt(data))
         if name:
-            data = Named(data)
-            data.event = excerpt(name)
+            data = NamedDocument(data)
+            data.name = excerpt(name)
         return data
-
-
-class ChunkTimer:
-    """Times the pieces of one channel's replies. Pieces that are read together have no gap."""
-
-    __slots__ = ("_first_reasoning", "_first_token", "_gaps", "_reasoning_due", "_sent_ns", "at_ns")
-
-    def __init__(self, meter: Meter) -> None:
-        self._first_token = meter.durations("first_token")
-        self._first_reasoning = meter.durations("first_reasoning")
-        self._gaps = meter.durations("chunk_gap")
-        self.start()
-
-    def start(self) -> None:
-        self._sent_ns = perf_counter_ns()  # 0 once the first token has come
-        self._reasoning_due = True
-        self.at_ns = 0  # of the latest piece
-
-    def wrote(self, pieces: int, now_ns: int) -> None:
-        if self.at_ns:
-            self._gaps.append(now_ns - self.at_ns)
-        elif self._sent_ns:
-            self._first_token.append(now_ns - self._sent_ns)
-            self._sent_ns = 0
-        if pieces > 1:
-            self._gaps.extend(repeat(0, pieces - 1))
-        self.at_ns = now_ns
-
-    def reasoned(self, now_ns: int) -> None:
-        if self._reasoning_due and self._sent_ns:
-            self._first_reasoning.append(now_ns - self._sent_ns)
-            self._reasoning_due = False
-
-    def timed_out(self) -> None:
-        """A wait that never ended counts at its length, or overload would improve the figures."""
-        if self.at_ns or self._sent_ns:
-            self.wrote(1, perf_counter_ns())

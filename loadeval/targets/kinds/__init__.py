@@ -1,1 +1,1 @@
-"""One module or package for each `kind` of target."""
+"""One package for each `kind` of target. The modules beside them hold what several kinds share."""

@@ -1,1 +1,1 @@
-"""HTTP for every kind that speaks it. `agent.Agent` is the way in."""
+"""Moves bytes to and from a target. The ways in are `http`, `websocket` and `child_process`."""

@@ -1,74 +1,97 @@
-"""What the two clients share: their interface, their settings and their error kinds."""
+"""What the two HTTP clients share: when a connection may be used again, and when it is replaced."""
 
-import errno
-import socket
-import ssl
-from collections.abc import Awaitable
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from time import perf_counter_ns
 
-from loadeval.core.clock import NEVER
-from loadeval.core.errors import TESTER_LIMIT, InputError, TurnError
 from loadeval.core.meter import Meter
-from loadeval.scenario.root import Scenario
-from loadeval.scenario.target import NetworkTarget, Tls
-from loadeval.targets.transport.request import Request
-from loadeval.targets.transport.response import Response, Sink
-
-_OUR_LIMITS = (errno.EMFILE, errno.ENFILE, errno.EADDRNOTAVAIL, errno.ENOBUFS, errno.ENOMEM)
+from loadeval.targets.transport.idle_guard import IdleGuard
+from loadeval.targets.transport.request import Origin, Request
+from loadeval.targets.transport.response import Head, Response, Sink
+from loadeval.targets.transport.settings import ConnectionSettings
 
 
-class Client(Protocol):
-    """One user's connection to one origin. It turns a request into a response, once."""
+class Server:
+    """One origin, and what all users' connections have learnt about it."""
 
-    ready_until_ns: int  # after this moment, call `connect` before the next request
-
-    async def connect(self) -> None: ...
-
-    def request(self, request: Request, body: bytes, sink: Sink | None) -> Awaitable[Response]: ...
-
-    def close(self) -> None: ...
+    def __init__(self, origin: Origin, settings: ConnectionSettings, meter: Meter) -> None:
+        self.origin, self.settings, self.meter = origin, settings, meter
+        self.idle_guard = IdleGuard()
+        # Most servers send the same few heads over and over, so the fast client parses each once.
+        self.known_heads: dict[bytes, Head] = {}
 
 
-class Settings:
-    def __init__(self, scenario: Scenario, meter: Meter) -> None:
-        target = scenario.target
-        network = target if isinstance(target, NetworkTarget) else None
-        age = network and network.max_connection_age
-        self.meter = meter
-        self.max_reply_bytes = target.max_reply_bytes
-        self.max_age_ns = int(age * 1e9) if age else NEVER
-        self.proxy = network.proxy if network else None
-        self.use_aiohttp = bool(network and (network.proxy or network.client == "aiohttp"))
-        self._scenario = scenario
-        self._tls = network.tls if network else Tls()
-        self._context: ssl.SSLContext | None = None
+class Client(ABC):
+    """One user's connection to one origin. It sends each request once, and never again.
 
-    def ssl_context(self) -> ssl.SSLContext:
-        """Made on first use: reading the system's certificates takes a while."""
-        if not self._context:
-            tls, path = self._tls, self._scenario.path
-            try:
-                context = ssl.create_default_context(cafile=tls.ca and path(tls.ca))
-                if tls.cert:
-                    context.load_cert_chain(path(tls.cert), tls.key and path(tls.key), lambda: "")
-            except OSError as error:
-                files = ", ".join(filter(None, (tls.ca, tls.cert, tls.key)))
-                raise InputError(f"target.tls: cannot use {files}: {error.strerror}") from None
-            if not tls.verify:
-                context.check_hostname = False
-                context.verify_mode = ssl.CERT_NONE
-            self._context = context
-        return self._context
+    A caller may use `request` itself until `ready_until_ns`, provided that the connection has been
+    idle for no longer than the guard's `unchecked_ns`. Otherwise it uses `checked_request`.
+    A subclass sets `idle_since_ns` at the end of each reply, and calls the `note_` methods.
+    """
 
+    __slots__ = (
+        *("_is_open", "_opened_ns", "idle_guard", "idle_since_ns", "ready_until_ns"),
+        *("request", "server"),
+    )
+    # This is an attribute, so that a client can point it straight at its open connection.
+    request: Callable[[Request, bytes, Sink | None], Awaitable[Response]]
 
-def connect_error(error: BaseException) -> TurnError:
-    """The kind of a failure to connect."""
-    if isinstance(error, ssl.SSLError):
-        return TurnError("tls", str(error))
-    if getattr(error, "errno", None) in _OUR_LIMITS:
-        return TurnError(TESTER_LIMIT, str(error))
-    if isinstance(error, socket.gaierror | UnicodeError):
-        return TurnError("dns", str(error))
-    # A name with several addresses fails with one error that lists them all.
-    refused = isinstance(error, ConnectionRefusedError) or f"{errno.ECONNREFUSED}]" in str(error)
-    return TurnError("refused" if refused else "connect", str(error) or type(error).__name__)
+    def __init__(self, server: Server) -> None:
+        self.server, self.idle_guard = server, server.idle_guard
+        self.ready_until_ns = self.idle_since_ns = self._opened_ns = 0
+        self._is_open = False
+
+    @abstractmethod
+    async def open_connection(self) -> None:
+        """Raises TurnError."""
+
+    @abstractmethod
+    def abort_connection(self) -> None:
+        """Does nothing where no connection is open."""
+
+    async def connect(self) -> None:
+        """Makes sure of a connection that is fit for a request now."""
+        now_ns = perf_counter_ns()
+        if not (
+            self._is_open
+            and now_ns < self._retires_ns()
+            and self.idle_guard.may_reuse(now_ns - self.idle_since_ns, now_ns)
+        ):
+            self.close()
+            await self.open_connection()
+
+    async def checked_request(self, request: Request, body: bytes, sink: Sink | None) -> Response:
+        """Every connection's first request comes this way, and so informs the guard."""
+        await self.connect()
+        sent_ns = perf_counter_ns()
+        idle_ns = sent_ns - self.idle_since_ns if self._has_replied() else 0
+        head, _, ended_ns = response = await self.request(request, body, sink)
+        self.idle_guard.note_reply(idle_ns, ended_ns - sent_ns, head.idle_limit_ns(), ended_ns)
+        if self._is_open:
+            self.ready_until_ns = self._retires_ns()
+        return response
+
+    def close(self) -> None:
+        self.note_closed()
+        self.abort_connection()
+
+    def note_opened(self) -> None:
+        self._is_open, self.ready_until_ns = True, 0
+        self._opened_ns = self.idle_since_ns = perf_counter_ns()
+
+    def note_closed(self) -> None:
+        self._is_open, self.ready_until_ns = False, 0
+
+    def note_closed_between_replies(self, lost_request: bool) -> None:
+        """The server closed it, with no reply under way."""
+        if self._has_replied():
+            now_ns = perf_counter_ns()
+            idle_ns = now_ns - self.idle_since_ns
+            self.idle_guard.note_close(self._opened_ns, idle_ns, lost_request, now_ns)
+        self.note_closed()
+
+    def _has_replied(self) -> bool:
+        return self._is_open and self.idle_since_ns > self._opened_ns
+
+    def _retires_ns(self) -> int:
+        return self._opened_ns + self.server.settings.max_age_ns

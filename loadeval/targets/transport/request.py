@@ -1,4 +1,4 @@
-"""Builds requests. All that is constant is encoded once."""
+"""Builds the heads of HTTP requests. All that is constant is encoded once."""
 
 import re
 from collections.abc import Mapping
@@ -14,15 +14,16 @@ from loadeval.scenario.secrets import basic_credentials
 
 CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
 # A value put into a URL or a header can never end its line or start another part.
-_in_url = partial(quote, safe="", errors="replace")
-in_header = partial(quote, safe=punctuation + " ", errors="replace")
+_escape_for_url = partial(quote, safe="", errors="replace")
+escape_for_header = partial(quote, safe=punctuation + " ", errors="replace")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 class Origin(NamedTuple):
     secure: bool
     host: str
     port: int
-    authority: str
+    authority: str  # This is the host and port as the URL writes them.
 
 
 class Request:
@@ -66,9 +67,7 @@ class Endpoint:
         self.origin = Origin(secure, parts.hostname or "", port, authority)
         self._method = method.upper()
         path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-        pieces = re.split(r"(\{[^{}]+\})", path)
-        pieces[::2] = [quote(piece, safe=punctuation) for piece in pieces[::2]]
-        self._path = placeholders.text("".join(pieces), f"{place}: url", _in_url)
+        self._path = placeholders.text(_escape_path(path), f"{place}: url", _escape_for_url)
 
         usual = {"Host": authority, "User-Agent": "loadeval"}
         if content_type:
@@ -78,13 +77,10 @@ class Endpoint:
             usual["Authorization"] = f"Basic {basic_credentials(*login)}"
         self._headers = {}
         for name, value in _merged(usual, headers).items():
-            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-                raise InputError(f"{place}: '{name}' cannot be the name of a header")
-            if name.lower() in ("content-length", "transfer-encoding"):
-                raise InputError(f"{place}: the header {name} is set for each request; remove it")
-            if re.search(r"[\0\r\n]", value.strip()):
-                raise InputError(f"{place}: the header {name} has a line break in it")
-            self._headers[name] = placeholders.text(value.strip(), f"{place}: headers", in_header)
+            value = value.strip()
+            _check_header(name, value, place)
+            self._headers[name] = placeholders.text(value, f"{place}: headers", escape_for_header)
+        # With no placeholder anywhere, this one request serves every conversation.
         self.constant: Request | None = None
         if all(isinstance(part, str) for part in (self._path, *self._headers.values())):
             self.constant = self.request(Conversation("", 0, 0, ""))
@@ -100,10 +96,30 @@ def form_encoded(document: Any) -> str:
     """A list becomes a repeated field; any other value that is not text is sent as JSON."""
     if not isinstance(document, dict):
         raise InputError("a form's `request` must be keys and values")
-    values = ((k, v if isinstance(v, list | tuple) else [v]) for k, v in document.items())
-    return urlencode([(key, as_text(item)) for key, items in values for item in items])
+    fields = []
+    for key, value in document.items():
+        items = value if isinstance(value, list | tuple) else [value]
+        fields += [(key, as_text(item)) for item in items]
+    return urlencode(fields)
+
+
+def _escape_path(path: str) -> str:
+    """Escapes the text between placeholders, and leaves their names as they are."""
+    pieces = re.split(r"(\{[^{}]+\})", path)
+    pieces[::2] = [quote(piece, safe=punctuation) for piece in pieces[::2]]
+    return "".join(pieces)
+
+
+def _check_header(name: str, value: str, place: str) -> None:
+    if not _HEADER_NAME.fullmatch(name):
+        raise InputError(f"{place}: '{name}' cannot be the name of a header")
+    if name.lower() in ("content-length", "transfer-encoding"):
+        raise InputError(f"{place}: the header {name} is set for each request; remove it")
+    if re.search(r"[\0\r\n]", value):
+        raise InputError(f"{place}: the header {name} has a line break in it")
 
 
 def _merged(headers: Mapping[str, str], more: Mapping[str, str]) -> dict[str, str]:
     replaced = {name.lower() for name in more}
-    return {**{k: v for k, v in headers.items() if k.lower() not in replaced}, **more}
+    kept = {name: value for name, value in headers.items() if name.lower() not in replaced}
+    return {**kept, **more}

@@ -55,7 +55,7 @@ class Gateway(FormBot):
         name, until = self.tokens.get(header.removeprefix("Bearer "), (None, 0))
         if time.monotonic() > until:
             return web.Response(status=401, text=f"bad token {header}")
-        if request.path == "/talks":
+        if request.path == "/chats":
             self.open[conversation := secrets.token_hex(6)] = name
             return {"id": conversation}
         if request.method == "DELETE":
@@ -88,12 +88,12 @@ def test_short_lived_tokens_cause_no_failure_and_reach_no_output(tmp_path, life_
     with serve(gateway) as url:
         write_scenario(
             tmp_path,
-            url + "/chat/{talk}",
+            url + "/chat/{chat_id}",
             load={"users": users, "think": f"0s..{life_s / 2}s"},
             accounts={"data": "accounts.csv", "setup": [login], "teardown": [{"url": "/logout"}]},
             session={
-                "setup": [{"url": "/talks", "capture": {"talk": "id"}}],
-                "teardown": [{"url": "/talks/{talk}", "method": "DELETE"}],
+                "setup": [{"url": "/chats", "capture": {"chat_id": "id"}}],
+                "teardown": [{"url": "/chats/{chat_id}", "method": "DELETE"}],
             },
             watch=[],
         )

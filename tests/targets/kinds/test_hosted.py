@@ -9,7 +9,7 @@ from aiohttp import web
 from tests.support.bots import FormBot, serve
 from tests.support.cli import TASKS, loadeval
 from tests.support.hold import hold, streamed
-from tests.targets.framing.test_sse import event
+from tests.targets.kinds.chunks import event
 
 DOCS = Path(__file__).parents[3] / "docs"
 STREAM = {"text": "piece", "end": "kind == 'end'", "error": "kind == 'error'"}

@@ -7,7 +7,7 @@ from loadeval.scenario.root import from_plain
 from tests.support.bots import serve
 from tests.support.cli import loadeval
 from tests.support.hold import hold, streamed
-from tests.targets.framing.test_sse import chunk, usage
+from tests.targets.kinds.chunks import chunk, usage
 
 BOOK = {"tools": [{"name": "book"}], "final_tools": ["book"]}
 

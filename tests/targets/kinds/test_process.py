@@ -15,6 +15,7 @@ from loadeval.core.conversation import DIALOGUES, Conversation, Message
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.tasks import background_tasks
+from loadeval.messages.phrase import render
 from loadeval.scenario.root import from_plain
 from loadeval.targets.kinds.local.process import Process
 from loadeval.targets.kinds.local.python import Python
@@ -64,7 +65,7 @@ async def failure(turn):
 
 
 async def restarted(target):
-    while not any(mark.kind == "start" for mark in target.meter.window.marks):
+    while not any(event.kind == "start" for event in target.meter.window.marks):
         await asyncio.sleep(0.02)
 
 
@@ -103,6 +104,7 @@ async def test_loading_may_outlast_the_timeout():
     [
         ({"command": ["./absent"]}, "could not be started: './absent': No such file"),
         ({"first": "sys.exit('no model')"}, "exited with status 1\nits stderr ended:\nno model"),
+        ({"first": "os.kill(os.getpid(), 9)"}, r"was ended by signal 9 \(Killed"),
         ({"ready": "never", "start_timeout": 0.3}, "no line matched `ready`"),
         ({"first": "time.sleep(60)", "start_timeout": 0.3}, "does it flush"),
         ({"reply": {"text": "said"}, "timeout": 0.2}, '(?s)no field that `reply` names.*"hello"'),
@@ -173,7 +175,7 @@ async def test_a_late_reply_goes_to_nobody_and_abandoned_turns_are_never_sent():
 
 
 @on_loop
-async def test_waiting_in_line_is_latency_and_no_hang():
+async def test_waiting_in_the_queue_is_latency_and_no_hang():
     async with running(restart_after=0.6) as target:
         before = time.perf_counter_ns()
         replies = await asyncio.gather(*(user(target, f"s{n}")("sleep 0.1") for n in range(10)))
@@ -197,7 +199,7 @@ async def test_a_pool_shares_sessions_and_each_stays_with_its_engine():
 
 @both_kinds
 @on_loop
-async def test_a_crash_is_marked_with_its_stderr_and_the_engine_restarts(kind):
+async def test_a_crash_is_recorded_with_its_stderr_and_the_engine_restarts(kind):
     async with running(kind) as target:
         say = user(target)
         old = (await say("a")).slots["pid"]
@@ -210,8 +212,12 @@ async def test_a_crash_is_marked_with_its_stderr_and_the_engine_restarts(kind):
         assert target.meter.pids["engine"] == [new] != [old]
         exit_, _ = target.meter.window.marks
         assert (exit_.kind, exit_.owner) == ("exit", "engine")
-        assert exit_.detail.startswith("the engine exited with status 3")
-        assert exit_.detail.endswith("\nout of cheese") and len(exit_.detail) < 2100
+        assert str(exit_.detail).startswith("the engine exited with status 3")
+        assert str(exit_.detail).endswith("\nout of cheese") and len(str(exit_.detail)) < 2100
+        in_chinese = render(exit_.detail, "zh")
+        assert in_chinese.startswith("引擎已退出，退出码为 3") and in_chinese.endswith(
+            "out of cheese"
+        )
 
 
 @on_loop
@@ -235,6 +241,17 @@ async def test_restarts_leave_no_handle_or_process_behind():
             await restarted(target)
             target.meter.window.marks.clear()
         assert (me.num_fds(), len(me.children(recursive=True))) == before
+
+
+@on_loop
+async def test_a_bug_in_restarting_an_engine_surfaces_and_leaves_no_process(monkeypatch):
+    with pytest.raises(ZeroDivisionError):
+        async with running(pool=2) as target:
+            engines = [psutil.Process(pid) for pid in target.meter.pids["engine"]]
+            monkeypatch.setattr(target.meter, "mark", lambda *_: 1 / 0)
+            engines[0].kill()
+            await asyncio.sleep(20)
+    assert await asyncio.to_thread(wait_until_gone, engines)
 
 
 @on_loop

@@ -78,13 +78,13 @@ class Rasa:
         return [self.closing]
 
 
-def talk_to(bot, keys=None, **options):
+def converse_with(bot, keys=None, **options):
     with serve(bot) as url:
         return hold({"kind": "rasa", "url": url, "token": "a&b"} | (keys or {}), **options)
 
 
 def test_one_tracker_read_scores_every_turn_even_of_a_form_that_clears():
-    held = talk_to(bot := Rasa(), count=3)
+    held = converse_with(bot := Rasa(), count=3)
     assert (held.said, held.outcomes) == (["hello", "north", "thai"], ["success"] * 3)
     assert (held.checks("right"), held.checks("wrong")) == ({"food": 3, "area": 3}, {})
     assert bot.reads == ["ALL"] * 3
@@ -92,23 +92,23 @@ def test_one_tracker_read_scores_every_turn_even_of_a_form_that_clears():
 
 
 def test_after_a_fallback_the_user_answers_again():
-    held = talk_to(bot := Rasa(deaf_once=["north"]))
+    held = converse_with(bot := Rasa(deaf_once=["north"]))
     assert (held.said, held.outcomes) == (["hello", "north", "north", "thai"], ["success"])
     assert (held.checks("wrong"), bot.reads) == ({"area": 1}, ["ALL"])
 
 
 def test_a_checking_user_needs_a_read_for_each_turn():
-    held = talk_to(bot := Rasa(), user_types={"checking": 1})
+    held = converse_with(bot := Rasa(), user_types={"checking": 1})
     assert (held.outcomes, bot.reads) == (["success"], ["NONE", "NONE", "ALL"])
 
 
 def test_questions_that_the_domain_lacks_are_read_from_the_tracker():
-    held = talk_to(Rasa(domain=DOMAIN | {"responses": {}}))
+    held = converse_with(Rasa(domain=DOMAIN | {"responses": {}}))
     assert (held.said, held.outcomes) == (["hello", "north", "thai"], ["success"])
 
 
 def test_a_confirmation_after_the_form_is_answered():
-    held = talk_to(Rasa(closing="Shall I?"), rules=[{"when": "shall i", "confirm": "yes"}])
+    held = converse_with(Rasa(closing="Shall I?"), rules=[{"when": "shall i", "confirm": "yes"}])
     assert (held.said[-1], held.conversation.replies[-1].done, held.outcomes) == (
         "yes",
         True,
@@ -117,7 +117,7 @@ def test_a_confirmation_after_the_form_is_answered():
 
 
 def test_a_long_session_stops_fetching_its_whole_history():
-    held = talk_to(bot := Rasa(), count=100, dialogues_per_session=100)
+    held = converse_with(bot := Rasa(), count=100, dialogues_per_session=100)
     assert set(held.outcomes) == {"success"} and len(bot.slots) == 1
     assert bot.reads.count("ALL") == 34
 
@@ -128,13 +128,13 @@ def test_the_tracker_read_is_no_part_of_the_latency():
         return await bot(request)
 
     bot = Rasa()
-    assert talk_to(slow).times("latency").max_ns < 0.5e9
+    assert converse_with(slow).times("latency").max_ns < 0.5e9
 
 
 def test_without_the_api_the_domain_comes_from_files(tmp_path):
     for name, part in DOMAIN.items():
         (tmp_path / f"{name}.yml").write_text("\ufeff" + json.dumps({name: part}))
-    held = talk_to(Rasa(), {"api": False, "domain": str(tmp_path), "token": None})
+    held = converse_with(Rasa(), {"api": False, "domain": str(tmp_path), "token": None})
     assert (held.said, held.outcomes) == (["hello", "north", "thai"], ["finished"])
     assert not held.window.total("untimed_requests")
 
@@ -161,7 +161,7 @@ def test_failures_name_their_cause(path, answer, kind, hint):
         return answer() if request.path.endswith(path) else await bot(request)
 
     bot = Rasa()
-    error = talk_to(broken).conversation.error
+    error = converse_with(broken).conversation.error
     assert error.kind == kind and hint in error.detail
 
 
@@ -170,7 +170,7 @@ def test_without_a_domain_the_tracker_is_asked_each_turn():
         return web.Response(status=404) if request.path == "/domain" else await bot(request)
 
     bot = Rasa()
-    conversation = talk_to(gateway).conversation
+    conversation = converse_with(gateway).conversation
     assert ([reply.ask for reply in conversation.replies], conversation.outcome) == (
         ["area", "food", None],
         "success",
@@ -213,11 +213,11 @@ FAQ = {"response_selector": {"all": ["faq"], "faq": {"response": {"intent_respon
 )
 def test_parses_are_judged(intent, rest, label, right):
     case = {"text": json.dumps({"intent": {"name": intent}} | rest)} | label
-    held = talk_to(Rasa(), {"reply": {"done": "[0].custom.done"}}, cases=[case])
+    held = converse_with(Rasa(), {"reply": {"done": "[0].custom.done"}}, cases=[case])
     assert held.window.by("judged", 1) == {"right" if right else "wrong": 1}
 
 
 def test_a_scripted_conversation_goes_through_the_webhook():
     turns = [{"text": "hi", "ask": "area"}, {"text": "north", "slots": {"area": "north"}}]
-    held = talk_to(Rasa(), cases=[{"turns": turns}], suite={"function": "multi_turn"})
+    held = converse_with(Rasa(), cases=[{"turns": turns}], suite={"function": "multi_turn"})
     assert held.window.by("judged", 1) == {"right": 1}

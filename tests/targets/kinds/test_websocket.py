@@ -6,9 +6,11 @@ import pytest
 import trustme
 from aiohttp import web
 
+from loadeval.targets.framing.websocket_turns import TurnFraming
 from tests.support.bots import FormBot, serve
 from tests.support.cli import loadeval
 from tests.support.hold import hold
+from tests.support.raw import RawServer
 
 END = {"end": "type == 'end'"}
 
@@ -42,14 +44,14 @@ class Socket(FormBot):
                 await (socket.send_str if isinstance(step, str) else socket.send_json)(step)
 
 
-def talk_to(bot, keys=None, **options):
+def converse_with(bot, keys=None, **options):
     with serve(bot) as url:
         return hold({"kind": "websocket", "url": f"ws{url[4:]}"} | (keys or {}), **options)
 
 
 @pytest.mark.parametrize(("per_session", "connections"), [(1, 4), (2, 2)])
 def test_each_session_has_its_own_connection(per_session, connections):
-    held = talk_to(bot := Socket(), count=4, dialogues_per_session=per_session)
+    held = converse_with(bot := Socket(), count=4, dialogues_per_session=per_session)
     assert held.outcomes == ["success"] * 4
     assert len(bot.said) == held.window.total("untimed_requests", "connect", "ok") == connections
     assert held.window.total("turns") == len(bot.heard)
@@ -59,7 +61,7 @@ def test_each_session_has_its_own_connection(per_session, connections):
 def test_a_greeting_may_issue_the_session_after_a_first_frame():
     bot = Socket(greeting=[{"text": "Hi"}, {"id": "s-1"}])
     keys = {"greeting_end": "id", "hello": {"auth": "{user}"}}
-    held = talk_to(bot, keys | {"reply": {"text": "text", "slots": "slots", "session": "id"}})
+    held = converse_with(bot, keys | {"reply": {"text": "text", "slots": "slots", "session": "id"}})
     assert (held.outcomes, held.conversation.greeting.text) == (["success"], ["Hi"])
     assert (bot.heard[0], list(bot.said)) == ({"auth": 0}, ["s-1"])
 
@@ -69,7 +71,7 @@ def test_several_frames_make_one_reply_timed_to_the_last(rule):
     def frames(reply):
         return [{"type": "typing"}, "ping", {"text": "Well."}, 0.02, reply, {"type": "end"}]
 
-    held = talk_to(Socket(frames), rule | {"ignore": "type == 'typing' || data == 'ping'"})
+    held = converse_with(Socket(frames), rule | {"ignore": "type == 'typing' || data == 'ping'"})
     assert held.outcomes == ["success"]
     assert held.conversation.replies[1].text == ["Well.", "Which area?"]
     assert 0.019e9 < held.times("latency").min_ns < 0.25e9
@@ -79,7 +81,7 @@ def test_pieces_are_joined_and_timed():
     def frames(reply):
         return [*({"text": c} for c in reply.pop("text")), reply | {"type": "end"}]
 
-    held = talk_to(Socket(frames), END | {"pieces": True})
+    held = converse_with(Socket(frames), END | {"pieces": True})
     assert [reply.text for reply in held.conversation.replies] == [
         "Which food?",
         "Which area?",
@@ -98,7 +100,7 @@ def test_pieces_are_joined_and_timed():
     ],
 )
 def test_frames_that_the_rule_does_not_cover_fail_rather_than_spill(bot, think):
-    held = talk_to(bot(), think=think)
+    held = converse_with(bot(), think=think)
     assert (
         held.outcomes == ["protocol"] and "greeting, end, quiet" in held.conversation.error.detail
     )
@@ -107,7 +109,7 @@ def test_frames_that_the_rule_does_not_cover_fail_rather_than_spill(bot, think):
 def test_a_late_frame_is_dropped_where_it_can_be_told():
     bot = Socket(lambda reply: [reply, 0.01, reply | {"text": "late"}])
     request = {"session": "{session}", "text": "{text}", "n": "{turn}"}
-    held = talk_to(bot, {"turn": "to", "request": request})
+    held = converse_with(bot, {"turn": "to", "request": request})
     assert [reply.text for reply in held.conversation.replies] == [
         "Which food?",
         "Which area?",
@@ -118,17 +120,17 @@ def test_a_late_frame_is_dropped_where_it_can_be_told():
 
 def test_a_reply_after_the_timeout_does_not_reach_the_next_dialogue():
     waits = iter([0.5])
-    held = talk_to(Socket(lambda reply: [next(waits, 0.0), reply]), {"timeout": 0.3}, count=2)
+    held = converse_with(Socket(lambda reply: [next(waits, 0.0), reply]), {"timeout": 0.3}, count=2)
     assert held.outcomes == ["timeout", "success"]
 
 
 def test_pings_are_answered_while_the_user_thinks():
-    assert talk_to(Socket(slots=("food",)), think=0.5).conversation.error is None
+    assert converse_with(Socket(slots=("food",)), think=0.5).conversation.error is None
 
 
 def test_the_server_may_close_after_its_last_reply():
     bot = Socket(lambda reply: [reply, None] if reply["done"] else [reply])
-    assert talk_to(bot, count=2).outcomes == ["success"] * 2
+    assert converse_with(bot, count=2).outcomes == ["success"] * 2
 
 
 @pytest.mark.parametrize(
@@ -144,7 +146,7 @@ def test_the_server_may_close_after_its_last_reply():
     ],
 )
 def test_failures_have_their_kind(frames, keys, kind):
-    held = talk_to(Socket(lambda _: frames), keys | {"max_reply_bytes": 100}, count=2)
+    held = converse_with(Socket(lambda _: frames), keys | {"max_reply_bytes": 100}, count=2)
     assert held.outcomes == [kind] * 2
 
 
@@ -158,7 +160,23 @@ def test_a_refused_handshake_is_never_followed_elsewhere(status, kind):
         paths.append(request.path)
         return web.Response(status=status, headers={"Location": "/elsewhere"})
 
-    assert (talk_to(refuse).outcomes, paths) == ([kind], ["/"])
+    assert (converse_with(refuse).outcomes, paths) == ([kind], ["/"])
+
+
+def test_a_bug_in_reading_frames_surfaces(monkeypatch):
+    monkeypatch.setattr(TurnFraming, "feed", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        converse_with(Socket())
+
+
+def test_a_handshake_that_is_cut_off_is_not_sent_again():
+    async def hang_up(_, writer):
+        writer.close()
+
+    server = RawServer(hang_up)
+    with server.serve() as url:
+        assert hold({"kind": "websocket", "url": f"ws{url[4:]}"}).outcomes == ["closed"]
+    assert len(server.requests) == 1
 
 
 def test_a_server_that_is_down_refuses():

@@ -5,6 +5,7 @@ import gzip
 import json
 import socket
 import ssl
+import time
 import zlib
 from urllib.parse import parse_qs, urlsplit
 
@@ -35,7 +36,8 @@ def converse(request):
         scenario = from_plain({"target": target, "dialogues": {"tasks": ""}, "folder": str(folder)})
 
         async def go():
-            channel, got = make_target(scenario, Meter()).channel(), []
+            made = make_target(scenario, Meter())
+            channel, got = made.channel(), []
             conversation = Conversation("dialogues", 0, 3, "s1", task={"city": NASTY})
             for step in steps:
                 if step is None:
@@ -54,6 +56,7 @@ def converse(request):
                         if got[-1] in ("timeout", "closed"):
                             channel.reset()
             channel.reset()
+            await made.stop()
             await asyncio.sleep(0.01)
             return got
 
@@ -161,6 +164,45 @@ def test_a_connection_closed_while_idle_is_reopened_with_no_failure(converse):
     with server.serve() as url:
         assert converse(url, ["a", 0.2, "b", 0.2, "c"]) == ["hello"] * 3
     assert (server.connections, len(server.requests)) == (3, 3)
+
+
+def distant_server(limit_s, round_trip_s, headers=b""):
+    """It loses any request that is sent within a round trip of its closing an idle connection."""
+    replied_at = {}
+
+    def close_if_idle(writer, since):
+        if replied_at[writer] == since:
+            writer.close()
+
+    async def answer(_, writer):
+        if time.monotonic() - replied_at.get(writer, time.monotonic()) > limit_s - round_trip_s:
+            return
+        replied_at[writer] = None
+        await asyncio.sleep(round_trip_s)
+        writer.write(ok(headers=headers))
+        now = replied_at[writer] = time.monotonic()
+        asyncio.get_running_loop().call_later(limit_s, close_if_idle, writer, now)
+
+    return RawServer(answer)
+
+
+def test_no_request_crosses_the_close_that_a_distant_server_announced(converse):
+    server = distant_server(1, 0.2, b"Keep-Alive: timeout=1, max=100\r\n")
+    with server.serve() as url:
+        assert converse(url, ["a", "b", 0.85, "c"]) == ["hello"] * 3
+    assert (server.connections, len(server.requests)) == (2, 3)
+
+
+@pytest.mark.parametrize(("pause_s", "second"), [(0.8, "hello"), (0.42, "closed")])
+def test_an_unannounced_idle_limit_is_learnt_from_one_close(converse, pause_s, second):
+    server = distant_server(0.6, 0.2)
+    with server.serve() as url:
+        assert converse(url, ["a", pause_s, "b", "c", 0.42, "d"]) == [
+            "hello",
+            second,
+            *["hello"] * 2,
+        ]
+    assert (server.connections, len(server.requests)) == (3, 4)
 
 
 def test_a_turn_that_may_have_arrived_is_not_sent_again(converse):

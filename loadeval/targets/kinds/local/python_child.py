@@ -12,19 +12,24 @@ import traceback
 from importlib import import_module
 from typing import Any
 
+RESULT, ERROR = b"=", b"!"
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):  # numpy and torch
+
+def _as_json_value(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # The arrays of numpy and torch have this.
         return value.tolist()
     raise TypeError(f"the function returned a {type(value).__name__}, which is not JSON")
 
 
 def _serve(name: str) -> None:
-    # Prints, a C library's too, go to stderr; nothing but this loop can read a request.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    loop = asyncio.new_event_loop()  # one for every call, so that clients and pools survive
+    # The pipes move to other numbers. Then prints, even a C library's, go to stderr, and nothing
+    # but this loop can read a request.
+    requests, replies = os.fdopen(os.dup(_STDIN), "rb"), os.fdopen(os.dup(_STDOUT), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), _STDIN)
+    os.dup2(_STDERR, _STDOUT)
+    # All calls share one event loop, so that the function's clients and pools stay usable.
+    loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     module, _, attribute = name.partition(":")
     sys.path.insert(0, os.getcwd())
@@ -38,11 +43,13 @@ def _serve(name: str) -> None:
             if inspect.isawaitable(result):
                 result = loop.run_until_complete(result)
             result = {"text": result} if isinstance(result, str) else result
-            line = "=" + json.dumps(result, ensure_ascii=False, allow_nan=False, default=_plain)
+            prefix = RESULT
+            line = json.dumps(result, ensure_ascii=False, allow_nan=False, default=_as_json_value)
         except Exception as error:
             traceback.print_exc()
-            line = f"!{type(error).__name__}: {error}".replace("\n", " ")
-        replies.write(line.encode(errors="replace") + b"\n")
+            prefix = ERROR
+            line = f"{type(error).__name__}: {error}".replace("\n", " ")
+        replies.write(prefix + line.encode(errors="replace") + b"\n")
         replies.flush()
 
 

@@ -1,1 +1,1 @@
-"""`kind: openai`."""
+"""`kind: openai`: chat completions, with history, a system prompt and tools."""

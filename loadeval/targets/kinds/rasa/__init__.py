@@ -1,1 +1,1 @@
-"""`kind: rasa`."""
+"""`kind: rasa`: conversations through the REST channel, and single texts through /model/parse."""

@@ -11,9 +11,9 @@ from msgspec import Struct
 from loadeval.core.errors import InputError
 
 NOT_UNDERSTOOD = "(not understood)"
-# The responses that Rasa's own fallback actions, and its documentation, use.
+# These are the responses that Rasa's own fallback actions, and its documentation, use.
 _FALLBACKS = ("utter_default", "utter_ask_rephrase", "utter_please_rephrase")
-_HOLE = re.compile(r"\{[^{}\n]+\}")
+_PLACEHOLDER = re.compile(r"\{[^{}\n]+\}")
 
 
 class _Response(Struct):
@@ -53,29 +53,36 @@ def read_domain(path: Path) -> Domain:
 
 
 class Questions:
+    """The domain's texts that ask for a slot, or say that the user was not understood."""
+
     def __init__(self, domain: Domain) -> None:
-        slots = list(domain.slots or ())
-        meanings = dict.fromkeys(_FALLBACKS, NOT_UNDERSTOOD)
-        for form in ("", *(f"{form}_" for form in domain.forms or ())):
-            meanings |= {f"utter_ask_{form}{slot}": slot for slot in slots}
+        self.has_domain = domain.responses is not None
         self._exact: dict[str, set[str]] = defaultdict(set)
         self._templates: list[tuple[list[str], str]] = []
+        meanings = _meanings_by_response(domain)
         for name, variants in (domain.responses or {}).items():
             for variant in variants or ():
-                text = _last_paragraph(variant.text) if isinstance(variant.text, str) else ""
-                if _HOLE.sub("", text).strip() and name in meanings:
-                    if len(pieces := _HOLE.split(text)) > 1:
-                        self._templates.append((pieces, meanings[name]))
-                    else:
-                        self._exact[text].add(meanings[name])
+                if name in meanings and isinstance(variant.text, str):
+                    self._add(_last_paragraph(variant.text), meanings[name])
         known = {meaning for _, meaning in self._templates}.union(*self._exact.values())
         forms = filter(None, (domain.forms or {}).values())
-        # Otherwise a custom action asks for some slot, in words that the domain does not hold.
-        self.complete = all(known.issuperset(form.required_slots) for form in forms)
-        self.unknown = domain.responses is None  # there is no domain to go by
+        # Where this is false, a custom action asks for some slot in words that the domain lacks.
+        self.covers_all_forms = all(known.issuperset(form.required_slots) for form in forms)
+
+    def _add(self, text: str, meaning: str) -> None:
+        pieces = _PLACEHOLDER.split(text)
+        if not "".join(pieces).strip():
+            return  # A text that is all placeholders would match every reply.
+        if len(pieces) > 1:
+            self._templates.append((pieces, meaning))
+        else:
+            self._exact[text].add(meaning)
 
     def meanings(self, texts: list[str]) -> set[str]:
-        """Of the last message that has any: a slot or NOT_UNDERSTOOD; several if they are alike."""
+        """The slot that the last question asks for, or else NOT_UNDERSTOOD, or else nothing.
+
+        There are several where the domain asks for different slots in the same words.
+        """
         fallback: set[str] = set()
         for text in map(_last_paragraph, reversed(texts)):
             found = self._exact.get(text) or {
@@ -87,6 +94,15 @@ class Questions:
         return fallback
 
 
+def _meanings_by_response(domain: Domain) -> dict[str, str]:
+    """Rasa asks for a slot with `utter_ask_SLOT` or `utter_ask_FORM_SLOT`."""
+    meanings = dict.fromkeys(_FALLBACKS, NOT_UNDERSTOOD)
+    prefixes = ["utter_ask_", *(f"utter_ask_{form}_" for form in domain.forms or ())]
+    for prefix in prefixes:
+        meanings |= {prefix + slot: slot for slot in domain.slots or ()}
+    return meanings
+
+
 def _last_paragraph(text: str) -> str:
     """The REST channel sends each paragraph as a message of its own."""
     return text.strip().rpartition("\n\n")[2].strip()
@@ -94,9 +110,12 @@ def _last_paragraph(text: str) -> str:
 
 def _fits(pieces: list[str], text: str) -> bool:
     """Whether the text is the pieces in order, with anything between them."""
-    at = len(pieces[0]) if text.startswith(pieces[0]) else -1
-    for piece in pieces[1:-1]:
-        if at < 0 or (at := text.find(piece, at)) < 0:
+    first, *middle, last = pieces
+    if not text.startswith(first):
+        return False
+    position = len(first)
+    for piece in middle:
+        if (position := text.find(piece, position)) < 0:
             return False
-        at += len(piece)
-    return at >= 0 and text.endswith(pieces[-1], at)
+        position += len(piece)
+    return text.endswith(last, position)

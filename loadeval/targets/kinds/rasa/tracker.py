@@ -12,11 +12,12 @@ from loadeval.targets.mapping import excerpt
 from loadeval.targets.path import compile_path
 
 T = TypeVar("T")
-_BOOKKEEPING = ("requested_slot", "session_started_metadata")
+# Rasa keeps these slots for itself. They hold nothing that the user said.
+_INTERNAL_SLOTS = ("requested_slot", "session_started_metadata")
 _FAQ_LABELS = compile_path("*.response.intent_response_key")
 
 
-def decoded(raw: bytes, shape: type[T], what: str) -> T:
+def decode_as(raw: bytes, shape: type[T], what: str) -> T:
     try:
         return msgspec.json.decode(raw, type=shape)
     except (ValueError, RecursionError):
@@ -39,8 +40,8 @@ class Parse(Struct, gc=False):
         intent = self.intent or _Intent()
         name = intent.name
         if self.response_selector and name != label:
-            full = (str(key) for key in _FAQ_LABELS(self.response_selector) or ())
-            name = next((key for key in full if key.startswith(f"{name}/")), name)
+            full_names = (str(key) for key in _FAQ_LABELS(self.response_selector) or ())
+            name = next((key for key in full_names if key.startswith(f"{name}/")), name)
         reply.intent, reply.confidence, reply.entities = name, intent.confidence, self.entities
         ranking = [name if item.name == intent.name else item.name for item in self.intent_ranking]
         reply.ranking = ranking or None
@@ -61,16 +62,20 @@ class State(Struct):
     parse: Parse | None = None
     slots: dict[str, Any] = {}
     in_form: bool = False
-    closed_with: dict[str, Any] | None = None  # the slots, if a form closed in this turn
+    slots_at_form_close: dict[str, Any] | None = None  # It is set if a form closed in this turn.
 
     @property
-    def asks(self) -> Any:
+    def requested_slot(self) -> Any:
         return self.slots.get("requested_slot") if self.in_form else None
 
     def fill_in(self, reply: Reply) -> None:
         # The action that submits a form may clear it, in the turn that states its last slot.
-        pairs = (*(self.closed_with or {}).items(), *self.slots.items())
-        reply.slots = {k: v for k, v in pairs if v is not None and k not in _BOOKKEEPING}
+        pairs = (*(self.slots_at_form_close or {}).items(), *self.slots.items())
+        reply.slots = {
+            name: value
+            for name, value in pairs
+            if value is not None and name not in _INTERNAL_SLOTS
+        }
         if self.parse:
             self.parse.fill_in(reply)
             reply.ranking = None
@@ -82,25 +87,31 @@ class Tracker(Struct):
     latest_message: Parse = field(default_factory=Parse)
     events: list[_Event] | None = None
 
-    def now(self) -> State:
+    def state_now(self) -> State:
         in_form = bool(self.active_loop and self.active_loop.get("name"))
         return State("", self.latest_message, self.slots, in_form)
 
-    def after(self, texts: Sequence[str]) -> list[State] | None:
+    def states_after(self, texts: Sequence[str]) -> list[State] | None:
         """The state after each of the latest `texts`; None if the tracker lacks one."""
-        # From the end, past any reminder or other message that the user did not send.
-        turns = reversed(self._replay())
-        found = [next((t for t in turns if t.text == text.strip()), None) for text in texts[::-1]]
-        states = [state for state in reversed(found) if state]
-        return states if len(states) == len(texts) else None
+        # The search goes backwards, past any reminder or other message that the user did not send.
+        earlier_turns = reversed(self._replay())
+        states = []
+        for text in reversed(texts):
+            state = next((turn for turn in earlier_turns if turn.text == text.strip()), None)
+            if state is None:
+                return None
+            states.append(state)
+        return states[::-1]
 
     def _replay(self) -> list[State]:
-        turns = [state := State()]
-        standing: list[State] = []  # the state before each message that has not been taken back
+        """The state after each of the user's messages, worked out from the events."""
+        state = State()
+        turns: list[State] = []
+        rewind_points: list[State] = []  # Each is the state before a message that still stands.
         for event in self.events or ():
             kind = event.event
             if kind == "user":
-                standing.append(state)
+                rewind_points.append(state)
                 text = str(event.text).strip()
                 state = State(text, event.parse_data, dict(state.slots), state.in_form)
                 turns.append(state)
@@ -108,12 +119,12 @@ class Tracker(Struct):
                 state.slots[str(event.name)] = event.value
             elif kind == "active_loop":
                 if state.in_form and not event.name:
-                    state.closed_with = dict(state.slots)
+                    state.slots_at_form_close = dict(state.slots)
                 state.in_form = bool(event.name)
-            elif kind == "rewind" and standing:  # the default fallback takes the message back
-                before = standing.pop()
+            elif kind == "rewind" and rewind_points:  # The default fallback takes a message back.
+                before = rewind_points.pop()
                 state.slots, state.in_form = dict(before.slots), before.in_form
             elif kind in ("reset_slots", "restart", "session_started"):
                 state.slots = {}
                 state.in_form = state.in_form and kind == "reset_slots"
-        return turns[1:]
+        return turns

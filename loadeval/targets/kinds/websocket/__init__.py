@@ -1,1 +1,1 @@
-"""`kind: websocket`."""
+"""`kind: websocket`: a connection for each session, and JSON frames."""

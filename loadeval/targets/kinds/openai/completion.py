@@ -8,13 +8,14 @@ from msgspec import Struct
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.template import as_text
-from loadeval.targets.framing.sse import DONE, ChunkTimer, EventParser
+from loadeval.targets.framing.sse import DONE, SseFraming
+from loadeval.targets.kinds.chunk_timer import ChunkTimer
 from loadeval.targets.mapping import excerpt
 
 
 class _Function(Struct, gc=False):
     name: str | None = None
-    arguments: Any = None  # text, though a few servers send the object
+    arguments: Any = None  # This is text, though a few servers send the object.
 
 
 class _CallPiece(Struct, gc=False):
@@ -38,14 +39,14 @@ class _Choice(Struct, gc=False):
     finish_reason: str | None = None
 
 
-class _Details(Struct, gc=False):
+class _TokenDetails(Struct, gc=False):
     reasoning_tokens: int | None = None
 
 
 class _Usage(Struct, gc=False):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
-    completion_tokens_details: _Details | None = None
+    completion_tokens_details: _TokenDetails | None = None
 
 
 class _Chunk(Struct, gc=False):
@@ -57,46 +58,47 @@ class _Chunk(Struct, gc=False):
 _decode = msgspec.json.Decoder(_Chunk).decode
 
 
-class Call(Struct):
+class RawCall(Struct):
+    """A tool call as it came, with the text of its arguments still in pieces."""
+
     id: str = ""
     name: str = ""
     arguments: list[str] = []
 
 
-class Answer:
-    def __init__(self, pace: ChunkTimer) -> None:
+class Completion:
+    def __init__(self, timer: ChunkTimer) -> None:
         self.texts: list[str] = []
-        self.calls: dict[int | str, Call] = {}
+        self.calls: dict[int | str, RawCall] = {}
         self.finish_reason = ""
         self.refused = False
-        self._pace, self._parser = pace, EventParser()
+        self._timer, self._framing = timer, SseFraming()
         self._usage: _Usage | None = None
-        self._reasoned = False
-        self._first_ns = self._last_ns = 0  # of any output, reasoning included
-        pace.at_ns = 0  # the wait between two requests is no gap between chunks
+        self._streamed_reasoning = False
+        self._first_ns = self._last_ns = 0  # These span all output, reasoning included.
 
     def feed(self, data: bytes, now_ns: int) -> None:
-        if events := self._parser.feed(data):
-            self._take(events, now_ns)
+        if events := self._framing.feed(data):
+            self._add_chunks(events, now_ns)
 
     def finish(self, body: bytes, now_ns: int, meter: Meter) -> None:
         """`body` is the answer, where it was not streamed."""
         if body:
-            self._take([body], 0)
-        elif events := self._parser.finish():
-            self._take(events, now_ns)
+            self._add_chunks([body], 0)
+        elif events := self._framing.finish():
+            self._add_chunks(events, now_ns)
         self._count_tokens(meter)
         if self.finish_reason in ("error", "abort"):
             raise TurnError("target_error", f"finish_reason is {self.finish_reason}")
         if body and not (self.finish_reason or self.texts or self.calls):
             raise TurnError("bad_reply", f"not a chat completion: {excerpt(body)}")
         if not (body or self.finish_reason):
-            said = "".join(self.texts) or excerpt(self._parser.other)
+            said = "".join(self.texts) or excerpt(self._framing.unframed)
             raise TurnError("bad_reply", f"the stream ended with no finish_reason: {said}")
 
-    def _take(self, events: list[bytes], now_ns: int) -> None:
+    def _add_chunks(self, events: list[bytes], now_ns: int) -> None:
         """`now_ns` is 0 for a whole answer, whose pieces cannot be timed."""
-        say, pieces, reasoning = self.texts.append, 0, False
+        add_text, pieces, reasoning = self.texts.append, 0, False
         for data in events:
             try:
                 chunk = _decode(data)
@@ -107,9 +109,9 @@ class Answer:
             if chunk.error:
                 raise TurnError("target_error", as_text(chunk.error))
             if chunk.usage:
-                self._usage = chunk.usage  # some servers send a running total
+                self._usage = chunk.usage  # Some servers send a running total.
             for choice in chunk.choices or ():
-                if choice.index:
+                if choice.index:  # Of several choices, only the first is the answer.
                     continue
                 if choice.finish_reason:
                     self.finish_reason = choice.finish_reason
@@ -117,20 +119,20 @@ class Answer:
                     continue
                 text = delta.content
                 if text and type(text) is str and not delta.tool_calls:
-                    say(text)
+                    add_text(text)
                     pieces += 1
                 else:
-                    pieces += self._take_other(delta)
+                    pieces += self._add_other_than_text(delta)
                 if delta.reasoning_content or delta.reasoning:
-                    reasoning = self._reasoned = True
+                    reasoning = self._streamed_reasoning = True
         if now_ns and (pieces or reasoning):
             self._first_ns, self._last_ns = self._first_ns or now_ns, now_ns
             if reasoning:
-                self._pace.reasoned(now_ns)
+                self._timer.note_reasoning(now_ns)
             if pieces:
-                self._pace.wrote(pieces, now_ns)
+                self._timer.note_pieces(pieces, now_ns)
 
-    def _take_other(self, delta: _Delta) -> bool:
+    def _add_other_than_text(self, delta: _Delta) -> bool:
         """Whether the chunk held any of the answer."""
         text = delta.content or delta.refusal
         if isinstance(text, list):
@@ -139,9 +141,10 @@ class Answer:
             self.texts.append(text)
         self.refused = self.refused or bool(delta.refusal)
         for piece in delta.tool_calls or ():
+            # A piece with neither an index nor an id goes on with the latest call.
             latest = next(reversed(self.calls), 0)
             key = piece.index if piece.index is not None else piece.id or latest
-            call = self.calls.setdefault(key, Call())
+            call = self.calls.setdefault(key, RawCall())
             call.id = piece.id or call.id
             if piece.function:
                 call.name = piece.function.name or call.name
@@ -157,9 +160,10 @@ class Answer:
         if tokens is None:
             return
         window.count("tokens", ("completion",), tokens)
-        if usage.completion_tokens_details and not self._reasoned:
+        if usage.completion_tokens_details and not self._streamed_reasoning:
             # Reasoning that is not streamed was written before the first chunk.
             tokens -= usage.completion_tokens_details.reasoning_tokens or 0
         if tokens > 1 and self._last_ns > self._first_ns:
+            # The span begins at the first token, so that one was not written within it.
             window.count("writing", ("tokens",), tokens - 1)
             window.count("writing", ("ns",), self._last_ns - self._first_ns)

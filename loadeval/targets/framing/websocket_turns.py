@@ -1,0 +1,151 @@
+"""Tells one turn's WebSocket frames from the next one's, by the scenario's rules."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from loadeval.core.conversation import is_set
+from loadeval.core.errors import TurnError
+from loadeval.core.meter import Meter
+from loadeval.core.template import as_text
+from loadeval.scenario.chat import WebSocketTarget
+from loadeval.targets.mapping import excerpt, parse_json
+from loadeval.targets.path import compile_optional_path
+from loadeval.targets.transport.errors import too_large
+
+GREETING = 0  # The server's greeting is framed as the turn with this number.
+_STRAY = "a frame came outside any turn; say what it is with greeting, end, quiet, turn or ignore"
+
+
+class Frame(Struct, gc=False):
+    raw: bytes
+    at_ns: int
+    document: Any = None  # It is left unparsed where the first frame ends a turn.
+
+
+class TurnRules:
+    """The scenario's keys of the same names, compiled."""
+
+    def __init__(self, spec: WebSocketTarget, error_path: str | None) -> None:
+        self.end = compile_optional_path(spec.end)
+        self.greeting_end = compile_optional_path(spec.greeting_end) or self.end
+        self.ignore = compile_optional_path(spec.ignore)
+        self.turn = compile_optional_path(spec.turn)
+        self.error = compile_optional_path(error_path)
+        self.quiet_s = spec.quiet
+        self.max_reply_bytes = spec.max_reply_bytes
+        self.first_frame_ends_turn = not (spec.end or spec.quiet or spec.ignore or spec.turn)
+
+
+class TurnFraming:
+    """Takes one connection's frames, as a `FrameSink`, and gives them out turn by turn."""
+
+    def __init__(
+        self, rules: TurnRules, meter: Meter, on_frame: Callable[[Frame], None] | None
+    ) -> None:
+        """`on_frame` sees each frame of a reply as it comes, but none of the greeting."""
+        self._rules, self._meter, self._on_frame = rules, meter, on_frame
+        self._loop = asyncio.get_running_loop()
+        self.ended: asyncio.Future[None] = self._loop.create_future()
+        self._error: TurnError | None = None
+        self._stray: bytes | None = None
+        self._turn = GREETING
+        self._waiter: asyncio.Future[list[Frame]] | None = None
+        self._quiet_timer: asyncio.TimerHandle | None = None
+        self._frames: list[Frame] = []
+        self._turn_bytes = 0
+
+    def expect(self, turn: int) -> asyncio.Future[list[Frame]]:
+        """Call this before the message is sent, so that none of its reply can be missed."""
+        self.check_for_strays()
+        if self._error:
+            raise self._error
+        self._turn = turn
+        self._waiter = self._loop.create_future()
+        return self._waiter
+
+    def check_for_strays(self) -> None:
+        if self._stray is not None:
+            raise TurnError("protocol", f"{_STRAY}: {excerpt(self._stray)}")
+
+    def feed(self, frame: bytes, now_ns: int) -> None:
+        waiter = self._waiter
+        if (
+            self._rules.first_frame_ends_turn
+            and self._turn != GREETING
+            and waiter
+            and not waiter.done()
+        ):
+            waiter.set_result([Frame(frame, now_ns)])
+            return
+        try:
+            if parsed := self._parse_unless_ignored(frame, now_ns):
+                self._assign(parsed)
+        except TurnError as error:
+            self.end(error)
+
+    def end(self, error: TurnError | None) -> None:
+        waiter = self._waiter
+        self._error = self._error or error
+        if self._quiet_timer and error and error.kind == "closed":
+            self._end_turn()  # The silence that was being waited for is now certain.
+        elif waiter and error and not waiter.done():
+            waiter.set_exception(error)
+        self._waiter = None
+        if not self.ended.done():
+            self.ended.set_result(None)
+
+    def _parse_unless_ignored(self, frame: bytes, now_ns: int) -> Frame | None:
+        ignore = self._rules.ignore
+        try:
+            document = parse_json(frame)
+        except TurnError:
+            # A heartbeat need not be JSON, so `ignore` is shown such a frame as text.
+            if ignore and is_set(ignore({"data": excerpt(frame)})):
+                return None
+            raise
+        return None if ignore and is_set(ignore(document)) else Frame(frame, now_ns, document)
+
+    def _assign(self, frame: Frame) -> None:
+        rules = self._rules
+        named_turn = as_text(rules.turn(frame.document)) if rules.turn else ""
+        if named_turn and named_turn != str(self._turn) and self._turn != GREETING:
+            self._meter.window.count("late_frames")
+        elif self._waiter and not self._waiter.done():
+            self._add_to_turn(frame)
+        elif named_turn or (rules.end and not is_set(rules.end(frame.document))):
+            self._meter.window.count("late_frames")
+        elif self._stray is None:
+            # Had it come a little later, it would have ended the next turn.
+            self._stray = frame.raw
+
+    def _add_to_turn(self, frame: Frame) -> None:
+        rules = self._rules
+        self._turn_bytes += len(frame.raw)
+        if self._turn_bytes > rules.max_reply_bytes:
+            raise too_large(rules.max_reply_bytes)
+        self._frames.append(frame)
+        if self._on_frame and self._turn != GREETING:
+            self._on_frame(frame)
+        is_last = rules.greeting_end if self._turn == GREETING else rules.end
+        if rules.error and is_set(rules.error(frame.document)):
+            self._end_turn()
+        elif is_last:
+            if is_set(is_last(frame.document)):
+                self._end_turn()
+        elif rules.quiet_s:
+            if self._quiet_timer:
+                self._quiet_timer.cancel()
+            self._quiet_timer = self._loop.call_later(rules.quiet_s, self._end_turn)
+        else:
+            self._end_turn()
+
+    def _end_turn(self) -> None:
+        if self._quiet_timer:
+            self._quiet_timer.cancel()
+        frames = self._frames
+        self._frames, self._turn_bytes, self._quiet_timer = [], 0, None
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(frames)

@@ -1,0 +1,194 @@
+"""One engine's process, from its start, through the turns that it serves, to its end."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from loadeval.core.conversation import Reply
+from loadeval.core.errors import TurnError
+from loadeval.core.meter import Meter
+from loadeval.messages.phrase import Phrase, phrase
+from loadeval.scenario.local import LocalTarget
+from loadeval.targets.framing.lines import LineSplitter
+from loadeval.targets.framing.log_lines import starts_as_json
+from loadeval.targets.kinds.local.exit_report import describe_ending, with_last_output
+from loadeval.targets.transport.child_process import ChildProcess
+
+# However short the timeout, a turn of less than this is no reason to restart an engine.
+_SHORTEST_HANG_S = 5.0
+_START_POLL_S = 0.05
+# A banner may pass for the probe's answer. The real answer has this long to come and be dropped.
+_SETTLE_S = 0.1
+# A hang is looked for this many times within its limit, and at least this often.
+_HANG_CHECKS = 10
+_LONGEST_HANG_POLL_S = 0.25
+_MAX_STDERR_LINE_BYTES = 65_536
+
+# Takes a line of stdout and its perf_counter_ns, and gives None for a log line.
+LineReader = Callable[[bytes, int], Reply | None]
+
+
+@dataclass(frozen=True)
+class EngineSetup:
+    """What each engine of a pool is started with."""
+
+    spec: LocalTarget
+    command: list[str]
+    folder: str
+    # Where the scenario has no `ready`, an engine is ready once it has answered this request.
+    probe: bytes
+    read_probe_answer: LineReader
+
+
+class Turn(Struct):
+    request: bytes
+    read: LineReader
+    answer: asyncio.Future[Reply]  # It is cancelled when the user gives up.
+    queued_s: float
+    engine: "Engine | None" = None
+
+    def fail(self, error: TurnError) -> None:
+        if not self.answer.done():
+            self.answer.set_exception(error)
+
+
+class Engine:
+    """It takes one turn at a time, so that each reply belongs to exactly one request."""
+
+    def __init__(
+        self,
+        setup: EngineSetup,
+        meter: Meter,
+        tasks: asyncio.TaskGroup,
+        on_free: Callable[["Engine"], None],
+    ) -> None:
+        self.ready = self.hung = False
+        self.turn: Turn | None = None  # It is kept until it is answered, even if its user has gone.
+        self.sent_s = 0.0
+        self._setup, self._spec, self._meter, self._on_free = setup, setup.spec, meter, on_free
+        self._started_s = time.monotonic()
+        self._cold_start_s: float | None = None
+        # This is when it took the probe and then wrote JSON in which the mapping found nothing.
+        self._unmapped_answer_s: float | None = None
+        self._stop_reason: Phrase | None = None
+        self._stdout_lines = LineSplitter(setup.spec.max_reply_bytes)
+        self._stderr_lines = LineSplitter(_MAX_STDERR_LINE_BYTES)
+        self._child = ChildProcess(self._read_stdout, self._read_stderr)
+        self._ending = tasks.create_task(
+            self._child.run(setup.command, setup.folder, setup.spec.env, self._on_start)
+        )
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    async def wait_until_ready(self) -> float | None:
+        """The seconds that it took to be ready, or None if it ended first."""
+        while self._cold_start_s is None:
+            if await self.wait_until_ended(_START_POLL_S):
+                return None
+            if reason := self._why_start_failed():
+                self.stop(reason)
+        await asyncio.sleep(_SETTLE_S)
+        if self._stop_reason or self._ending.done():
+            await self.wait_until_ended()
+            return None
+        self.ready = True
+        return self._cold_start_s
+
+    async def serve_until_ended(self) -> None:
+        """A hang is timed from the write, so a user's wait in the queue is no part of it."""
+        limit_s = self._spec.restart_after or max(self._spec.timeout, _SHORTEST_HANG_S)
+        overdue = None
+        while not await self.wait_until_ended(min(limit_s / _HANG_CHECKS, _LONGEST_HANG_POLL_S)):
+            # A turn must be overdue at two checks in a row. At the first, the tester itself may
+            # just have been paused, with the answer waiting in the pipe.
+            if self.turn and self.turn is overdue:
+                self.hung = True
+                self.stop(phrase("engine.hung", limit=float(limit_s)))
+            overdue = self.turn if time.monotonic() - self.sent_s > limit_s else None
+        self.ready = False
+
+    async def wait_until_ended(self, timeout_s: float | None = None) -> bool:
+        ended, _ = await asyncio.wait([self._ending], timeout=timeout_s)
+        return bool(ended)
+
+    def send(self, turn: Turn) -> None:
+        turn.engine, self.turn, self.sent_s = self, turn, time.monotonic()
+        self._meter.sent_bytes += len(turn.request)
+        self._child.write(turn.request)
+
+    def stop(self, reason: Phrase | None = None) -> None:
+        self.ready = False
+        self._stop_reason = self._stop_reason or reason
+        self._child.stop()
+
+    def cause_of_end(self) -> Phrase:
+        return self._stop_reason or describe_ending(self._ending.result())
+
+    def exit_report(self) -> Phrase:
+        tails = {"stderr": self._child.stderr.tail}
+        if self._cold_start_s is None:  # After the start, stdout holds only users' replies.
+            tails["stdout"] = self._child.stdout.tail
+        return with_last_output(self.cause_of_end(), tails, self._meter.redactor)
+
+    def _why_start_failed(self) -> Phrase | None:
+        spec, now_s = self._spec, time.monotonic()
+        if self._unmapped_answer_s and now_s - self._unmapped_answer_s > spec.timeout:
+            return phrase("engine.no_named_field")
+        if now_s - self._started_s <= spec.start_timeout:
+            return None
+        if spec.ready:
+            return phrase("engine.no_ready_line", limit=float(spec.start_timeout))
+        return phrase("engine.no_first_answer", limit=float(spec.start_timeout))
+
+    def _on_start(self) -> None:
+        self._started_s = time.monotonic()
+        if not self._spec.ready:
+            self._child.write(self._setup.probe)
+
+    def _read_stderr(self, data: bytes, _: int) -> None:
+        for line in self._stderr_lines.feed(data):
+            if self._cold_start_s is None:
+                self._check_for_ready_line(line)
+
+    def _read_stdout(self, data: bytes, now_ns: int) -> None:
+        for line in self._stdout_lines.feed(data):
+            if self._cold_start_s is not None:
+                if self.turn:
+                    self._check_for_answer(self.turn, line, now_ns)
+            elif self._spec.ready:
+                self._check_for_ready_line(line)
+            else:
+                self._check_for_probe_answer(line)
+
+    def _check_for_answer(self, turn: Turn, line: bytes, now_ns: int) -> None:
+        try:
+            if not (reply := turn.read(line, now_ns)):
+                return
+            if not turn.answer.done():
+                turn.answer.set_result(reply)
+        except TurnError as error:
+            turn.fail(error)
+        self._meter.received_bytes += len(line) + 1
+        self.turn = None
+        self._on_free(self)
+
+    def _check_for_ready_line(self, line: bytes) -> None:
+        pattern = self._spec.ready
+        if pattern and re.search(pattern, line.decode(errors="replace").strip()):
+            self._cold_start_s = time.monotonic() - self._started_s
+
+    def _check_for_probe_answer(self, line: bytes) -> None:
+        self._unmapped_answer_s = None
+        with suppress(TurnError):  # Even a bad answer shows that the engine is up.
+            if not self._setup.read_probe_answer(line, 0):
+                if starts_as_json(line) and self._child.has_read_all_input():
+                    self._unmapped_answer_s = time.monotonic()
+                return
+        self._cold_start_s = time.monotonic() - self._started_s

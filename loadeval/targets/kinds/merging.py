@@ -1,0 +1,46 @@
+"""Makes one Reply of several JSON documents: a stream's events, or a turn's WebSocket frames."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from loadeval.core.conversation import Reply
+from loadeval.targets.mapping import own_name_paths
+from loadeval.targets.path import compile_path
+
+
+class MergingMapping:
+    def __init__(self, paths: Mapping[str, str] | None) -> None:
+        given = paths or own_name_paths("session")
+        getters = {name: compile_path(path) for name, path in given.items() if name != "items"}
+        self.text = getters.pop("text", lambda _: None)
+        self._getters = list(getters.items())
+        self._own_names = None if paths else frozenset(getters)
+
+    def update(self, reply: Reply, document: Any) -> None:
+        """Sets every field but the text. The last value wins, though a blank never replaces one."""
+        # Most of a stream's documents hold only a piece of text, so the getters can be skipped.
+        if self._own_names and type(document) is dict and self._own_names.isdisjoint(document):
+            return
+        for name, get in self._getters:
+            value = get(document)
+            if value is not None and (getattr(reply, name) is None or not _is_blank(value)):
+                setattr(reply, name, value)
+
+
+def _is_blank(value: Any) -> bool:
+    """What a test, a filter or a {key: path} gives for a document that is about something else."""
+    if type(value) is dict:
+        return all(item is None for item in value.values())
+    return value is False or value in ("", [])
+
+
+def condense_for_transcript(documents: Sequence[bytes], pieces: Sequence[Any], text: str) -> bytes:
+    """Puts the whole text in place of all documents with a piece of it, except the first.
+
+    A secret that came in pieces can be masked only when it is whole.
+    """
+    first_piece = next((at for at, piece in enumerate(pieces) if piece), None)
+    kept = [raw for at, raw in enumerate(documents) if at == first_piece or not pieces[at]]
+    if left_out := len(documents) - len(kept):
+        kept.append(f"(with {left_out} more pieces, the text is) {text}".encode())
+    return b"\n".join(kept)

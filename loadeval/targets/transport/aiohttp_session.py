@@ -1,0 +1,64 @@
+"""An aiohttp session with its defaults that would distort a test turned off."""
+
+from typing import Any
+
+import aiohttp
+
+from loadeval.core.errors import TurnError
+from loadeval.targets.transport.errors import connect_error
+from loadeval.targets.transport.response import MAX_HEAD_BYTES
+from loadeval.targets.transport.settings import ConnectionSettings
+
+FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+# aiohttp would close an idle connection after 15 s. A day leaves that decision to the idle guard.
+_KEEP_IDLE_S = 86_400
+
+
+def connector_options(settings: ConnectionSettings, secure: bool) -> dict[str, Any]:
+    """The keyword arguments for an `aiohttp.TCPConnector`."""
+    return {
+        "limit": 0,
+        "use_dns_cache": False,
+        "keepalive_timeout": _KEEP_IDLE_S,
+        "ssl": settings.ssl_context() if secure else True,
+    }
+
+
+def new_session(
+    settings: ConnectionSettings,
+    connector: aiohttp.TCPConnector,
+    *middlewares: aiohttp.ClientMiddlewareType,
+) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=connector,
+        proxy=settings.proxy,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(),
+        auto_decompress=False,
+        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type"),
+        max_line_size=MAX_HEAD_BYTES,
+        max_field_size=MAX_HEAD_BYTES,
+        middlewares=(*middlewares, _send_once),
+    )
+
+
+async def _send_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp silently repeats a GET or PUT after one of its own errors, but not after ours."""
+    try:
+        return await send(request)
+    except FAILURES as error:
+        raise as_turn_error(error) from None
+
+
+def as_turn_error(error: Exception) -> TurnError:
+    if isinstance(error, aiohttp.ClientSSLError):
+        return TurnError("tls", str(error.__cause__))
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return connect_error(error.os_error)
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return TurnError("connect", f"the proxy answered HTTP {error.status}")
+    if isinstance(error, aiohttp.ClientResponseError):
+        return TurnError("protocol", f"not valid HTTP: {error.message}")
+    return TurnError("closed", type(error).__name__)
