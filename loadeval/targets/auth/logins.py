@@ -11,6 +11,7 @@ from typing import Any
 from loadeval.core.conversation import Conversation
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.template import as_text
+from loadeval.scenario.placeholders import placeholders_in
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.sessions import Accounts
 from loadeval.targets.auth.lifetime import stated_lifetime_s
@@ -63,7 +64,7 @@ class Logins:
             self._grant = ClientCredentialsGrant(spec.oauth2, scenario, transport.meter)
         elif spec.token_command:
             self._command = TokenCommand(spec.token_command, scenario.folder)
-        self._one_per_user = "{user}" in repr(spec)
+        self._one_per_user = "user" in placeholders_in(spec)
         self._logins: dict[int, Login] = {}
         self._renewers: list[asyncio.Task[None]] = []
         self._at_once = asyncio.Semaphore(_MAX_LOGINS_AT_ONCE)

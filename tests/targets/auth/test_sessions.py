@@ -261,7 +261,7 @@ def test_a_leak_between_sessions_once_in_10000_turns_fails_the_run(tmp_path, lea
     assert result.summary["dialogues"]["success_rate"] == 1
     assert ("breach" in result.codes, result.status == 1) == (leaks, leaks)
     if leaks:
-        victim, source = sorted(kept, key=lambda t: "planted" in t.note)
+        victim, source = sorted(kept, key=lambda t: "planted" in str(t.note))
         assert source.lines[0].said.split()[-1] in victim.lines[-1].raw
     else:
         assert (kept, result.summary["turns"]["total"]) == ([], 30_000)
