@@ -3,7 +3,17 @@ BIN := .venv/bin
 # The pins were resolved for Python 3.11; a later Python takes the newest releases that fit it.
 PINS = $(shell $(PYTHON) -c "import sys; print('-c constraints.txt' * (sys.version_info < (3, 12)))")
 
-.PHONY: demo test lint test-slow test-real
+# It lies inside .venv, so that git and the linters pass over it.
+LOWEST := .venv/lowest
+# Between them, these tests use every dependency.
+LOWEST_TESTS := tests/core/test_histogram.py tests/datasets/test_table.py \
+	tests/demo/test_bot.py::test_the_commands_help_explains_the_switches \
+	tests/monitor/test_gpu.py tests/monitor/test_processes.py tests/record/test_formats.py \
+	tests/report/test_exporter.py tests/report/test_page.py tests/run/cluster \
+	tests/scenario/test_load.py tests/standard/test_rating.py tests/studies/test_compare.py \
+	tests/targets/kinds/test_websocket.py tests/targets/test_mapping.py tests/targets/transport
+
+.PHONY: demo test lint test-lowest test-slow test-real
 
 demo: .venv/.run
 	$(BIN)/loadeval soak --demo --duration 30s
@@ -17,6 +27,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest -q -n 3 $(LOWEST_TESTS)
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -q -m slow
@@ -34,3 +47,10 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install -q $(PINS) -e '.[dev,cluster]'
 	touch $@ .venv/.run
+
+# Some of the oldest releases have no wheels for a later Python, so PYTHON should be 3.11 here.
+$(LOWEST)/.installed: pyproject.toml scripts/lowest.py
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) scripts/lowest.py > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/pip install -q -c $(LOWEST)/constraints.txt -e '.[test,cluster]'
+	touch $@

@@ -181,6 +181,13 @@ def test_the_command_serves_until_interrupted():
     assert (reply["ask"], server.returncode) == ("confirm", 0)
 
 
+def test_the_commands_help_explains_the_switches():
+    command = [sys.executable, "-m", "loadeval", "demo", "--help"]
+    plain_and_wide = os.environ | {"COLUMNS": "200", "TERM": "dumb"}
+    done = subprocess.run(command, capture_output=True, text=True, env=plain_and_wide, check=True)
+    assert "--leak-memory" in done.stdout and "Exit abruptly." in done.stdout
+
+
 def test_a_port_in_use_is_bad_input():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         command = [sys.executable, "-m", "loadeval", "demo", "--port", str(taken.getsockname()[1])]
