@@ -21,23 +21,23 @@ class Ended(StrEnum):
 
 
 @dataclass(frozen=True)
-class Ending:
+class RunEnding:
     how: Ended
     note: Text = ""
 
 
-FINISHED = Ending(Ended.FINISHED)
-INTERRUPTED = Ending(Ended.INTERRUPTED, phrase("run.interrupted"))
-CAPPED = Ending(Ended.CAP, phrase("run.cap"))
+FINISHED = RunEnding(Ended.FINISHED)
+INTERRUPTED = RunEnding(Ended.INTERRUPTED, phrase("run.interrupted"))
+CAPPED = RunEnding(Ended.CAP, phrase("run.cap"))
 
 
-def ending_for(error: Exception) -> Ending:
+def ending_for(error: Exception) -> RunEnding:
     """The ending of a run that this exception cut short. An unexpected one is logged."""
     if isinstance(error, WorkerFailed):
-        return Ending(Ended.ERROR, error.cause)
+        return RunEnding(Ended.ERROR, error.cause)
     if isinstance(error, InputError):
-        return Ending(Ended.ERROR, log_file.redactor.text(str(error)))
-    return Ending(Ended.ERROR, phrase("run.unexpected", error=log_unexpected(error)))
+        return RunEnding(Ended.ERROR, log_file.redactor.text(str(error)))
+    return RunEnding(Ended.ERROR, phrase("run.unexpected", error=log_unexpected(error)))
 
 
 def cause_of_pause(progress: Progress) -> Text:

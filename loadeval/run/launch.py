@@ -23,7 +23,7 @@ from loadeval.record.recorder import Recorder
 from loadeval.record.store import Writer, check_unused
 from loadeval.report.outputs import write_outputs
 from loadeval.report.terminal.live import Screen
-from loadeval.run.ending import Ended, Ending, cause_of_pause, ending_for
+from loadeval.run.ending import Ended, RunEnding, cause_of_pause, ending_for
 from loadeval.run.folder import new_folder, reserved_space
 from loadeval.run.link import Hosts
 from loadeval.run.live import LiveOutputs, live_outputs
@@ -56,7 +56,7 @@ class Options:
 class RunFailed(LoggedError):
     """The tester could not carry on. What it had recorded has been reported."""
 
-    def __init__(self, ending: Ending, folder: Path, summary: Summary) -> None:
+    def __init__(self, ending: RunEnding, folder: Path, summary: Summary) -> None:
         super().__init__(str(ending.note))
         self.folder, self.summary = folder, summary
 
@@ -86,7 +86,7 @@ class _Launch:
         self._recorder: Recorder | None = None  # This is set once there is a run to report.
         self._has_recorded_ending = False
 
-    def run(self) -> Ending:
+    def run(self) -> RunEnding:
         """Raises only if there is nothing to report yet."""
         with self._record_cleanup:
             try:
@@ -99,7 +99,7 @@ class _Launch:
                     raise
                 return self._end_with(error, self._recorder)
 
-    def _end_with(self, error: Exception, recorder: Recorder) -> Ending:
+    def _end_with(self, error: Exception, recorder: Recorder) -> RunEnding:
         ending = ending_for(error)
         # A failure in cleaning up after a run that had ended takes nothing from its record.
         if not self._has_recorded_ending:
@@ -108,7 +108,7 @@ class _Launch:
                 self._record_ending(recorder, ending)
         return ending
 
-    async def _run(self) -> Ending:
+    async def _run(self) -> RunEnding:
         signals = StopSignals(self._options.on_signal, self._live.screen.say)
         # A folder that cannot be used is refused before anything is sent to the target.
         resumed_record = self._open_record() if self._options.resume else None
@@ -151,7 +151,7 @@ class _Launch:
 
     async def _hold_load(
         self, setup: RunSetup, recorder: Recorder, sampler: ResourceSampler, signals: StopSignals
-    ) -> Ending:
+    ) -> RunEnding:
         run, live = recorder.run, self._live
         signals.supervisor = supervisor = Supervisor(
             setup,
@@ -175,7 +175,7 @@ class _Launch:
         self._record_ending(recorder, ending)
         return ending
 
-    def _record_ending(self, recorder: Recorder, ending: Ending) -> None:
+    def _record_ending(self, recorder: Recorder, ending: RunEnding) -> None:
         self._has_recorded_ending = True
         level = logging.ERROR if ending.how == Ended.ERROR else logging.INFO
         note = f": {ending.note}" if ending.note else "."

@@ -17,7 +17,7 @@ from loadeval.core.progress import Event
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text, phrase
 from loadeval.record.recorder import Recorder
-from loadeval.run.ending import CAPPED, FINISHED, Ended, Ending
+from loadeval.run.ending import CAPPED, FINISHED, Ended, RunEnding
 from loadeval.run.readings import Readings, ResourceSampler
 from loadeval.run.setup import RunSetup
 from loadeval.run.workers import Loss, WorkerLost
@@ -46,7 +46,7 @@ class Supervisor:
         self._setup, self._recorder, self._run = setup, recorder, recorder.run
         self._results, self._on_window, self._say = results, on_window, say
         self._readings = Readings(sampler, self.run_time, lambda: setup.workers.pids)
-        self._ending: Ending | None = None
+        self._ending: RunEnding | None = None
         self._is_writable = True
         self._fruitless_segments = 0
         self._wall_offset_s = clock.wall_s() - clock.elapsed_s()
@@ -56,7 +56,7 @@ class Supervisor:
         """Seconds since the run first started, gaps included."""
         return self._clock.elapsed_s() - self._zero_s
 
-    def stop(self, ending: Ending) -> None:
+    def stop(self, ending: RunEnding) -> None:
         """Ends the load once the turns in flight have finished. The first ending given holds."""
         self._ending = self._ending or ending
         self._setup.workers.stop()
@@ -64,7 +64,7 @@ class Supervisor:
     def kill_workers(self) -> None:
         self._setup.workers.kill()
 
-    async def hold(self, paused_because: Text | None = None) -> Ending:
+    async def hold(self, paused_because: Text | None = None) -> RunEnding:
         """Returns how the run ended. A resumed run must say why it had stopped."""
         loss = None
         self._zero_s = self._clock.elapsed_s()
@@ -94,11 +94,11 @@ class Supervisor:
             return FINISHED
         return self._ending
 
-    def _ending_of_segment(self) -> Ending | None:
+    def _ending_of_segment(self) -> RunEnding | None:
         """None when a worker dropped out, and new ones could make up for it."""
         workers = self._setup.workers
         if workers.problem:
-            return Ending(Ended.ERROR, workers.problem)
+            return RunEnding(Ended.ERROR, workers.problem)
         if workers.capped:
             return CAPPED
         if not workers.loss:
@@ -106,7 +106,7 @@ class Supervisor:
         # An eval tries each case once, and nobody knows which of them the lost worker had tried.
         is_eval = not self._run.manifest.planned_s
         if is_eval or self._fruitless_segments >= MAX_FRUITLESS_SEGMENTS:
-            return Ending(Ended.ERROR, workers.loss.cause)
+            return RunEnding(Ended.ERROR, workers.loss.cause)
         return None
 
     def _remaining_s(self) -> float:
@@ -128,7 +128,7 @@ class Supervisor:
                 log.warning("New workers did not start (try %d): %s", attempt, error)
                 cause = error.cause if isinstance(error, WorkerLost) else str(error)
             if self._ending or attempt == MAX_WORKER_STARTS:
-                self.stop(Ending(Ended.ERROR, cause))
+                self.stop(RunEnding(Ended.ERROR, cause))
                 return
             await asyncio.sleep(START_AGAIN_AFTER_S)
 
@@ -184,12 +184,12 @@ class Supervisor:
             return
         self._on_window(closed.window, events)
         if self._recorder.stop_reason:
-            self.stop(Ending(Ended.GATE, self._recorder.stop_reason))
+            self.stop(RunEnding(Ended.GATE, self._recorder.stop_reason))
 
     def _stop_unwritable(self, error: Exception) -> None:
         """Load that cannot be recorded proves nothing. This overrides any earlier ending."""
         self._is_writable = False
-        self._ending = Ending(Ended.ERROR, phrase("run.unwritable", error=str(error)))
+        self._ending = RunEnding(Ended.ERROR, phrase("run.unwritable", error=str(error)))
         self._setup.workers.stop()
 
     def _note_clock_step(self) -> None:
@@ -202,4 +202,4 @@ class Supervisor:
 
     def _on_breach(self, name: str) -> None:
         if any(rule.name == name and not rule.allow for rule in self._run.scenario.invariants):
-            self.stop(Ending(Ended.GATE, phrase("run.invariant", name=name)))
+            self.stop(RunEnding(Ended.GATE, phrase("run.invariant", name=name)))

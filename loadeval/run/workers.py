@@ -16,6 +16,7 @@ from loadeval.worker.protocol import (
     Alive,
     Breached,
     Closed,
+    Ending,
     Failed,
     Go,
     Logged,
@@ -170,11 +171,11 @@ class WorkerGroup:
     def _take_window(self, worker: _Worker, closed: Closed) -> None:
         worker.unmerged.append(closed)
         worker.reported_until_s, worker.ending = closed.window.end_s, closed.ending
-        if closed.ending == "cap":
+        if closed.ending == Ending.CAP:
             self.capped = True
-        elif closed.ending == "paused":
+        elif closed.ending == Ending.PAUSED:
             self._lose(worker, phrase("run.suspended"))
-        elif closed.ending == "stopped" and not self._stopping:
+        elif closed.ending == Ending.STOPPED and not self._stopping:
             self._lose(worker, phrase("run.worker_told_to_stop", worker=worker.link.name))
 
     def _note_gone(self, worker: _Worker) -> None:

@@ -88,6 +88,13 @@ def test_a_worker_that_fails_ends_the_run_and_is_not_replaced(tmp_path):
     assert simulation.resume().coverage["loaded_s"] == 10
 
 
+def test_an_exception_inside_a_real_worker_reaches_the_log(tmp_path):
+    bot = Bot(change_reply=lambda _, at_s: at_s > 3 and explode())
+    result = Simulation(tmp_path, bot, target=WITH_SECRET).soak("10s")
+    assert result.failure == "worker 1 met an unexpected error: RuntimeError: no luck with ***"
+    assert "in explode" in result.log and SECRET not in result.log
+
+
 def test_a_worker_that_fails_before_the_load_leaves_no_folder(tmp_path):
     simulation = Simulation(tmp_path)
     simulation.hosts.on_open = lambda links: links[0].report(protocol.Failed("Oops: why"))

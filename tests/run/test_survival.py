@@ -188,3 +188,15 @@ def test_an_exception_in_a_run_gives_a_report_one_line_and_status_2(tmp_path, bo
     assert "sitecustomize.py" in (result.folder / "loadeval.log").read_text()
     assert (result.status, result.summary["coverage"]["ended"]) == (2, "error")
     assert result.summary["turns"]["total"] > 0 and (result.folder / "report.html").exists()
+
+
+def test_an_exception_in_writing_the_summary_is_logged_and_resume_writes_it(tmp_path, bot):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import loadeval.report.outputs as outputs\noutputs.summarize = lambda *_: 1 / 0\n"
+    )
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    result = loadeval(tmp_path, "run", "--duration", "1s", env={"PYTHONPATH": path})
+    assert (result.status, result.output.split()[-1]) == (2, "out/loadeval.log")
+    assert "ZeroDivisionError" in (result.folder / "loadeval.log").read_text()
+    resumed = loadeval(tmp_path, "resume", "out")
+    assert (resumed.status, resumed.summary["coverage"]["loaded_s"]) == (0, 1)

@@ -14,7 +14,6 @@ ticks, 20 to the second. For a run of hours, pass `tick_s=1` and give the users 
 """
 
 import asyncio
-import gc
 import json
 import random
 import selectors
@@ -476,10 +475,8 @@ class Simulation:
         options = Options(self.out, resume, metrics_port=0, reports=self._reports)
         options.hosts, options.clock, options.sampler = self.hosts, self.clock, self.sampler
         with ExitStack() as undo:
-            # A run changes these for its whole process, which here is the tests' own.
+            # A run ignores SIGHUP for its whole process, which here is the tests' own.
             undo.callback(signal.signal, signal.SIGHUP, signal.getsignal(signal.SIGHUP))
-            undo.callback(gc.set_threshold, *gc.get_threshold())
-            undo.callback(gc.unfreeze)
             undo.callback(random.setstate, random.getstate())
             random.seed(self.clock.elapsed_s())  # Think times are then the same in every test run.
             undo.enter_context(patch("loadeval.worker.window_loop.TICK_S", self.tick_s))
