@@ -93,7 +93,7 @@ def capacity(
     from loadeval.analysis.verdict import EXIT_STATUS
     from loadeval.record.files import write_file
     from loadeval.report.terminal.live import show
-    from loadeval.studies.capacity.run import Capacity
+    from loadeval.studies.capacity.run import Capacity, Limit
     from loadeval.studies.capacity.show import capacity_page, describe_step, show_capacity
 
     def tell(text: str) -> None:
@@ -117,4 +117,6 @@ def capacity(
         write_file(page, capacity_page(result, search.scenario.gates))
         if not as_json:
             show(f"  Page: {page}")
+    if result.limit is Limit.ERROR:
+        raise InputError(result.reason)
     raise typer.Exit(EXIT_STATUS[result.verdict])

@@ -19,20 +19,20 @@ class DataFile(Struct):
 
 
 class Manifest(Struct, kw_only=True):
-    """What was run, and on what. Written once; holds no secret."""
+    """What was run, and on what. It is written once, and holds no secret."""
 
     id: str
     command: Command
-    started: str  # ISO 8601, in UTC
-    planned_s: float  # 0 for `eval`, which ends with its data
+    started: str  # This is ISO 8601, in UTC.
+    planned_s: float  # It is 0 for `eval`, which ends with its data.
     window_s: float
     demo: bool
-    scenario: dict[str, Any]  # as run, overrides applied
+    scenario: dict[str, Any]  # This is the scenario as it was run, with its overrides applied.
     scenario_path: str
     overrides: dict[str, Any]
     data: list[DataFile]
     slots: list[str]
-    watched: dict[str, Text]  # by name: how it was found
-    trial: dict[str, float]  # turns, median_ms, and cold_start_s for an engine
+    watched: dict[str, Text]  # For each name, this says how it was found.
+    trial: dict[str, float]  # It has turns and median_ms, and cold_start_s for an engine.
     hardware: dict[str, str | int | list[str] | None]
     versions: dict[str, str]

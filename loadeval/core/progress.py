@@ -1,5 +1,7 @@
 """How far a run has got, and what has happened in it."""
 
+from enum import StrEnum
+
 from msgspec import Struct
 
 from loadeval.messages.phrase import Text
@@ -32,13 +34,24 @@ class WorstPeriod(Struct):
     end_s: float
 
 
+class Ended(StrEnum):
+    """How a run ended."""
+
+    NOT_YET = ""  # It is live, or it was killed.
+    FINISHED = "finished"
+    INTERRUPTED = "interrupted"
+    GATE = "gate"  # A gate or an invariant that stops the run has failed.
+    CAP = "cap"
+    ERROR = "error"  # The tester could not carry on, which says nothing about the target.
+
+
 class Progress(Struct):
     """How far the run has got. Saved with each window, so the two always agree."""
 
-    ended: str = ""  # "" while live or killed; else finished, interrupted, gate, cap or error
-    note: Text = ""  # why it ended
+    ended: Ended = Ended.NOT_YET
+    note: Text = ""  # This says why it ended.
     gaps: list[Gap] = []
-    next_number: int = 0  # no conversation has had this number or a later one
+    next_number: int = 0  # No conversation has had this number or a later one.
     workers: int = 1
     worst: dict[str, WorstPeriod] = {}  # These are by the gate's text.
 

@@ -11,15 +11,15 @@ class TranscriptTurn(Struct, omit_defaults=True):
     """One turn of a transcript."""
 
     said: str
-    heard: dict[str, Any] = {}  # the mapped fields
+    heard: dict[str, Any] = {}  # These are the mapped fields.
     latency_ms: float | None = None
     error: str = ""
-    request: str = ""  # only in the trial
+    request: str = ""  # It is kept only in the trial.
     raw: str = ""
 
 
 class Transcript(Struct, omit_defaults=True):
-    kind: str  # why it was kept: failed, slow, ordinary, breach or trial
+    kind: str  # This says why it was kept: failed, slow, ordinary, breach or trial.
     workload: str = field(name="stream")
     number: int
     session: str

@@ -8,7 +8,7 @@ from loadeval.analysis.events.detector import Detector, DetectorState
 from loadeval.analysis.figures import figures_of
 from loadeval.analysis.period_gates import PeriodGates
 from loadeval.analysis.run import Run
-from loadeval.core.progress import Event, Gap, Progress
+from loadeval.core.progress import Ended, Event, Gap, Progress
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text, phrase
@@ -64,7 +64,7 @@ class Recorder:
         else:
             gaps.append(Gap(round(start_s, 3), round(end_s, 3), cause))
 
-    def mark(self, ended: str, note: Text = "") -> None:
+    def mark(self, ended: Ended, note: Text = "") -> None:
         progress = self.run.progress
         progress.ended, progress.note = ended, note
         for sliding in self._sliding if ended else ():

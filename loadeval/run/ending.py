@@ -1,23 +1,12 @@
 """How a run ends."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 from loadeval.core.errors import InputError
 from loadeval.core.log import log_file, log_unexpected
-from loadeval.core.progress import Progress
+from loadeval.core.progress import Ended, Progress
 from loadeval.messages.phrase import Text, phrase
 from loadeval.run.workers import WorkerFailed
-
-
-class Ended(StrEnum):
-    """The values of `Progress.ended`."""
-
-    FINISHED = "finished"
-    INTERRUPTED = "interrupted"
-    GATE = "gate"  # A gate or an invariant that stops the run has failed.
-    CAP = "cap"
-    ERROR = "error"  # The tester could not carry on, which says nothing about the target.
 
 
 @dataclass(frozen=True)

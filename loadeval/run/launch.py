@@ -17,13 +17,14 @@ from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.log import LoggedError, carrying_on, log, log_file
 from loadeval.core.manifest import Manifest
+from loadeval.core.progress import Ended
 from loadeval.messages.formatting import Language
 from loadeval.monitor.sampler import Sampler
 from loadeval.record.recorder import Recorder
 from loadeval.record.store import Writer, check_unused
 from loadeval.report.outputs import write_outputs
 from loadeval.report.terminal.live import Screen
-from loadeval.run.ending import Ended, RunEnding, cause_of_pause, ending_for
+from loadeval.run.ending import RunEnding, cause_of_pause, ending_for
 from loadeval.run.folder import new_folder, reserved_space
 from loadeval.run.link import Hosts
 from loadeval.run.live import LiveOutputs, live_outputs
@@ -34,8 +35,6 @@ from loadeval.run.signals import StopSignals, signals_deferred
 from loadeval.run.supervisor import Supervisor
 from loadeval.run.trial import check_rate_after, complete_manifest, pass_trial
 from loadeval.worker.protocol import Tried
-
-__all__ = ["Options", "RunFailed", "launch", "new_folder"]
 
 
 @dataclass
@@ -128,7 +127,9 @@ class _Launch:
             raise InputError("interrupted before the load began") from None
 
     def _open_sampler(self, setup: RunSetup) -> ResourceSampler:
-        sampler = self._options.sampler or Sampler(self._plan.scenario, target_pid=setup.bot_pid)
+        sampler = self._options.sampler or Sampler(
+            self._plan.scenario, target_pid=setup.bot_pid, clock=self._options.clock
+        )
         self._cleanup.callback(sampler.close)
         return sampler
 
@@ -183,7 +184,7 @@ class _Launch:
         log.log(level, "Ended as '%s' after %.1fs of load%s", ending.how, loaded_s, note)
         # A record with no ending reads as a run that was killed, and can be resumed as one.
         with carrying_on("record how the run ended", sqlite3.Error):
-            recorder.mark(ending.how.value, ending.note)
+            recorder.mark(ending.how, ending.note)
 
 
 def _log_start(run: Run, workers: int, is_resumed: bool) -> None:

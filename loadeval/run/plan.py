@@ -13,6 +13,7 @@ from loadeval.analysis.gate_paths import check_gates
 from loadeval.core.case import Case
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import InputError, suggest
+from loadeval.core.log import log_file
 from loadeval.core.manifest import Command, DataFile, Manifest
 from loadeval.core.template import as_text
 from loadeval.datasets.cases import load_cases
@@ -60,6 +61,7 @@ def make_plan(
 ) -> Plan:
     """A soak with no `planned_s` lasts as long as the standard says."""
     scenario, unexpanded = read_scenario_file(path, overrides, sends)
+    log_file.mask(secrets_of(scenario))  # Reading the data may fail, and be logged.
     planned_s = scenario.standard_s if planned_s is None else planned_s
     job, data, notes = _make_job(scenario)
     manifest = Manifest(

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from loadeval.core.errors import InputError
 from loadeval.core.manifest import Manifest
-from loadeval.core.progress import Progress
+from loadeval.core.progress import Ended, Progress
 from loadeval.record.store import Record, Writer
 from loadeval.run.plan import Plan, make_plan
 from loadeval.scenario.root import from_plain, to_plain
 from loadeval.scenario.secrets import masked, secrets_of
 
-_FINAL_ENDINGS = ("finished", "gate", "cap")
+_FINAL_ENDINGS = (Ended.FINISHED, Ended.GATE, Ended.CAP)
 # Windows' lengths are summed in floating point, so a finished run may seem to lack this much.
 _ROUNDING_S = 0.01
 # A restarted target has a new pid to watch, and a moved scenario has a new folder and name.
@@ -23,14 +23,14 @@ def plan_to_resume(folder: Path, path: Path | None) -> Plan | None:
     with Record(folder) as record:
         manifest, progress = record.manifest, record.state("progress", Progress)
         remaining_s = manifest.planned_s - record.total().loaded_s
-    if manifest.command == "eval" and progress.ended != "finished":
+    if manifest.command == "eval" and progress.ended is not Ended.FINISHED:
         raise InputError(f"{folder}: an eval cannot be resumed; run it again")
     if progress.ended in _FINAL_ENDINGS:
         return None
     if remaining_s < _ROUNDING_S:
         # The tester was killed after its last window, before it could record that it had finished.
         with closing(Writer(folder)) as writer:
-            progress.ended, progress.note = "finished", ""
+            progress.ended, progress.note = Ended.FINISHED, ""
             writer.write({"progress": progress})
         return None
     path = path or Path(manifest.scenario_path)

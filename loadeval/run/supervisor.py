@@ -13,11 +13,11 @@ from typing import BinaryIO
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.log import log
-from loadeval.core.progress import Event
+from loadeval.core.progress import Ended, Event
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text, phrase
 from loadeval.record.recorder import Recorder
-from loadeval.run.ending import CAPPED, FINISHED, Ended, RunEnding
+from loadeval.run.ending import CAPPED, FINISHED, RunEnding
 from loadeval.run.readings import Readings, ResourceSampler
 from loadeval.run.setup import RunSetup
 from loadeval.run.workers import Loss, WorkerLost
@@ -136,7 +136,7 @@ class Supervisor:
         workers, loaded_before_s = self._setup.workers, self._run.total.loaded_s
         self._run.progress.workers = workers.size
         try:
-            self._recorder.mark("")  # A live run has no ending.
+            self._recorder.mark(Ended.NOT_YET)
         except _WRITE_ERRORS as error:
             self._stop_unwritable(error)
         load = workers.load(self._order_to_go(start_s), self.run_time, self._on_breach)

@@ -17,7 +17,8 @@ from loadeval.core.errors import InputError
 from loadeval.core.manifest import FORMAT
 from loadeval.messages.formatting import format_duration
 from loadeval.report.terminal.live import Screen
-from loadeval.run.launch import Options, launch, new_folder
+from loadeval.run.folder import new_folder
+from loadeval.run.launch import Options, RunFailed, launch
 from loadeval.run.plan import Plan, make_plan
 from loadeval.studies.capacity.search import Search, Step, StepStatus, step_of
 from loadeval.worker.file_limit import raise_file_limit
@@ -44,6 +45,7 @@ class Limit(StrEnum):
     UNDECIDED = "undecided"
     CAP = "cap"
     NO_START = "no_start"
+    ERROR = "error"
     INTERRUPTED = "interrupted"
 
 
@@ -144,6 +146,8 @@ class Capacity:
                 finally:
                     if signalled.is_set():
                         raise KeyboardInterrupt
+            except RunFailed as error:
+                raise _Stop(Limit.ERROR, f"The tester could not carry on: {error}") from None
             except InputError as error:
                 if self._runs == 1:
                     raise
