@@ -65,6 +65,13 @@ class Throughput(Struct):
     text_bytes: Count
 
 
+class Answers(Struct):
+    """The conversations of all workloads together."""
+
+    judged: Count
+    right_share: Share
+
+
 class InvariantFigures(Struct):
     breaches: Count
     rate: Share
@@ -89,9 +96,10 @@ class Figures(Struct, kw_only=True):
     chunk_gap: Annotated[Times, Meaning.TIMED]
     tokens: Annotated[Tokens, Meaning.TIMED]
     throughput: Annotated[Throughput, Meaning.TIMED]
-    dialogues: DialogueFigures | None
-    suites: dict[str, SuiteFigures]
-    invariants: dict[str, InvariantFigures]
+    answers: Annotated[Answers, Meaning.OF_ANSWERS]
+    dialogues: Annotated[DialogueFigures | None, Meaning.OF_ANSWERS]
+    suites: Annotated[dict[str, SuiteFigures], Meaning.OF_ANSWERS]
+    invariants: Annotated[dict[str, InvariantFigures], Meaning.OF_ANSWERS]
     untimed_requests: Annotated[dict[str, UntimedRequests], Meaning.OPEN_KEYS]
     generator: TesterFigures
 
@@ -106,9 +114,14 @@ class Figures(Struct, kw_only=True):
         return ended | {name: suite.cases for name, suite in self.suites.items()}
 
 
-def figures_of(window: Window, scenario: Scenario, manifest: Manifest) -> Figures:
+def figures_of(
+    window: Window, scenario: Scenario, manifest: Manifest, whole: Window | None = None
+) -> Figures:
+    """If the window is only a part of the run, `whole` is the run's total."""
+    whole = whole or window
     turns, latency = turn_figures(window), _latency(window, scenario)
     sizes = {file.workload: file.rows for file in manifest.data}
+    # Only format 1 counted stalls window by window. The summary adds those that it finds.
     stalled = ratio(max(window.total("stalled_s"), 0), window.loaded_s)
     return Figures(
         coverage=Coverage(
@@ -121,8 +134,9 @@ def figures_of(window: Window, scenario: Scenario, manifest: Manifest) -> Figure
         chunk_gap=times_of(window.histogram("chunk_gap")),
         tokens=_tokens(window),
         throughput=_throughput(window),
+        answers=answer_figures(window, scenario, whole),
         dialogues=(
-            dialogue_figures(window, scenario.dialogues, manifest.slots)
+            dialogue_figures(window, scenario.dialogues, manifest.slots, whole)
             if scenario.dialogues
             else None
         ),
@@ -140,10 +154,19 @@ def figures_of(window: Window, scenario: Scenario, manifest: Manifest) -> Figure
     )
 
 
-def right_and_judged(window: Window, scenario: Scenario) -> dict[str, tuple[float, float]]:
-    """The two sides of each of `Figures.right_shares`, without the cost of the other figures."""
-    counts = {DIALOGUES: successes(window)} if scenario.dialogues else {}
-    return counts | {suite.name: right_cases(window, suite) for suite in scenario.suites}
+def right_and_judged(
+    window: Window, scenario: Scenario, workload: str, whole: Window
+) -> tuple[float, float]:
+    """The two sides of one of `Figures.right_shares`, without the cost of the other figures."""
+    if workload == DIALOGUES:
+        return successes(window, whole)
+    return right_cases(window, next(suite for suite in scenario.suites if suite.name == workload))
+
+
+def answer_figures(window: Window, scenario: Scenario, whole: Window) -> Answers:
+    counts = [right_and_judged(window, scenario, name, whole) for name in scenario.weights]
+    right, judged = (sum(side) for side in zip(*counts, strict=True))
+    return Answers(int(judged), ratio(right, judged))
 
 
 def turn_figures(window: Window) -> Turns:

@@ -1,108 +1,129 @@
-"""Why a run did not pass, and what it did not judge."""
+"""Findings about the run as a whole: its coverage, the tester, and what could not be judged."""
 
 from collections.abc import Iterator, Mapping
 
 from loadeval.analysis.figures import Figures
-from loadeval.analysis.gates import GateResult, gate_findings, gates_latency
+from loadeval.analysis.gates import gates_latency
 from loadeval.analysis.run import Run
-from loadeval.analysis.stability import Stability, resource_findings
 from loadeval.analysis.tester import TesterLimit
-from loadeval.analysis.verdict import Finding, Status, finding
+from loadeval.analysis.verdict import Finding, Part, Status, finding
+from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import TESTER_LIMIT
-from loadeval.messages.phrase import phrase
+from loadeval.core.progress import Ended
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.workloads.dialogue.figures import never_said_done
 from loadeval.workloads.suite.figures import SuiteScores
 
 MAX_GAP_SHARE = 0.01
+# Where more conversations than this were lost to the scenario's own hooks, the rest may not speak
+# for them.
+MAX_LOST_SHARE = 0.1
 # The advice on users leaves this much room, since arrivals queue before all users are busy.
 _SPARE_USERS = 1.2
 
 
-def find_all(
-    run: Run, figures: Figures, stability: Stability, gates: list[GateResult]
-) -> list[Finding]:
-    found = [
-        *gate_findings(gates),
-        *_breaches(figures),
-        *_events(run),
-        *_coverage(run, figures),
-        *_tester(run, figures),
-        *resource_findings(run, stability),
-        *_unjudged(run, figures),
-    ]
-    return sorted(found, key=lambda one: one.status.rank)
+def load_not_proved(run: Run, figures: Figures) -> Iterator[Finding]:
+    """Why the run was not the one that was planned. With any of these, no part can pass."""
+    for text in (*_coverage(run, figures), *_tester_limit(run, figures)):
+        yield finding(Part.UP, Status.INCONCLUSIVE, text)
 
 
-def _breaches(figures: Figures) -> Iterator[Finding]:
-    for name, rule in figures.invariants.items():
-        if rule.broken:
-            counts = {"count": rule.breaches, "turns": figures.turns.total}
-            yield finding(Status.FAIL, phrase("finding.breach", name=name, **counts))
-
-
-def _events(run: Run) -> Iterator[Finding]:
-    for kind, count in run.findings.unexcused.items():
-        if run.manifest.command != "soak" and kind not in ("crash", "hang"):
-            continue
-        first = next((e for e in run.findings.events if e.kind == kind and not e.excused), None)
-        if first:
-            span = {"start": first.start_s, "end": first.end_s}
-            text = phrase("finding.event", kind=kind, evidence=first.evidence, count=count, **span)
-        else:
-            text = phrase("finding.event_unlisted", kind=kind, count=count)
-        yield finding(Status.FAIL, text)
-
-
-def _coverage(run: Run, figures: Figures) -> Iterator[Finding]:
-    progress, planned_s = run.progress, run.manifest.planned_s
-    share = phrase("finding_part.of_eval", loaded=run.total.loaded_s)
-    if planned_s:
-        share = phrase("finding_part.of_planned", loaded=run.total.loaded_s, planned=planned_s)
+def other_findings(run: Run, figures: Figures) -> Iterator[Finding]:
     if run.live:
-        yield finding(Status.INCONCLUSIVE, phrase("finding.live", share=share))
-    elif progress.ended != "finished":
+        yield finding(Part.UP, Status.INCONCLUSIVE, phrase("finding.live", share=_share_done(run)))
+    if count := figures.turns.errors.get(TESTER_LIMIT):
+        yield finding(Part.UP, Status.INCONCLUSIVE, phrase("finding.limit_files", count=count))
+    yield from _of_latency(run, figures)
+    yield from _breaches(run, figures)
+    yield from _unjudged(run, figures)
+    yield from suite_findings(figures.suites)
+
+
+def _share_done(run: Run) -> Phrase:
+    loaded_s, planned_s = run.total.loaded_s, run.manifest.planned_s
+    if not planned_s:
+        return phrase("finding_part.of_eval", loaded=loaded_s)
+    return phrase("finding_part.of_planned", loaded=loaded_s, planned=planned_s)
+
+
+def _coverage(run: Run, figures: Figures) -> Iterator[Phrase]:
+    progress, planned_s = run.progress, run.manifest.planned_s
+    if not run.live and progress.ended is not Ended.FINISHED:
         cause = progress.note or phrase("finding_part.ended", ended=progress.ended or "killed")
-        yield finding(Status.INCONCLUSIVE, phrase("finding.cut_short", share=share, cause=cause))
+        resumable = planned_s and progress.ended not in (Ended.GATE, Ended.CAP)
+        advice = phrase("advice.resume") if resumable else phrase("advice.run_again")
+        date = run.calendar(run.total.end_s)
+        yield phrase(
+            "finding.cut_short", share=_share_done(run), cause=cause, when=date, advice=advice
+        )
     if 0 < planned_s < run.timeline.ramp_s:
-        yield finding(Status.INCONCLUSIVE, phrase("finding.ramp", ramp=run.timeline.ramp_s))
+        yield phrase("finding.ramp", ramp=run.timeline.ramp_s)
     if not figures.turns.total:
-        yield finding(Status.INCONCLUSIVE, phrase("finding.no_turns"))
+        yield phrase("finding.no_turns")
     if progress.gaps_s > MAX_GAP_SHARE * planned_s:
-        yield finding(Status.INCONCLUSIVE, phrase("finding.gaps", gaps=progress.gaps_s))
+        longest = max(progress.gaps, key=lambda gap: gap.end_s - gap.start_s)
+        when = run.moment(longest.start_s)
+        yield phrase("finding.gaps", gaps=progress.gaps_s, when=when, cause=longest.cause)
 
 
-def _tester(run: Run, figures: Figures) -> Iterator[Finding]:
+def _tester_limit(run: Run, figures: Figures) -> Iterator[Phrase]:
     tester = figures.generator
     # An eval states no load, so only its gates on time suffer.
     if tester.limit is TesterLimit.CPU and run.manifest.command != "eval":
-        yield finding(Status.INCONCLUSIVE, phrase("finding.limit_cpu", cpu=tester.cpu_ratio or 0))
+        yield phrase("finding.limit_cpu", cpu=tester.cpu_ratio or 0)
     elif tester.limit is TesterLimit.USERS:
         needed = round(_SPARE_USERS * (tester.users_needed or 0)) + 1
-        text = phrase("finding.limit_users", needed=needed, users=run.scenario.load.users)
-        yield finding(Status.INCONCLUSIVE, text)
-    elif tester.limit is TesterLimit.LAG:
-        text = phrase("finding.limit_lag", lag=round(tester.lag_p99_ms or 0))
-        yield finding(Status.NOT_JUDGED, text)
-    if count := figures.turns.errors.get(TESTER_LIMIT):
-        yield finding(Status.INCONCLUSIVE, phrase("finding.limit_files", count=count))
+        yield phrase("finding.limit_users", needed=needed, users=run.scenario.load.users)
+
+
+def _of_latency(run: Run, figures: Figures) -> Iterator[Finding]:
+    if figures.generator.limit is TesterLimit.LAG:
+        text = phrase("finding.limit_lag", lag=round(figures.generator.lag_p99_ms or 0))
+        yield finding(Part.FAST, Status.NOT_JUDGED, text)
+    if run.is_soak and figures.turns.total and not figures.turns.ok:
+        yield finding(Part.FAST, Status.INCONCLUSIVE, phrase("finding.none_answered"))
+    if not gates_latency(run.scenario):
+        text = phrase("finding.only_ageing") if run.is_soak else phrase("finding.no_latency_gate")
+        yield finding(Part.FAST, Status.NOT_JUDGED, text)
+
+
+def _breaches(run: Run, figures: Figures) -> Iterator[Finding]:
+    first_s = min((t.at_s for t in run.transcripts if t.kind == "breach"), default=None)
+    when = (
+        run.whole_span()
+        if first_s is None
+        else phrase("finding_part.first", when=run.moment(first_s))
+    )
+    for name, rule in figures.invariants.items():
+        if rule.broken:
+            counts = {"count": rule.breaches, "turns": figures.turns.total}
+            yield finding(
+                Part.RIGHT, Status.FAIL, phrase("finding.breach", name=name, when=when, **counts)
+            )
 
 
 def _unjudged(run: Run, figures: Figures) -> Iterator[Finding]:
     scenario, dialogues = run.scenario, figures.dialogues
     for workload, ended in figures.ended().items():
         planned = scenario.weights[workload] or run.manifest.command == "eval"
-        if planned and figures.turns.total and not ended:
-            yield finding(Status.INCONCLUSIVE, phrase("finding.none_ended", stream=workload))
-    if dialogues and dialogues.ended and dialogues.success_rate is None and scenario.shows_slots:
-        yield finding(Status.INCONCLUSIVE, phrase("finding.no_slots"))
-    if dialogues and dialogues.unobserved_statements and dialogues.system_accuracy is not None:
+        if planned and figures.turns.total and not ended and workload not in scenario.unjudged:
+            yield finding(
+                Part.RIGHT, Status.INCONCLUSIVE, phrase("finding.none_ended", stream=workload)
+            )
+    if lost := run.total.total("hook_errors"):
+        doubt = lost > MAX_LOST_SHARE * (lost + (dialogues.ended if dialogues else 0))
+        status = Status.INCONCLUSIVE if doubt else Status.NOTE
+        yield finding(Part.UP, status, phrase("finding.hook_errors", count=lost))
+    if not dialogues or DIALOGUES in scenario.unjudged:
+        return
+    if dialogues.ended and dialogues.success_rate is None:
+        text = phrase("finding.no_slots") if scenario.shows_slots else phrase("finding.none_judged")
+        yield finding(Part.RIGHT, Status.INCONCLUSIVE, text)
+    if dialogues.unobserved_statements and dialogues.system_accuracy is not None:
         text = phrase("finding.unobserved", count=dialogues.unobserved_statements)
-        yield finding(Status.NOT_JUDGED, text)
+        yield finding(Part.RIGHT, Status.NOT_JUDGED, text)
     if never_said_done(run.total):
-        yield finding(Status.INCONCLUSIVE, phrase("finding.never_done"))
-    yield from suite_findings(figures.suites)
-    if not gates_latency(scenario):
-        yield finding(Status.NOT_JUDGED, phrase("finding.no_latency_gate"))
+        yield finding(Part.RIGHT, Status.INCONCLUSIVE, phrase("finding.never_done"))
 
 
 def suite_findings(suites: Mapping[str, SuiteScores]) -> Iterator[Finding]:
@@ -110,7 +131,8 @@ def suite_findings(suites: Mapping[str, SuiteScores]) -> Iterator[Finding]:
         for part, count in suite.unjudged.items():
             if count:
                 text = phrase("finding.labels_unmapped", suite=name, part=part)
-                yield finding(Status.NOT_JUDGED, text)
-        if suite.judge_errors:
-            text = phrase("finding.judge_errors", suite=name, count=suite.judge_errors)
-            yield finding(Status.NOT_JUDGED, text)
+                yield finding(Part.RIGHT, Status.NOT_JUDGED, text)
+        if lost := suite.judge_errors:
+            doubt = lost > MAX_LOST_SHARE * (lost + suite.cases)
+            text = phrase("finding.judge_errors", suite=name, count=lost)
+            yield finding(Part.RIGHT, Status.INCONCLUSIVE if doubt else Status.NOTE, text)

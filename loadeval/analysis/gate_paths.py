@@ -5,13 +5,14 @@ from loadeval.analysis.paths import check_path
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import measure
 from loadeval.core.manifest import Manifest
+from loadeval.core.progress import Ended
 from loadeval.core.window import Window
 from loadeval.scenario.root import Scenario
 
 
 def check_gates(scenario: Scenario, manifest: Manifest) -> None:
     if scenario.gates:
-        whole = measure(Run(manifest, scenario))
+        whole = measure(Run.of_windows(manifest, scenario, [], Ended.NOT_YET))[0]
         period = figures_of(Window(), scenario, manifest)
         for gate in scenario.gates:
             check_path(gate, period if gate.period_s else whole)

@@ -8,23 +8,34 @@ from msgspec import Struct
 
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.paths import Path, meanings_at, value_at
-from loadeval.analysis.verdict import Finding, Status, finding
+from loadeval.analysis.run import Run
+from loadeval.analysis.verdict import Finding, Part, Status, finding
+from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import OVERDUE, TESTER_LIMIT
 from loadeval.core.figures import Meaning
 from loadeval.core.progress import Period, WorstPeriod
-from loadeval.messages.phrase import phrase
+from loadeval.messages.phrase import Phrase, Value, phrase
 from loadeval.scenario.gate import Gate
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.workloads.suite.figures import REQUIRED
 
-MAX_ERROR_RATE = 0.01
-MAX_STALLED_SHARE = 0.01
-# The default gates on correctness only catch a broken system. They are nobody's requirement.
-LEAST_RIGHT_SHARE = 0.5
+STALLED_SHARE = ("coverage", "stalled_share")
 # Timers are this late on any host, so a smaller lag excuses no miss.
 _USUAL_LAG_MS = 5.0
 _ROUNDING = 1e-12
+# A suite's latency is among its figures, so being timed comes first.
+_PARTS = (
+    (Meaning.TIMED, Part.FAST),
+    (Meaning.OF_ANSWERS, Part.RIGHT),
+    (Meaning.OF_RESOURCES, Part.STEADY),
+)
+_ADVICE = {
+    Part.UP: phrase("advice.errors"),
+    Part.FAST: phrase("advice.slow"),
+    Part.RIGHT: phrase("advice.less_right"),
+    Part.STEADY: phrase("advice.leak"),
+}
 
 
 class Doubt(StrEnum):
@@ -33,6 +44,8 @@ class Doubt(StrEnum):
     NO_DATA = "no_data"
     CUT_OFF = "cut_off"
     TESTER = "tester"
+    # It is a default gate, and the figure is neither plainly broken nor plainly good.
+    NO_REQUIREMENT = "no_requirement"
 
 
 class GateResult(Struct, kw_only=True):
@@ -40,26 +53,42 @@ class GateResult(Struct, kw_only=True):
 
     gate: str
     path: Path
+    part: Part
     default: bool
     status: Status
     doubt: Doubt | None
     value: float | None
+    # Where the gate leaves periods out and that moves the figure, this is the one with them in.
+    whole_run_value: float | None = None
     limit: float
     margin: float | None
     period: Period | None  # This is the worst one, for a gate that is held over every period.
 
 
-def default_gates(scenario: Scenario) -> list[Gate]:
-    texts = [
-        f"turns.error_rate <= {MAX_ERROR_RATE}",
-        f"coverage.stalled_share <= {MAX_STALLED_SHARE}",
-    ]
-    if scenario.dialogues:
-        texts.append(f"dialogues.success_rate >= {LEAST_RIGHT_SHARE}")
+def own_limit(scenario: Scenario, path: Path) -> float | None:
+    """The tightest upper limit that the scenario's gates put on a figure over the whole run."""
+    gates = (gate for gate in scenario.gates if gate.path == path and not gate.period_s)
+    return min((gate.limit for gate in gates if gate.sign in ("<", "<=", "==")), default=None)
+
+
+def default_gates(scenario: Scenario, pooled: bool = False) -> list[Gate]:
+    """With `pooled`, the answers of all workloads are held to one gate together."""
+    paths = (
+        []
+        if DIALOGUES in scenario.unjudged or not scenario.dialogues
+        else ["dialogues.success_rate"]
+    )
     for suite in scenario.suites:
-        name = _quoted(suite.name)
-        texts += [f"suites.{name}.{figure} >= {LEAST_RIGHT_SHARE}" for figure in _held_to(suite)]
-    own = {gate.path for gate in scenario.gates}
+        if suite.name not in scenario.unjudged:
+            paths += [f"suites.{_quoted(suite.name)}.{figure}" for figure in _held_to(suite)]
+    limits = scenario.stability
+    texts = [f"turns.error_rate <= {limits.error_rate:g}"]
+    texts += [
+        f"{path} >= {limits.wrong_under:g}"
+        for path in (["answers.right_share"] if pooled and paths else paths)
+    ]
+    # A gate over each period is often a loose kill switch, and says nothing of the whole run.
+    own = {gate.path for gate in scenario.gates if not gate.period_s}
     return [gate for gate in map(Gate, texts) if gate.path not in own]
 
 
@@ -79,16 +108,33 @@ def _held_to(suite: Suite) -> tuple[str, ...]:
 
 
 def judge_gates(
-    scenario: Scenario, results: Struct, worst: Mapping[str, WorstPeriod]
+    scenario: Scenario, results: Struct, worst: Mapping[str, WorstPeriod], pooled: bool = False
 ) -> list[GateResult]:
     """`results` is the figures of a run, or the scores of saved results."""
-    own = [_judge(gate, results, worst.get(gate.text), default=False) for gate in scenario.gates]
-    return own + [_judge(gate, results, None, default=True) for gate in default_gates(scenario)]
+    judged = [_judge(gate, results, worst.get(gate.text), default=False) for gate in scenario.gates]
+    stated = {_requirement_of(gate) for gate in scenario.gates}
+    for gate in default_gates(scenario, pooled):
+        result = _judge(gate, results, None, default=True)
+        unstated = result.part is Part.RIGHT and not stated & {gate.path[:-1], ("answers",)}
+        middling = (result.value or 0) <= scenario.stability.right_above
+        if unstated and middling and result.status is Status.PASS:
+            result.status, result.doubt = Status.INCONCLUSIVE, Doubt.NO_REQUIREMENT
+        judged.append(result)
+    return judged
 
 
-def gate_findings(gates: Iterable[GateResult]) -> Iterator[Finding]:
+def _requirement_of(gate: Gate) -> Path | None:
+    """The path of the workload of which this gate says how right it must be, if it does."""
+    meanings = meanings_at(Figures, gate.path)
+    on_a_share = {Meaning.OF_ANSWERS, Meaning.SHARE} <= meanings
+    states = on_a_share and Meaning.USER_SIDE_ONLY not in meanings and not gate.period_s
+    return gate.path[:-1] if states else None
+
+
+def gate_findings(gates: Iterable[GateResult], run: Run | None = None) -> Iterator[Finding]:
+    """Saved results are scored with no `run`, and so with no times."""
     for result in gates:
-        gate, value, period = result.gate, result.value or 0, result.period
+        gate, value = result.gate, result.value or 0
         if result.status is Status.PASS:
             continue
         if result.status is Status.NOT_JUDGED:
@@ -99,12 +145,27 @@ def gate_findings(gates: Iterable[GateResult]) -> Iterator[Finding]:
             text = phrase("finding.gate_cut_off", gate=gate)
         elif result.doubt is Doubt.TESTER:
             text = phrase("finding.gate_tester", gate=gate)
-        elif period:
-            span = {"start": period.start_s, "end": period.end_s}
-            text = phrase("finding.period_failed", gate=gate, value=value, **span)
+        elif result.doubt is Doubt.NO_REQUIREMENT:
+            text = phrase("finding.no_requirement", path=gate.rsplit(maxsplit=2)[0], value=value)
         else:
-            text = phrase("finding.gate_failed", gate=gate, value=value)
-        yield finding(result.status, text)
+            text = _failure(result, run)
+        yield finding(result.part, result.status, text)
+
+
+def _failure(result: GateResult, run: Run | None) -> Phrase:
+    about: dict[str, Value] = {"gate": result.gate, "value": result.value or 0}
+    about["advice"] = _ADVICE[result.part]
+    if not run:
+        return phrase("finding.gate_failed", when=phrase("finding_part.in_results"), **about)
+    if period := result.period:
+        length = period.end_s - period.start_s
+        return phrase(
+            "finding.period_failed", when=run.moment(period.start_s), length=length, **about
+        )
+    when = run.whole_span()
+    if result.whole_run_value is not None:
+        when = phrase("finding_part.less_excused", span=when, value=result.whole_run_value)
+    return phrase("finding.gate_failed", when=when, **about)
 
 
 def gates_latency(scenario: Scenario) -> bool:
@@ -122,6 +183,7 @@ def _judge(gate: Gate, results: Struct, worst: WorstPeriod | None, default: bool
     return GateResult(
         gate=gate.text,
         path=gate.path,
+        part=_part_of(meanings_at(type(results), gate.path) | meanings_at(Figures, gate.path)),
         default=default,
         status=status,
         doubt=doubt,
@@ -130,6 +192,13 @@ def _judge(gate: Gate, results: Struct, worst: WorstPeriod | None, default: bool
         margin=None if value is None else gate.margin(value),
         period=Period(worst.start_s, worst.end_s) if worst else None,
     )
+
+
+def _part_of(meanings: set[Meaning]) -> Part:
+    for meaning, part in _PARTS:
+        if meaning in meanings:
+            return part
+    return Part.UP
 
 
 def _doubt(gate: Gate, value: float, figures: Figures) -> Doubt | None:

@@ -30,6 +30,7 @@ class PeriodGates:
         """The gates that the period ending with this window breaks."""
         self._blocks[-1].extend(window)
         self._blocks[-1].details.clear()
+        self._blocks[-1].items.clear()
         if self._blocks[-1].loaded_s < self._period_s / STEPS - 1e-6:
             return []
         broken = self.judge()

@@ -1,16 +1,20 @@
 """A run, read from its record: all that the summary and the reports are made from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
+from typing import Self
 
-from loadeval.analysis.events.detector import DetectorState
+from loadeval.analysis.history import History, WindowList, total_of
+from loadeval.analysis.leaks.resources import warm_up_of
 from loadeval.analysis.ratings import Ratings
-from loadeval.analysis.series import Series
+from loadeval.analysis.series import Series, build_series
 from loadeval.core.manifest import Manifest
-from loadeval.core.progress import Progress
+from loadeval.core.progress import Ended, Progress, RecordedEvents
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.timeline import Timeline
 
@@ -19,19 +23,48 @@ from loadeval.scenario.timeline import Timeline
 class Run:
     manifest: Manifest
     scenario: Scenario  # Its secrets are masked.
-    progress: Progress = field(default_factory=Progress)
-    findings: DetectorState = field(default_factory=DetectorState)
-    total: Window = field(default_factory=Window)
-    gated: Window | None = None  # This is the total outside maintenance, if any is declared.
-    series: Series = field(default_factory=lambda: Series({}, {}, []))
+    progress: Progress
+    history: History
+    total: Window
+    series: Series
+    recorded_events: RecordedEvents = field(default_factory=RecordedEvents)
     transcripts: list[Transcript] = field(default_factory=list)
     ratings: Ratings | None = None
     live: bool = False
+
+    @classmethod
+    def of_windows(
+        cls, manifest: Manifest, scenario: Scenario, windows: Sequence[Window], ended: Ended
+    ) -> Self:
+        """A run that is held in memory and has no record."""
+        history, total = WindowList(windows, manifest), total_of(windows)
+        series = build_series(windows, scenario, total)
+        return cls(manifest, scenario, Progress(ended), history, total, series)
 
     @property
     def started(self) -> datetime:
         return datetime.fromisoformat(self.manifest.started)
 
+    @property
+    def is_soak(self) -> bool:
+        return self.manifest.command == "soak"
+
     @cached_property
     def timeline(self) -> Timeline:
         return Timeline(self.scenario, self.started)
+
+    @property
+    def warm_up_s(self) -> float:
+        """It follows the planned length, so that it does not move while the run is live."""
+        return warm_up_of(self.scenario, self.manifest.planned_s)
+
+    def calendar(self, at_s: float) -> str:
+        return f"{self.started + timedelta(seconds=at_s):%Y-%m-%d %H:%M:%S} UTC"
+
+    def moment(self, at_s: float) -> Phrase:
+        """A run time, for a sentence: how far into the run, and when by the calendar."""
+        return phrase("finding_part.moment", at=at_s, calendar=self.calendar(at_s))
+
+    def whole_span(self) -> Phrase:
+        start, end = self.calendar(0), self.calendar(self.total.end_s)
+        return phrase("finding_part.whole_run", start=start, end=end)

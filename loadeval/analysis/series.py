@@ -1,7 +1,7 @@
 """Windows as columns over time, for trends, charts and comparison."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,13 +50,13 @@ class Series:
         return np.where(self["failed"] > MAX_FAILED_SHARE * self["turns"], np.nan, used)
 
 
-def build_series(windows: Iterable[Window], scenario: Scenario) -> Series:
+def build_series(windows: Iterable[Window], scenario: Scenario, whole: Window) -> Series:
     cells: dict[str, dict[int, float]] = defaultdict(dict)
     gauges: dict[tuple[str, str], list[float]] = defaultdict(list)
     marks: list[ProcessEvent] = []
     rows = 0
     for window in windows:
-        for name, value in _row(window, scenario).items():
+        for name, value in _row(window, scenario, whole).items():
             cells[name][rows] = value
         for key, gauge in window.gauges.items():
             gauges[key] += (rows, gauge.min, gauge.mean, gauge.max)
@@ -73,7 +73,21 @@ def build_series(windows: Iterable[Window], scenario: Scenario) -> Series:
     return series
 
 
-def _row(window: Window, scenario: Scenario) -> dict[str, float]:
+def join_series(parts: Sequence[Series]) -> Series:
+    """One series from those of consecutive spans."""
+    names = dict.fromkeys(name for part in parts for name in part.columns)
+    keys = dict.fromkeys(key for part in parts for key in part.gauges)
+    return Series(
+        {name: np.concatenate([part[name] for part in parts]) for name in names},
+        {
+            key: np.concatenate([p.gauges.get(key, np.full((len(p), 3), np.nan)) for p in parts])
+            for key in keys
+        },
+        [event for part in parts for event in part.marks],
+    )
+
+
+def _row(window: Window, scenario: Scenario, whole: Window) -> dict[str, float]:
     turns = window.by("turns", 1)
     row = {
         "start_s": window.start_s,
@@ -89,7 +103,8 @@ def _row(window: Window, scenario: Scenario) -> dict[str, float]:
         row["max_ms"] = latency.max_ns / 1e6
     if (first := window.histogram("first_token")).count:
         row["first_token_p50_ms"], row["first_token_p99_ms"] = first.percentiles_ms(50, 99)
-    for workload, (right, judged) in right_and_judged(window, scenario).items():
+    for workload in scenario.weights:
+        right, judged = right_and_judged(window, scenario, workload, whole)
         if judged:
             row[f"judged:{workload}"], row[f"right:{workload}"] = judged, right
     return row

@@ -3,20 +3,36 @@
 from msgspec import UNSET, Struct, UnsetType, structs
 
 from loadeval.analysis.figures import Coverage, Figures, figures_of
-from loadeval.analysis.findings import find_all
-from loadeval.analysis.gates import GateResult, judge_gates
+from loadeval.analysis.findings import load_not_proved, other_findings
+from loadeval.analysis.gates import STALLED_SHARE, GateResult, gate_findings, judge_gates
+from loadeval.analysis.incidents.judge import most_stalled, stalled_s
+from loadeval.analysis.over_time import OverTime, judge_over_time
+from loadeval.analysis.paths import value_at
 from loadeval.analysis.ratings import RatingFigures, rating_figures
 from loadeval.analysis.run import Run
-from loadeval.analysis.stability import Stability, judge_stability
-from loadeval.analysis.verdict import Finding, Status, not_judged_of, reasons_of, verdict_of
+from loadeval.analysis.stability import (
+    Stability,
+    judge_stability,
+    resource_findings,
+    watches_resources,
+)
+from loadeval.analysis.users import gates_by_user, load_applied, parked_share
+from loadeval.analysis.verdict import Finding, Part, Status, parts_of, texts_of, verdict_of
+from loadeval.core.figures import Share
 from loadeval.core.manifest import FORMAT, Command, DataFile
-from loadeval.core.progress import Gap
+from loadeval.core.progress import Gap, Period
+from loadeval.core.window import ratio
 from loadeval.messages.phrase import Phrase, Text
+
+MAX_LEFT_OUT = 200
 
 
 class RunCoverage(Coverage, kw_only=True):
+    parked_share: Share
     planned_s: float
     gaps: list[Gap]
+    # Gates leave these periods out: maintenance, and incidents that an allowance excuses.
+    left_out: list[Period]
     ended: str
 
 
@@ -36,6 +52,7 @@ class RunFacts(Struct, kw_only=True):
     watched: dict[str, Text]
     hardware: dict[str, str | int | list[str] | None]
     versions: dict[str, str]
+    imported_from: str | None
 
 
 class Measurements(Figures, kw_only=True):
@@ -48,7 +65,9 @@ class Measurements(Figures, kw_only=True):
 class Summary(Measurements, kw_only=True):
     format: int
     verdict: Status
+    parts: dict[Part, Status]
     reasons: list[Phrase]
+    notes: list[Phrase]
     not_judged: list[Phrase]
     run: RunFacts
     gates: list[GateResult]
@@ -57,16 +76,29 @@ class Summary(Measurements, kw_only=True):
 
 
 def summarize(run: Run) -> Summary:
-    measured = measure(run)
-    gates = judge_gates(run.scenario, _outside_maintenance(run, measured), run.progress.worst)
-    findings = find_all(run, measured, measured.stability, gates)
+    """The verdict is a pure function of the run. A live run is judged by this same function."""
+    measured, over_time = measure(run)
+    gates = _judge_gates(run, measured, over_time)
+    unproved = list(load_not_proved(run, measured))
+    findings = [
+        *gate_findings(gates, run),
+        *gates_by_user(run, gates, over_time.eras),
+        *over_time.findings,
+        *load_applied(run, over_time.counted),
+        *unproved,
+        *resource_findings(run, measured.stability),
+        *other_findings(run, measured),
+    ]
+    findings.sort(key=lambda found: (found.status.rank, list(Part).index(found.part)))
     verdict = verdict_of(findings)
     measured.stability.meets_standard &= verdict is Status.PASS
     return Summary(
         format=FORMAT,
         verdict=verdict,
-        reasons=reasons_of(findings),
-        not_judged=not_judged_of(findings),
+        parts=parts_of(findings, _asked(run, gates), proved=not unproved),
+        reasons=texts_of(findings, Status.FAIL, Status.INCONCLUSIVE),
+        notes=texts_of(findings, Status.NOTE),
+        not_judged=texts_of(findings, Status.NOT_JUDGED),
         run=_facts(run),
         **structs.asdict(measured),
         gates=gates,
@@ -75,25 +107,58 @@ def summarize(run: Run) -> Summary:
     )
 
 
-def measure(run: Run) -> Measurements:
+def measure(run: Run) -> tuple[Measurements, OverTime]:
     figures = figures_of(run.total, run.scenario, run.manifest)
-    coverage = RunCoverage(
-        **structs.asdict(figures.coverage),
+    over_time = judge_over_time(run, figures)
+    stalled = ratio(stalled_s(run, over_time.incidents), run.total.loaded_s)
+    fields = structs.asdict(figures)
+    fields["coverage"] = RunCoverage(
+        loaded_s=figures.coverage.loaded_s,
+        stalled_share=stalled
+        if stalled is None
+        else min(stalled + (figures.coverage.stalled_share or 0), 1),
+        parked_share=parked_share(run, run.total),
         planned_s=run.manifest.planned_s or figures.coverage.loaded_s,
         gaps=run.progress.gaps,
+        left_out=over_time.left_out[:MAX_LEFT_OUT],
         ended="live" if run.live else run.progress.ended or "killed",
     )
-    fields = structs.asdict(figures)
-    fields["coverage"] = coverage
-    return Measurements(**fields, stability=judge_stability(run, figures))
+    stability = judge_stability(run, figures, over_time.events)
+    return Measurements(**fields, stability=stability), over_time
 
 
-def _outside_maintenance(run: Run, measured: Measurements) -> Measurements:
-    if not run.gated:
-        return measured
-    fields = structs.asdict(figures_of(run.gated, run.scenario, run.manifest))
-    # The whole run's coverage already leaves out the stalls that were excused.
-    return structs.replace(measured, **fields | {"coverage": measured.coverage})
+def _judge_gates(run: Run, measured: Measurements, over_time: OverTime) -> list[GateResult]:
+    counted, worst = measured, dict(run.progress.worst)
+    if over_time.left_out:
+        fields = structs.asdict(
+            figures_of(over_time.counted, run.scenario, run.manifest, run.total)
+        )
+        # The whole run's coverage already leaves out the stalls that were excused.
+        fields["coverage"] = measured.coverage
+        counted = structs.replace(measured, **fields)
+    for gate in run.scenario.gates:
+        # Stalls are found only afterwards, so the periods that were folded as they came lack them.
+        if gate.period_s and gate.path == STALLED_SHARE:
+            found = most_stalled(run, over_time.incidents, gate.period_s)
+            if periods := [period for period in (found, worst.get(gate.text)) if period]:
+                worst[gate.text] = min(periods, key=lambda period: gate.margin(period.value))
+    gates = judge_gates(run.scenario, counted, worst, pooled=bool(run.manifest.imported_from))
+    for result in gates:
+        if not result.period and (whole := value_at(measured, result.path)) != result.value:
+            result.whole_run_value = whole
+    return gates
+
+
+def _asked(run: Run, gates: list[GateResult]) -> set[Part]:
+    """A part is left out only by the user's own choice."""
+    asked = {Part.UP, *(gate.part for gate in gates)}
+    if run.is_soak:
+        asked.add(Part.FAST)
+    if run.scenario.invariants:
+        asked.add(Part.RIGHT)
+    if watches_resources(run):
+        asked.add(Part.STEADY)
+    return asked
 
 
 def _facts(run: Run) -> RunFacts:
@@ -114,4 +179,5 @@ def _facts(run: Run) -> RunFacts:
         watched=manifest.watched,
         hardware=manifest.hardware,
         versions=manifest.versions,
+        imported_from=manifest.imported_from,
     )

@@ -36,6 +36,11 @@ class TesterFigures(Struct):
     limit: TesterLimit | None  # This says how the tester distorted the run, if it did.
     users_needed: float | None
 
+    @property
+    def distorts_load(self) -> bool:
+        """Lag only adds a little to each time. The other limits keep users waiting."""
+        return self.limit in (TesterLimit.CPU, TesterLimit.USERS)
+
 
 def tester_figures(
     window: Window, scenario: Scenario, manifest: Manifest, latency: Times

@@ -29,6 +29,12 @@ class Meaning(Enum):
     WHOLE_RUN_ONLY = auto()
     # It is a mapping whose keys depend on the data or on what happens, and cannot be foreseen.
     OPEN_KEYS = auto()
+    # A gate on it belongs to this part of the verdict. One on a timed figure belongs to `fast`,
+    # and any other to `up`.
+    OF_ANSWERS = auto()
+    OF_RESOURCES = auto()
+    # It says nothing of whether the bot understood, so a gate on it states no requirement on that.
+    USER_SIDE_ONLY = auto()
 
 
 # A figure with no data is None, never 0 or 1.

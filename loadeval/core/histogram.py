@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
-Array = NDArray[np.int64]
-_BITS = 10  # 1,024 buckets to each doubling
+from loadeval.core.counts import Array as Array
+from loadeval.core.counts import add_spans
+
+_BITS = 10  # This gives 1,024 buckets to each doubling.
 
 
 def bucket_of(micros: Array) -> Array:
@@ -28,11 +29,11 @@ def top_of(bucket: int) -> int:
 
 class Histogram(Struct, array_like=True, eq=False):
     count: int = 0
-    sum_ns: float = 0.0  # a week of sums can pass 2**63
+    sum_ns: float = 0.0  # A week of sums can pass 2**63.
     min_ns: int = 0
     max_ns: int = 0
-    first: int = 0  # the bucket that counts[0] stands for
-    counts: np.ndarray = np.zeros(0, np.int64)  # never changed in place while empty
+    first: int = 0  # This is the bucket that counts[0] stands for.
+    counts: np.ndarray = np.zeros(0, np.int64)  # It is never changed in place while it is empty.
 
     def record(self, nanos: Array) -> None:
         if len(nanos):
@@ -45,19 +46,9 @@ class Histogram(Struct, array_like=True, eq=False):
     def merge(self, other: "Histogram") -> None:
         if not other.count:
             return
-        if not self.count:
-            self.first, self.counts = other.first, other.counts.astype(np.int64)
-            self.min_ns, self.max_ns = other.min_ns, other.max_ns
-        else:
-            first = min(self.first, other.first)
-            length = max(self.first + len(self.counts), other.first + len(other.counts)) - first
-            if length > len(self.counts):
-                grown = np.zeros(length, np.int64)
-                grown[self.first - first :][: len(self.counts)] = self.counts
-                self.first, self.counts = first, grown
-            self.counts[other.first - first :][: len(other.counts)] += other.counts
-            self.min_ns = min(self.min_ns, other.min_ns)
-            self.max_ns = max(self.max_ns, other.max_ns)
+        self.first, self.counts = add_spans(self.first, self.counts, other.first, other.counts)
+        self.min_ns = min(self.min_ns, other.min_ns) if self.count else other.min_ns
+        self.max_ns = max(self.max_ns, other.max_ns)
         self.count += other.count
         self.sum_ns += other.sum_ns
 
@@ -72,6 +63,14 @@ class Histogram(Struct, array_like=True, eq=False):
         """How many values were at most `millis`, to the buckets' precision."""
         bucket = int(bucket_of(np.array([round(millis * 1000)]))[0])
         return int(self.counts[: max(0, bucket - self.first + 1)].sum())
+
+    def log_mean_and_spread(self) -> tuple[float, float]:
+        """The mean and the standard deviation of the logarithm of the microseconds."""
+        places = np.flatnonzero(self.counts)
+        shifts = np.maximum(((places + self.first) >> _BITS) - 1, 0)
+        logs = np.log1p((places + self.first - (shifts << _BITS)) << shifts)
+        mean = float(np.average(logs, weights=self.counts[places]))
+        return mean, float(np.average((logs - mean) ** 2, weights=self.counts[places])) ** 0.5
 
     def items(self) -> list[tuple[int, int]]:
         """(microseconds, count) for each bucket in use."""

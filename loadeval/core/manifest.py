@@ -36,3 +36,5 @@ class Manifest(Struct, kw_only=True):
     trial: dict[str, float]  # It has turns and median_ms, and cold_start_s for an engine.
     hardware: dict[str, str | int | list[str] | None]
     versions: dict[str, str]
+    # For a run that was made from another tool's log, this is the tool's name.
+    imported_from: str | None = None

@@ -18,12 +18,40 @@ class Gap(Period):
     cause: Text
 
 
+class EventKind(StrEnum):
+    CRASH = "crash"
+    HANG = "hang"
+    ERRORS = "errors"
+    WRONG_ANSWERS = "wrong_answers"
+    SLOWDOWN = "slowdown"
+
+
+class Excuse(StrEnum):
+    """Why an event does not fail the run."""
+
+    NONE = ""
+    MAINTENANCE = "maintenance"
+    ALLOWANCE = "allowance"
+    WARM_UP = "warm_up"
+    BUDGET = "budget"  # Together with its like, it stays within the limits.
+
+
 class Event(Struct):
-    kind: str  # crash, hang, errors, wrong_answers or slowdown
+    kind: EventKind
     start_s: float
     end_s: float
     evidence: Text
-    excused: str = ""  # "maintenance" or "allowance" when the scenario lets it pass
+    excused: Excuse = Excuse.NONE
+
+
+class RecordedEvents(Struct):
+    """Format 1 stored the events that it found. Its windows cannot show them again."""
+
+    events: list[Event] = []  # The list is bounded, but the counts are exact.
+    counts: dict[str, int] = {}
+    unexcused: dict[str, int] = {}
+    allowed: dict[str, int] = {}
+    end_s: float = 0.0
 
 
 class WorstPeriod(Struct):

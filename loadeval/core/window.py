@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from loadeval.core.counts import CountArray
 from loadeval.core.histogram import Histogram
 from loadeval.messages.phrase import Text
 
@@ -54,15 +55,15 @@ class Window(Struct, omit_defaults=True):
     phases: dict[str, float] = {}
     planned_load_s: float = 0.0
     counters: dict[str, Counts] = {}
-    # Counters with many labels. The record keeps these once per run, not per window.
+    # These two are large, so the record keeps them for a few long eras and not for each window.
+    # Details are counters with many labels, and items are counts by case or by user.
     details: dict[str, Counts] = {}
-    histograms: dict[tuple[str, str], Histogram] = {}  # by (name, workload)
-    gauges: dict[tuple[str, str], Gauge] = {}  # by (owner, resource)
+    items: dict[tuple[str, str], CountArray] = {}
+    # These are by name and workload, like the items and the histograms. measures.py lists them.
+    seconds: dict[tuple[str, str], CountArray] = {}
+    histograms: dict[tuple[str, str], Histogram] = {}
+    gauges: dict[tuple[str, str], Gauge] = {}  # These are by owner and resource.
     marks: list[ProcessEvent] = []
-    # The ticks (run time // TICK_S) in which a user waited on the target, and in which it answered.
-    # Their union over workers shows a stall however the users are spread. They are not stored.
-    waiting: set[int] = set()
-    answered: set[int] = set()
 
     def count(self, name: str, labels: Labels = (), amount: float = 1) -> None:
         """Past the cap, the last label becomes `other`: put the unbounded one last."""
@@ -70,6 +71,12 @@ class Window(Struct, omit_defaults=True):
 
     def detail(self, name: str, labels: Labels, amount: float = 1) -> None:
         _add(self.details.setdefault(name, {}), {labels: amount}, MAX_DETAIL_LABELS)
+
+    def per_second(self, name: str, workload: str = "") -> CountArray:
+        return self.seconds.setdefault((name, workload), CountArray())
+
+    def per_item(self, name: str, workload: str) -> CountArray:
+        return self.items.setdefault((name, workload), CountArray())
 
     def observe(self, owner: str, resource: str, value: float) -> None:
         self._add_gauge((owner, resource), Gauge(value, value, value, 1))
@@ -104,11 +111,10 @@ class Window(Struct, omit_defaults=True):
         self._add_figures(other)
         self.end_s = max(self.end_s, other.end_s)
         self.loaded_s = max(self.loaded_s, other.loaded_s)
-        self.waiting |= other.waiting
-        self.answered |= other.answered
+        _add_arrays(self.seconds, other.seconds)
 
     def extend(self, other: "Window") -> None:
-        """Add a later slice of time."""
+        """Add a later slice of time, without its seconds, so that a total does not grow."""
         self._add_figures(other)
         if not self.end_s:
             self.start_s = other.start_s
@@ -118,11 +124,17 @@ class Window(Struct, omit_defaults=True):
         for phase, seconds in other.phases.items():
             self.phases[phase] = self.phases.get(phase, 0) + seconds
 
+    def roll_up(self, other: "Window") -> None:
+        """Add a later slice of time, with its seconds."""
+        self.extend(other)
+        _add_arrays(self.seconds, other.seconds)
+
     def _add_figures(self, other: "Window") -> None:
         for name, counts in other.counters.items():
             _add(self.counters.setdefault(name, {}), counts, MAX_COUNTER_LABELS)
         for name, counts in other.details.items():
             _add(self.details.setdefault(name, {}), counts, MAX_DETAIL_LABELS)
+        _add_arrays(self.items, other.items)
         for key, histogram in other.histograms.items():
             self.histograms.setdefault(key, Histogram()).merge(histogram)
         for key, gauge in other.gauges.items():
@@ -139,6 +151,13 @@ def _add(counts: Counts, more: Mapping[Labels, float], cap: int) -> None:
         if labels not in counts and len(counts) >= cap:
             labels = (*labels[:-1], OTHER)
         counts[labels] = counts.get(labels, 0) + amount
+
+
+def _add_arrays(
+    arrays: dict[tuple[str, str], CountArray], more: Mapping[tuple[str, str], CountArray]
+) -> None:
+    for key, counts in more.items():
+        arrays.setdefault(key, CountArray()).merge(counts)
 
 
 def ratio(part: float, whole: float) -> float | None:

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import msgspec
 
-from loadeval.analysis.events.detector import DetectorState
 from loadeval.analysis.ratings import Ratings
 from loadeval.analysis.run import Run
 from loadeval.analysis.series import build_series
 from loadeval.core.errors import InputError
-from loadeval.core.progress import Progress
+from loadeval.core.progress import Progress, RecordedEvents
+from loadeval.record.series import read_series
 from loadeval.record.store import MINUTES, RAW, Record, is_live
-from loadeval.scenario.timeline import Phase
 
 RATINGS = "ratings.json"
 # A run with more windows than this is charted and judged by the minute.
@@ -22,22 +21,28 @@ def series_level(record: Record) -> int:
     return RAW if record.count(RAW) <= MAX_RAW_ROWS else MINUTES
 
 
-def read_run(record: Record) -> Run:
-    progress = record.state("progress", Progress)
-    run = Run(
+def read_run(record: Record, level: int | None = None) -> Run:
+    """The run reads its history from the record, which must stay open while it is judged.
+
+    `level` is that of its series, and is by default as fine as the run's length allows.
+    """
+    progress, total = record.state("progress", Progress), record.total()
+    if (series_level(record) if level is None else level) == RAW:
+        series = build_series(record.windows(RAW), record.scenario, total)
+    else:
+        series = read_series(record, total)
+    return Run(
         record.manifest,
         record.scenario,
         progress,
-        record.state("findings", DetectorState),
-        record.total(),
-        series=build_series(record.windows(series_level(record)), record.scenario),
-        ratings=read_ratings(record.folder),
+        record,
+        total,
+        series,
+        recorded_events=record.state("findings", RecordedEvents),
         transcripts=record.transcripts(),
+        ratings=read_ratings(record.folder),
         live=not progress.ended and is_live(record.folder),
     )
-    if run.scenario.events.maintenance:
-        run.gated = record.total(without=Phase.MAINTENANCE)
-    return run
 
 
 def read_ratings(folder: Path) -> Ratings | None:

@@ -1,8 +1,8 @@
 """Brings what an earlier format stored up to date, as it is read.
 
-Format 1 differs from format 2 in two ways. Its sentences are English text, where format 2 has
-phrases. Its windows do not carry the timeline. Nothing is rewritten on disk, so a folder that may
-only be read still opens, and a resumed run simply goes on in the new format beside the old windows.
+Format 1 has English text where format 2 has phrases, and its windows do not carry the timeline.
+No stored value is rewritten, so a folder that may only be read still opens. A run that is resumed
+gains the new tables, and goes on in the new format beside its old windows.
 """
 
 import re
@@ -17,6 +17,13 @@ from loadeval.scenario.base import Seconds
 from loadeval.scenario.timeline import Timeline
 
 T = TypeVar("T")
+UPGRADE_FOR_WRITING = """
+BEGIN;
+ALTER TABLE details ADD COLUMN era INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE series (value BLOB NOT NULL);
+PRAGMA user_version = 2;
+COMMIT;
+"""
 # The fields that held a sentence, or a mapping of sentences, in format 1.
 _SENTENCE_FIELDS = ("evidence", "cause", "note", "watched")
 

@@ -1,65 +1,74 @@
-"""Takes each window through the folds and into the record."""
+"""Takes each window into the record, and keeps the verdict on the run so far."""
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import groupby
 
-from loadeval.analysis.events.detector import Detector, DetectorState
-from loadeval.analysis.figures import figures_of
+from loadeval.analysis.figures import Figures, figures_of
+from loadeval.analysis.live import LiveVerdict
 from loadeval.analysis.period_gates import PeriodGates
 from loadeval.analysis.run import Run
+from loadeval.analysis.series import Series
+from loadeval.analysis.summary import Summary, summarize
+from loadeval.analysis.verdict import Status
+from loadeval.core.log import carrying_on
 from loadeval.core.progress import Ended, Event, Gap, Progress
+from loadeval.core.resources import LOAD
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text, phrase
-from loadeval.record.store import Writer
+from loadeval.record.load import read_run
+from loadeval.record.series import SeriesWriter
+from loadeval.record.store import MINUTES, RAW, Writer
+from loadeval.scenario.gate import Gate
 from loadeval.scenario.timeline import Phase
+
+# From this length on, a live run's resources are judged by the minute, which is far quicker.
+_BY_THE_MINUTE_S = 3600
 
 
 class Recorder:
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: Writer, judges_live: bool = True) -> None:
         """Starts from whatever the record holds, so a new run and a resumed one are alike."""
-        manifest, scenario = writer.manifest, writer.scenario
-        progress, findings = (
-            writer.state("progress", Progress),
-            writer.state("findings", DetectorState),
+        progress, total = writer.state("progress", Progress), writer.total()
+        total.details.clear()  # Nothing live shows them.
+        no_series = Series({}, {}, [])
+        self.run = Run(
+            writer.manifest, writer.scenario, progress, writer, total, no_series, live=True
         )
-        self.run = run = Run(manifest, scenario, progress, findings, writer.total(), live=True)
-        run.total.details.clear()  # nothing live shows them
-        self.stop_reason: Text = ""  # set when a gate says that the run should stop
-        self._writer = writer
-        trial_ms = manifest.trial.get("median_ms", 0.0)
-        self._detector = Detector(scenario, findings, trial_ms=trial_ms, started=run.started)
-        figures = partial(figures_of, scenario=scenario, manifest=manifest)
-        gates = sorted((g for g in scenario.gates if g.period_s), key=lambda g: g.period_s or 0)
-        self._sliding = [
-            PeriodGates(list(alike), progress.worst, figures)
-            for _, alike in groupby(gates, lambda gate: gate.period_s)
+        self.stop_reason: Text = ""  # This is set when a gate says that the run should stop.
+        self._writer, self._series = writer, SeriesWriter(writer)
+        self._live = LiveVerdict(self.run) if judges_live else None
+        gates = sorted((g for g in writer.scenario.gates if g.period_s), key=_period_s)
+        self._period_gates = [
+            PeriodGates(list(alike), progress.worst, self._figures)
+            for _, alike in groupby(gates, _period_s)
         ]
-        if gates:  # so that a period may span the resume
-            for window in writer.since(writer.end_s() - float(gates[-1].period_s or 0)):
+        if gates:  # A period may span the resume.
+            for window in writer.windows(RAW, writer.end_s() - _period_s(gates[-1])):
                 self._slide(window)
             self.stop_reason = ""
 
+    @property
+    def summary(self) -> Summary | None:
+        """The latest verdict on the run so far."""
+        return self._live.summary if self._live else None
+
     def add(self, window: Window, transcripts: Sequence[Transcript] = ()) -> list[Event]:
         """Returns the events to announce."""
-        run, stalled_s = self.run, self.run.findings.stalled_s
+        run = self.run
         run.timeline.stamp(window)
         if window.loaded_s:
-            window.observe("load", "users", window.total("user_s") / window.loaded_s)
-        events = self._detector.feed(window)
-        window.count("stalled_s", (), run.findings.stalled_s - stalled_s)
+            window.observe(LOAD, "users", window.total("user_s") / window.loaded_s)
         self._slide(window)
-        self._writer.write(
-            {"progress": run.progress, "findings": run.findings}, window, transcripts
-        )
-        window.details = {}
+        self._writer.write({"progress": run.progress}, window, transcripts)
+        window.details, window.items = {}, {}
         run.total.extend(window)
-        return events
+        self._series.catch_up(run.total)
+        return self._judge(self._live) if self._live and self._live.is_due(window) else []
 
     def add_gap(self, start_s: float, end_s: float, cause: Text) -> None:
         gaps = self.run.progress.gaps
-        if gaps and start_s < gaps[-1].end_s + 1e-6:  # no load came between the two
+        if gaps and start_s < gaps[-1].end_s + 1e-6:  # No load came between the two.
             gaps[-1].end_s = round(end_s, 3)
         else:
             gaps.append(Gap(round(start_s, 3), round(end_s, 3), cause))
@@ -67,12 +76,38 @@ class Recorder:
     def mark(self, ended: Ended, note: Text = "") -> None:
         progress = self.run.progress
         progress.ended, progress.note = ended, note
-        for sliding in self._sliding if ended else ():
-            sliding.judge()
+        for gates in self._period_gates if ended else ():
+            gates.judge()
         self._writer.write({"progress": progress})
 
+    def _judge(self, live: LiveVerdict) -> list[Event]:
+        summary = None
+        # The load is worth more than the live view. A fault here will show again in the report.
+        with carrying_on("judge the run so far", Exception):
+            level = MINUTES if self.run.total.loaded_s > _BY_THE_MINUTE_S else RAW
+            summary = summarize(read_run(self._writer, level))
+        for result, gate in zip(
+            summary.gates if summary else (), self.run.scenario.gates, strict=False
+        ):
+            if result.status is Status.FAIL:
+                self._stop_for(gate)
+        return live.update(summary)
+
+    def _figures(self, period: Window) -> Figures:
+        # The first period is not yet in the total, and is itself all that there is.
+        whole = self.run.total if self.run.total.loaded_s else period
+        return figures_of(period, self.run.scenario, self.run.manifest, whole)
+
     def _slide(self, window: Window) -> None:
-        if self._sliding and Phase.MAINTENANCE not in window.phases:
-            for gate in (gate for sliding in self._sliding for gate in sliding.feed(window)):
-                if gate.stops:
-                    self.stop_reason = phrase("finding_part.stopped_by_gate", gate=gate.text)
+        if Phase.MAINTENANCE not in window.phases:
+            for gates in self._period_gates:
+                for gate in gates.feed(window):
+                    self._stop_for(gate)
+
+    def _stop_for(self, gate: Gate) -> None:
+        if gate.stops:
+            self.stop_reason = phrase("finding_part.stopped_by_gate", gate=gate.text)
+
+
+def _period_s(gate: Gate) -> float:
+    return float(gate.period_s or 0)

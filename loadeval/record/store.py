@@ -15,12 +15,13 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
+from loadeval.analysis.history import LEAST_BLOCKS, Skip, era_of, rolled_up, total_of
 from loadeval.core.errors import InputError
 from loadeval.core.histogram import pack_counts, unpack_counts
 from loadeval.core.manifest import FORMAT, Manifest
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
-from loadeval.record.migrations import upgrade_sentences, upgrade_window
+from loadeval.record.migrations import UPGRADE_FOR_WRITING, upgrade_sentences, upgrade_window
 from loadeval.scenario.root import Scenario, from_plain
 from loadeval.scenario.timeline import Phase, Timeline
 
@@ -36,7 +37,8 @@ CREATE TABLE state (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE windows (level INTEGER NOT NULL, start_s REAL NOT NULL, end_s REAL NOT NULL,
                       value BLOB NOT NULL);
 CREATE INDEX windows_by_time ON windows (level, start_s);
-CREATE TABLE details (value BLOB NOT NULL);
+CREATE TABLE details (value BLOB NOT NULL, era INTEGER NOT NULL);
+CREATE TABLE series (value BLOB NOT NULL);
 CREATE TABLE transcripts (sort TEXT NOT NULL, rank REAL NOT NULL, value BLOB NOT NULL);
 CREATE INDEX transcripts_by_rank ON transcripts (sort, rank);
 """
@@ -102,28 +104,52 @@ class Record:
         query = "SELECT count(*) FROM windows WHERE level = ?"
         return int(self._db.execute(query, (level,)).fetchone()[0])
 
-    def windows(self, level: int = RAW) -> Iterator[Window]:
-        """The whole run in order. The last minute or hour is rolled up as far as it has got."""
-        yield from self._stored(level)
-        if level and (rest := _merged(self._finer(level, self.end_s(level)))).end_s:
+    def windows(self, level: int = RAW, start_s: float = 0.0) -> Iterator[Window]:
+        """The run in order. The last minute or hour is rolled up as far as it has got."""
+        yield from self._stored(level, start_s)
+        if level and (rest := rolled_up(self._finer(level, self.end_s(level)))).end_s:
             yield rest
 
-    def since(self, start_s: float) -> Iterator[Window]:
-        return self._stored(RAW, start_s)
+    def hours(self) -> Iterator[Window]:
+        return self.windows(HOURS)
 
-    def total(self, without: Phase | None = None) -> Window:
-        """The run as one window, less the windows that touch the phase `without`."""
+    def blocks(self, skip: Skip) -> list[Window]:
+        level = next((n for n in (HOURS, MINUTES) if self.count(n) >= LEAST_BLOCKS), RAW)
+        blocks = []
+        for window in self.windows(level):
+            block = total_of(self._without(skip, level, window)) if skip(window) else window
+            block.seconds = {}
+            blocks += [block] if block.end_s else []
+        return blocks
 
-        def kept(level: int, window: Window) -> Iterator[Window]:
-            if without not in window.phases:
-                yield window
-            elif level:
-                for part in self._finer(level, window.start_s, window.end_s):
-                    yield from kept(level - 1, part)
+    def eras(self) -> list[Window]:
+        eras: dict[int, Window] = {}
+        for row in self._db.execute("SELECT value FROM details ORDER BY rowid"):
+            part = self._unpack(row[0], Window)
+            eras.setdefault(era_of(part.start_s, self.manifest), Window()).extend(part)
+        return [eras[era] for era in sorted(eras)]
 
-        total = _merged(part for hour in self.windows(HOURS) for part in kept(HOURS, hour))
-        total.merge(self._details())
+    def total(self) -> Window:
+        """The run as one window, with its details."""
+        total = total_of(self.hours())
+        for era in self.eras():
+            total.merge(Window(details=era.details))
         return total
+
+    def series_parts(self, kind: type[T]) -> list[T]:
+        """The series by the minute, as far as it has been stored. Format 1 has none."""
+        rows = (
+            self._db.execute("SELECT value FROM series ORDER BY rowid") if self.format > 1 else ()
+        )
+        return [self._unpack(row[0], kind) for row in rows]
+
+    def _without(self, skip: Skip, level: int, window: Window) -> Iterator[Window]:
+        """Takes a window apart as far as is needed to leave out only what `skip` is true of."""
+        if not skip(window):
+            yield window
+        elif level > RAW:
+            for part in self._finer(level, window.start_s, window.end_s):
+                yield from self._without(skip, level - 1, part)
 
     def transcripts(self) -> list[Transcript]:
         rows = self._db.execute("SELECT value FROM transcripts ORDER BY rowid")
@@ -138,12 +164,8 @@ class Record:
         """The windows of the next level down in this span, and any raw ones not yet rolled up."""
         yield from self._stored(level - 1, start_s, end_s)
         if level == HOURS and (rolled_s := self.end_s(MINUTES)) < end_s:
-            rest = _merged(self._stored(RAW, max(start_s, rolled_s), end_s))
+            rest = rolled_up(self._stored(RAW, max(start_s, rolled_s), end_s))
             yield from [rest] if rest.end_s else []
-
-    def _details(self) -> Window:
-        rows = self._db.execute("SELECT value FROM details")
-        return _merged(self._unpack(row[0], Window) for row in rows)
 
     def _unpack(self, packed: bytes, kind: type[T]) -> T:
         try:
@@ -171,8 +193,9 @@ class Writer(Record):
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"{folder}: cannot write the record: {error}") from None
         super().__init__(folder)
-        if self.format < FORMAT:  # An earlier release could not read what is about to be added.
-            self._db.execute(f"PRAGMA user_version = {FORMAT}")
+        if self.format < FORMAT:
+            self._db.executescript(UPGRADE_FOR_WRITING)
+            self.format = FORMAT
         row = self._db.execute("SELECT max(start_s) FROM windows WHERE level = 0").fetchone()
         self._last_start_s: float | None = row[0]
 
@@ -200,10 +223,8 @@ class Writer(Record):
             db.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", rows)
             if window:
                 self._roll_up(window.start_s)
-                bare = msgspec.structs.replace(window, details={}, waiting=set(), answered=set())
-                self._insert(RAW, bare)
-                if window.details:
-                    self._insert_details(Window(details=window.details))
+                self._insert(RAW, msgspec.structs.replace(window, details={}, items={}))
+                self._insert_details(_part_of_era(window))
             for transcript in transcripts:
                 self._keep(transcript)
         self._last_start_s = window.start_s if window else self._last_start_s
@@ -212,19 +233,33 @@ class Writer(Record):
         for level, span in _SPANS.items():
             if self._last_start_s is None or start_s // span == self._last_start_s // span:
                 return
-            self._insert(level, _merged(self._stored(level - 1, self.end_s(level))))
+            self._insert(level, rolled_up(self._stored(level - 1, self.end_s(level))))
             if level == MINUTES:
-                details = self._details()
-                self._db.execute("DELETE FROM details")
-                self._insert_details(details)
+                self._merge_details()
+
+    def _merge_details(self) -> None:
+        """Leaves one row for each era."""
+        query = "SELECT era FROM details GROUP BY era HAVING count(*) > 1"
+        for (era,) in self._db.execute(query).fetchall():
+            rows = self._db.execute(
+                "SELECT value FROM details WHERE era = ? ORDER BY rowid", (era,)
+            )
+            merged = total_of(self._unpack(row[0], Window) for row in rows)
+            self._db.execute("DELETE FROM details WHERE era = ?", (era,))
+            self._insert_details(merged)
+
+    def add_series_part(self, part: object) -> None:
+        with self._db as db:
+            db.execute("INSERT INTO series VALUES (?)", (_pack(part),))
 
     def _insert(self, level: int, window: Window) -> None:
         row = (level, window.start_s, window.end_s, _pack(window))
         self._db.execute("INSERT INTO windows VALUES (?, ?, ?, ?)", row)
 
     def _insert_details(self, details: Window) -> None:
-        # These last a minute at most, so speed matters more than size.
-        self._db.execute("INSERT INTO details VALUES (?)", (zlib.compress(_encode(details), 1),))
+        # Most of these last only a minute, so speed matters more than size.
+        row = zlib.compress(_encode(details), 1), era_of(details.start_s, self.manifest)
+        self._db.execute("INSERT INTO details VALUES (?, ?)", row)
 
     def _keep(self, transcript: Transcript) -> None:
         """The slowest, the earliest breaches, and an even sample of the rest."""
@@ -240,6 +275,14 @@ class Writer(Record):
             weakest = "SELECT rowid FROM transcripts WHERE sort = ? ORDER BY rank LIMIT 1"
             db.execute(f"DELETE FROM transcripts WHERE rowid = ({weakest})", (sort,))
         db.execute("INSERT INTO transcripts VALUES (?, ?, ?)", (sort, rank, _pack(transcript)))
+
+
+def _part_of_era(window: Window) -> Window:
+    """Cases and users are followed only outside maintenance, which cannot be taken out later."""
+    part = Window(window.start_s, window.end_s, details=window.details)
+    part.counters["turns"] = window.counters.get("turns", {})
+    part.items = {} if Phase.MAINTENANCE in window.phases else window.items
+    return part
 
 
 def check_unused(folder: Path) -> None:
@@ -273,10 +316,3 @@ def _create(folder: Path, manifest: Manifest) -> None:
         db.execute("INSERT INTO state VALUES ('manifest', ?)", (_pack(manifest),))
     db.close()
     draft.rename(folder / FILE)
-
-
-def _merged(windows: Iterator[Window]) -> Window:
-    whole = Window()
-    for window in windows:
-        whole.extend(window)
-    return whole

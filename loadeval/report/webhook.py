@@ -12,6 +12,7 @@ from loadeval.core.progress import Event
 from loadeval.core.template import Placeholders
 from loadeval.messages.plain import as_plain
 from loadeval.report.terminal.live import describe_event
+from loadeval.report.terminal.summary import parts_line
 from loadeval.targets.transport.request import Endpoint
 
 TIMEOUT_S = 5
@@ -34,7 +35,13 @@ class Webhook:
 
     def tell_verdict(self, summary: Summary) -> None:
         verdict, reasons = summary.verdict, list(map(str, summary.reasons))
-        self._tell("verdict", " ".join([f"{verdict}.", *reasons]), verdict=verdict, reasons=reasons)
+        self._tell(
+            "verdict",
+            " ".join([f"{verdict} ({parts_line(summary)}).", *reasons]),
+            verdict=verdict,
+            parts=summary.parts,
+            reasons=reasons,
+        )
 
     def _tell(self, kind: str, text: str, **facts: object) -> None:
         self._waiting = [future for future in self._waiting if not future.done()]

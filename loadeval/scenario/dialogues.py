@@ -67,6 +67,8 @@ class Dialogues(Section, kw_only=True):
     dialogues_per_session: Count = 1
     patterns: Patterns | None = None
     rules: list[Rule] = []
+    # `none` says that nothing can tell whether these dialogues went right.
+    judge: Literal["none"] | None = None
     weight: Weight = 1
 
     def __post_init__(self) -> None:

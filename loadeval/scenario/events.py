@@ -8,10 +8,10 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, field
 
 from loadeval.core.errors import suggest
+from loadeval.core.progress import EventKind
 from loadeval.scenario.base import DAY_S, Seconds, Section, Setting, Span
 from loadeval.scenario.target import check_url
 
-KINDS = ("crash", "hang", "errors", "wrong_answers", "slowdown")
 _CLOCK = r"(?:(\d{4}-\d\d-\d\d)[ t])?(\d\d?):(\d\d)(?::(\d\d))?\s*(?:z|utc)?"
 _CLOCKS = re.compile(rf"(?:daily\s+)?{_CLOCK}\s*\.\.\s*{_CLOCK}")
 Period = tuple[float, float]
@@ -26,8 +26,8 @@ class Events(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         for kind in self.allow:
-            if kind not in KINDS:
-                raise ValueError(f"unknown key 'allow.{kind}'; {suggest(kind, KINDS)}")
+            if kind not in list(EventKind):
+                raise ValueError(f"unknown key 'allow.{kind}'; {suggest(kind, list(EventKind))}")
         for text in self.maintenance:
             # Only its errors matter here, and those do not depend on when the run starts.
             _parse(text, datetime.fromtimestamp(0, UTC))

@@ -17,7 +17,7 @@ from loadeval.scenario.local import ProcessTarget, PythonTarget
 from loadeval.scenario.placeholders import placeholders_in
 from loadeval.scenario.sessions import Accounts, Invariant, Session
 from loadeval.scenario.stability import Stability
-from loadeval.scenario.suite import Suite
+from loadeval.scenario.suite import NO_JUDGE, Suite
 from loadeval.scenario.target import DemoTarget, HttpTarget
 from loadeval.scenario.watch import Watch
 
@@ -106,10 +106,16 @@ class Scenario(Section, kw_only=True):
     @property
     def hooks(self) -> list[str]:
         """Each `module:function` that a worker imports."""
-        hooks = [*self.target.hooks, *(suite.judge for suite in self.suites if suite.judge)]
+        hooks = [*self.target.hooks, *(s.judge_hook for s in self.suites if s.judge_hook)]
         if self.dialogues and self.dialogues.user:
             hooks.append(self.dialogues.user)
         return hooks
+
+    @property
+    def unjudged(self) -> list[str]:
+        """The workloads that say `judge: none`."""
+        names = [suite.name for suite in self.suites if suite.judge == NO_JUDGE]
+        return [DIALOGUES, *names] if self.dialogues and self.dialogues.judge else names
 
     @property
     def shows_slots(self) -> bool:

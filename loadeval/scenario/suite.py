@@ -24,6 +24,7 @@ Function = Literal[
     "multi_turn",
 ]
 Perturbation = Literal["typo", "add", "drop", "synonym"]
+NO_JUDGE = "none"
 
 
 class Suite(Source, kw_only=True):
@@ -55,14 +56,19 @@ class Suite(Source, kw_only=True):
     # What the target counts when it gives an entity's start and end.
     offsets: Literal["code_points", "utf16", "utf8"] = "code_points"
     tolerance: Annotated[float, Meta(ge=0)] = 0
+    # This is a `module:function`, or `none` if nothing can tell whether an answer is right.
     judge: Setting | None = None
     perturb: list[Perturbation] = []
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_reply_fields(self.reply)
-        check_hook(self.judge)
-        if self.judge and self.function in ("sensitive", "rejection"):
+        check_hook(self.judge_hook)
+        if self.judge_hook and self.function in ("sensitive", "rejection"):
             raise ValueError(f"function {self.function} reads a flag, so it takes no `judge`")
         if self.batch > 1 and self.function == "similarity":
             raise ValueError("a batch holds single texts, so similarity pairs cannot be batched")
+
+    @property
+    def judge_hook(self) -> str | None:
+        return None if self.judge == NO_JUDGE else self.judge

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from loadeval.analysis.gates import GateResult
 from loadeval.analysis.paths import Path, value_at
 from loadeval.analysis.summary import Summary
-from loadeval.analysis.verdict import Status
+from loadeval.analysis.verdict import Part, Status
 from loadeval.core.conversation import DIALOGUES
 from loadeval.scenario.gate import Gate
 from loadeval.workloads.suite.figures import REQUIRED
@@ -141,13 +141,14 @@ def _efficiency(summary: Summary) -> Clause:
     timed = [gate for gate in summary.gates if {"latency", "throughput"} & {*gate.path}]
     doubts = [] if timed else ["no_requirement"]
     # Turns that fail fast, or never start during a stall, flatter the times.
-    others = (gate for gate in summary.gates if gate.path[0] in ("turns", "coverage"))
-    if any(gate.status is not Status.PASS for gate in others):
+    if summary.parts[Part.UP] is not Status.PASS:
         doubts.append("failed_turns")
     figures = [
         ShownFigure("", "mean_ms", summary.latency.mean_ms),
         ShownFigure("", "text_kb_per_s", summary.throughput.text_kb_per_s),
     ]
+    if any(found.code == "gate_by_user" for found in summary.findings):
+        return Clause("7.2", "efficiency", Compliance.NOT_MET, ["gate_failed"], figures)
     return Clause("7.2", "efficiency", *_judged(summary, timed, doubts), figures)
 
 
@@ -155,7 +156,9 @@ def _stability(summary: Summary) -> Clause:
     stability = summary.stability
     if stability.meets_standard:
         return Clause("7.3", "stability", Compliance.MET, ["steady"])
-    if faults := sorted({found.code for found in summary.findings} & {"event", "growing"}):
+    faults = ["event"] * any(found.event for found in summary.findings)
+    faults += ["growing"] * any(found.code == "growing" for found in summary.findings)
+    if faults:
         return Clause("7.3", "stability", Compliance.NOT_MET, faults)
     return Clause("7.3", "stability", Compliance.NOT_TESTED, stability.unmet or ["no_pass"])
 

@@ -93,11 +93,6 @@ class WindowLoop:
 
     def _count_activity(self, activity: Activity, answered: bool, now_s: float) -> None:
         window = self._meter.window
-        tick, last_tick = int(now_s // TICK_S), int(self._last_tick_s // TICK_S)
-        if activity.waiting_on_target:
-            window.waiting.update(range(max(last_tick, tick - _MAX_TICKS_MARKED), tick))
-        if answered:
-            window.answered.add(tick - 1)
         loaded_s = min(now_s, self._end_s) - self._last_tick_s
         window.count("user_s", (), activity.active_users * loaded_s)
 

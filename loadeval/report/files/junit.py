@@ -1,21 +1,27 @@
-"""`junit.xml`: a case for each gate and stability check, so that CI shows the verdict."""
+"""`junit.xml`: a case for each part, gate and stability check, so that CI shows the verdict."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from loadeval.analysis.gates import gate_findings
+from loadeval.analysis.gates import Doubt
 from loadeval.analysis.leaks.trend import TrendVerdict
 from loadeval.analysis.summary import Summary
-from loadeval.analysis.verdict import Status
+from loadeval.analysis.verdict import Status, texts_of
 from loadeval.core.resources import FIXED_OWNERS
 from loadeval.core.text import printable
 from loadeval.messages.formatting import number
 
 # An inconclusive check is an error, since CI shows a skipped one as green.
-_TAGS = {Status.FAIL: "failure", Status.INCONCLUSIVE: "error", Status.NOT_JUDGED: "skipped"}
+_TAGS = {
+    Status.FAIL: "failure",
+    Status.INCONCLUSIVE: "error",
+    Status.NOT_JUDGED: "skipped",
+    Status.NOT_ASKED: "skipped",
+}
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+_GATE_CODES = ("gate_failed", "period_failed", "gate_no_data", "gate_cut_off", "gate_tester")
 _RESOURCE_CODES = ("growing", "vms_growing", "undecided")
 
 
@@ -52,7 +58,7 @@ def junit_xml(summary: Summary) -> str:
 
 
 class _Cases:
-    """Each finding lands in exactly one case, so the file is red just when the verdict is."""
+    """Each finding lands in one case, so that the file is red just when the verdict is."""
 
     def __init__(self, summary: Summary) -> None:
         self._summary = summary
@@ -60,27 +66,45 @@ class _Cases:
 
     def all(self) -> list[_Case]:
         checks = [*self._gates(), *self._invariants(), *self._events(), *self._resources()]
-        return [*checks, *self._rest()]
+        return [*self._parts(), *checks, *self._rest()]
+
+    def _parts(self) -> Iterator[_Case]:
+        for part, status in self._summary.parts.items():
+            its = (found for found in self._summary.findings if found.part is part)
+            reasons = texts_of(its, Status.FAIL, Status.INCONCLUSIVE)
+            # A part that has no reason of its own is in doubt because the load was not applied.
+            shown = reasons or (self._summary.reasons if status is Status.INCONCLUSIVE else [])
+            yield _Case("parts", part, status, " ".join(map(str, shown)))
 
     def _gates(self) -> Iterator[_Case]:
         for gate in self._summary.gates:
-            found = next(gate_findings([gate]), None)
-            if found in self._unclaimed:
-                self._unclaimed.remove(found)
-            words = str(found.text) if found else f"It was {number(gate.value or 0)}."
-            yield _Case("gates", gate.gate, gate.status, words)
+            words = "There was no data." if gate.value is None else f"It was {number(gate.value)}."
+            case = _Case("gates", gate.gate, gate.status, words)
+            if gate.status is Status.PASS:
+                yield self._with_finding(case, ("gate_by_user",), gate=gate.gate)
+            elif gate.status is Status.NOT_JUDGED:
+                yield self._with_finding(case, ("default_no_data",), path=".".join(gate.path))
+            elif gate.doubt is Doubt.NO_REQUIREMENT:
+                yield self._with_finding(
+                    case, ("no_requirement",), path=gate.gate.rsplit(maxsplit=2)[0]
+                )
+            else:
+                yield self._with_finding(case, _GATE_CODES, gate=gate.gate)
+
+    def _events(self) -> Iterator[_Case]:
+        for kind, count in self._summary.stability.event_counts.items():
+            if failures := [found for found in self._unclaimed if found.event == kind]:
+                self._unclaimed = [found for found in self._unclaimed if found.event != kind]
+                yield _Case("events", kind, Status.FAIL, " ".join(str(f.text) for f in failures))
+            else:
+                status = Status.PASS if self._summary.turns.total else Status.NOT_JUDGED
+                yield _Case("events", kind, status, f"{count} seen." if count else "")
 
     def _invariants(self) -> Iterator[_Case]:
         for name, rule in self._summary.invariants.items():
             status = Status.NOT_JUDGED if rule.rate is None else Status.PASS
             case = _Case("invariants", name, status, f"{rule.breaches} breaches")
             yield self._with_finding(case, ("breach",), name=name)
-
-    def _events(self) -> Iterator[_Case]:
-        for kind, count in self._summary.stability.event_counts.items():
-            status = Status.PASS if self._summary.turns.total and not count else Status.NOT_JUDGED
-            words = f"{count} seen; they are excused, or fail only a soak." if count else ""
-            yield self._with_finding(_Case("events", kind, status, words), ("event",), kind=kind)
 
     def _resources(self) -> Iterator[_Case]:
         for owner, trends in self._summary.stability.resources.items():
@@ -91,7 +115,9 @@ class _Cases:
 
     def _rest(self) -> Iterator[_Case]:
         for found in self._unclaimed:
-            about = (found.values.get(key) for key in ("owner", "stream", "suite", "part"))
+            about = (
+                found.values.get(key) for key in ("owner", "stream", "workload", "suite", "part")
+            )
             name = " ".join(filter(None, (found.code, *about)))
             yield _Case("run", name, found.status, str(found.text))
 

@@ -14,7 +14,6 @@ from loadeval.core.conversation import DIALOGUES
 from loadeval.core.histogram import Histogram
 from loadeval.core.resources import HOST, LOAD, TESTER, kind_of
 from loadeval.core.window import Window
-from loadeval.scenario.events import KINDS
 from loadeval.scenario.timeline import Phase
 from loadeval.workloads.dialogue.figures import DialogueFigures
 from loadeval.workloads.suite.figures import SuiteFigures
@@ -195,15 +194,6 @@ def _score(samples: _Samples, workload: str, figure: str, value: float | None) -
 
 
 def _findings(samples: _Samples, run: Run, figures: Figures) -> None:
-    found = run.findings
-    for kind in KINDS:
-        # This is no counter, since an event can be excused or withdrawn later.
-        unexcused = found.unexcused.get(kind, 0)
-        for excused, count in (("no", unexcused), ("yes", found.counts.get(kind, 0) - unexcused)):
-            samples.gauge("events", "Events so far.", count, kind=kind, excused=excused)
-        if starts := [event.start_s for event in found.events if event.kind == kind]:
-            at = run.started.timestamp() + max(starts)
-            samples.gauge("event_timestamp_seconds", "When the latest event began.", at, kind=kind)
     for name, rule in figures.invariants.items():
         samples.counter("breaches", "Replies that broke an invariant.", rule.breaches, name=name)
     gates = {gate.gate: gate for gate in judge_gates(run.scenario, figures, run.progress.worst)}

@@ -151,7 +151,9 @@ def _cells(run: Run, recent: Window) -> dict[str, str]:
         "p99": f"{amount(latency.p99_ms)} ms",
         "errors": f"{turns.failed:,} ({percent(turns.error_rate)})",
     }
-    counts = right_and_judged(run.total, run.scenario)
+    counts = {
+        n: right_and_judged(run.total, run.scenario, n, run.total) for n in run.scenario.weights
+    }
     if shares := {name: right / judged for name, (right, judged) in counts.items() if judged}:
         worst = min(shares, key=lambda name: shares[name])
         cells["success" if len(counts) == 1 else f"least right: {worst}"] = percent(shares[worst])

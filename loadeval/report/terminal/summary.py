@@ -38,10 +38,23 @@ def show_summary(summary: Summary, folder: Path) -> None:
     name = run.name + (DEMO_NOTE if run.demo else "")
     show_verdict(summary.verdict, f"{run.command} of {name}: {run.users:,} users for {loaded}")
     rows = [*figure_rows(summary), *gate_rows(summary.gates)]
+    rows += [("notes", str(text)) for text in summary.notes]
     rows += [("not judged", str(text)) for text in summary.not_judged]
     report = folder / "report.html"
     rows.append(("report", str(report if report.exists() else folder / "summary.json")))
-    show("\n".join([*(f"  - {reason}" for reason in summary.reasons), "", *under_headings(rows)]))
+    reasons = [f"  - {reason}" for reason in reason_lines(summary)]
+    show("\n".join([f"  {parts_line(summary)}", *reasons, "", *under_headings(rows)]))
+
+
+def parts_line(summary: Summary) -> str:
+    return ", ".join(
+        f"{part}: {status.replace('_', ' ')}" for part, status in summary.parts.items()
+    )
+
+
+def reason_lines(summary: Summary) -> list[str]:
+    reasons = (f for f in summary.findings if f.status in (Status.FAIL, Status.INCONCLUSIVE))
+    return [f"{found.part}: {found.text}" for found in reasons]
 
 
 def under_headings(rows: list[Row]) -> list[str]:
@@ -58,6 +71,8 @@ def gate_rows(gates: Iterable[GateResult]) -> Iterator[Row]:
     for gate in gates:
         if gate.status is not Status.NOT_JUDGED:
             value = "no data" if gate.value is None else number(gate.value)
+            if gate.whole_run_value is not None:
+                value += f" without the excused periods, {number(gate.whole_run_value)} with them"
             default = ", default" if gate.default else ""
             yield "gates", f"{gate.status}: {gate.gate} ({value}{default})"
 

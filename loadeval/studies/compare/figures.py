@@ -8,11 +8,11 @@ from functools import cached_property
 from msgspec import Struct
 
 from loadeval.analysis.figures import Figures, figures_of
+from loadeval.analysis.history import total_of
 from loadeval.analysis.leaks.trend import Trend, TrendVerdict
 from loadeval.analysis.paths import Path, value_at
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import Summary
-from loadeval.analysis.tester import TesterLimit
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.figures import times_of
 from loadeval.core.resources import FIXED_OWNERS, HOST, TESTER, ResourceKind, kind_of
@@ -51,13 +51,16 @@ class Side:
 
     @cached_property
     def whole(self) -> Window:
-        return self.run.gated or self.run.total
+        """The run as one window, without its maintenance."""
+        return total_of(self.blocks) if self.run.scenario.events.maintenance else self.run.total
 
     @cached_property
     def figures(self) -> list[Figures]:
         """Of the whole run, then of each block."""
         run = self.run
-        return [figures_of(w, run.scenario, run.manifest) for w in (self.whole, *self.blocks)]
+        return [
+            figures_of(w, run.scenario, run.manifest, run.total) for w in (self.whole, *self.blocks)
+        ]
 
     @cached_property
     def crowding(self) -> float:
@@ -136,9 +139,7 @@ def _times(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
     for workload in workloads if len(workloads) > 1 else ():
         paths.append((*_home(workload), "latency", "p50_ms"))
     lags = [times_of(side.whole.histogram("lag")) for side in sides]
-    limited = any(
-        side.summary.generator.limit in (TesterLimit.CPU, TesterLimit.USERS) for side in sides
-    )
+    limited = any(side.summary.generator.distorts_load for side in sides)
     crowding = max(before.crowding, after.crowding)
     for path in paths:
         row, old, new = _start(sides, path, (*path[:-1], "count"), "ms")
@@ -221,7 +222,7 @@ def _faults(before: Side, after: Side) -> Iterator[Row]:
             yield row
     rates = [side.summary.turns.error_rate or 0 for side in (before, after)]
     for kind in _FAULTS:
-        old, new = (side.run.findings.unexcused.get(kind, 0) for side in (before, after))
+        old, new = (side.summary.stability.unexcused_counts[kind] for side in (before, after))
         if old or new:
             status = (
                 RowStatus.REGRESSION if not old else RowStatus.BETTER if not new else RowStatus.OK

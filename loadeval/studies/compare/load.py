@@ -29,8 +29,7 @@ class _Result(msgspec.Struct):
 def read_side(folder: Path) -> Side:
     with Record(folder) as record:
         run = read_run(record)
-        blocks = _blocks(record, run)
-    return Side(str(folder), run, summarize(run), blocks, _outcomes(folder, run))
+        return Side(str(folder), run, summarize(run), _blocks(record, run), _outcomes(folder, run))
 
 
 def _blocks(record: Record, run: Run) -> list[Window]:

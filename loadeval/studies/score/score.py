@@ -13,7 +13,7 @@ from loadeval.analysis.figures import Figures
 from loadeval.analysis.findings import suite_findings
 from loadeval.analysis.gates import GateResult, gate_findings, judge_gates
 from loadeval.analysis.paths import meanings_at
-from loadeval.analysis.verdict import Status, not_judged_of, reasons_of, verdict_of
+from loadeval.analysis.verdict import Status, texts_of, verdict_of
 from loadeval.core.case import Case
 from loadeval.core.conversation import DIALOGUES, Reply
 from loadeval.core.errors import InputError, suggest
@@ -69,8 +69,11 @@ def score(scenario_path: Path, results: Path, only: str | None = None) -> Scores
     scored.suites = [suite for suite in scenario.suites if suite.name in suites]
     scores.gates = [gate for gate in judge_gates(scored, scores, {}) if gate.path[0] == "suites"]
     findings = [*gate_findings(scores.gates), *suite_findings(suites)]
-    scores.verdict, scores.reasons = verdict_of(findings), reasons_of(findings)
-    scores.not_judged = not_judged_of(findings) + [
+    scores.verdict, scores.reasons = (
+        verdict_of(findings),
+        texts_of(findings, Status.FAIL, Status.INCONCLUSIVE),
+    )
+    scores.not_judged = texts_of(findings, Status.NOTE, Status.NOT_JUDGED) + [
         phrase("finding.gate_needs_load", gate=gate.text)
         for gate in scenario.gates
         if gate not in scored.gates

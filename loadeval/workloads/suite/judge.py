@@ -42,8 +42,8 @@ class SuiteJudge:
             return self._judge(case, None)
 
     def _choose_rule(self, scenario: Scenario, suite: Suite, cases: Sequence[Case]) -> Rule:
-        if suite.judge:
-            return CustomRule(suite.judge, scenario.folder).judge
+        if suite.judge_hook:
+            return CustomRule(suite.judge_hook, scenario.folder).judge
         match suite.function:
             case "intent":
                 return self._intent.judge

@@ -1,0 +1,1 @@
+"""Whether a soak got slower, less right or less reliable as it went on."""

@@ -1,0 +1,67 @@
+"""A run after its warm-up, as blocks of time that can be compared with one another."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loadeval.analysis.history import total_of
+from loadeval.analysis.run import Run
+from loadeval.analysis.series import Column
+from loadeval.core.window import Window
+
+# A block can stand as the reference for another if it bore at least this share of its load.
+_LIKE_LOAD = 0.85
+# This many blocks show a run's wander well enough, and more only cost time.
+_MOST_BLOCKS = 200
+
+
+def after_warm_up(run: Run, windows: Sequence[Window]) -> list[Window]:
+    """Blocks with saturated workers are left out too, since their times are not the target's."""
+    kept = [
+        window
+        for window in windows
+        if window.start_s >= run.warm_up_s - 1e-6
+        and window.loaded_s
+        and not window.total("worker_ns", "saturated") > window.total("worker_ns", "wall") / 2
+    ]
+    size = -(-len(kept) // _MOST_BLOCKS)
+    return (
+        [total_of(kept[at : at + size]) for at in range(0, len(kept), size)] if size > 1 else kept
+    )
+
+
+def pooled(
+    blocks: Sequence[Window], count: Callable[[Window], float], least: float
+) -> list[Window]:
+    """Joins neighbours until each block holds `least` of what `count` counts.
+
+    It works from the end, so that what is left over is dropped from the start.
+    """
+    joined: list[Window] = []
+    stop, held = len(blocks), 0.0
+    for start in reversed(range(len(blocks))):
+        held += count(blocks[start])
+        if held >= least:
+            joined.append(blocks[start] if stop - start == 1 else total_of(blocks[start:stop]))
+            stop, held = start, 0.0
+    return joined[::-1]
+
+
+def loads_of(run: Run, blocks: Sequence[Window]) -> Column:
+    """A row for each block, with the logarithm of each measure of its load.
+
+    Our own runs know the load that they planned. A log shows only the users and the turns a second,
+    and neither is enough alone: each can stay level while the other follows the day.
+    """
+    if run.manifest.imported_from:
+        loads = [(block.total("user_s"), block.total("turns")) for block in blocks]
+    else:
+        loads = [(block.planned_load_s, block.planned_load_s) for block in blocks]
+    per_s = np.array(loads) / np.array([[block.loaded_s] for block in blocks])
+    return np.asarray(np.log(np.maximum(per_s, 1e-9)).round(3))
+
+
+def as_loaded(loads: Column, references: Column) -> NDArray[np.bool_]:
+    """For each block and each reference, whether the reference bore as much load, or nearly."""
+    return np.asarray((references[None] >= loads[:, None] + np.log(_LIKE_LOAD)).all(axis=2))

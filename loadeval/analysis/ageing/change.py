@@ -1,0 +1,114 @@
+"""How much worse a figure is at the end of a run than after its warm-up, at equal load.
+
+The noise is measured from how the run's own blocks differ, since real systems wander far more than
+their counts of turns suggest.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from loadeval.analysis.ageing.blocks import as_loaded
+from loadeval.analysis.series import Column
+from loadeval.core.window import Window
+
+LEAST_BLOCKS = 8
+_DAY_S = 86400
+# A run of this many days compares its last day with its first, so that the daily cycle cancels.
+# A shorter one compares its last quarter with its first.
+_DAYS_TO_COMPARE_DAYS = 3
+_QUARTERS = 4
+# A change that began late hardly moves a whole day, so the last part of that is looked at too.
+_LEAST_RECENT_BLOCKS, _LEAST_RECENT_S = 3, 5
+# A block's reference is this many of the early blocks whose load is nearest its own, or more if
+# they are all alike.
+_NEAREST = 3
+# The ends are compared only if this share of the late blocks has a reference.
+_LEAST_COMPARABLE = 0.25
+_MAD_TO_SD = 1.4826
+
+
+@dataclass
+class Change:
+    """The figure is such that more is worse. `wander` is one standard deviation of `rise`."""
+
+    before: float
+    rise: float
+    wander: float
+    start_s: float  # From here on, the figure stayed more than half-way up.
+    early: slice
+    late: slice
+    like_load: bool = True  # It is false if the end bore more load than the start ever did.
+
+    @property
+    def after(self) -> float:
+        return self.before + self.rise
+
+
+def changes(blocks: Sequence[Window], values: Column, loads: Column) -> Iterator[Change]:
+    """The change over the last day or quarter, and then that of its last hours or seconds."""
+    block_s = sum(block.loaded_s for block in blocks) / len(blocks)
+    span = len(blocks) // _QUARTERS
+    if block_s * len(blocks) >= _DAYS_TO_COMPARE_DAYS * _DAY_S:
+        span = max(round(_DAY_S / block_s), 2)
+    rises = values - _references(values[:span], loads, loads[:span])
+    like_load = bool(np.isfinite(rises[-span:]).mean() >= _LEAST_COMPARABLE)
+    if not like_load:
+        rises = values - _middle(values[:span])
+    known = np.flatnonzero(np.isfinite(rises))
+    late = known[known >= len(blocks) - span]
+    rises, starts_s = rises[known], [blocks[at].start_s for at in known.tolist()]
+
+    def change(count: int, rise: float) -> Change:
+        after = _middle(values[known[-count:]])
+        start_s, wander = starts_s[_onset(rises, rise)], _wander(rises, count)
+        last = slice(int(known[-count]), None)
+        return Change(after - rise, rise, wander, start_s, slice(span), last, like_load)
+
+    yield change(len(late), _middle(rises[-len(late) :]))
+    recent = max(span // _QUARTERS, _LEAST_RECENT_BLOCKS, round(_LEAST_RECENT_S / block_s))
+    if recent < len(late) <= len(rises) - recent:
+        # So short a stretch may be a nightly job, so it is held against the worst one before it.
+        worst = np.median(sliding_window_view(rises[: -len(late)], recent), axis=1).max()
+        yield change(recent, _middle(rises[-recent:]) - max(float(worst), 0))
+
+
+def _middle(values: Column) -> float:
+    """The lower of two averages. A spike lifts the mean, and a figure with two modes the median."""
+    return float(min(np.mean(values), np.median(values)))
+
+
+def _references(early: Column, loads: Column, early_loads: Column) -> Column:
+    """What each block would have shown early on at its own load; NaN where that is not known."""
+    distances = np.abs(loads[:, None] - early_loads[None]).sum(axis=2)
+    distances[~as_loaded(loads, early_loads)] = np.inf
+    reach = np.sort(distances, axis=1)[:, min(_NEAREST, len(early)) - 1]
+    references = np.full(len(loads), np.nan)
+    for at, near in enumerate(np.isfinite(distances) & (distances <= reach[:, None])):
+        if near.any():
+            references[at] = -_middle(-early[near])
+    return references
+
+
+def _wander(rises: Column, span: int) -> float:
+    """The scatter of the differences between stretches that lie one span apart.
+
+    A steady trend adds the same to each difference, and a step to only a few, so neither counts.
+    """
+    from_block_to_block = _scatter(np.diff(rises)) / sqrt(span)
+    smooth = sliding_window_view(rises, max(span // 2, 1)).mean(axis=1)
+    if len(smooth) <= span:
+        return from_block_to_block
+    return max(_scatter(smooth[span:] - smooth[:-span]), from_block_to_block)
+
+
+def _scatter(values: Column) -> float:
+    return _MAD_TO_SD * float(np.median(np.abs(values - np.median(values))))
+
+
+def _onset(rises: Column, rise: float) -> int:
+    """The block from which the rest, taken together, lie furthest above half of the rise."""
+    return int(np.argmax(np.cumsum((rises - rise / 2)[::-1])[::-1]))

@@ -1,1 +1,0 @@
-"""Crashes, hangs, errors, wrong answers and slowdowns."""

@@ -1,0 +1,1 @@
+"""Times when users were failed, or kept waiting together, far beyond the run's own habit."""

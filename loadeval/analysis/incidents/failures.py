@@ -1,0 +1,75 @@
+"""Bursts of failed turns."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from loadeval.analysis.events import Occurrence
+from loadeval.analysis.seconds import EpisodeFinder, Stretch
+from loadeval.core import measures
+from loadeval.core.progress import EventKind
+from loadeval.messages.phrase import phrase
+
+# A second is bad if this many times the usual share of its turns failed, and at least this share.
+_BEYOND_HABIT, _LEAST_SHARE = 5, 0.02
+# In light traffic most seconds hold one turn or none, so good ones lie among those of an outage.
+_MOST_GOOD_TURNS = 10
+# Even a target that never failed before is allowed this habit. It then takes three failed turns in
+# a row to make a burst, and more where failures are usual.
+_LEAST_HABIT = 0.001
+_BY_CHANCE = 1e-8
+# A burst that lies across the edge of two seconds may have lasted a moment. It lasted about a
+# second only if its shares of the two add up to nearly a whole one.
+_WHOLE_SECOND_PERCENT = 90
+
+
+class FailureBursts:
+    def __init__(self, habit: float, turns_per_s: float, timeout_s: float, overdue: bool) -> None:
+        """`habit` is the usual share of failures. Timeouts count only if `overdue` is true."""
+        self._habit, self._timeout_s, self._counts_overdue = habit, timeout_s, overdue
+        self._bad_share = min(max(_LEAST_SHARE, _BEYOND_HABIT * habit), (1 + habit) / 2)
+        self._finder = EpisodeFinder(_MOST_GOOD_TURNS, turns_per_s)
+
+    def feed(self, stretch: Stretch) -> None:
+        answered, failed = stretch.column(measures.ANSWERED), stretch.column(measures.FAILED)
+        overdue = stretch.column(measures.OVERDUE)
+        if not self._counts_overdue:
+            failed, overdue = failed - overdue, np.zeros_like(overdue)
+        share = failed / np.maximum(answered + failed, 1)
+        # Users who were told to come back later fail no more turns, but the outage goes on.
+        all_parked = (stretch.column(measures.PARKED_MS) > 0) & (answered == 0)
+        self._finder.feed(
+            stretch.start,
+            np.flatnonzero((share >= self._bad_share) | all_parked),
+            turns=answered + failed,
+            failed=failed,
+            overdue=overdue,
+            unreachable=stretch.column(measures.UNREACHABLE),
+            percent=np.rint(100 * np.where(all_parked, 1, share)).astype(np.int64),
+        )
+
+    def found(self) -> Iterator[Occurrence]:
+        if not (episodes := self._finder.episodes()):
+            return
+        from scipy.special import bdtrc
+
+        sums, seconds = episodes.sums, episodes.last - episodes.first
+        failed, turns = sums["failed"], sums["turns"]
+        chance = bdtrc(failed - 1, turns, min(max(self._habit, _LEAST_HABIT), 1))
+        lasted = (seconds > 1) | ((seconds == 1) & (sums["percent"] >= _WHOLE_SECOND_PERCENT))
+        # Users whose turns time out together have all waited for the length of the timeout.
+        lasted |= 2 * sums["overdue"] > failed
+        real = lasted & (failed >= self._bad_share * turns) & (chance < _BY_CHANCE)
+        for row in np.flatnonzero(real).tolist():
+            # A turn is known only by its second, so each end is put in the middle of that.
+            start_s, end_s = episodes.first[row] + 0.5, episodes.last[row] + 0.5
+            counts = {"failed": int(failed[row]), "turns": int(turns[row])}
+            if 2 * sums["unreachable"][row] > failed[row]:
+                kind, evidence = EventKind.CRASH, phrase("evidence.unreachable", **counts)
+            elif 2 * sums["overdue"][row] > failed[row]:
+                kind, evidence = EventKind.HANG, phrase("evidence.overdue", **counts)
+                start_s = max(start_s - self._timeout_s, 0)
+            else:
+                kind, evidence = EventKind.ERRORS, phrase("evidence.errors", **counts)
+            ongoing = not sums["turns_since"][row]
+            yield Occurrence(kind, float(start_s), float(end_s), evidence, ongoing)

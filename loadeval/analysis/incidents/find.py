@@ -1,0 +1,95 @@
+"""All of a run's incidents, with one outage as one incident however it showed."""
+
+from collections.abc import Iterator
+
+from loadeval.analysis.events import Occurrence
+from loadeval.analysis.figures import Figures
+from loadeval.analysis.gates import own_limit
+from loadeval.analysis.incidents.failures import FailureBursts
+from loadeval.analysis.incidents.stalls import Stalls
+from loadeval.analysis.run import Run
+from loadeval.analysis.seconds import Stretch
+from loadeval.core.conversation import DIALOGUES
+from loadeval.core.progress import EventKind
+from loadeval.messages.phrase import phrase
+
+# An exit is seen up to a sample or a scrape away from the turns that it failed.
+_JOIN_S = 3.0
+# An incident that showed in several ways is named for the first of these.
+_KINDS = (EventKind.CRASH, EventKind.HANG, EventKind.ERRORS)
+# A stall is not over if it was still seen this close to the end of the load.
+_AT_THE_END_S = 0.5
+# A turn number that is rarer than this may owe its mean to one stall.
+_COMMON_TURN_SHARE = 0.02
+
+
+class IncidentFinder:
+    def __init__(self, run: Run, figures: Figures) -> None:
+        self._run, scenario, turns = run, run.scenario, figures.turns
+        # Failures beyond the gate are no habit to be taken for granted.
+        allowed = own_limit(scenario, ("turns", "error_rate"))
+        habit = min(
+            turns.error_rate or 0, scenario.stability.error_rate if allowed is None else allowed
+        )
+        # A tester that was the limit has itself kept users waiting.
+        blames_waits = not figures.generator.distorts_load
+        self._failures = FailureBursts(
+            habit, turns.per_s or 0, scenario.target.timeout, blames_waits
+        )
+        self._stalls = Stalls(_typical_s(figures) if blames_waits else {}, run.total.loaded_s)
+
+    def feed(self, stretch: Stretch) -> None:
+        self._failures.feed(stretch)
+        self._stalls.feed(stretch)
+
+    def found(self) -> list[Occurrence]:
+        end_s, shortest_s = self._run.total.end_s, self._run.scenario.stability.shortest_incident
+        for stall in self._stalls.found:
+            stall.ongoing = stall.end_s >= end_s - _AT_THE_END_S
+        signs = [*self._failures.found(), *self._stalls.found, *self._deaths()]
+        incidents: list[Occurrence] = []
+        for sign in sorted(signs, key=lambda sign: sign.start_s):
+            sign.end_s = max(min(sign.end_s, end_s), sign.start_s)
+            if incidents and _belong_together(incidents[-1], sign):
+                incidents[-1] = _joined(incidents[-1], sign)
+            else:
+                incidents.append(sign)
+        return [one for one in incidents if one.died_s is not None or one.length_s >= shortest_s]
+
+    def _deaths(self) -> Iterator[Occurrence]:
+        """A process that died, or that was stopped since it had hung."""
+        kinds = {"exit": EventKind.CRASH, "hung": EventKind.HANG}
+        for event in self._run.series.marks:
+            if event.kind in kinds and event.at_s >= self._run.recorded_events.end_s:
+                detail = event.detail or phrase("evidence.exited")
+                evidence = phrase("evidence.of_process", owner=event.owner, detail=detail)
+                at_s = event.at_s
+                yield Occurrence(kinds[event.kind], at_s, at_s, evidence, died_s=at_s)
+
+
+def _belong_together(earlier: Occurrence, later: Occurrence) -> bool:
+    """Two stalls with answers between them are two, however close."""
+    both_stalls = earlier.kind is later.kind is EventKind.HANG
+    no_death = earlier.died_s is None and later.died_s is None
+    return later.start_s <= earlier.end_s + (0 if both_stalls and no_death else _JOIN_S)
+
+
+def _joined(earlier: Occurrence, later: Occurrence) -> Occurrence:
+    def weight(sign: Occurrence) -> tuple[bool, int, float]:
+        return sign.died_s is not None, -_KINDS.index(sign.kind), sign.end_s
+
+    main = max(earlier, later, key=weight)
+    end_s, ongoing = max(earlier.end_s, later.end_s), earlier.ongoing or later.ongoing
+    return Occurrence(main.kind, earlier.start_s, end_s, main.evidence, ongoing, main.died_s)
+
+
+def _typical_s(figures: Figures) -> dict[str, float]:
+    """Users who began together reach a dialogue's slowest step together, so it is typical."""
+    typical_ms = {name: suite.latency.p50_ms or 0 for name, suite in figures.suites.items()}
+    if figures.dialogues:
+        least_turns = _COMMON_TURN_SHARE * figures.dialogues.latency.count
+        steps = [
+            row.mean_ms or 0 for row in figures.latency.by_turn or () if row.turns >= least_turns
+        ]
+        typical_ms[DIALOGUES] = max([figures.dialogues.latency.p50_ms or 0, *steps])
+    return {name: ms / 1000 for name, ms in typical_ms.items()}
