@@ -24,6 +24,8 @@ _MAX_ROUND_TRIP_NS = _SECOND
 _ALWAYS_SAFE_SHARE = 0.1
 # A close this soon after a reply is a server ending the connection at once, and no idle limit.
 _SHORTEST_LIMIT_NS = 100 * _MS
+# After this many of those, with no connection ever used twice, the server is taken to keep none.
+_PROMPT_CLOSES = 2
 # A lost request is weaker evidence, since a faulty server loses them too, at any idle time.
 _SHORTEST_LIMIT_FROM_LOSS_NS = 500 * _MS
 # Some servers look for idle connections only now and then, so one limit's closes vary this much.
@@ -58,15 +60,19 @@ class IdleGuard:
         self._confirmed: _LearntLimit | None = None
         self._last_close: _Close | None = None
         self._restarted_ns = 0
+        self._has_reused = False
+        self._prompt_closes = 0
         self._longest_survived_ns = _SHORTEST_LIMIT_FROM_LOSS_NS
         self._round_trip_ns = self._round_trip_deviation_ns = 0
         # A connection that has been idle for no longer than this is used without `may_reuse`.
-        self.unchecked_ns = self._longest_survived_ns
+        self.unchecked_ns = 0
 
     def may_reuse(self, idle_ns: int, now_ns: int) -> bool:
         """Whether to send on a connection that is still open after `idle_ns`."""
         if idle_ns > self._safe_before(self._announced_ns):
             return False
+        if self._prompt_closes >= _PROMPT_CLOSES and not self._has_reused:
+            return idle_ns > _SPREAD * _SHORTEST_LIMIT_NS
         # A connection that is open long after a learnt limit is evidently not bound by it.
         return not any(
             self._safe_before(limit_ns) < idle_ns <= _SPREAD * limit_ns
@@ -77,12 +83,14 @@ class IdleGuard:
         """A request that was sent after `idle_ns` got its reply in `took_ns`."""
         if announced_ns:
             self._announced_ns = min(self._announced_ns, announced_ns)
+        self._has_reused |= idle_ns > 0
         self._longest_survived_ns = max(self._longest_survived_ns, idle_ns)
         self._measure_round_trip(min(took_ns, _MAX_ROUND_TRIP_NS))
         self._update(now_ns)
 
     def note_close(self, opened_ns: int, idle_ns: int, lost_request: bool, now_ns: int) -> None:
         """The server closed a connection `idle_ns` after its last reply."""
+        self._prompt_closes += idle_ns < _SHORTEST_LIMIT_NS
         shortest_ns = self._longest_survived_ns if lost_request else _SHORTEST_LIMIT_NS
         if idle_ns < shortest_ns or opened_ns < self._restarted_ns:
             return
@@ -135,4 +143,5 @@ class IdleGuard:
     def _update(self, now_ns: int) -> None:
         shortest_limit_ns = min([self._announced_ns, *self._learnt_limits(now_ns)])
         # An idle time longer than any so far is checked too, so that its outcome is noted.
-        self.unchecked_ns = min(self._safe_before(shortest_limit_ns), self._longest_survived_ns)
+        survived_ns = self._longest_survived_ns if self._has_reused else 0
+        self.unchecked_ns = min(self._safe_before(shortest_limit_ns), survived_ns)

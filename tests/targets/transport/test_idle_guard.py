@@ -96,3 +96,15 @@ def test_a_learnt_limit_holds_below_an_announced_one():
 )
 def test_the_keep_alive_header_is_read(value, seconds):
     assert Head(200, [(b"Keep-Alive", value)]).idle_limit_ns() == (ns(seconds) or None)
+
+
+@pytest.mark.parametrize(("has_reused", "reused_later"), [(False, False), (True, True)])
+def test_a_server_that_ends_every_connection_at_once_gets_a_new_one_each_turn(
+    has_reused, reused_later
+):
+    guard = IdleGuard()
+    guard.note_reply(ns(0.01) if has_reused else 0, ns(0.001), None, ns(1))
+    for at_s in (2, 3):
+        guard.note_close(ns(at_s - 0.01), ns(0.0001), False, ns(at_s))
+    assert reuses(guard, 0.0001, 4) is reused_later
+    assert reuses(guard, 1, 5)  # A connection that is still open by then was evidently kept.
