@@ -12,9 +12,12 @@ from math import pi, sin
 
 import numpy as np
 
+from loadeval.core import measures
 from loadeval.core.conversation import Conversation, Reply
+from loadeval.core.counts import CountArray
 from loadeval.core.meter import Meter
-from loadeval.core.window import TICK_S, Window
+from loadeval.core.progress import Ended
+from loadeval.core.window import Window
 from loadeval.record.recorder import Recorder
 from loadeval.record.store import Writer
 from loadeval.run.plan import make_plan
@@ -50,7 +53,9 @@ class _Batch:
     )  # by workload: conversations, each with its verdict
 
 
-def simulate(folder, seconds=WEEK, faults=None, seed=1, each_hour=lambda: None, **sections):
+def simulate(
+    folder, seconds=WEEK, faults=None, seed=1, each_hour=lambda: None, judges_live=False, **sections
+):
     """Writes a scenario into `folder`, and returns the folder of its run."""
     faults, random = faults or Faults(), np.random.default_rng(seed)
     folder.mkdir(parents=True, exist_ok=True)
@@ -67,7 +72,7 @@ def simulate(folder, seconds=WEEK, faults=None, seed=1, each_hour=lambda: None, 
     count, start_s = round(seconds / WINDOW_S), 0
     troubles = {int(0.3 * count): "hang", int(0.5 * count): "crash", int(0.7 * count): "errors"}
     with closing(Writer(folder / "out", manifest)) as writer:
-        recorder = Recorder(writer)
+        recorder = Recorder(writer, judges_live)
         for number in range(count):
             if faults.gap and number == int(0.85 * count):
                 gap_s = WINDOW_S * max(1, count // 200)
@@ -82,7 +87,7 @@ def simulate(folder, seconds=WEEK, faults=None, seed=1, each_hour=lambda: None, 
             start_s += WINDOW_S
             if number % 360 == 359:
                 each_hour()
-        recorder.mark("finished")
+        recorder.mark(Ended.FINISHED)
     return folder / "out"
 
 
@@ -182,9 +187,7 @@ def _answer(conversation, said, held, random, text):
 def _fill(meter, workload_counters, batch, random, start_s, trouble):
     window = meter.window
     window.start_s, window.end_s, window.loaded_s = start_s, start_s + WINDOW_S, WINDOW_S
-    ticks = range(round(start_s / TICK_S), round(window.end_s / TICK_S))
-    window.waiting = set(ticks)
-    window.answered = set(ticks[:40] if trouble in ("hang", "crash") else ticks)
+    seconds = Window()
     pace = (1 + 0.08 * sin(2 * pi * start_s / DAY)) * random.lognormal(0, 0.03)
     kept = []
     for counters in workload_counters:
@@ -195,6 +198,7 @@ def _fill(meter, workload_counters, batch, random, start_s, trouble):
             nanos[: USERS // 4] += 8e9
         elif trouble:
             counters.failures += [("refused" if trouble == "crash" else "http_503", 0, 10**6)] * 150
+        _count_seconds(seconds, counters.name, nanos.astype(np.int64), start_s, trouble)
         counters.latencies, counters.turn_numbers = nanos.astype(np.int64).tolist(), list(turns)
         counters.text_bytes, counters.verdicts = size, list(verdicts)
         counters.drain(meter, np.array([100 * 10**6, 200 * 10**6]))
@@ -209,10 +213,32 @@ def _fill(meter, workload_counters, batch, random, start_s, trouble):
     meter.sent_bytes, meter.received_bytes = (int(window.total("turns") * n) for n in (190, 420))
     meter.record("lag", "", random.exponential(6e5, 200).astype(np.int64))
     meter.drain()
+    window.seconds = seconds.seconds
+    window.per_second(measures.USER_MS).merge(_each_second(start_s, WINDOW_S, 1000 * USERS))
     window.count("user_s", (), USERS * WINDOW_S)
     window.count("worker_ns", ("wall",), WINDOW_S * 1e9)
     window.count("worker_ns", ("cpu",), WINDOW_S * 3e7)
     return kept
+
+
+def _count_seconds(window, workload, nanos, start_s, trouble):
+    """Turns are spread evenly over the window, or over its first two seconds before a trouble."""
+    ended = start_s + np.arange(len(nanos)) % (2 if trouble else WINDOW_S)
+    window.per_second(measures.ANSWERED, workload).add_each(ended)
+    window.per_second(measures.LOG_LATENCY, workload).add_each(ended, measures.log_latency(nanos))
+    if trouble == "hang":
+        for age_s in (1, 2, 4):
+            stuck = _each_second(start_s + 2 + age_s, 8 - age_s, USERS // 4)
+            window.per_second(measures.most_waiting(age_s), workload).merge(stuck)
+            waited = CountArray(stuck.first, 1000 * stuck.counts)
+            window.per_second(measures.waiting_ms(age_s), workload).merge(waited)
+    elif trouble:
+        for name in (measures.FAILED, measures.UNREACHABLE)[: 1 + (trouble == "crash")]:
+            window.per_second(name).merge(_each_second(start_s + 2, 6, 25))
+
+
+def _each_second(start_s, length_s, count):
+    return CountArray(start_s, np.full(length_s, count))
 
 
 def _sample(window, random, faults):
