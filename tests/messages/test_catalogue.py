@@ -66,13 +66,14 @@ def test_no_two_files_hold_the_same_table():
 @pytest.mark.parametrize(
     ("lang", "expected"),
     [
-        ("en", "The run is incomplete: 1m 5s of 7d (a {brace})."),
-        ("zh", "测试未完成：计划 7天，已完成 1分5秒（a {brace}）。"),
+        ("en", "a {brace}: 1m 5s of 7d"),
+        ("zh", "a {brace}：计划 7天，已完成 1分5秒"),
     ],
 )
 def test_a_stored_phrase_is_rendered_and_its_plain_text_stays_text(lang, expected):
     share = phrase("finding_part.of_planned", loaded=65, planned=604_800)
-    packed = msgspec.msgpack.encode(phrase("finding.cut_short", share=share, cause="a {brace}"))
+    text = phrase("evidence.of_process", owner="a {brace}", detail=share)
+    packed = msgspec.msgpack.encode(text)
     assert render(msgspec.msgpack.decode(packed, type=Phrase), lang) == expected
 
 

@@ -5,6 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from loadeval.analysis.history import total_of
 from loadeval.core.errors import InputError
 from loadeval.core.histogram import Histogram
 from loadeval.core.transcript import Transcript
@@ -46,7 +47,7 @@ def test_every_level_adds_up_to_the_total_across_gaps_and_reopenings(tmp_path, m
             assert sum(window.loaded_s for window in windows) == 10 * len(written)
         whole = record.total()
         assert whole.total("labels") == whole.histogram("latency").count == total
-        outside = record.total(without=Phase.MAINTENANCE)
+        outside = total_of(record.blocks(lambda window: Phase.MAINTENANCE in window.phases))
         assert outside.total("turns") == sum(n for at, n in written if not 25 < at < 3700)
 
 
