@@ -38,3 +38,5 @@ class Manifest(Struct, kw_only=True):
     versions: dict[str, str]
     # For a run that was made from another tool's log, this is the tool's name.
     imported_from: str | None = None
+    # Where the work is done by something that could not be watched, these sentences say why.
+    unseen: list[Text] = []

@@ -17,7 +17,7 @@ HOST_PREFIX = "host_"
 MB = 2.0**20
 
 # Allocators and connection pools move by these amounts in a healthy process.
-_LEAST_RISE = {"bytes": 4 * MB, "handles": 16.0, "sockets": 16.0, "threads": 4.0}
+_LEAST_RISE = {"bytes": 4 * MB, "handles": 16.0, "sockets": 16.0, "threads": 4.0, "processes": 4.0}
 _LEAST_COUNT_RISE = 1.0  # A count that gains one has not shown a trend.
 _LEAST_BUSY_MS = 20.0  # The kernel counts CPU time in ticks of 10 ms, and either end may be off.
 _LEAST_TRAFFIC_BYTES = 1500.0  # This is one packet.
@@ -73,6 +73,20 @@ KINDS: dict[str, ResourceKind] = {
         metric="loadeval_target_resident_memory_bytes",
         series=("process_resident_memory_bytes", "VmRSS"),
     ),
+    # This is anonymous and shared memory and swap. It leaves out file pages, which come and go.
+    "memory": replace(
+        _MEMORY, limit="memory_limit", must_be_decided=True, metric="loadeval_target_memory_bytes"
+    ),
+    # This is what a runtime's latest collection left, or a figure that is in proportion to that.
+    "heap": replace(_MEMORY, limit="heap_limit", metric="loadeval_target_live_heap_bytes"),
+    "heap_limit": replace(_MEMORY, is_limit=True, metric="loadeval_target_heap_limit_bytes"),
+    # This is the collections a second that renew `heap`. Like a limit, it is never judged itself.
+    "collections": ResourceKind(is_limit=True, metric="loadeval_target_collections_per_second"),
+    "goroutines": replace(_counted_in("threads"), metric="loadeval_target_goroutines"),
+    "processes": replace(_counted_in("processes"), metric="loadeval_target_processes"),
+    "zombies": replace(_counted_in("processes"), metric="loadeval_target_zombies"),
+    # This is the size of the files that are deleted but still open.
+    "disk_held": replace(_MEMORY, metric="loadeval_target_disk_held_bytes"),
     "vms": replace(
         _MEMORY,
         only_reserved=True,

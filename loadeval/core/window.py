@@ -37,7 +37,7 @@ class Gauge(Struct, array_like=True, gc=False):
 
 
 class ProcessEvent(Struct, frozen=True):
-    """Something that happened to a watched process: `exit`, stopped as `hung`, or `start` anew."""
+    """Something that happened to a watched process or replica. `kind` is a `LifeEvent`."""
 
     at_s: float
     kind: str

@@ -6,10 +6,9 @@ from urllib.parse import urlsplit
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.monitor import find
-from loadeval.monitor.command_source import CommandSource
-from loadeval.monitor.metrics_source import MetricsSource
 from loadeval.monitor.process_source import ProcessSource
 from loadeval.monitor.process_table import ProcessTable
+from loadeval.monitor.remote import open_remote
 from loadeval.monitor.source import WatchedSource
 from loadeval.scenario.watch import Watch
 
@@ -31,9 +30,7 @@ def open_watch(watch: Watch, context: SourceContext) -> WatchedSource:
         return ProcessSource.by_port(watch.name, context.processes, watch.port)
     if watch.match:
         return ProcessSource.by_match(watch.name, context.processes, watch.match)
-    if watch.url:
-        return MetricsSource(watch, context.clock)
-    return CommandSource(watch, context.clock, context.folder)
+    return open_remote(watch, context.clock, context.folder)
 
 
 def open_target(name: str, address: str, context: SourceContext) -> WatchedSource:

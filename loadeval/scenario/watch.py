@@ -18,10 +18,12 @@ MIN_EVERY_S = 0.1  # Reading more often would itself load the target.
 
 class Watch(Section, kw_only=True):
     name: Annotated[str, Meta(min_length=1, max_length=100)]
-    # Exactly one of the next five says what is watched.
+    # Exactly one of the next seven says what is watched.
     pid: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     match: NonEmpty | None = None
+    cgroup: NonEmpty | None = None
+    prometheus: str | None = None
     url: str | None = None
     command: Annotated[list[str], Meta(min_length=1)] | NonEmpty | None = None
     # The rest go with `url` or `command`. `gauges` gives a selector for each resource's name.
@@ -31,9 +33,19 @@ class Watch(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         self.command = self.argv or None
-        ways = (self.pid, self.port, self.match, self.url, self.command)
+        ways = (
+            self.pid,
+            self.port,
+            self.match,
+            self.cgroup,
+            self.prometheus,
+            self.url,
+            self.command,
+        )
         if sum(way is not None for way in ways) != 1:
-            raise ValueError("give exactly one of pid, port, match, url and command")
+            raise ValueError(
+                "give exactly one of pid, port, match, cgroup, prometheus, url and command"
+            )
         if self.url is not None:
             check_url(self.url, "http", "https")
         elif self.headers:

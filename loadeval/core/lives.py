@@ -1,0 +1,33 @@
+"""How the lives of watched processes, of their replicas and of their workers are recorded."""
+
+from enum import StrEnum
+
+_REPLICA_MARK = "/"
+
+
+class LifeEvent(StrEnum):
+    """The kind of a `ProcessEvent`. Each but START ends a life, whose trends are judged alone."""
+
+    START = "start"
+    EXIT = "exit"  # It died.
+    HUNG = "hung"  # The tester stopped an engine that no longer answered.
+    RETIRED = "retired"  # A replica was scaled down or replaced, which is no death.
+
+
+# A server may recycle a worker every few seconds, so workers' exits are counted and not listed.
+# This counter's labels are the owner and a `WorkerExit`.
+WORKER_EXITS = "worker_exits"
+
+
+class WorkerExit(StrEnum):
+    OUT_OF_MEMORY = "out_of_memory"  # The kernel killed it for memory.
+    OTHER = "other"  # Only its parent knows whether it was recycled or died.
+
+
+def replica_owner(watch: str, replica: str) -> str:
+    """The owner of the gauges of one of a watch's replicas, such as `bot/bot-7d9f-x2`."""
+    return f"{watch}{_REPLICA_MARK}{replica}"
+
+
+def belongs_to(owner: str, watch: str) -> bool:
+    return owner == watch or owner.startswith(watch + _REPLICA_MARK)

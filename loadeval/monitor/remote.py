@@ -1,0 +1,13 @@
+"""Which source a watch means, of those that read another program's figures."""
+
+from loadeval.core.clock import Clock
+from loadeval.monitor.command_source import CommandSource
+from loadeval.monitor.metrics_source import MetricsSource
+from loadeval.monitor.source import WatchedSource
+from loadeval.scenario.watch import Watch
+
+
+def open_remote(watch: Watch, clock: Clock, folder: str) -> WatchedSource:
+    if watch.url:
+        return MetricsSource(watch, clock)
+    return CommandSource(watch, clock, folder)
