@@ -1,0 +1,1 @@
+"""Makes a run from another tool's log of requests."""
