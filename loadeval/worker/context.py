@@ -19,6 +19,7 @@ from loadeval.worker.protocol import Breached, Go
 from loadeval.worker.results import ResultLines
 from loadeval.worker.think_timer import ThinkTimer
 from loadeval.worker.transcripts import TranscriptSampler
+from loadeval.worker.waits import SHORTEST_WAIT_NS, Wait
 from loadeval.workloads.base import Workload
 
 # Session ids start with this many random bytes, so that no two workers or runs use the same id.
@@ -56,8 +57,11 @@ class UserContext:
         self.pause = ThinkTimer(clock).pause
         self.pacer = _make_pacer(scenario, go, clock) if scenario.load.rate else None
         self.timeout_ns = int(scenario.target.timeout * 1e9)
+        # A turn that takes longer than this is either late or a wait to be noted.
+        self.long_turn_ns = min(self.timeout_ns, SHORTEST_WAIT_NS)
 
         # These keep what came of it.
+        self.ended_waits: list[Wait] = []
         self.transcripts = TranscriptSampler(meter)
         self.invariants = Invariants(scenario, meter, self.transcripts, nonce, on_breach)
         self.results = ResultLines() if once else None
@@ -104,13 +108,11 @@ class UserContext:
             return False
         return already_due or not self.stopping
 
-    def drain(self) -> bool:
-        """Moves the tallies into the open window, and says whether the target answered at all."""
+    def drain(self, second: int) -> None:
+        """Moves the tallies into the open window. Their turns ended in this second of run time."""
         self.meter.drain()
-        answered = False
         for counters in self.workload_counters:
-            answered |= counters.drain(self.meter, self._bands_ns)
-        return answered
+            counters.drain(self.meter, self._bands_ns, second)
 
     def _give_account_and_marker(self, conversation: Conversation) -> None:
         account = 0

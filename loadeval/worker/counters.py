@@ -6,11 +6,13 @@ from itertools import count
 
 import numpy as np
 
+from loadeval.core import measures
 from loadeval.core.conversation import DIALOGUES
-from loadeval.core.errors import OVERDUE, UNANSWERED
+from loadeval.core.errors import OVERDUE, TESTER_LIMIT, UNREACHABLE
 from loadeval.core.histogram import Array
 from loadeval.core.meter import Meter
 from loadeval.core.window import Window
+from loadeval.worker.seconds import count_in_second
 from loadeval.workloads.base import Workload
 
 # Latency is also kept by turn number. Each of these starts a group that lasts until the next.
@@ -43,25 +45,20 @@ class WorkloadCounters:
         self.verdicts: list[bool | str | None] = []
         self.cut_off_variants: list[str] = []
 
-    def drain(self, meter: Meter, bands_ns: Array) -> bool:
-        """Moves everything into the open window, and says whether the target answered at all."""
-        answered = False
+    def drain(self, meter: Meter, bands_ns: Array, second: int) -> None:
+        """Moves everything into the open window. The turns ended in this second of run time."""
         if self.latencies or self.failures:
-            answered = bool(self.latencies) or any(
-                kind not in UNANSWERED for kind, _, _ in self.failures
-            )
-            self._count_turns(meter, bands_ns)
+            self._count_turns(meter, bands_ns, second)
         self._count_conversations(meter.window)
         self.workload.drain(meter.window)
         self._clear()
-        return answered
 
-    def _count_turns(self, meter: Meter, bands_ns: Array) -> None:
+    def _count_turns(self, meter: Meter, bands_ns: Array, second: int) -> None:
         latencies = np.array(self.latencies, np.int64)
         if self.latencies:
-            self._count_answered_turns(meter, latencies)
+            self._count_answered_turns(meter, latencies, second)
         if self.failures:
-            self._count_failed_turns(meter.window)
+            self._count_failed_turns(meter.window, second)
             # A turn that ran out of time enters the latencies, or the tail would hide the worst.
             overdue = [
                 waited_ns + in_flight_ns
@@ -73,7 +70,7 @@ class WorkloadCounters:
             meter.record("latency", self.name, latencies)
             _count_bands(meter.window, latencies, bands_ns)
 
-    def _count_answered_turns(self, meter: Meter, latencies: Array) -> None:
+    def _count_answered_turns(self, meter: Meter, latencies: Array, second: int) -> None:
         window, name = meter.window, self.name
         total_ns = float(latencies.sum())
         window.count("turns", (name, "ok"), len(latencies))
@@ -81,14 +78,23 @@ class WorkloadCounters:
         window.count("answer_ns", (name,), total_ns)
         window.count("busy_ns", (), total_ns - self.waited_ns)
         window.count("waited_ns", (name,), self.waited_ns)
+        logs = int(measures.log_latency(latencies).sum())
+        count_in_second(window, measures.ANSWERED, name, second, len(latencies))
+        count_in_second(window, measures.LOG_LATENCY, name, second, logs)
         if self.service_times:
             meter.record("service", name, np.array(self.service_times, np.int64))
         if name == DIALOGUES:
             _count_by_turn_number(window, np.array(self.turn_numbers, np.int64), latencies)
 
-    def _count_failed_turns(self, window: Window) -> None:
+    def _count_failed_turns(self, window: Window, second: int) -> None:
         for kind, times in Counter(kind for kind, _, _ in self.failures).items():
             window.count("turns", (self.name, kind), times)
+            if kind != TESTER_LIMIT:
+                count_in_second(window, measures.FAILED, "", second, times)
+            if kind in UNREACHABLE:
+                count_in_second(window, measures.UNREACHABLE, "", second, times)
+            if kind in OVERDUE:
+                count_in_second(window, measures.OVERDUE, "", second, times)
         total_ns = sum(in_flight_ns for _, _, in_flight_ns in self.failures)
         window.count("busy_ns", (), float(total_ns))
 

@@ -1,7 +1,7 @@
 """The tasks of one worker's users: it starts them, times out their calls, and stops them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -13,6 +13,7 @@ from loadeval.targets.base import Target
 from loadeval.worker.background import CONVERSATIONS_PER_USER, ReleasableUser, needs_background
 from loadeval.worker.context import UserContext
 from loadeval.worker.user import User
+from loadeval.worker.waits import PARKED, SHORTEST_WAIT_NS, Wait
 
 _Result = TypeVar("_Result")
 
@@ -22,7 +23,6 @@ class Activity:
     """What the users were doing at one tick."""
 
     active_users: int
-    waiting_on_target: bool  # Some user had a call in flight, or was backing off.
     all_ended: bool
 
 
@@ -75,20 +75,28 @@ class UserPool:
     def sweep(self) -> Activity:
         """Cancels the calls that have passed the timeout, which is cheaper than a timer each."""
         too_old_ns = self._context.clock.stamp_ns() - self._context.timeout_ns
-        active_users, waiting, all_ended = 0, False, True
+        active_users, all_ended = 0, True
         for user, task in self._tasks.items():
             if task.done():
                 continue
             all_ended = False
             active_users += user.busy
-            if user.call_started_ns is not None:
-                waiting = True
-                if user.call_started_ns < too_old_ns and not user.timed_out:
-                    user.timed_out = True
-                    task.cancel()
-            elif user.backing_off:
-                waiting = True
-        return Activity(active_users, waiting, all_ended)
+            started_ns = user.call_started_ns
+            if started_ns is not None and started_ns < too_old_ns and not user.timed_out:
+                user.timed_out = True
+                task.cancel()
+        return Activity(active_users, all_ended)
+
+    def waits_going_on(self, now_ns: int) -> Iterator[Wait]:
+        long_ago_ns = now_ns - SHORTEST_WAIT_NS
+        for user in self._tasks:
+            started_ns = user.call_started_ns
+            if started_ns is not None:
+                # A conversation in the background is not `busy`, and keeps no user waiting.
+                if started_ns < long_ago_ns and user.waiting_workload and user.busy:
+                    yield Wait(user.waiting_workload, started_ns, now_ns)
+            elif user.parked_since_ns is not None:
+                yield Wait(PARKED, user.parked_since_ns, now_ns)
 
     def _start(self, user: User, work: Coroutine[None, None, _Result]) -> asyncio.Task[_Result]:
         self._tasks[user] = task = self._group.create_task(work)

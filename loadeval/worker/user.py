@@ -19,6 +19,7 @@ from loadeval.targets.base import Channel
 from loadeval.targets.mapping import excerpt
 from loadeval.worker.context import UserContext
 from loadeval.worker.counters import FAILED, WorkloadCounters
+from loadeval.worker.waits import PARKED, SHORTEST_WAIT_NS, Wait
 
 # These failures come back at once, so without a pause a dead target would be met with a busy loop.
 _BACK_OFF_AFTER = UNREACHABLE | {TESTER_LIMIT, "setup"}
@@ -38,13 +39,14 @@ class User:
         "_context",
         "_opened",
         "_stamp_ns",
-        "backing_off",
         "before_turn",
         "busy",
         "call_started_ns",
         "channel",
         "number",
+        "parked_since_ns",
         "timed_out",
+        "waiting_workload",
     )
 
     def __init__(self, context: UserContext, number: int, channel: Channel) -> None:
@@ -56,7 +58,9 @@ class User:
         self.busy = False  # The user counts as active: it is not waiting to join or for an arrival.
         self.call_started_ns: int | None = None  # It is None between calls to the target.
         self.timed_out = False  # The pool is cancelling the call in flight.
-        self.backing_off = False  # The user is waiting for the target to recover.
+        # The call in flight counts as a wait of this workload. With None, it is not counted.
+        self.waiting_workload: str | None = None
+        self.parked_since_ns: int | None = None  # The user is waiting for the target to recover.
 
         self._context, self._stamp_ns = context, context.clock.stamp_ns
         self._opened = False
@@ -114,7 +118,7 @@ class User:
             if context.aborted:
                 self.channel.reset()
                 raise
-        self.busy = self.backing_off = False
+        self.busy = False
         if earlier:
             await self.end_session(earlier)
         self.channel.reset()
@@ -133,6 +137,7 @@ class User:
         """
         context = self._context
         counters.last_number = number
+        self.waiting_workload = counters.name
         session = f"{counters.prefix}{number}"
         conversation = Conversation(counters.name, number, self.number, session)
         if earlier:
@@ -149,7 +154,7 @@ class User:
         messages, replies = conversation.messages, conversation.replies
         send, before_turn = self.channel.send, self.before_turn
         think, timeout_ns, transcripts = context.think, context.timeout_ns, context.transcripts
-        sent_ns, has_slowest_turn = 0, False
+        long_ns, sent_ns, has_slowest_turn = context.long_turn_ns, 0, False
         try:
             if waited_ns > timeout_ns:
                 raise TurnError("dropped", "no user was free before the timeout")
@@ -185,7 +190,8 @@ class User:
                 # Most replies plainly hold an answer, and those are spared the full check.
                 text = reply.text
                 has_answer = text and not text.isspace() if type(text) is str else reply.intent
-                if latency_ns > timeout_ns or reply.error or not has_answer:
+                if latency_ns > long_ns or reply.error or not has_answer:
+                    self._note_wait(sent_ns, reply.ended_ns)
                     _check_reply(reply, late=latency_ns > timeout_ns)
 
                 # Tally it.
@@ -232,17 +238,24 @@ class User:
         await self._call_untimed(self.channel.end(conversation))
 
     async def _begin_session(self, conversation: Conversation) -> None:
-        self.call_started_ns = self._stamp_ns()
+        self.call_started_ns = started_ns = self._stamp_ns()
         if not self._opened:
-            self._opened = True
+            # Users connect and log in together as the load starts, and that queue is no stall.
+            self._opened, self.waiting_workload = True, None
             await self.channel.open(conversation)
         conversation.begun = True
         await self.channel.begin(conversation)
-        self.call_started_ns = None
+        self._note_wait(started_ns, self._stamp_ns())
+        self.call_started_ns, self.waiting_workload = None, conversation.workload
+
+    def _note_wait(self, start_ns: int, end_ns: int) -> None:
+        if self.waiting_workload and end_ns - start_ns > SHORTEST_WAIT_NS:
+            self._context.ended_waits.append(Wait(self.waiting_workload, start_ns, end_ns))
 
     async def _call_untimed(self, call: Awaitable[None]) -> TurnError | None:
         """Makes a call that is not a turn but has the same timeout, and returns its failure."""
-        self.call_started_ns = self._stamp_ns()
+        # No real user waits for such a call.
+        self.call_started_ns, self.waiting_workload = self._stamp_ns(), None
         try:
             await call
         except (TurnError, asyncio.CancelledError) as failure:
@@ -264,6 +277,8 @@ class User:
             task.uncancel()
             if self.timed_out:
                 error = TurnError("timeout", f"no answer in {self._context.timeout_ns / 1e9:g}s")
+        if self.call_started_ns is not None and self.busy:
+            self._note_wait(self.call_started_ns, self._stamp_ns())
         self.call_started_ns, self.timed_out = None, False
         if error and error.kind in UNANSWERED and error.kind != "dropped":
             self.channel.reset()  # A late reply must not be taken for the next turn's.
@@ -297,10 +312,23 @@ class User:
         if error.kind in _BACK_OFF_AFTER and not self._context.pacer:
             self._backoff_s = min(max(_FIRST_BACKOFF_S, 2 * self._backoff_s), _MAX_BACKOFF_S)
             pause_s = max(pause_s, self._backoff_s * uniform(1 - _BACKOFF_JITTER, 1))
-        self.backing_off = pause_s > 0
-        # Even with no pause this yields, so that a call that fails at once cannot starve the loop.
-        await asyncio.sleep(0 if self._context.stopping else pause_s)
-        self.backing_off = False
+        if not pause_s or self._context.stopping:
+            await asyncio.sleep(0)  # A call that fails at once must not starve the loop.
+        elif not self.busy:
+            await asyncio.sleep(pause_s)  # The user is holding another conversation meanwhile.
+        elif error.kind == TESTER_LIMIT:
+            self._context.meter.window.count("queued_s", (), pause_s)  # It is not the target's.
+            await asyncio.sleep(pause_s)
+        else:
+            await self._park(pause_s)
+
+    async def _park(self, pause_s: float) -> None:
+        self.parked_since_ns = since_ns = self._stamp_ns()
+        try:
+            await asyncio.sleep(pause_s)
+        finally:
+            self.parked_since_ns = None
+            self._context.ended_waits.append(Wait(PARKED, since_ns, self._stamp_ns()))
 
 
 def _session_may_go_on(conversation: Conversation) -> bool:

@@ -13,6 +13,7 @@ from loadeval.worker.context import UserContext
 from loadeval.worker.pool import Activity, UserPool
 from loadeval.worker.protocol import Closed, Ending
 from loadeval.worker.run_time import RunTime
+from loadeval.worker.seconds import SecondCounter
 from loadeval.worker.window_closer import WindowCloser
 
 # A tick that comes this late means that the process or its host was suspended.
@@ -20,9 +21,6 @@ _SUSPENDED_AFTER_S = 3.0
 # Timers count whole milliseconds. A tick is aimed one step past its edge so that it cannot fall
 # before it, and no sleep is shorter than a step so that rounding cannot make the loop spin.
 _TIMER_STEP_S = 0.001
-# A late tick marks at most this many as spent waiting. More is the tester's own silence, and must
-# not be read as a stall of the target.
-_MAX_TICKS_MARKED = 5
 # An edge this near the end of the load is the end itself, and must not leave an empty window.
 _ROUNDING_S = 1e-6
 
@@ -34,6 +32,7 @@ class WindowLoop:
         self.run_time = RunTime(context.clock, go.start_s)
         meter.run_time = self.run_time.now
         self._closer = WindowCloser(context)
+        self._seconds = SecondCounter(meter, go.start_s)
         self._lags_ns = meter.durations("lag")
         self._last_tick_s = go.start_s
         self._end_s = inf if go.duration_s is None else go.start_s + go.duration_s
@@ -59,7 +58,9 @@ class WindowLoop:
             activity = self._tick(due_s)
             # At a slow rate the users may all end early, but a timed load still lasts its time.
             if activity.all_ended and (self._context.stopping or self._end_s == inf):
-                self._close(min(now(), self._end_s), self._ending)
+                end_s = min(now(), self._end_s)
+                self._count_seconds_up_to(end_s)
+                self._close(end_s, self._ending)
                 return
 
     def _next_tick_s(self) -> float:
@@ -71,10 +72,14 @@ class WindowLoop:
         under_load = self._last_tick_s < self._end_s
         if under_load:
             self._lags_ns.append(int(max(now_s - due_s, 0) * 1e9))
+            self._seconds.note_lag(self._last_tick_s, due_s, now_s)
         activity = self._pool.sweep()
-        answered = self._context.drain()
+        # A tick comes just after each whole second, so its turns ended in that of the last tick.
+        self._context.drain(second=int(self._last_tick_s))
         if under_load:
-            self._count_activity(activity, answered, now_s)
+            loaded_to_s = min(now_s, self._end_s)
+            self._seconds.count_users(activity.active_users, self._last_tick_s, loaded_to_s)
+            self._count_seconds_up_to(int(now_s) if now_s < self._end_s else self._end_s)
         else:
             # The load has ended, and these users are only waiting for their last turns.
             waited_s = activity.active_users * (now_s - self._last_tick_s)
@@ -91,10 +96,16 @@ class WindowLoop:
             self._close(edge_s)
         return activity
 
-    def _count_activity(self, activity: Activity, answered: bool, now_s: float) -> None:
-        window = self._meter.window
-        loaded_s = min(now_s, self._end_s) - self._last_tick_s
-        window.count("user_s", (), activity.active_users * loaded_s)
+    def _count_seconds_up_to(self, end_s: float) -> None:
+        if end_s <= self._seconds.counted_to_s:
+            return
+        context = self._context
+        now_ns = context.clock.stamp_ns()
+        zero_ns = now_ns - round(self.run_time.now() * 1e9)
+        waits = [*context.ended_waits, *self._pool.waits_going_on(now_ns)]
+        self._seconds.count_up_to(end_s, waits, zero_ns)
+        end_ns = zero_ns + round(end_s * 1e9)
+        context.ended_waits = [wait for wait in context.ended_waits if wait.end_ns > end_ns]
 
     def _out_of_tokens(self) -> bool:
         if self._go.tokens_left is None:

@@ -245,7 +245,6 @@ class MemoryLink:
         self._simulation = simulation
         self._orders, self._reports = asyncio.StreamReader(), asyncio.Queue()
         self._is_connected = True
-        self._was_waiting_at = None
         self.worker = Worker(self._write, simulation.clock, lambda *_: _BotTarget(simulation))
         self.life = asyncio.create_task(self._live())
 
@@ -289,31 +288,8 @@ class MemoryLink:
                 self._reports.put_nowait(None)
 
     def _write(self, frame):
-        if not self._is_connected:
-            return
-        if self._simulation.tick_s != TICK_S:
-            report = protocol.decode_report(frame[4:])
-            if isinstance(report, protocol.Closed):
-                self._shorten_ticks(report.window)
-                frame = protocol.frame(report)
-        self._reports.put_nowait(frame[4:])
-
-    def _shorten_ticks(self, window):
-        """Restates a window's long ticks in the usual ones, which are what the analysis reads.
-
-        A user who is waiting as a long tick ends may have only just begun to. So the tick counts
-        only if the one before it ended with a user waiting too. A silence can thus read up to two
-        long ticks short, but none is made up.
-        """
-        size = round(self._simulation.tick_s / TICK_S)
-
-        def shortened(ticks):
-            return {short for tick in ticks for short in range(tick * size, (tick + 1) * size)}
-
-        seen = window.waiting | {self._was_waiting_at}
-        self._was_waiting_at = max(window.waiting, default=self._was_waiting_at)
-        window.waiting = shortened(tick for tick in window.waiting if tick - 1 in seen)
-        window.answered = shortened(window.answered)
+        if self._is_connected:
+            self._reports.put_nowait(frame[4:])
 
 
 class MemoryHosts:
