@@ -22,6 +22,7 @@ _USUAL_SERIES = {
     for resource, kind in KINDS.items()
     if kind.metric
 }
+_USUAL_SERIES["goroutines"] += ("go_goroutines",)
 # dcgm-exporter gives a percentage and megabytes, where our gauges are a share and bytes.
 _DCGM_SCALES = {"DCGM_FI_DEV_GPU_UTIL": 0.01, "DCGM_FI_DEV_FB_USED": 2**20}
 # A page that has one of these is an exporter's. Its process series are those of the exporter
@@ -29,10 +30,11 @@ _DCGM_SCALES = {"DCGM_FI_DEV_GPU_UTIL": 0.01, "DCGM_FI_DEV_FB_USED": 2**20}
 _EXPORTER_SERIES = {"node_cpu_seconds_total", "node_memory_MemTotal_bytes", *_DCGM_SCALES}
 _PROCESS_PREFIXES = ("process_", "go_")
 _SIZE_UNITS = {"kb": 2**10, "kib": 2**10, "mb": 2**20, "mib": 2**20, "gb": 2**30, "gib": 2**30}
-# It matches Prometheus's `name{labels} 1`, and also `name=1` and `Name: 1 kB`.
+# It matches Prometheus's `name{labels} 1`, and also `name=1` and `Name: 1 kB`. The labels end at
+# the first brace outside quotes, since an exemplar after the value has braces too.
 _LINE = re.compile(
     r"\s*+(?P<name>[^\s#{=]+)"
-    r"(?:\s*+\{(?P<labels>.*)\}|\s*+=|[\s:])"
+    r'(?:\s*+\{(?P<labels>(?:[^"}]++|"(?:[^"\\]++|\\.)*+")*+)\}|\s*+=|[\s:])'
     r"\s*+(?P<number>-?[\d.]+(?:[eE][-+]?\d+)?)"
     r"\s*(?P<unit>\w*)"
 )
@@ -47,6 +49,11 @@ class Readings(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return not self.levels and not self.counters
+
+
+class Series(NamedTuple):
+    labels: dict[str, str]
+    value: float
 
 
 class Page:
@@ -65,13 +72,26 @@ class Page:
 
     def value(self, selector: str) -> float | None:
         """The sum of the series that have this name and these labels."""
+        values = self.values(selector)
+        return sum(values) if values else None
+
+    def first(self, *selectors: str) -> float | None:
+        """The value of the first of these that the page has."""
+        return next((value for value in map(self.value, selectors) if value is not None), None)
+
+    def series(self, name: str) -> list[Series]:
+        return [
+            Series(dict(re.findall(LABEL, labels)), value)
+            for labels, value in self._series.get(name, ())
+        ]
+
+    def values(self, selector: str) -> list[float]:
         name, wanted = _parse_selector(selector)
-        values = [
-            value
+        return [
+            value * _DCGM_SCALES.get(name, 1)
             for labels, value in self._series.get(name, ())
             if not wanted or wanted.issubset(re.findall(LABEL, labels))
         ]
-        return sum(values) * _DCGM_SCALES.get(name, 1) if values else None
 
     def read(self, gauges: Mapping[str, str]) -> Readings:
         """Every known resource, and those for which `gauges` gives the user's own selector."""

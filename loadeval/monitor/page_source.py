@@ -9,8 +9,9 @@ from loadeval.core.errors import InputError
 from loadeval.core.window import MAX_PROCESS_EVENTS, ProcessEvent, Window
 from loadeval.messages.phrase import Phrase, phrase
 from loadeval.monitor.names import RESTARTS, UP
-from loadeval.monitor.page import Page
+from loadeval.monitor.page import Page, Readings
 from loadeval.monitor.poller import Poller
+from loadeval.monitor.runtimes import HeapReader
 from loadeval.monitor.source import observe_all
 from loadeval.scenario.watch import Watch
 
@@ -50,8 +51,9 @@ class PageSource(ABC):
         # The thread appends to these and `sample` pops from them, which a deque allows.
         self._readings: deque[dict[str, float]] = deque(maxlen=MAX_WAITING_READINGS)
         self._events: deque[_Event] = deque(maxlen=MAX_PROCESS_EVENTS)
+        self._heap = HeapReader()
         page = self._first_page()
-        levels, self._counters = page.read(watch.gauges)
+        levels, self._counters = self._read(page)
         self._readings.append(levels)
         self._read_at_s, self._identity, self._is_up = clock.elapsed_s(), _identity(page), True
         self._poller = Poller(f"read watch '{watch.name}'", self.poll, watch.every, clock)
@@ -78,12 +80,12 @@ class PageSource(ABC):
         """Fetch one page, and keep its readings for the next sample."""
         page = self._fetch_page()
         now_s = self._clock.elapsed_s()
-        readings = page.read(self._watch.gauges)
-        if readings.is_empty:  # It may be a proxy's error page, which says nothing of the process.
+        if self._is_empty(page):  # It may be a proxy's error page, which says nothing of the bot.
             raise InputError("the page held no known series")
         since_s = now_s - self._read_at_s
         if self._note_restart(page, since_s):
-            self._counters = {}
+            self._counters, self._heap = {}, HeapReader()
+        readings = self._read(page)
         for resource, count in readings.counters.items():
             before = self._counters.get(resource)
             # A counter that fell was reset, and gives no rate until the next page.
@@ -91,6 +93,14 @@ class PageSource(ABC):
                 readings.levels[resource] = (count - before) / since_s
         self._counters, self._read_at_s = readings.counters, now_s
         self._readings.append(readings.levels)
+
+    def _read(self, page: Page) -> Readings:
+        heap = self._heap.read(page, self._clock.elapsed_s())
+        named = page.read(self._watch.gauges)
+        return Readings(heap.levels | named.levels, heap.counters | named.counters)
+
+    def _is_empty(self, page: Page) -> bool:
+        return page.read(self._watch.gauges).is_empty and HeapReader().read(page, 0).is_empty
 
     def _first_page(self) -> Page:
         try:
@@ -100,7 +110,7 @@ class PageSource(ABC):
         for resource, selector in self._watch.gauges.items():
             if page.value(selector) is None:
                 raise InputError(f"gauges.{resource}: {selector} is not in {self.description}")
-        if page.read(self._watch.gauges).is_empty:
+        if self._is_empty(page):
             raise InputError(
                 f"found no known series in {self.description}; name yours under `gauges`"
             )
