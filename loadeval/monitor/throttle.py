@@ -8,6 +8,8 @@ from typing import TypeVar
 T = TypeVar("T")
 
 MAX_PAUSE_S = 10.0  # However much a reading costs, it must not grow staler than this.
+# Open files and shared pages cost more to count as a target grows. Each may take this of a core.
+COUNTING_CORE_SHARE = 0.003
 
 
 class Throttle:

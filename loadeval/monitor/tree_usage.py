@@ -9,11 +9,11 @@ from psutil import Process
 
 from loadeval.core.log import carrying_on
 from loadeval.monitor.cgroup import memory_limit
-from loadeval.monitor.throttle import Throttle
+from loadeval.monitor.throttle import COUNTING_CORE_SHARE, Throttle
 from loadeval.monitor.tree_cpu import CpuTime, TreeCpu
+from loadeval.monitor.tree_files import OpenFiles, list_open_files
+from loadeval.monitor.tree_memory import TreeMemory
 
-# Sockets and shared pages cost more to count as a target grows. Each may take this much of a core.
-COUNTING_CORE_SHARE = 0.003
 # A process may exit while it is read, and another user's hides its handles. Neither is news.
 _EXPECTED_ERRORS = (
     psutil.NoSuchProcess,
@@ -30,10 +30,11 @@ class TreeUsage:
         self._members: dict[int, Process] = {}
         self._overlap_bytes = 0.0
         self._overlap_pids: list[int] = []  # The members for which that was counted.
-        self._sockets: int | None = None
+        self._memory = TreeMemory()
+        self._files: OpenFiles | None = None
         self._memory_limit: float | None = None
         self._overlap_throttle = Throttle(COUNTING_CORE_SHARE)
-        self._sockets_throttle = Throttle(COUNTING_CORE_SHARE)
+        self._files_throttle = Throttle(COUNTING_CORE_SHARE)
 
     def restart(self) -> None:
         """Call this when the roots change, since a new root has its own past and its own limit."""
@@ -46,16 +47,21 @@ class TreeUsage:
         cores = self._cpu.cores(cpu_times, at_s)
         if not self._members:
             return {}
-        if (sockets := self._sockets_throttle.run(at_s, self._count_sockets)) is not None:
-            self._sockets = sockets
+        self._files = self._files_throttle.run(at_s, self._list_files) or self._files
         self._memory_limit = self._memory_limit or memory_limit(pids[0])
         gauges: dict[str, float | None] = {
             **sums,
             "rss": self._without_overlap(sums["rss"], at_s),
             "cpu": cores,
-            "sockets": self._sockets,
+            "processes": len(self._members),
+            "zombies": len(cpu_times) - len(self._members),
+            "sockets": len(self._files.sockets) if self._files else None,
             "memory_limit": self._memory_limit,
         }
+        if psutil.LINUX:
+            files_in_memory = self._files.in_memory if self._files else {}
+            gauges["memory"] = self._memory.read(self._members, files_in_memory, at_s)
+            gauges["disk_held"] = sum(self._files.deleted_on_disk.values()) if self._files else None
         return {name: value for name, value in gauges.items() if value is not None}
 
     def _read_members(self, pids: list[int]) -> tuple[dict[str, float], dict[int, CpuTime]]:
@@ -109,24 +115,11 @@ class TreeUsage:
         # the second gives part of each library to processes outside the tree.
         return min(sum(shared_sizes) - max(shared_sizes), beyond_own_shares)
 
-    def _count_sockets(self) -> int | None:
-        """A socket that forked workers share counts once. None if any member cannot be read."""
-        with carrying_on("count sockets", psutil.Error, OSError), suppress(*_EXPECTED_ERRORS):
-            members = self._members.values()
-            return len({socket for process in members for socket in _sockets(process)})
+    def _list_files(self) -> OpenFiles | None:
+        """None if any member cannot be read."""
+        with carrying_on("list open files", psutil.Error, OSError), suppress(*_EXPECTED_ERRORS):
+            return list_open_files(self._members.values())
         return None
-
-
-def _sockets(process: Process) -> list[str]:
-    """A name for each of the process's sockets."""
-    if not psutil.LINUX:
-        return [f"{process.pid}:{each.fd}" for each in process.net_connections("all")]
-    # This is many times cheaper than psutil, which parses the whole host's socket tables.
-    folder, links = f"/proc/{process.pid}/fd", []
-    for number in os.listdir(folder):
-        with suppress(FileNotFoundError):  # It was closed after the folder was listed.
-            links.append(os.readlink(f"{folder}/{number}"))
-    return [link for link in links if link.startswith("socket:")]
 
 
 def _count_handles(process: Process) -> int:
