@@ -61,10 +61,11 @@ def changes(blocks: Sequence[Window], values: Column, loads: Column) -> Iterator
     known = np.flatnonzero(np.isfinite(rises))
     late = known[known >= len(blocks) - span]
     rises, starts_s = rises[known], [blocks[at].start_s for at in known.tolist()]
+    noise = _without_ageing(rises)
 
     def change(count: int, rise: float) -> Change:
         after = _middle(values[known[-count:]])
-        start_s, wander = starts_s[_onset(rises, rise)], _wander(rises, count)
+        start_s, wander = starts_s[_onset(rises, rise)], _wander(noise, count)
         last = slice(int(known[-count]), None)
         return Change(after - rise, rise, wander, start_s, slice(span), last, like_load)
 
@@ -93,13 +94,23 @@ def _references(early: Column, loads: Column, early_loads: Column) -> Column:
     return references
 
 
-def _wander(rises: Column, span: int) -> float:
-    """The scatter of the differences between stretches that lie one span apart.
+def _without_ageing(rises: Column) -> Column:
+    """Takes out the one step, or the one straight rise from some block on, that fits best.
 
-    A steady trend adds the same to each difference, and a step to only a few, so neither counts.
+    Otherwise ageing would count as wander, and hide itself.
     """
-    from_block_to_block = _scatter(np.diff(rises)) / sqrt(span)
-    smooth = sliding_window_view(rises, max(span // 2, 1)).mean(axis=1)
+    blocks_since = np.arange(len(rises))[None] - np.arange(len(rises) - 1)[:, None]
+    shapes = np.vstack([blocks_since > 0, np.maximum(blocks_since, 0)]).astype(float)
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    shapes /= np.linalg.norm(shapes, axis=1, keepdims=True)
+    fits = shapes @ rises
+    return np.asarray(rises - fits.max() * shapes[fits.argmax()])
+
+
+def _wander(noise: Column, span: int) -> float:
+    """The scatter of the differences between stretches that lie one span apart."""
+    from_block_to_block = _scatter(np.diff(noise)) / sqrt(span)
+    smooth = sliding_window_view(noise, max(span // 2, 1)).mean(axis=1)
     if len(smooth) <= span:
         return from_block_to_block
     return max(_scatter(smooth[span:] - smooth[:-span]), from_block_to_block)
