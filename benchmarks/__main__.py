@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import resource
+import sys
 import tempfile
 from importlib.metadata import version as installed
 from pathlib import Path
@@ -25,8 +26,23 @@ def _some_of(known):
     return {"type": read, "default": list(known), "help": f"any of {', '.join(known)}"}
 
 
+def judge_catalogue(arguments):
+    # Its matrices are small, so more threads would only spin. numpy reads this as it is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from benchmarks.verdicts import command
+
+    command.main(arguments)
+
+
 def main():
-    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    if sys.argv[1:2] == ["verdicts"]:
+        judge_catalogue(sys.argv[2:])
+        return
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description=__doc__,
+        epilog="`python -m benchmarks verdicts` measures how often the verdict is right.",
+    )
     parser.add_argument("--only", metavar="NAME,...", **_some_of(BENCHMARKS))
     parser.add_argument("--tools", metavar="NAME,...", **_some_of(TOOLS))
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")

@@ -1,0 +1,1 @@
+"""How often the verdict is right, on simulated systems that are known to be healthy or broken."""
