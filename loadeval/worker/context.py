@@ -64,6 +64,8 @@ class UserContext:
         self.ended_waits: list[Wait] = []
         self.transcripts = TranscriptSampler(meter)
         self.invariants = Invariants(scenario, meter, self.transcripts, nonce, on_breach)
+        # A gate on latency must also hold with each user weighted equally.
+        self.keeps_latency_by_user = any("latency" in gate.path for gate in scenario.gates)
         self.results = ResultLines() if once else None
         self._bands_ns = np.array([round(ms * 1e6) for ms in scenario.bands_ms], np.int64)
 
@@ -108,7 +110,7 @@ class UserContext:
             return False
         return already_due or not self.stopping
 
-    def drain(self, second: int) -> None:
+    def drain(self, second: int = 0) -> None:
         """Moves the tallies into the open window. Their turns ended in this second of run time."""
         self.meter.drain()
         for counters in self.workload_counters:

@@ -40,6 +40,9 @@ class WorkloadCounters:
         self.service_times: list[int] = []
         # Each failed turn has its kind of error, its wait for a user and its time in flight.
         self.failures: list[tuple[str, int, int]] = []
+        # Where latency is kept by user, these say who had each answered and each overdue turn.
+        self.users: list[int] = []
+        self.overdue_users: list[int] = []
 
         # These hold the conversations that have ended. None is one that could not be judged.
         self.verdicts: list[bool | str | None] = []
@@ -69,6 +72,8 @@ class WorkloadCounters:
         if len(latencies):
             meter.record("latency", self.name, latencies)
             _count_bands(meter.window, latencies, bands_ns)
+        if users := self.users + self.overdue_users:
+            _count_by_user(meter.window, self.name, np.array(users, np.int64), latencies)
 
     def _count_answered_turns(self, meter: Meter, latencies: Array, second: int) -> None:
         window, name = meter.window, self.name
@@ -118,6 +123,8 @@ class WorkloadCounters:
         self.service_times.clear()
         self.turn_numbers.clear()
         self.failures.clear()
+        self.users.clear()
+        self.overdue_users.clear()
         self.verdicts.clear()
         self.cut_off_variants.clear()
 
@@ -141,6 +148,11 @@ def _count_bands(window: Window, latencies: Array, bands_ns: Array) -> None:
     bands = np.maximum(np.searchsorted(bands_ns, latencies), latencies >= bands_ns[0])
     for band, times in enumerate(np.bincount(bands).tolist()):
         window.count("bands", (str(band),), times)
+
+
+def _count_by_user(window: Window, workload: str, users: Array, latencies: Array) -> None:
+    if len(indexes := measures.user_latency_index(users, latencies)):
+        window.per_item(measures.USER_LATENCY, workload).add_each(indexes)
 
 
 def _count_by_turn_number(window: Window, turn_numbers: Array, latencies: Array) -> None:

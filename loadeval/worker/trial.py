@@ -71,7 +71,7 @@ class _Trial:
             if problem := self._problem(conversation):
                 break
         self._user.channel.reset()
-        context.drain(second=0)  # What has been tallied must not reach the first window.
+        context.drain()  # What has been tallied must not reach the first window.
         return Tried(transcripts, self._turns, median(latencies_ms or [0.0]), problem)
 
     async def _try_workload(self, counters: WorkloadCounters) -> Conversation:

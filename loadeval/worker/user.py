@@ -14,7 +14,7 @@ from random import uniform
 from typing import Any
 
 from loadeval.core.conversation import DIALOGUES, NO_MESSAGE, Conversation, Message, Reply, is_set
-from loadeval.core.errors import TESTER_LIMIT, UNANSWERED, UNREACHABLE, TurnError
+from loadeval.core.errors import OVERDUE, TESTER_LIMIT, UNANSWERED, UNREACHABLE, TurnError
 from loadeval.targets.base import Channel
 from loadeval.targets.mapping import excerpt
 from loadeval.worker.context import UserContext
@@ -154,7 +154,8 @@ class User:
         messages, replies = conversation.messages, conversation.replies
         send, before_turn = self.channel.send, self.before_turn
         think, timeout_ns, transcripts = context.think, context.timeout_ns, context.transcripts
-        long_ns, sent_ns, has_slowest_turn = context.long_turn_ns, 0, False
+        long_ns, by_user = context.long_turn_ns, context.keeps_latency_by_user
+        sent_ns, has_slowest_turn = 0, False
         try:
             if waited_ns > timeout_ns:
                 raise TurnError("dropped", "no user was free before the timeout")
@@ -204,6 +205,8 @@ class User:
                 replies.append(reply)
                 counters.latencies.append(latency_ns)
                 counters.turn_numbers.append(conversation.turn)
+                if by_user:
+                    counters.users.append(self.number)
                 counters.text_bytes += message.size
                 if latency_ns > transcripts.slowest_ns:
                     transcripts.slowest_ns, has_slowest_turn = latency_ns, True
@@ -301,6 +304,8 @@ class User:
             conversation.messages.append(message if type(message) is Message else NO_MESSAGE)
             in_flight_ns = context.timeout_ns if error.kind == "timeout" else 0
         counters.failures.append((error.kind, waited_ns, in_flight_ns))
+        if context.keeps_latency_by_user and error.kind in OVERDUE:
+            counters.overdue_users.append(self.number)
         if context.on_reply and error.kind not in UNANSWERED:
             # Invariants read error pages too, since those are the likeliest to leak.
             context.on_reply(conversation, Reply(error=error.kind, raw=error.detail.encode()))

@@ -3,6 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
+from loadeval.core import measures
 from loadeval.core.case import Case
 from loadeval.core.conversation import Conversation, Message, Reply, is_set
 from loadeval.core.errors import InputError, TurnError
@@ -41,6 +44,8 @@ class SuiteWorkload:
         self.size = self._batches.count
         self._pick = ShuffledOrder(self.size, scenario.seed, suite.name).pick
         self._judged: list[Judgement] = []
+        # For each case that was answered, this holds its index in `measures.CASES`.
+        self._answered: list[int] = []
         self._cache = JudgementCache(self._judge, suite, cases)
         # Most suites send one text at a time, as it is, and judge it by a rule that can be cached.
         self._fast_path = (
@@ -72,11 +77,14 @@ class SuiteWorkload:
         row: int = conversation.item
         if conversation.error:
             judgement = self._judge.judge(self._cases[row], None)
+            right = False
         else:
             judgement = self._cache.judge(row, conversation.replies)
+            right = judgement.outcome == "right"
+            self._answered.append(2 * row + right)
         self._judged.append(judgement)
-        conversation.outcome = outcome = judgement.outcome
-        return outcome == "right"
+        conversation.outcome = judgement.outcome
+        return right
 
     def score(self, case: Case, replies: list[Reply] | None, variant: str) -> Judgement:
         """Judge and tally a case, or its twin under the perturbation `variant`."""
@@ -118,6 +126,14 @@ class SuiteWorkload:
         for (counter, *labels), amount in sums.items():
             add = window.detail if counter in _DETAIL_COUNTERS else window.count
             add(counter, (self.name, *labels), amount)
+        if self._answered:
+            self._count_by_case(window)
+
+    def _count_by_case(self, window: Window) -> None:
+        indexes = np.array(self._answered, np.int64)
+        self._answered.clear()
+        if len(indexes := indexes[indexes < 2 * measures.MAX_CASES]):
+            window.per_item(measures.CASES, self.name).add_each(indexes)
 
     def _judge_batch(self, conversation: Conversation) -> bool | None:
         batch: list[SentCase] = conversation.item
@@ -125,7 +141,9 @@ class SuiteWorkload:
         for sent, answer in zip(batch, self._answers(conversation, len(batch)), strict=True):
             replies = None if isinstance(answer, TurnError) else answer
             sent.judgement = self.score(sent.case, replies, conversation.variant)
-            outcomes.append(sent.judgement.outcome)
+            outcomes.append(outcome := sent.judgement.outcome)
+            if outcome != "failed" and not conversation.variant:
+                self._answered.append(2 * sent.row + (outcome == "right"))
         # One case stands for a batch, since nearly every large batch holds some mistake.
         conversation.outcome = outcomes[conversation.number % len(batch)]
         return None if conversation.variant else conversation.outcome == "right"
