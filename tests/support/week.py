@@ -201,7 +201,7 @@ def _fill(meter, workload_counters, batch, random, start_s, trouble):
         _count_seconds(seconds, counters.name, nanos.astype(np.int64), start_s, trouble)
         counters.latencies, counters.turn_numbers = nanos.astype(np.int64).tolist(), list(turns)
         counters.text_bytes, counters.verdicts = size, list(verdicts)
-        counters.drain(meter, np.array([100 * 10**6, 200 * 10**6]))
+        counters.drain(meter, np.array([100 * 10**6, 200 * 10**6]), start_s)
         kept += [transcript_of("failed", t, meter) for t in failed[: random.integers(1, 4)]]
     passed = batch.conversations["dialogues"][-1]
     for kind in ("ordinary", "slow"):
