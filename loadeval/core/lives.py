@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from loadeval.core.window import Window
+
 _REPLICA_MARK = "/"
 
 
@@ -22,6 +24,20 @@ WORKER_EXITS = "worker_exits"
 class WorkerExit(StrEnum):
     OUT_OF_MEMORY = "out_of_memory"  # The kernel killed it for memory.
     OTHER = "other"  # Only its parent knows whether it was recycled or died.
+
+
+def exits_by_second(how: WorkerExit) -> str:
+    """Names the same count in `Window.seconds`, where it is kept for each owner."""
+    return f"{WORKER_EXITS}_{how}"
+
+
+def count_worker_exits(
+    window: Window, owner: str, how: WorkerExit, at_s: float, count: int = 1
+) -> None:
+    """`at_s` is when the exits were seen, which should be within a second of when they came."""
+    if count > 0:
+        window.count(WORKER_EXITS, (owner, how.value), count)
+        window.per_second(exits_by_second(how), owner).add(int(at_s), count)
 
 
 def replica_owner(watch: str, replica: str) -> str:

@@ -10,6 +10,7 @@ import psutil
 from psutil import Process
 
 from loadeval.core.errors import InputError
+from loadeval.core.lives import LifeEvent, WorkerExit, count_worker_exits
 from loadeval.core.log import carrying_on
 from loadeval.core.resources import TESTER
 from loadeval.core.window import ProcessEvent, Window
@@ -18,18 +19,20 @@ from loadeval.monitor import find
 from loadeval.monitor.process_table import ProcessTable
 from loadeval.monitor.source import observe_all
 from loadeval.monitor.throttle import Throttle
+from loadeval.monitor.tree_strays import Strays
 from loadeval.monitor.tree_usage import TreeUsage
+from loadeval.monitor.tree_workers import OomKills, Workers
 
 # A search reads every process or socket of the host, and it is repeated while the target is down.
 SEARCH_CORE_SHARE = 0.05
 
 
 class ProcessSource:
-    """Some root processes and their descendants, taken together.
+    """Some root processes with their descendants and strays, taken together.
 
-    Only a root's exit is a crash, since a healthy server may recycle its workers. `find_roots`
-    looks for their replacements. Without it no exit is reported, which suits a target that
-    reports its own processes' exits and new pids.
+    Only a root's exit is a crash. Workers' exits are counted, since a healthy server may recycle
+    them. `find_roots` looks for the roots' replacements. Without it a root's exit is not reported,
+    which suits a target that reports its own processes' exits and new pids.
     """
 
     def __init__(
@@ -43,7 +46,8 @@ class ProcessSource:
         self.roots, self.description = roots, description
         self.missing_roots = 0  # How many have exited and not been replaced.
         self._name, self._table, self._find_roots = name, table, find_roots
-        self._usage = TreeUsage()
+        self._usage, self._strays, self._workers = TreeUsage(), Strays(table), Workers()
+        self._oom_kills = OomKills(roots)
         self._search = Throttle(SEARCH_CORE_SHARE)
 
     @classmethod
@@ -71,10 +75,12 @@ class ProcessSource:
         self._drop_exited_roots(window, at_s)
         if self.missing_roots:
             self._add_new_roots(window, at_s)
-        # A target that started the tester must not be charged for it.
-        pids = self._table.tree((root.pid for root in self.roots), without=[os.getpid()])
+        pids = self._strays.tree_of([root.pid for root in self.roots])
         self._table.watched_pids.update(pids)
+        if not self.roots:  # What a dead server leaves behind is no measure of that server.
+            return
         observe_all(window, self._name, self._usage.read(pids, at_s))
+        self._count_workers_exits(window, at_s)
         observe_all(window, self._name, self._table.gpus.used_by(pids))
 
     def close(self) -> None:
@@ -84,9 +90,23 @@ class ProcessSource:
         for root in [root for root in self.roots if not find.is_alive(root)]:
             self.roots.remove(root)
             self.missing_roots += 1
+            self._workers = Workers()  # Its workers go with it, and that is all one death.
             if self._find_roots:
                 detail = phrase("process.pid_exited", pid=root.pid)
-                window.marks.append(ProcessEvent(at_s, "exit", self._name, detail))
+                if self._oom_kills.claim(1):
+                    detail = phrase("death.pid_out_of_memory", pid=root.pid)
+                window.marks.append(ProcessEvent(at_s, LifeEvent.EXIT, self._name, detail))
+
+    def _count_workers_exits(self, window: Window, at_s: float) -> None:
+        members = self._usage.members
+        root_pids = {root.pid for root in self.roots}
+        exits = self._workers.count_exits(
+            {pid: process for pid, process in members.items() if pid not in root_pids}, at_s
+        )
+        killed = self._oom_kills.claim(exits)
+        self._oom_kills.end_sample()
+        count_worker_exits(window, self._name, WorkerExit.OUT_OF_MEMORY, at_s, killed)
+        count_worker_exits(window, self._name, WorkerExit.OTHER, at_s, exits - killed)
 
     def _add_new_roots(self, window: Window, at_s: float) -> None:
         if self._find_roots is None:
@@ -98,8 +118,9 @@ class ProcessSource:
                     self.roots.append(root)
                     self.missing_roots = max(0, self.missing_roots - 1)
                     self._usage.restart()
+                    self._oom_kills = OomKills(self.roots)
                     detail = phrase("process.new_pid", pid=root.pid)
-                    window.marks.append(ProcessEvent(at_s, "start", self._name, detail))
+                    window.marks.append(ProcessEvent(at_s, LifeEvent.START, self._name, detail))
 
 
 class TesterSource:

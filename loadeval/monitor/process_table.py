@@ -15,6 +15,7 @@ class ProcessTable:
     def __init__(self, gpus: GpuSource) -> None:
         self.gpus = gpus  # It knows each process's share of the GPUs.
         self.watched_pids: set[int] = set()  # Those that a watch has claimed in this sample.
+        self.new_pids: set[int] = set()  # Those that have appeared since the sample before.
         self._parents: dict[int, int] = {}
         self._children: dict[int, list[int]] = {}
         self._refreshed_at_s: float | None = None
@@ -24,6 +25,7 @@ class ProcessTable:
         if at_s == self._refreshed_at_s:
             return
         pids = set(psutil.pids())
+        self.new_pids = pids - self._parents.keys() if self._parents else set()
         gone = self._parents.keys() - pids
         # An orphan is given a new parent, so it is forgotten too and then read again.
         self._parents = {
@@ -38,12 +40,18 @@ class ProcessTable:
         self.watched_pids = set()
         self._refreshed_at_s = at_s
 
+    def parent(self, pid: int) -> int | None:
+        return self._parents.get(pid)
+
+    def children(self, pid: int) -> list[int]:
+        return self._children.get(pid, [])
+
     def tree(self, roots: Iterable[int], without: Collection[int]) -> list[int]:
         """`roots` and their descendants, parents first, less the branches that start `without`."""
         pids = list(roots)
         seen = {*pids, *without}
         for pid in pids:  # The list grows as it is walked, which reaches each generation in turn.
-            children = [child for child in self._children.get(pid, ()) if child not in seen]
+            children = [child for child in self.children(pid) if child not in seen]
             seen.update(children)
             pids += children
         return pids

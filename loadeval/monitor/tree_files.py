@@ -14,6 +14,7 @@ _BLOCK_BYTES = 512  # This is the unit of `st_blocks` on every file system.
 _MEMORY_FILE_SYSTEMS = ("tmpfs", "ramfs")
 _MEMFD_PREFIX = "/memfd:"
 _DELETED_SUFFIX = " (deleted)"
+_STANDARD_STREAMS = ("0", "1", "2")
 
 FileId = tuple[int, int]  # A file's device and inode.
 
@@ -42,6 +43,16 @@ def list_open_files(members: Collection[Process]) -> OpenFiles:
                 sockets = process.net_connections("all")
                 files.sockets.update(f"{process.pid}:{each.fd}" for each in sockets)
     return files
+
+
+def holds_a_socket(process: Process) -> bool:
+    """Its standard streams do not count, since some runtimes make those from sockets."""
+    if not psutil.LINUX:
+        return bool(process.net_connections("all"))
+    return any(
+        link.startswith("socket:") and os.path.basename(handle) not in _STANDARD_STREAMS
+        for handle, link in _handles(process.pid)
+    )
 
 
 def _add_handles(files: OpenFiles, pid: int, memory_mounts: dict[int, str]) -> None:

@@ -2,16 +2,17 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 
 import psutil
 from psutil import Process
 
 from loadeval.core.log import carrying_on
-from loadeval.monitor.cgroup import memory_limit
 from loadeval.monitor.throttle import COUNTING_CORE_SHARE, Throttle
 from loadeval.monitor.tree_cpu import CpuTime, TreeCpu
 from loadeval.monitor.tree_files import OpenFiles, list_open_files
+from loadeval.monitor.tree_limits import TreeLimits
 from loadeval.monitor.tree_memory import TreeMemory
 
 # A process may exit while it is read, and another user's hides its handles. Neither is news.
@@ -31,15 +32,20 @@ class TreeUsage:
         self._overlap_bytes = 0.0
         self._overlap_pids: list[int] = []  # The members for which that was counted.
         self._memory = TreeMemory()
+        self._limits = TreeLimits()
         self._files: OpenFiles | None = None
-        self._memory_limit: float | None = None
         self._overlap_throttle = Throttle(COUNTING_CORE_SHARE)
         self._files_throttle = Throttle(COUNTING_CORE_SHARE)
 
+    @property
+    def members(self) -> Mapping[int, Process]:
+        """By pid, the processes that were running at the latest reading."""
+        return self._members
+
     def restart(self) -> None:
-        """Call this when the roots change, since a new root has its own past and its own limit."""
+        """Call this when the roots change, since a new root has its own past and its own limits."""
         self._cpu.restart()
-        self._memory_limit = None
+        self._limits = TreeLimits()
 
     def read(self, pids: list[int], at_s: float) -> dict[str, float]:
         """The gauges of these processes, of which the first is a root."""
@@ -48,7 +54,6 @@ class TreeUsage:
         if not self._members:
             return {}
         self._files = self._files_throttle.run(at_s, self._list_files) or self._files
-        self._memory_limit = self._memory_limit or memory_limit(pids[0])
         gauges: dict[str, float | None] = {
             **sums,
             "rss": self._without_overlap(sums["rss"], at_s),
@@ -56,7 +61,7 @@ class TreeUsage:
             "processes": len(self._members),
             "zombies": len(cpu_times) - len(self._members),
             "sockets": len(self._files.sockets) if self._files else None,
-            "memory_limit": self._memory_limit,
+            **self._limits.read(self._members, at_s),
         }
         if psutil.LINUX:
             files_in_memory = self._files.in_memory if self._files else {}

@@ -67,12 +67,14 @@ class Readings:
             self._samples.append((at_s, sample))
 
     def add_to(self, window: Window, is_last: bool) -> None:
-        """Samples from outside the load would skew the trends, so only their events are kept."""
+        """Samples from outside the load would skew the trends, so their gauges are dropped."""
         while self._samples and (is_last or self._samples[0][0] < window.end_s):
             at_s, sample = self._samples.popleft()
             # A slow sample may have missed its own window, and then counts in the next.
             is_inside = window.start_s - SAMPLE_EVERY_S <= at_s < window.end_s
-            window.merge(sample if is_inside else Window(marks=sample.marks))
+            if not is_inside:
+                sample.gauges.clear()
+            window.merge(sample)
 
     async def _keep_taking(self, start_s: float) -> None:
         # Samples fall half-way through each second, so that a one-second window gets exactly one.
