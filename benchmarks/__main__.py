@@ -13,6 +13,7 @@ from pathlib import Path
 from benchmarks import commands, coordinator, load
 from benchmarks.server import serving
 from benchmarks.tools import SERVER_CORE, TESTER_CORE, TOOLS, version
+from benchmarks.verdicts import command as verdicts
 
 BENCHMARKS = load.BENCHMARKS | commands.BENCHMARKS | {"coordinator": coordinator.benchmark}
 
@@ -26,17 +27,9 @@ def _some_of(known):
     return {"type": read, "default": list(known), "help": f"any of {', '.join(known)}"}
 
 
-def judge_catalogue(arguments):
-    # Its matrices are small, so more threads would only spin. numpy reads this as it is imported.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from benchmarks.verdicts import command
-
-    command.main(arguments)
-
-
 def main():
     if sys.argv[1:2] == ["verdicts"]:
-        judge_catalogue(sys.argv[2:])
+        verdicts.main(sys.argv[2:])
         return
     parser = argparse.ArgumentParser(
         "python -m benchmarks",

@@ -32,7 +32,7 @@ def slow_days_after_slow_start(draft: Draft) -> None:
 
 
 def growing_tail(draft: Draft) -> None:
-    """More and more turns take a slow route, which moves the p90 and hardly the median."""
+    """More and more turns take a slow route, which moves the p90 far more than the median."""
     draft.set_users(draft.whole(20, 60))
     median_ms, share = draft.main.routes[0].median_ms, draft.rng.uniform(0.18, 0.3) * draft.creep()
     slow_ms = 2 * draft.slowdown(4) * median_ms

@@ -1,12 +1,14 @@
 """Judges simulated healthy and broken systems, and prints how often the verdict was right."""
 
 import argparse
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
+from multiprocessing import get_context
 from time import process_time
 
 from benchmarks.verdicts import broken, healthy, held_out
@@ -66,22 +68,33 @@ def main(arguments: Sequence[str]) -> None:
     entries = [entry for entry in entries if options.only.search(entry.name)]
     if not entries:
         parser.error(f"no system's name matches '{options.only.pattern}'")
+    # The matrices are small, so more threads would only spin and swell the CPU times. numpy reads
+    # this as it is imported, which is why the processes are started afresh.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
+        for length in options.lengths:
+            _run_length(pool, entries, length, options)
+
+
+def _run_length(
+    pool: Executor, entries: list[Entry], length: str, options: argparse.Namespace
+) -> None:
     seeds = range(options.first_seed, options.first_seed + options.seeds)
-    for length in options.lengths:
-        group = "Held-out systems" if options.held_out else "Systems for tuning"
-        print(f"### {group}, one {length}, seeds {seeds[0]} to {seeds[-1]}\n")
-        left_out = {entry.name: _why_left_out(entry, LENGTHS[length]) for entry in entries}
-        trials = [(e, LENGTHS[length], s) for e in entries if not left_out[e.name] for s in seeds]
-        if trials:
-            with ProcessPoolExecutor(options.jobs) as pool:
-                results = _print_table(pool.map(judge, *zip(*trials, strict=True)))
-            _print_times(results)
-            if options.explain:
-                _explain(result for result in results if not result.is_right)
-        for name, reason in left_out.items():
-            if reason:
-                print(f"- {name} is left out: {reason}.")
-        print(flush=True)
+    group = "Held-out systems" if options.held_out else "Systems for tuning"
+    print(f"### {group}, one {length}, seeds {seeds[0]} to {seeds[-1]}\n")
+    left_out = {entry: _why_left_out(entry, LENGTHS[length]) for entry in entries}
+    trials = [
+        (entry, LENGTHS[length], seed) for entry in entries if not left_out[entry] for seed in seeds
+    ]
+    if trials:
+        results = print_table(pool.map(judge, *zip(*trials, strict=True)))
+        _print_times(results)
+        if options.explain:
+            _explain(result for result in results if not result.is_right)
+    for entry, reason in left_out.items():
+        if reason:
+            print(f"- {entry.name} is left out: {reason}.")
+    print(flush=True)
 
 
 def _why_left_out(entry: Entry, length_s: int) -> str:
@@ -90,7 +103,7 @@ def _why_left_out(entry: Entry, length_s: int) -> str:
     return entry.shortest.reason if length_s < entry.shortest.length_s else ""
 
 
-def _print_table(arriving: Iterable[Result]) -> list[Result]:
+def print_table(arriving: Iterable[Result]) -> list[Result]:
     """Prints each system's row as soon as it is complete, and returns all the results."""
     _print_cells(_HEAD)
     _print_cells(["---", "---", "--:", "--:", "--:", "--:", "---"])

@@ -12,25 +12,42 @@ from benchmarks.verdicts.tally import Tally
 from loadeval.analysis.run import Run
 from loadeval.core.manifest import DataFile, Manifest
 from loadeval.core.progress import Ended
-from loadeval.scenario.root import Scenario, from_plain, to_plain
+from loadeval.logs.plan import manifest_of, scenario_of
+from loadeval.scenario.gate import Gate
+from loadeval.scenario.root import Scenario, from_plain
 from loadeval.scenario.timeline import Timeline
 
 # Up to this many turns take a few tenths of a second to draw one by one.
 MOST_SINGLE_TURNS = 500_000
+_DATA = "simulated.csv"  # No such file is ever read.
 
 
 def simulate(
     system: System, rng: np.random.Generator, most_single_turns: float = MOST_SINGLE_TURNS
 ) -> Run:
-    scenario = _scenario(system)
-    manifest = _manifest(system, scenario)
+    scenario, manifest = plan_of(system)
     blocks = Blocks(manifest, Timeline(scenario, system.started))
-    turns, quick = draw_turns(system, blocks.edges_s, rng, most_single_turns)
+    turns, quick = _draw_turns(system, blocks.edges_s, rng, most_single_turns)
     Tally(system, blocks, rng).count(turns, quick)
     return Run.of_windows(manifest, scenario, blocks.windows, Ended.FINISHED)
 
 
-def draw_turns(
+def plan_of(system: System) -> tuple[Scenario, Manifest]:
+    """A log gets what `loadeval import` would give it, and any other run what a soak has."""
+    names = [workload.name for workload in system.workloads]
+    if system.imported:
+        gates = [Gate(text) for text in system.gates]
+        scenario = scenario_of(_DATA, names, judged=names, gates=gates, users=system.users)
+    else:
+        scenario = _scenario(system)
+    manifest = manifest_of(scenario, system.started, float(system.length_s))
+    manifest.data = [DataFile(each.name, _DATA, each.cases, 0, "") for each in system.workloads]
+    if not system.imported:
+        manifest.imported_from, manifest.window_s = None, float(system.window_s)
+    return scenario, manifest
+
+
+def _draw_turns(
     system: System, edges_s: np.ndarray, rng: np.random.Generator, most_single_turns: float
 ) -> tuple[Turns, list[bulk.QuickTurns]]:
     groups = conditions_of(system, edges_s)
@@ -55,7 +72,7 @@ def _expected_turns(system: System, groups: list[Conditions]) -> float:
 def _scenario(system: System) -> Scenario:
     think = "{:g}s..{:g}s".format(*system.think_s)
     suites = [
-        {"name": each.name, "function": "intent", "data": "cases.csv", "weight": each.weight}
+        {"name": each.name, "function": "intent", "data": _DATA, "weight": each.weight}
         for each in system.workloads
     ]
     return from_plain(
@@ -68,25 +85,4 @@ def _scenario(system: System) -> Scenario:
             "gates": system.gates,
             "events": {"maintenance": system.maintenance},
         }
-    )
-
-
-def _manifest(system: System, scenario: Scenario) -> Manifest:
-    return Manifest(
-        id="simulated",
-        command="soak",
-        started=system.started.isoformat(timespec="milliseconds"),
-        planned_s=float(system.length_s),
-        window_s=float(system.window_s),
-        demo=False,
-        scenario=to_plain(scenario),
-        scenario_path="",
-        overrides={},
-        data=[DataFile(each.name, "cases.csv", each.cases, 0, "") for each in system.workloads],
-        slots=[],
-        watched={},
-        trial={},
-        hardware={},
-        versions={},
-        imported_from="jmeter" if system.imported else None,
     )
