@@ -54,9 +54,13 @@ def changes(blocks: Sequence[Window], values: Column, loads: Column) -> Iterator
     span = len(blocks) // _QUARTERS
     if block_s * len(blocks) >= _DAYS_TO_COMPARE_DAYS * _DAY_S:
         span = max(round(_DAY_S / block_s), 2)
-    rises = values - _references(values[:span], loads, loads[:span])
-    like_load = bool(np.isfinite(rises[-span:]).mean() >= _LEAST_COMPARABLE)
-    if not like_load:
+    # A run that began on a quiet day may have borne its last day's load only on its second or third.
+    for early in range(span, len(blocks) // 2 + 1, span):
+        rises = values - _references(values[:early], loads, loads[:early])
+        like_load = bool(np.isfinite(rises[-span:]).mean() >= _LEAST_COMPARABLE)
+        if like_load:
+            break
+    else:
         rises = values - _middle(values[:span])
     known = np.flatnonzero(np.isfinite(rises))
     late = known[known >= len(blocks) - span]

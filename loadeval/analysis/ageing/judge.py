@@ -19,8 +19,9 @@ from loadeval.core.window import Window
 from loadeval.messages.phrase import Phrase, Value, phrase
 
 # A change that is large enough to harm fails the run if it is this many times the run's own wander.
-# From the second figure up it leaves a doubt. docs/verdict.md gives the measurements behind both.
-PROVED, DOUBTED = 3.0, 2.2
+# From the second figure up it leaves a doubt, and a larger change does so in proportion sooner.
+# `python -m benchmarks verdicts` measures how often these are right.
+PROVED, DOUBTED = 3.0, 2.0
 # A proved change of this share of the harmful size is noted.
 _NOTED = 0.5
 # A block needs this many turns for a percentile, for a share of failures, and this many judged
@@ -47,7 +48,7 @@ class _Worsening:
         rise, wander = self.change.rise, self.change.wander
         if self.size >= 1 and rise >= PROVED * wander and self.change.like_load:
             return Status.FAIL
-        if self.size >= 1 and rise >= DOUBTED * wander:
+        if self.size >= 1 and self.size * rise >= DOUBTED * wander:
             return Status.INCONCLUSIVE
         noticed = self.size >= 1 or (self.size >= _NOTED and rise >= PROVED * wander)
         return Status.NOTE if noticed else Status.NOT_JUDGED
