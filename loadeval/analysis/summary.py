@@ -2,6 +2,7 @@
 
 from msgspec import UNSET, Struct, UnsetType, structs
 
+from loadeval.analysis.deaths import worker_findings
 from loadeval.analysis.figures import Coverage, Figures, figures_of
 from loadeval.analysis.findings import load_not_proved, other_findings
 from loadeval.analysis.gates import STALLED_SHARE, GateResult, gate_findings, judge_gates
@@ -84,6 +85,7 @@ def summarize(run: Run) -> Summary:
         *gate_findings(gates, run),
         *gates_by_user(run, gates, over_time.eras),
         *over_time.findings,
+        *worker_findings(run, measured, over_time.incidents),
         *load_applied(run, over_time.counted),
         *unproved,
         *resource_findings(run, measured.stability),

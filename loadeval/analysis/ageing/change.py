@@ -54,7 +54,7 @@ def changes(blocks: Sequence[Window], values: Column, loads: Column) -> Iterator
     span = len(blocks) // _QUARTERS
     if block_s * len(blocks) >= _DAYS_TO_COMPARE_DAYS * _DAY_S:
         span = max(round(_DAY_S / block_s), 2)
-    # A run that began on a quiet day may have borne its last day's load only on its second or third.
+    # A run that began on a quiet day may have borne the load of its end only on a later one.
     for early in range(span, len(blocks) // 2 + 1, span):
         rises = values - _references(values[:early], loads, loads[:early])
         like_load = bool(np.isfinite(rises[-span:]).mean() >= _LEAST_COMPARABLE)
