@@ -7,12 +7,14 @@ from pathlib import Path
 import psutil
 
 from loadeval.core.errors import InputError
+from loadeval.core.identity import LocalIdentity
 from loadeval.core.lives import LifeEvent, WorkerExit, count_worker_exits
 from loadeval.core.text import printable
 from loadeval.core.window import ProcessEvent, Window
 from loadeval.messages.phrase import Phrase, phrase
 from loadeval.monitor import cgroup, find
 from loadeval.monitor.cgroup import Cgroup
+from loadeval.monitor.identity import identify, local_identity, start_of
 from loadeval.monitor.process_table import ProcessTable
 from loadeval.monitor.source import observe_all
 from loadeval.monitor.tree_cpu import CpuTime, TreeCpu
@@ -42,6 +44,7 @@ class CgroupSource:
         self._inode, self._oom_kills = self._group.inode(), self._group.oom_kills() or 0
         self._usage, self._workers = TreeUsage(), Workers()
         self._cpu = TreeCpu(count_reaped=False)
+        self._identity: LocalIdentity | None = None
         self._unmatched_kills = 0  # These are counted, and their processes not yet seen to exit.
 
     def sample(self, window: Window, at_s: float) -> None:
@@ -58,9 +61,18 @@ class CgroupSource:
         if pids:
             self._read_gauges(window, at_s)
             self._count_workers_exits(window, at_s, kills)
+            self._identify(window)
 
     def close(self) -> None:
         """It holds nothing open."""
+
+    def _identify(self, window: Window) -> None:
+        """The oldest process stands for the group, since it outlives the workers that it starts."""
+        members = self._usage.members
+        if not (self._identity and self._identity.starts.keys() & members.keys()):
+            by_age = sorted(members.values(), key=start_of)
+            self._identity = local_identity(by_age[:1])
+        identify(window, self._name, self._identity)
 
     def _new_oom_kills(self, inode: int | None) -> int:
         before = self._oom_kills if inode == self._inode else 0

@@ -16,6 +16,7 @@ from loadeval.core.resources import TESTER
 from loadeval.core.window import ProcessEvent, Window
 from loadeval.messages.phrase import Text, phrase
 from loadeval.monitor import find
+from loadeval.monitor.identity import identify, local_identity
 from loadeval.monitor.process_table import ProcessTable
 from loadeval.monitor.source import observe_all
 from loadeval.monitor.throttle import Throttle
@@ -47,7 +48,7 @@ class ProcessSource:
         self.missing_roots = 0  # How many have exited and not been replaced.
         self._name, self._table, self._find_roots = name, table, find_roots
         self._usage, self._strays, self._workers = TreeUsage(), Strays(table), Workers()
-        self._oom_kills = OomKills(roots)
+        self._oom_kills, self._identity = OomKills(roots), local_identity(roots)
         self._search = Throttle(SEARCH_CORE_SHARE)
 
     @classmethod
@@ -72,13 +73,17 @@ class ProcessSource:
 
     def sample(self, window: Window, at_s: float) -> None:
         self._table.refresh(at_s)
+        roots_before = list(self.roots)
         self._drop_exited_roots(window, at_s)
         if self.missing_roots:
             self._add_new_roots(window, at_s)
+        if self.roots != roots_before:
+            self._identity = local_identity(self.roots)
         pids = self._strays.tree_of([root.pid for root in self.roots])
         self._table.watched_pids.update(pids)
         if not self.roots:  # What a dead server leaves behind is no measure of that server.
             return
+        identify(window, self._name, self._identity)
         observe_all(window, self._name, self._usage.read(pids, at_s))
         self._count_workers_exits(window, at_s)
         observe_all(window, self._name, self._table.gpus.used_by(pids))

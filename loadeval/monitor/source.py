@@ -3,6 +3,7 @@
 To add a source, write a class that fits `WatchedSource` in a new module here, give it a key in
 `scenario/watch.py`, and open it in `watches.py`. A source that waits on the network or on another
 program reads on a `Poller`'s thread; one that gets a page of numbers extends `PageSource`.
+So that a resumed run notices a restart in its gap, `sample` calls `identity.identify`.
 """
 
 from collections.abc import Mapping

@@ -6,9 +6,11 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Protocol
 
+from loadeval.core.identity import Identity
 from loadeval.core.tasks import background_tasks
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text
+from loadeval.monitor.identity import Identities, Sample
 
 SAMPLE_EVERY_S = 1.0
 # A timer may fire this much early. It must not then be set for the same moment again.
@@ -43,14 +45,19 @@ class Readings:
         sampler: ResourceSampler,
         run_time: Callable[[], float],
         pids: Callable[[], Mapping[str, list[int]]],
+        identities: dict[str, Identity] | None = None,
     ) -> None:
+        """`identities` is saved with each window, and is kept up to date for a resume."""
+        self._identities = Identities({} if identities is None else identities)
+        self._load_began_s = 0.0
         self._sampler, self._run_time, self._pids = sampler, run_time, pids
-        self._samples: deque[tuple[float, Window]] = deque(maxlen=_MAX_WAITING_SAMPLES)
+        self._samples: deque[tuple[float, Sample]] = deque(maxlen=_MAX_WAITING_SAMPLES)
         self._sampling = asyncio.Lock()
 
     @asynccontextmanager
     async def taken_from(self, start_s: float) -> AsyncIterator[None]:
         """Takes samples while the block runs. An exception in the sampler ends the block."""
+        self._load_began_s = start_s
         async with background_tasks() as tasks:
             task = tasks.create_task(self._keep_taking(start_s))
             yield
@@ -62,7 +69,7 @@ class Readings:
         async with self._sampling:
             for name, pids in self._pids().items():
                 self._sampler.adopt(name, pids)
-            at_s, sample = self._run_time(), Window()
+            at_s, sample = self._run_time(), Sample()
             await asyncio.to_thread(self._sampler.sample, sample, at_s)
             self._samples.append((at_s, sample))
 
@@ -70,6 +77,7 @@ class Readings:
         """Samples from outside the load would skew the trends, so their gauges are dropped."""
         while self._samples and (is_last or self._samples[0][0] < window.end_s):
             at_s, sample = self._samples.popleft()
+            self._identities.update(sample, self._load_began_s)
             # A slow sample may have missed its own window, and then counts in the next.
             is_inside = window.start_s - SAMPLE_EVERY_S <= at_s < window.end_s
             if not is_inside:
