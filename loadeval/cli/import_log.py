@@ -1,0 +1,74 @@
+"""The command: import."""
+
+from datetime import datetime, tzinfo
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from loadeval.cli.conclude import conclude
+from loadeval.cli.options import LangOpt
+from loadeval.core.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command("import")
+def import_(
+    log: Annotated[Path, Argument(help="JMeter's or k6's CSV, which may be gzipped.")],
+    out: Annotated[Path, Option(metavar="RUN", help="A new folder for the run.")],
+    resources: Annotated[
+        Path | None, Option(metavar="TABLE", help="The target's resources, as `trend` reads them.")
+    ] = None,
+    gate: Annotated[
+        list[str] | None, Option(help="Such as 'latency.p99_ms < 800'. Repeatable.")
+    ] = None,
+    zone: Annotated[
+        str | None, Option(help="Of dates that name none: Asia/Tokyo, +09:00. Default: UTC.")
+    ] = None,
+    date_order: Annotated[
+        Literal["ymd", "dmy", "mdy"] | None, Option(help="Of the log's dates, such as 01/02/25.")
+    ] = None,
+    encoding: Annotated[str, Option(help="The files' character set.")] = "utf-8",
+    decimal: Annotated[Literal[".", ","] | None, Option(help="The table's decimal mark.")] = None,
+    sheet: Annotated[str | None, Option(help="The table's sheet, in a workbook.")] = None,
+    lang: LangOpt = "en",
+) -> None:
+    """Make a run from a JMeter or k6 log, and judge it as a soak."""
+    import signal
+
+    from loadeval.core.log import log_file
+    from loadeval.core.text import printable
+    from loadeval.logs.importer import ImportOptions, import_log
+    from loadeval.logs.resources import TableOptions
+    from loadeval.logs.times import DateOptions
+    from loadeval.report.outputs import write_outputs
+
+    local = _read_zone(zone) if zone else None
+    options = ImportOptions(
+        gates=gate or (),
+        resources=resources,
+        encoding=encoding,
+        dates=DateOptions(local, date_order),
+        table=TableOptions(encoding, sheet, decimal, local),
+    )
+    # A pipeline ends a job with this signal, and the unfinished record must be removed then too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for note in import_log(log, out, options):
+        typer.echo(printable(f"note: {note}"), err=True)
+    log_file.keep_in(out)
+    conclude(out, write_outputs(out, lang))
+
+
+def _read_zone(written: str) -> tzinfo | None:
+    from zoneinfo import ZoneInfo
+
+    try:
+        if written.startswith(("+", "-")):
+            return datetime.strptime(written, "%z").tzinfo
+        return ZoneInfo(written)
+    except (ValueError, KeyError, OSError):
+        raise InputError(
+            f"--zone: '{written}' is not a time zone; write it like Asia/Tokyo or +09:00"
+        ) from None
