@@ -59,6 +59,13 @@ class Tokens(Struct):
     per_stream_per_s: PerSecond
 
 
+class IncompleteAnswers(Struct):
+    broken_off: Count  # The server gave up on these, and they are failed turns.
+    cut: Count  # These met a token limit that the scenario did not set, and are wrong.
+    cut_as_asked: Count  # These met the scenario's own limit, and are judged as usual.
+    reasons: Annotated[dict[str, Count], Meaning.OPEN_KEYS]
+
+
 class Throughput(Struct):
     text_kb_per_s: PerSecond
     wall_kb_per_s: PerSecond
@@ -97,6 +104,7 @@ class Figures(Struct, kw_only=True):
     tokens: Annotated[Tokens, Meaning.TIMED]
     throughput: Annotated[Throughput, Meaning.TIMED]
     answers: Annotated[Answers, Meaning.OF_ANSWERS]
+    incomplete_answers: Annotated[IncompleteAnswers, Meaning.OF_ANSWERS]
     dialogues: Annotated[DialogueFigures | None, Meaning.OF_ANSWERS]
     suites: Annotated[dict[str, SuiteFigures], Meaning.OF_ANSWERS]
     invariants: Annotated[dict[str, InvariantFigures], Meaning.OF_ANSWERS]
@@ -135,6 +143,7 @@ def figures_of(
         tokens=_tokens(window),
         throughput=_throughput(window),
         answers=answer_figures(window, scenario, whole),
+        incomplete_answers=_incomplete_answers(window),
         dialogues=(
             dialogue_figures(window, scenario.dialogues, manifest.slots, whole)
             if scenario.dialogues
@@ -158,6 +167,8 @@ def right_and_judged(
     window: Window, scenario: Scenario, workload: str, whole: Window
 ) -> tuple[float, float]:
     """The two sides of one of `Figures.right_shares`, without the cost of the other figures."""
+    if workload in scenario.unjudged:
+        return 0, 0
     if workload == DIALOGUES:
         return successes(window, whole)
     return right_cases(window, next(suite for suite in scenario.suites if suite.name == workload))
@@ -225,6 +236,16 @@ def _tokens(window: Window) -> Tokens:
         completion=completion,
         per_s=None if completion is None else ratio(completion, _working_s(window)),
         per_stream_per_s=ratio(writing.get("tokens", 0), writing.get("ns", 0) / 1e9),
+    )
+
+
+def _incomplete_answers(window: Window) -> IncompleteAnswers:
+    sorts, reasons = window.by("incomplete_answers", 0), window.by("incomplete_answers", 1)
+    return IncompleteAnswers(
+        broken_off=int(sorts.get("broken_off", 0)),
+        cut=int(sorts.get("cut", 0)),
+        cut_as_asked=int(sorts.get("cut_as_asked", 0)),
+        reasons={reason: int(count) for reason, count in reasons.items()},
     )
 
 

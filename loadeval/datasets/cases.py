@@ -26,7 +26,7 @@ from loadeval.datasets.rasa import read_rasa
 from loadeval.datasets.table import TableRow, check_secrets, is_workbook, scan_table
 from loadeval.scenario.placeholders import columns_in
 from loadeval.scenario.root import Scenario
-from loadeval.scenario.suite import Suite
+from loadeval.scenario.suite import NO_JUDGE, Suite
 
 MAX_CASES = 5_000_000
 
@@ -52,7 +52,8 @@ def load_cases(scenario: Scenario, suite: Suite) -> Cases:
     if not cases:
         raise InputError(f"{scenario.path(suite.data)}: no cases")
     # A case with no label is one to accept, so a column that went unread would pass unseen.
-    if function == "rejection" and not _has_case_to_reject(cases, suite):
+    needs_labels = suite.judge != NO_JUDGE
+    if function == "rejection" and needs_labels and not _has_case_to_reject(cases, suite):
         raise InputError(
             f"{scenario.path(suite.data)}: no case has `reject: true` or one of `reject_intents`; "
             "if a column says which to reject, name it, like `columns: {reject: label}`"

@@ -20,7 +20,10 @@ UserType = Literal["guided", "checking", "random", "custom"]
 Message = Annotated[str, Role.MESSAGE]
 Messages = Annotated[list[Message], Meta(min_length=1)]
 OUTCOMES = ("success", "wrong_value", "missing_value", "not_done", "unconfirmed", "finished")
-UNFINISHED = ("max_turns", "failed_turn", "cut_off")
+# A target sets this outcome, on a dialogue or a case, if an answer was cut at a token limit that
+# the scenario did not set.
+TOKEN_LIMIT = "token_limit"
+UNFINISHED = ("max_turns", "failed_turn", "cut_off", TOKEN_LIMIT)
 NO_BUTTON = "no_such_button"
 
 

@@ -24,7 +24,10 @@ class Channel(ABC):
         """Send `conversation.message` once, and return the reply with `ended_ns` set."""
 
     async def review(self, conversation: Conversation) -> None:  # noqa: B027
-        """Untimed, before the conversation is judged, unless cut off. May fill in its replies."""
+        """Untimed, before the conversation is judged, unless cut off.
+
+        It may fill in the replies, or set the outcome `TOKEN_LIMIT`.
+        """
 
     async def end(self, conversation: Conversation) -> None:  # noqa: B027
         """Untimed, after a session's last conversation. A session may hold several dialogues."""

@@ -13,6 +13,7 @@ from loadeval.scenario.root import Scenario
 from loadeval.worker.arrivals import Arrivals
 from loadeval.worker.counters import make_counters
 from loadeval.worker.invariants import Invariants
+from loadeval.worker.judging import BackgroundJudging
 from loadeval.worker.order import conversations_in_order
 from loadeval.worker.pacer import Pacer
 from loadeval.worker.protocol import Breached, Go
@@ -46,7 +47,9 @@ class UserContext:
 
         # These decide what is said.
         first_number = go.first_number + go.index
-        self.workload_counters = make_counters(workloads, nonce, first_number, go.workers, once)
+        self.workload_counters = make_counters(
+            workloads, nonce, first_number, go.workers, once, scenario.unjudged
+        )
         self.conversations = conversations_in_order(self.workload_counters, scenario.weights, once)
         self.dialogues_per_session = (
             scenario.dialogues.dialogues_per_session if scenario.dialogues else 1
@@ -61,8 +64,12 @@ class UserContext:
         self.long_turn_ns = min(self.timeout_ns, SHORTEST_WAIT_NS)
 
         # These keep what came of it.
+        users = len(range(go.index, scenario.load.users, go.workers))
+        self.judging = BackgroundJudging(users, meter, clock)
         self.ended_waits: list[Wait] = []
-        self.transcripts = TranscriptSampler(meter)
+        self.transcripts = TranscriptSampler(
+            meter, [name for name in scenario.unjudged if once or scenario.weights[name]]
+        )
         self.invariants = Invariants(scenario, meter, self.transcripts, nonce, on_breach)
         # A gate on latency must also hold with each user weighted equally.
         self.keeps_latency_by_user = any("latency" in gate.path for gate in scenario.gates)

@@ -1,17 +1,18 @@
 """A workload as one worker runs it: which conversations are its own, and the latest turns."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 
 import numpy as np
 
 from loadeval.core import measures
-from loadeval.core.conversation import DIALOGUES
+from loadeval.core.conversation import DIALOGUES, Conversation
 from loadeval.core.errors import OVERDUE, TESTER_LIMIT, UNREACHABLE
 from loadeval.core.histogram import Array
 from loadeval.core.meter import Meter
 from loadeval.core.window import Window
+from loadeval.worker.reply_sample import ReplySample
 from loadeval.worker.seconds import count_in_second
 from loadeval.workloads.base import Workload
 
@@ -24,9 +25,15 @@ _VERDICT_LABELS = {True: "right", False: "wrong", FAILED: FAILED}
 class WorkloadCounters:
     """Users append to its lists, which is far cheaper than counting each turn into the window."""
 
-    def __init__(self, workload: Workload, prefix: str, numbers: Iterator[int]) -> None:
+    def __init__(
+        self, workload: Workload, prefix: str, numbers: Iterator[int], is_judged: bool
+    ) -> None:
         self.workload, self.name = workload, workload.name
         self.script, self.judge = workload.script, workload.judge
+        self.ask_judge = workload.ask_judge
+        self._reply_sample = None if is_judged else ReplySample(self.name)
+        if self._reply_sample:
+            self.judge = self._sample_replies
         self.prefix = prefix  # A session id is this, followed by the conversation's number.
         self.numbers = numbers  # These are the numbers that this worker has yet to start.
         self.last_number = 0
@@ -54,7 +61,14 @@ class WorkloadCounters:
             self._count_turns(meter, bands_ns, second)
         self._count_conversations(meter.window)
         self.workload.drain(meter.window)
+        if self._reply_sample:
+            self._reply_sample.drain(meter)
         self._clear()
+
+    def _sample_replies(self, conversation: Conversation) -> bool | None:
+        assert self._reply_sample
+        self._reply_sample.offer(conversation)
+        return self.workload.judge(conversation)
 
     def _count_turns(self, meter: Meter, bands_ns: Array, second: int) -> None:
         latencies = np.array(self.latencies, np.int64)
@@ -109,7 +123,7 @@ class WorkloadCounters:
             # A dropped arrival is judged as failed, but the target never saw it.
             started -= sum(kind == "dropped" for kind, _, _ in self.failures)
         window.count("started", (), started)
-        if self.verdicts:
+        if self.verdicts and not self._reply_sample:
             for verdict, times in Counter(self.verdicts).items():
                 if verdict is not None:
                     window.count("judged", (self.name, _VERDICT_LABELS[verdict]), times)
@@ -130,7 +144,12 @@ class WorkloadCounters:
 
 
 def make_counters(
-    workloads: Sequence[Workload], nonce: str, first: int, step: int, once: bool
+    workloads: Sequence[Workload],
+    nonce: str,
+    first: int,
+    step: int,
+    once: bool,
+    unjudged: Collection[str] = (),
 ) -> list[WorkloadCounters]:
     """A worker holds every `step`th conversation from `first`; with `once`, only for one pass."""
     return [
@@ -138,6 +157,7 @@ def make_counters(
             workload,
             prefix=f"{nonce}-{place}-",
             numbers=iter(range(first, workload.size, step)) if once else count(first, step),
+            is_judged=workload.name not in unjudged,
         )
         for place, workload in enumerate(workloads)
     ]

@@ -33,6 +33,7 @@ class UserPool:
         self._context, self._group = context, tasks
         self._tasks: dict[User, asyncio.Task[object]] = {}
         context.on_cap = self.stop
+        context.judging.start_task = self._start_task
 
     def start(self, target: Target) -> None:
         """Starts this worker's share of the users, each to join when the timeline says."""
@@ -56,6 +57,8 @@ class UserPool:
         while not task.done():
             await asyncio.wait([task], timeout=TICK_S)
             self.sweep()
+        while self._context.judging.pending:
+            await asyncio.sleep(TICK_S)
         return task.result()
 
     def stop(self) -> None:
@@ -75,7 +78,7 @@ class UserPool:
     def sweep(self) -> Activity:
         """Cancels the calls that have passed the timeout, which is cheaper than a timer each."""
         too_old_ns = self._context.clock.stamp_ns() - self._context.timeout_ns
-        active_users, all_ended = 0, True
+        active_users, all_ended = 0, not self._context.judging.pending
         for user, task in self._tasks.items():
             if task.done():
                 continue
@@ -99,7 +102,11 @@ class UserPool:
                 yield Wait(PARKED, user.parked_since_ns, now_ns)
 
     def _start(self, user: User, work: Coroutine[None, None, _Result]) -> asyncio.Task[_Result]:
-        self._tasks[user] = task = self._group.create_task(work)
+        self._tasks[user] = task = self._start_task(work)
+        return task
+
+    def _start_task(self, work: Coroutine[None, None, _Result]) -> asyncio.Task[_Result]:
+        task = self._group.create_task(work)
         task.add_done_callback(self._abort_if_failed)
         return task
 

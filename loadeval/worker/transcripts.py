@@ -1,7 +1,7 @@
 """Chooses the conversations to keep from each window, and writes them with no secret in them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 
@@ -27,8 +27,11 @@ _KINDS_WITH_RAW_REPLIES = ("trial", "breach")
 class TranscriptSampler:
     """Keeps a window's slowest conversation, one ordinary one, and a few of each failure."""
 
-    def __init__(self, meter: Meter) -> None:
-        self._meter = meter
+    def __init__(self, meter: Meter, unjudged: Collection[str]) -> None:
+        """Each `unjudged` workload has its own ordinary one, to show how its replies changed."""
+        self._meter, self._unjudged = meter, unjudged
+        self._lack_example = set(unjudged)
+        self._has_ordinary = False
         # Users read these two, so that they need not offer the many that would be turned down.
         self.slowest_ns = 0  # This is the slowest turn of the window so far.
         self.wants_ordinary = True
@@ -48,8 +51,11 @@ class TranscriptSampler:
             if self._failures_by_sort[sort] <= _MAX_ALIKE:
                 self.keep("failed", conversation)
         elif self.wants_ordinary and not conversation.cut_off:
-            self.wants_ordinary = False
-            self.keep("ordinary", conversation)
+            if not self._has_ordinary or conversation.workload in self._lack_example:
+                self.keep("ordinary", conversation)
+            self._has_ordinary = True
+            self._lack_example.discard(conversation.workload)
+            self.wants_ordinary = bool(self._lack_example)
 
     def keep(self, kind: str, conversation: Conversation, note: Text = "") -> None:
         self._kept.append(transcript_of(kind, conversation, self._meter, note))
@@ -60,6 +66,7 @@ class TranscriptSampler:
             self.keep("slow", self._slowest)
         kept, self._kept = self._kept, []
         self.slowest_ns, self._slowest, self.wants_ordinary = 0, None, True
+        self._lack_example, self._has_ordinary = set(self._unjudged), False
         self._failures_by_sort.clear()
         return kept
 

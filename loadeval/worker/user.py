@@ -15,14 +15,21 @@ from typing import Any
 
 from loadeval.core.conversation import DIALOGUES, NO_MESSAGE, Conversation, Message, Reply, is_set
 from loadeval.core.errors import OVERDUE, TESTER_LIMIT, UNANSWERED, UNREACHABLE, TurnError
+from loadeval.core.log import carrying_on
+from loadeval.scenario.dialogues import UNFINISHED
 from loadeval.targets.base import Channel
 from loadeval.targets.mapping import excerpt
 from loadeval.worker.context import UserContext
 from loadeval.worker.counters import FAILED, WorkloadCounters
 from loadeval.worker.waits import PARKED, SHORTEST_WAIT_NS, Wait
+from loadeval.workloads.hooks import HookError
 
+# This is no turn's error. It only ends the session of a conversation that a hook has lost.
+_HOOK_ERROR = "hook_error"
+# A pause after one of these is time queued inside the tester, and is not the target's doing.
+_OWN_FAULTS = {TESTER_LIMIT, _HOOK_ERROR}
 # These failures come back at once, so without a pause a dead target would be met with a busy loop.
-_BACK_OFF_AFTER = UNREACHABLE | {TESTER_LIMIT, "setup"}
+_BACK_OFF_AFTER = UNREACHABLE | _OWN_FAULTS | {"setup"}
 # The pause doubles each time. Its limit is short, so that the end of an outage is seen in time.
 _FIRST_BACKOFF_S = 0.01
 _MAX_BACKOFF_S = 1.0
@@ -220,25 +227,65 @@ class User:
                 self._tally_failed_turn(counters, conversation, message, waited_ns, sent_ns)
             else:
                 conversation.cut_off = True
+        except HookError as failure:
+            self._lose_to_hook(counters, conversation, failure)
+            return conversation
 
-        right = None
-        if not conversation.cut_off:
-            if self._channel_reviews and replies:
-                review_error = await self._call_untimed(self.channel.review(conversation))
-                conversation.error = conversation.error or review_error
-            right = counters.judge(conversation)
-            counters.verdicts.append(FAILED if conversation.error else right)
-            if context.results:
-                context.results.lines += counters.workload.results(conversation)
-        elif messages:
-            counters.cut_off_variants.append(conversation.variant)
-        if has_slowest_turn or transcripts.wants_ordinary or right is False or conversation.error:
-            transcripts.offer(conversation, right, has_slowest_turn)
+        if self._channel_reviews and replies and not conversation.cut_off:
+            review_error = await self._call_untimed(self.channel.review(conversation))
+            conversation.error = conversation.error or review_error
+        if counters.ask_judge and not (conversation.error or conversation.cut_off):
+            await self._hand_to_judge(counters, conversation, has_slowest_turn)
+        else:
+            self._conclude(counters, conversation, has_slowest_turn)
         return conversation
 
     async def end_session(self, conversation: Conversation) -> None:
         """A failure here is no turn's, so it is left to the target to count."""
         await self._call_untimed(self.channel.end(conversation))
+
+    def _conclude(
+        self, counters: WorkloadCounters, conversation: Conversation, has_slowest_turn: bool
+    ) -> None:
+        """Judges and tallies a conversation that is over."""
+        context, right = self._context, None
+        if not conversation.cut_off:
+            right = counters.judge(conversation)
+            counters.verdicts.append(FAILED if conversation.error else right)
+            if context.results:
+                context.results.lines += counters.workload.results(conversation)
+        elif conversation.messages:
+            counters.cut_off_variants.append(conversation.variant)
+        transcripts = context.transcripts
+        if has_slowest_turn or transcripts.wants_ordinary or right is False or conversation.error:
+            transcripts.offer(conversation, right, has_slowest_turn)
+
+    async def _hand_to_judge(
+        self, counters: WorkloadCounters, conversation: Conversation, has_slowest_turn: bool
+    ) -> None:
+        async def judge() -> None:
+            assert counters.ask_judge
+            await counters.ask_judge(conversation)
+            self._conclude(counters, conversation, has_slowest_turn)
+
+        if conversation.trial:
+            await judge()  # The trial shows the outcome, and must leave nothing for the load.
+            return
+        try:
+            await self._context.judging.add(judge())
+        except asyncio.CancelledError as cancelled:
+            self._as_turn_error(cancelled)  # The load has ended, but the session has yet to be.
+
+    def _lose_to_hook(
+        self, counters: WorkloadCounters, conversation: Conversation, failure: HookError
+    ) -> None:
+        """Its turns so far are counted, but the conversation enters no figure of success."""
+        with carrying_on("get a user's next message", HookError):
+            raise failure
+        self._context.meter.window.count("hook_errors")
+        conversation.error = TurnError(_HOOK_ERROR)
+        if conversation.messages:
+            counters.verdicts.append(None)
 
     async def _begin_session(self, conversation: Conversation) -> None:
         self.call_started_ns = started_ns = self._stamp_ns()
@@ -321,8 +368,8 @@ class User:
             await asyncio.sleep(0)  # A call that fails at once must not starve the loop.
         elif not self.busy:
             await asyncio.sleep(pause_s)  # The user is holding another conversation meanwhile.
-        elif error.kind == TESTER_LIMIT:
-            self._context.meter.window.count("queued_s", (), pause_s)  # It is not the target's.
+        elif error.kind in _OWN_FAULTS:
+            self._context.meter.window.count("queued_s", (), pause_s)
             await asyncio.sleep(pause_s)
         else:
             await self._park(pause_s)
@@ -339,7 +386,7 @@ class User:
 def _session_may_go_on(conversation: Conversation) -> bool:
     """Only a dialogue that came to a proper end leaves the bot ready for another."""
     return conversation.workload == DIALOGUES and not (
-        conversation.error or conversation.cut_off or conversation.outcome == "max_turns"
+        conversation.error or conversation.outcome in UNFINISHED or conversation.cut_off
     )
 
 

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from loadeval.core import measures
 from loadeval.core.redaction import Redactor
 from loadeval.core.window import Window
 from loadeval.messages.phrase import map_texts
@@ -14,6 +15,7 @@ _SATURATED_SHARE = 0.9
 _SHORTEST_SHARE_OF_WINDOW = 0.5
 # These labels are loadeval's own. They are not masked, even if a cookie happens to be "right".
 _OWN_LABELS = {"right", "wrong", "missed", "extra", "turns", "ns"}
+_DETAILS_WITH_OWN_LABELS = (measures.REPLY_LENGTHS, measures.REPLY_ENDINGS)
 
 
 class WindowCloser:
@@ -61,7 +63,10 @@ def _redact(window: Window, redactor: Redactor) -> None:
 
     A detail's first label is a workload's name or a number, so it stays as it is.
     """
-    details, window.details = window.details, {}
+    details = window.details
+    window.details = {
+        name: details.pop(name) for name in _DETAILS_WITH_OWN_LABELS if name in details
+    }
     texts = {label for counts in details.values() for labels in counts for label in labels[1:]}
     masked = {text: text if text in _OWN_LABELS else redactor.text(text) for text in texts}
     for name, counts in details.items():

@@ -1,6 +1,6 @@
 """What the worker needs from every workload."""
 
-from collections.abc import Awaitable, Generator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -9,6 +9,7 @@ from loadeval.core.conversation import Conversation, Message, Reply
 from loadeval.core.window import Window
 
 # It is None when there is no more to say, and an awaitable for a user that takes time to decide.
+# The awaitable raises HookError if the conversation is lost.
 NextMessage = Message | Awaitable[Message | None] | None
 # The usual way to write a script: a generator that yields each message and is sent its reply.
 ScriptGenerator = Generator[NextMessage, Reply, None]
@@ -42,6 +43,8 @@ class Workload(Protocol):
 
     name: str
     size: int  # The conversations numbered 0 to size - 1 cover all its data once.
+    # Where the scenario has a judge of its own, which may be slow, this is awaited before `judge`.
+    ask_judge: Callable[[Conversation], Awaitable[None]] | None
 
     def script(self, conversation: Conversation) -> Script:
         """Fill in `conversation` for its number, by the time of its first message."""

@@ -2,8 +2,8 @@
 
 from codecs import BOM_UTF8
 
-from loadeval.core.errors import TurnError
 from loadeval.targets.framing.base import NamedDocument
+from loadeval.targets.incomplete import ERROR_EVENT, BrokenOff
 from loadeval.targets.mapping import excerpt
 
 DONE = b"[DONE]"  # OpenAI's API, and many after it, send this as their last event.
@@ -70,7 +70,7 @@ class SseFraming:
         elif name == b"event":
             self._event_name = value
         elif name == b"error":  # Older versions of llama.cpp report errors in this field.
-            raise TurnError("target_error", excerpt(value))
+            raise BrokenOff("target_error", excerpt(value), ERROR_EVENT)
         elif name not in _IGNORED_FIELDS:
             self.unframed = self.unframed or line
 
@@ -78,7 +78,7 @@ class SseFraming:
         data, name = b"\n".join(self._data_lines), self._event_name
         self._data_lines, self._event_name = [], b""
         if name == b"error":
-            raise TurnError("target_error", excerpt(data))
+            raise BrokenOff("target_error", excerpt(data), ERROR_EVENT)
         if name:
             data = NamedDocument(data)
             data.name = excerpt(name)

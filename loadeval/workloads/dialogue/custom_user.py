@@ -1,7 +1,5 @@
 """The `custom` user type: the scenario's own function decides each message."""
 
-import asyncio
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -10,12 +8,13 @@ from loadeval.core.errors import InputError
 from loadeval.core.matching import Words
 from loadeval.workloads.dialogue.task import Dialogue
 from loadeval.workloads.dialogue.wording import Statement, Utterance, message_of
+from loadeval.workloads.hooks import HookCaller, HookError
 
 
 async def ask_custom_user(
-    function: Callable[..., Any], conversation: Conversation
+    function: Callable[..., Any], caller: HookCaller, conversation: Conversation
 ) -> Message | None:
-    """Calls `function(task, history)`. A plain function runs in a thread, off the timing path."""
+    """Calls `function(task, history)`. If that fails, it raises HookError."""
     dialogue: Dialogue = conversation.item
     history = [
         {"user": message.text, **reply.fields(), "text": reply.said()}
@@ -25,17 +24,14 @@ async def ask_custom_user(
     if conversation.marker:
         row["marker"] = conversation.marker
     try:
-        if inspect.iscoroutinefunction(function):
-            text = await function(row, history)
-        else:
-            text = await asyncio.to_thread(function, row, history)
-    except Exception as error:
-        raise InputError(f"dialogues.user failed: {type(error).__name__}: {error}") from None
+        text = await caller.call(function, row, history)
+    except HookError as error:
+        raise _failure(conversation, f"failed: {error}") from error.__cause__
     if text is None and history:
         return None
     if not isinstance(text, str):
-        raise InputError(
-            f"dialogues.user must return text, or None to stop; got {type(text).__name__}"
+        raise _failure(
+            conversation, f"must return text, or None to stop; got {type(text).__name__}"
         )
     # No template says which pairs the message states, so their values are looked for in it.
     words, pairs = Words(text), dialogue.task.pairs
@@ -43,3 +39,8 @@ async def ask_custom_user(
     message = message_of(text)
     dialogue.said.append(Utterance(message, tuple(stated)))
     return message
+
+
+def _failure(conversation: Conversation, cause: str) -> Exception:
+    """A function that fails in the trial is most likely wrong, so the load does not begin."""
+    return (InputError if conversation.trial else HookError)(f"dialogues.user {cause}")

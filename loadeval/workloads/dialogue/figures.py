@@ -42,11 +42,13 @@ def dialogue_figures(
     whole = whole or window
     from_rules = [rule.end or NO_BUTTON for rule in spec.rules if rule.end or rule.pick is not None]
     outcomes = (*OUTCOMES, *UNFINISHED, *from_rules)
+    is_judged = spec.judge is None
     return DialogueFigures(
-        **structs.asdict(_of_user_type(window, whole, None, slots, outcomes)),
+        **structs.asdict(_of_user_type(window, whole, None, slots, outcomes, is_judged)),
         unobserved_statements=int(window.total("unobserved_statements")),
         by_user_type={
-            name: _of_user_type(window, whole, name, slots, outcomes) for name in spec.user_types
+            name: _of_user_type(window, whole, name, slots, outcomes, is_judged)
+            for name in spec.user_types
         },
         latency=times_of(window.histogram("latency", DIALOGUES)),
         causes=find_causes(window),
@@ -94,6 +96,7 @@ def _of_user_type(
     user_type: str | None,
     slots: Sequence[str],
     possible: Sequence[str],
+    is_judged: bool,
 ) -> UserTypeFigures:
     outcomes = dict.fromkeys(possible, 0)
     outcomes |= {name: int(count) for name, count in window.by("dialogues", 1, user_type).items()}
@@ -105,7 +108,7 @@ def _of_user_type(
         cut_off=outcomes["cut_off"],
         mean_length=ratio(window.total("dialogue_messages", user_type), ended),
         completion_rate=ratio(window.total("dialogues_complete", user_type), ended),
-        success_rate=ratio(*successes(window, whole, user_type)),
+        success_rate=ratio(*successes(window, whole, user_type)) if is_judged else None,
         slot_accuracy=by_slot,
         first_try_accuracy=_slot_accuracy(window, whole, user_type, slots, attempt="first"),
         system_accuracy=sum(known) if known else None,

@@ -83,6 +83,18 @@ class DialogueJudge:
         # An outcome that is still "finished" means that nothing showed what the system understood.
         return None if conversation.outcome == "finished" else conversation.outcome == "success"
 
+    def tally_unjudged(self, conversation: Conversation) -> bool | None:
+        """Stands in for `judge` under `judge: none`, and counts only the user's own side."""
+        dialogue: Dialogue = conversation.item
+        tally = self._tallies[conversation.variant]
+        stated = {statement.slot for said in dialogue.said for statement in said.statements}
+        tally.messages += len(conversation.messages) + len(conversation.replies)
+        tally.complete += len(stated) == len(dialogue.task.pairs)
+        if conversation.error:
+            conversation.outcome = "failed_turn"
+        tally.outcomes.append(conversation.outcome)
+        return None
+
     def drain(self, window: Window) -> None:
         for user_type, tally in self._tallies.items():
             if tally.outcomes:

@@ -1,7 +1,7 @@
 """The simulated user: given a reply, the next message."""
 
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 
@@ -9,6 +9,7 @@ from loadeval.core.conversation import DIALOGUES, Conversation, Reply, is_set
 from loadeval.core.matching import Matcher, fold, slot_value
 from loadeval.core.shuffle import DRAW_RANGE, ShuffledOrder
 from loadeval.core.template import Placeholders
+from loadeval.core.window import Window
 from loadeval.scenario.hooks import load_hook
 from loadeval.scenario.root import Scenario
 from loadeval.workloads.base import ScriptGenerator
@@ -19,6 +20,7 @@ from loadeval.workloads.dialogue.results import DialogueResult, dialogue_result
 from loadeval.workloads.dialogue.rules import ReplyRule
 from loadeval.workloads.dialogue.task import Dialogue, Task, TaskDatabase
 from loadeval.workloads.dialogue.wording import Template, Utterance, joined
+from loadeval.workloads.hooks import HookCaller
 
 # Seeding `random` takes longer than a turn, so each dialogue has a Lehmer generator of its own:
 # `draw * _MULTIPLIER % DRAW_RANGE` is the next random number after `draw`.
@@ -29,6 +31,7 @@ _MAX_ASKED_SLOTS = 100
 
 class DialogueWorkload:
     name = DIALOGUES
+    ask_judge: Callable[[Conversation], Awaitable[None]] | None = None
 
     def __init__(
         self, scenario: Scenario, slots: Sequence[str], rows: Sequence[Mapping[str, str]]
@@ -47,6 +50,7 @@ class DialogueWorkload:
         self._patterns = section.patterns and TextPatterns(section.patterns)
         self._rules = [ReplyRule(rule, placeholders, matcher) for rule in section.rules]
         self._custom_user = section.user and load_hook(section.user, scenario.folder)
+        self._hook_caller = HookCaller(scenario)
         self._max_turns = section.max_turns
         self._slots_in_every_reply = (
             scenario.shows_slots and scenario.target.traits.slots_in_every_reply
@@ -55,8 +59,8 @@ class DialogueWorkload:
         self._user_types = list(section.user_types)
         weights = list(accumulate(section.user_types.values()))
         self._user_type_bounds = [weight / weights[-1] * DRAW_RANGE for weight in weights]
-        judge = DialogueJudge(self._user_types, matcher, scenario.shows_slots)
-        self.judge, self.drain = judge.judge, judge.drain
+        self._judge = DialogueJudge(self._user_types, matcher, scenario.shows_slots)
+        self.judge = self._judge.tally_unjudged if section.judge else self._judge.judge
 
     def script(self, conversation: Conversation) -> ScriptGenerator:
         """Runs for every turn, so a guided user who is asked for one slot calls no other method."""
@@ -107,6 +111,10 @@ class DialogueWorkload:
 
     def results(self, conversation: Conversation) -> list[DialogueResult]:
         return [dialogue_result(conversation)]
+
+    def drain(self, window: Window) -> None:
+        self._judge.drain(window)
+        self._hook_caller.drain_user_time(window)
 
     def _next_options(
         self, reply: Reply, conversation: Conversation, draw: int
@@ -163,7 +171,7 @@ class DialogueWorkload:
         assert self._custom_user
         conversation.needs_slots = True
         for _ in range(self._max_turns):
-            reply = yield ask_custom_user(self._custom_user, conversation)
+            reply = yield ask_custom_user(self._custom_user, self._hook_caller, conversation)
             # The function chooses every message, so only a rule that ends the dialogue counts.
             ruled = self._read_text(reply, conversation, draw=1)
             if isinstance(ruled, str):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from loadeval.core.case import Case
-from loadeval.scenario.suite import Suite
+from loadeval.scenario.suite import NO_JUDGE, Suite
 from loadeval.workloads.suite.rejection import Rejection
 
 # An exponential gain doubles with each grade, so a far higher one would overflow.
@@ -13,12 +13,14 @@ _MAX_EXPONENTIAL_GRADE = 100
 def suite_fault(suite: Suite, cases: Sequence[Case]) -> str | None:
     if not cases:
         return "it holds no cases"
+    if suite.batch > 1 and any(case.turns for case in cases):
+        return "cases with `turns` cannot be batched"
+    if suite.judge == NO_JUDGE:
+        return None
     if suite.function == "rejection" and not any(map(Rejection(suite).is_invalid, cases)):
         return "no case has `reject: true`, so there is no rejection rate to measure"
     if suite.function == "sensitive" and not any(map(_has_sensitive_label, cases)):
         return "no case has a `sensitive` label"
-    if suite.batch > 1 and any(case.turns for case in cases):
-        return "cases with `turns` cannot be batched"
     if suite.entity_match == "span":
         for row, case in enumerate(cases, 1):
             if _lacks_offsets(case):

@@ -175,6 +175,9 @@ def suite_scores(window: Window, suite: Suite, size: int) -> SuiteScores:
 def _tallies(window: Window, suite: Suite) -> tuple[Table, Table]:
     """The cases by their kind and outcome, and the sums behind the other figures."""
     counts, scores = _table(window, "cases", suite.name), _table(window, "scores", suite.name)
+    if scores["judge"]["errors"] and not counts["valid"].keys() - {"failed"}:
+        # The judge failed on every answer. A few failed turns alone would read as all wrong.
+        counts.pop("valid")
     found = scores["entities"]
     if suite.function == "entities" and found["missed"] and not found["shown"]:
         # Some targets leave out an empty list, but one that never has the field finds nothing.

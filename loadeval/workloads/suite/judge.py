@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import Reply, is_set
+from loadeval.core.log import carrying_on
 from loadeval.core.matching import Matcher
 from loadeval.scenario.root import Scenario
-from loadeval.scenario.suite import Suite
+from loadeval.scenario.suite import NO_JUDGE, Suite
+from loadeval.workloads.hooks import HookError
 from loadeval.workloads.suite.items import ItemReader
-from loadeval.workloads.suite.judgement import NO_REPLY, Judgement, Rule
+from loadeval.workloads.suite.judgement import NO_REPLY, Judgement, Rule, judge_error
 from loadeval.workloads.suite.label_names import LabelNames
 from loadeval.workloads.suite.rejection import Rejection
 from loadeval.workloads.suite.rules.custom import CustomRule
@@ -21,7 +23,8 @@ from loadeval.workloads.suite.rules.similarity import SimilarityRule
 
 class SuiteJudge:
     def __init__(self, scenario: Scenario, suite: Suite, cases: Sequence[Case]) -> None:
-        self._function = suite.function
+        self._function, self._hook = suite.function, suite.judge_hook
+        self._judges = suite.judge != NO_JUDGE
         self._rejection = rejection = Rejection(suite)
         matcher = Matcher(scenario.synonyms)
         items = ItemReader(suite, matcher)
@@ -35,13 +38,34 @@ class SuiteJudge:
 
     def judge(self, case: Case, replies: list[Reply] | None) -> Judgement:
         """`replies` has one for each turn, or is None after a failed turn."""
+        if not self._judges:
+            return Judgement(outcome="finished" if replies else "failed")
         try:
             return self._judge(case, replies)
         except RecursionError:
             # The reply is nested nearly as deep as the JSON decoder allows, and cannot be read.
             return self._judge(case, None)
+        except HookError as error:
+            return self.lost_to(error)
+
+    def judge_cut_answer(self, case: Case, replies: list[Reply]) -> Judgement:
+        """An answer that was cut at a token limit is wrong, whatever it had said by then."""
+        if not self._judges:
+            return self.judge(case, replies)
+        result = self._judge_by_rules(case, None)
+        result.outcome, result.reason = "wrong", "the answer was cut at a token limit"
+        result.add("cases", result.kind, result.outcome)
+        return result
+
+    def lost_to(self, error: HookError) -> Judgement:
+        """Logs that the suite's own judge failed on a case."""
+        with carrying_on(f"judge a case with {self._hook}", HookError):
+            raise error
+        return judge_error(f"{self._hook} failed: {error}")
 
     def _choose_rule(self, scenario: Scenario, suite: Suite, cases: Sequence[Case]) -> Rule:
+        if not self._judges:
+            return _any_answer_is_right
         if suite.judge_hook:
             return CustomRule(suite.judge_hook, scenario.folder).judge
         match suite.function:
@@ -58,6 +82,15 @@ class SuiteJudge:
         return self._expectations.judge
 
     def _judge(self, case: Case, replies: list[Reply] | None) -> Judgement:
+        result = self._judge_by_rules(case, replies)
+        if not replies:
+            result.outcome, result.reason = "failed", "no answer"
+        elif result.reason and result.outcome == "right":
+            result.outcome = "wrong"
+        result.add("cases", result.kind, result.outcome)
+        return result
+
+    def _judge_by_rules(self, case: Case, replies: list[Reply] | None) -> Judgement:
         result = Judgement()
         # A failed case still goes through the rules, so that it enters each of their denominators.
         judged = replies or [NO_REPLY] * (len(case.turns) if case.turns else 1)
@@ -67,11 +100,6 @@ class SuiteJudge:
             self._judge_invalid(case, judged, result)
         else:
             self._judge_valid(case, judged, result)
-        if not replies:
-            result.outcome, result.reason = "failed", "no answer"
-        elif result.reason and result.outcome == "right":
-            result.outcome = "wrong"
-        result.add("cases", result.kind, result.outcome)
         return result
 
     def _judge_flag(self, case: Case, reply: Reply, result: Judgement) -> None:

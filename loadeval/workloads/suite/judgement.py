@@ -18,8 +18,10 @@ NO_REPLY = Reply()
 # A valid text is one to answer, and an invalid one is to be rejected. The other two kinds are
 # those of the function `sensitive`.
 Kind = Literal["valid", "invalid", "sensitive", "harmless"]
-# The outcome "rejected" is for a valid text that the system refused.
-Outcome = Literal["right", "wrong", "failed", "rejected"]
+# The outcome "rejected" is for a valid text that the system refused. A case is only "finished"
+# under `judge: none`, and is a "judge_error" if the suite's own judge failed on it.
+Outcome = Literal["right", "wrong", "failed", "rejected", "finished", "judge_error"]
+_UNJUDGED = ("finished", "judge_error")
 
 
 class Judgement(Struct, eq=False):
@@ -29,12 +31,23 @@ class Judgement(Struct, eq=False):
     # What the case adds to the window: a counter's name followed by its labels, and an amount.
     counts: list[tuple[tuple[str, ...], float]] = []
 
+    @property
+    def right(self) -> bool | None:
+        return None if self.outcome in _UNJUDGED else self.outcome == "right"
+
     def add(self, *key: str, amount: float = 1) -> None:
         self.counts.append((key, amount))
 
     def add_part(self, part: str, right: bool) -> None:
         """Counts one part of the answer, such as its intent, toward that part's own accuracy."""
         self.counts.append((("scores", part, "right" if right else "wrong"), 1))
+
+
+def judge_error(reason: str) -> Judgement:
+    """The case enters no figure, since the fault is not the target's."""
+    return Judgement(
+        outcome="judge_error", reason=reason, counts=[(("scores", "judge", "errors"), 1)]
+    )
 
 
 # A rule gets a reply for each turn, adds its counts, and returns why the case is wrong, or "".

@@ -25,7 +25,7 @@ class CaseResult(TypedDict, total=False):
     output: Mapping[str, object] | Sequence[Mapping[str, object]] | None
     error: str
     latency_ms: float
-    right: bool
+    right: bool | None  # It is None for a case that was not judged.
     outcome: Outcome
     reason: str
 
@@ -55,7 +55,7 @@ def answer_part(case: Case, answer: list[Reply] | TurnError, latency_ns: int) ->
 
 
 def judgement_part(judgement: Judgement) -> CaseResult:
-    part: CaseResult = {"right": judgement.outcome == "right", "outcome": judgement.outcome}
+    part: CaseResult = {"right": judgement.right, "outcome": judgement.outcome}
     if judgement.reason:
         part["reason"] = judgement.reason
     return part

@@ -1,7 +1,7 @@
 """One suite as a workload: sends its cases, has them judged, and keeps the tallies."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from loadeval.core.conversation import Conversation, Message, Reply, is_set
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.shuffle import ShuffledOrder
 from loadeval.core.window import Window
+from loadeval.scenario.dialogues import TOKEN_LIMIT
 from loadeval.scenario.root import Scenario
-from loadeval.scenario.suite import Suite
+from loadeval.scenario.suite import NO_JUDGE, Suite
 from loadeval.workloads.base import OneMessage, Script, ScriptGenerator
+from loadeval.workloads.hooks import HookCaller, HookError
 from loadeval.workloads.suite.batches import Batches, SentCase
 from loadeval.workloads.suite.case_columns import CaseColumns
 from loadeval.workloads.suite.checks import suite_fault
@@ -36,6 +38,11 @@ class SuiteWorkload:
         self._cases = cases
         self._batched = suite.batch > 1
         self._judge = SuiteJudge(scenario, suite, cases)
+        self._is_judged = suite.judge != NO_JUDGE
+        self._caller = HookCaller(scenario)
+        self.ask_judge: Callable[[Conversation], Awaitable[None]] | None = None
+        if suite.judge_hook:
+            self.ask_judge = self._ask_own_judge
         kinds = dict.fromkeys(suite.perturb)
         self._perturbers = [Perturber(kind, scenario.synonyms) for kind in kinds]
         self._batches = Batches(cases, suite.batch, self._perturbers)
@@ -75,13 +82,13 @@ class SuiteWorkload:
         if not self._fast_path:
             return self._judge_batch(conversation)
         row: int = conversation.item
-        if conversation.error:
-            judgement = self._judge.judge(self._cases[row], None)
-            right = False
-        else:
-            judgement = self._cache.judge(row, conversation.replies)
-            right = judgement.outcome == "right"
-            self._answered.append(2 * row + right)
+        if conversation.error or conversation.outcome:
+            # The cache knows nothing of a failed turn, or of an answer that was cut.
+            conversation.item = [SentCase(row, self._cases[row])]
+            return self._judge_batch(conversation)
+        judgement = self._cache.judge(row, conversation.replies)
+        right = judgement.outcome == "right"
+        self._answered.append(2 * row + right)
         self._judged.append(judgement)
         conversation.outcome = judgement.outcome
         return right
@@ -89,16 +96,7 @@ class SuiteWorkload:
     def score(self, case: Case, replies: list[Reply] | None, variant: str) -> Judgement:
         """Judge and tally a case, or its twin under the perturbation `variant`."""
         judgement = self._judge.judge(case, replies)
-        state = "right" if judgement.outcome == "right" else "wrong"
-        if variant:
-            # A twin counts toward its perturbation's figures and no others.
-            judgement.counts = [(("perturbed", variant, "twin", state), 1)]
-        else:
-            # A perturbation's cost compares its twins with their own originals, not with all cases.
-            for perturber in self._perturbers:
-                if perturber.fits(case):
-                    judgement.add("perturbed", perturber.kind, "original", state)
-        self._judged.append(judgement)
+        self._tally(case, judgement, variant)
         return judgement
 
     def results(self, conversation: Conversation) -> list[CaseResult]:
@@ -135,27 +133,71 @@ class SuiteWorkload:
         if len(indexes := indexes[indexes < 2 * measures.MAX_CASES]):
             window.per_item(measures.CASES, self.name).add_each(indexes)
 
+    async def _ask_own_judge(self, conversation: Conversation) -> None:
+        """Judges the answered cases in a thread, since the suite's own function may block."""
+        if conversation.outcome == TOKEN_LIMIT:
+            return
+        batch: list[SentCase] = conversation.item
+        lost: Judgement | None = None
+        for sent, answer in zip(batch, self._answers(conversation, len(batch)), strict=True):
+            if isinstance(answer, TurnError):
+                continue
+            # Once the judge has hung, the rest of a batch would each take as long again.
+            if lost is None:
+                try:
+                    sent.judgement = await self._caller.call(self._judge.judge, sent.case, answer)
+                except HookError as error:
+                    lost = self._judge.lost_to(error)
+            sent.judgement = sent.judgement or lost
+
     def _judge_batch(self, conversation: Conversation) -> bool | None:
         batch: list[SentCase] = conversation.item
-        outcomes = []
+        judgements = []
         for sent, answer in zip(batch, self._answers(conversation, len(batch)), strict=True):
-            replies = None if isinstance(answer, TurnError) else answer
-            sent.judgement = self.score(sent.case, replies, conversation.variant)
-            outcomes.append(outcome := sent.judgement.outcome)
-            if outcome != "failed" and not conversation.variant:
-                self._answered.append(2 * sent.row + (outcome == "right"))
+            judgement = sent.judgement or self._judge_answer(conversation, sent.case, answer)
+            sent.judgement = judgement
+            judgements.append(judgement)
+            self._tally(sent.case, judgement, conversation.variant)
+            was_judged = judgement.right is not None and judgement.outcome != "failed"
+            if was_judged and not conversation.variant:
+                self._answered.append(2 * sent.row + (judgement.outcome == "right"))
         # One case stands for a batch, since nearly every large batch holds some mistake.
-        conversation.outcome = outcomes[conversation.number % len(batch)]
-        return None if conversation.variant else conversation.outcome == "right"
+        chosen = judgements[conversation.number % len(batch)]
+        conversation.outcome = chosen.outcome
+        return None if conversation.variant or not self._is_judged else chosen.right
+
+    def _judge_answer(
+        self, conversation: Conversation, case: Case, answer: list[Reply] | TurnError
+    ) -> Judgement:
+        if isinstance(answer, TurnError):
+            return self._judge.judge(case, None)
+        if conversation.outcome == TOKEN_LIMIT:
+            return self._judge.judge_cut_answer(case, answer)
+        return self._judge.judge(case, answer)
+
+    def _tally(self, case: Case, judgement: Judgement, variant: str) -> None:
+        if not self._is_judged:
+            return
+        self._judged.append(judgement)
+        if judgement.right is None:
+            return
+        state = "right" if judgement.right else "wrong"
+        if variant:
+            # A twin counts toward its perturbation's figures and no others.
+            judgement.counts = [(("perturbed", variant, "twin", state), 1)]
+        else:
+            # A perturbation's cost compares its twins with their own originals, not with all cases.
+            for perturber in self._perturbers:
+                if perturber.fits(case):
+                    judgement.add("perturbed", perturber.kind, "original", state)
 
     def _judged_batch(self, conversation: Conversation) -> list[SentCase]:
-        if not self._fast_path:
-            batch: list[SentCase] = conversation.item
-            return batch
+        if isinstance(conversation.item, list):
+            return conversation.item
         # The case is judged afresh, because a cached judgement may give another case's reason.
         row: int = conversation.item
-        case, replies = self._cases[row], None if conversation.error else conversation.replies
-        return [SentCase(row, case, self._judge.judge(case, replies))]
+        case = self._cases[row]
+        return [SentCase(row, case, self._judge.judge(case, conversation.replies))]
 
     def _answers(self, conversation: Conversation, count: int) -> Sequence[list[Reply] | TurnError]:
         """For each of the `count` cases in `conversation`, its replies or why it has none."""

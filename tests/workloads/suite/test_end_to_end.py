@@ -98,7 +98,11 @@ def test_clinc150_with_planted_mistakes(users, public_data, tmp_path):
         scenario = {
             "target": {"kind": "http", "url": f"http://127.0.0.1:{runner.addresses[0][1]}/"},
             "suites": [{"name": "clinc", "function": "intent", "data": str(path)}],
-            "gates": ["turns.error_rate < 0.05"],
+            "gates": [
+                "turns.error_rate < 0.05",
+                "suites.clinc.precision > 0.75",
+                "suites.clinc.recall > 0.75",
+            ],
             "watch": [],
         }
         (tmp_path / "loadeval.yaml").write_text(json.dumps(scenario))

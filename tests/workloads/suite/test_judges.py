@@ -213,9 +213,14 @@ def test_own_judge(tmp_path, monkeypatch):
     cases = [{"text": "x", "columns": {"limit": 3}}] * 3
     replies = [{"text": "abc"}, {"text": "abcd"}, {"intent": "a"}]
     got = play("generation", cases, replies, judge="my_judges:short")
-    assert (got["right"], got["wrong"], got["judge_errors"]) == (1, 2, 1)
+    assert (got["right"], got["wrong"], got["judge_errors"]) == (1, 1, 1)
+    assert (got["cases"], got["accuracy"], got["lines"][2]["right"]) == (2, 0.5, None)
     assert "KeyError" in got["lines"][2]["reason"]
     assert play("generation", cases, replies, judge="my_judges:vague")["right"] == 0
+    # With no answer judged, a failed turn must not stand for the whole suite.
+    assert (
+        play("generation", cases, [*replies[:2], FAIL], judge="my_judges:vague")["recall"] is None
+    )
     with pytest.raises(InputError, match="not async"):
         make("generation", cases, judge="my_judges:slow")
 

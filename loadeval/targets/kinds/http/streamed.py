@@ -10,6 +10,7 @@ from loadeval.core.errors import TurnError
 from loadeval.scenario.target import EventStream
 from loadeval.targets.framing.base import NamedDocument, StreamFraming
 from loadeval.targets.framing.sse import DONE, SseFraming
+from loadeval.targets.incomplete import ERROR_EVENT, NO_END, BrokenOff
 from loadeval.targets.kinds.chunk_timer import ChunkTimer
 from loadeval.targets.kinds.http.route import HttpRoute
 from loadeval.targets.kinds.merging import condense_for_transcript
@@ -43,6 +44,10 @@ class StreamedReply:
         self._documents: list[bytes] = []
         self._pieces: list[str] = []  # Each document has one, which may be empty.
 
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._documents)
+
     def feed(self, data: bytes, now_ns: int) -> None:
         if documents := self._framing.feed(data):
             self._add(documents, now_ns)
@@ -57,7 +62,7 @@ class StreamedReply:
         condensed = condense_for_transcript(self._documents, self._pieces, text)
         reply.raw = condensed or self._framing.unframed
         if self._awaited_end and not is_set(reply.error):
-            raise TurnError("bad_reply", f"the stream ended early: {excerpt(reply.raw)}")
+            raise BrokenOff("bad_reply", f"the stream ended early: {excerpt(reply.raw)}", NO_END)
         return reply
 
     def _add(self, documents: list[bytes], now_ns: int) -> None:
@@ -72,7 +77,7 @@ class StreamedReply:
             if type(raw) is NamedDocument:
                 document.setdefault("event", raw.name)
             if error_of and (error := error_of(document)) and is_set(error):
-                raise TurnError("target_error", excerpt(raw))
+                raise BrokenOff("target_error", excerpt(raw), ERROR_EVENT)
             if self._awaited_end and (end := self._awaited_end(document)) and is_set(end):
                 self._awaited_end = None
             update(reply, document)

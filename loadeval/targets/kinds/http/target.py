@@ -4,11 +4,13 @@ from asyncio import CancelledError
 from functools import partial
 
 from loadeval.core.conversation import Conversation, Reply
+from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.template import as_text
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.target import HttpTarget
 from loadeval.targets.base import Channel
+from loadeval.targets.incomplete import count_if_broken_off
 from loadeval.targets.kinds.chunk_timer import ChunkTimer
 from loadeval.targets.kinds.http.route import HttpRoute
 from loadeval.targets.kinds.http.streamed import StreamDialect, StreamedReply
@@ -47,7 +49,7 @@ class _StreamChannel(ChannelOverHttp):
     def __init__(self, target: Http, dialect: StreamDialect) -> None:
         super().__init__(target)
         self._routes, self._dialect = target.routes, dialect
-        self._timer = ChunkTimer(target.meter)
+        self._meter, self._timer = target.meter, ChunkTimer(target.meter)
 
     async def send(self, conversation: Conversation) -> Reply:
         route = self._routes[conversation.workload]
@@ -58,10 +60,13 @@ class _StreamChannel(ChannelOverHttp):
             _, whole_body, ended_ns = await self.fetch(
                 conversation, request, route.encode_body(conversation), streamed.feed
             )
+            reply = streamed.finish(whole_body, ended_ns)
         except CancelledError:
             self._timer.note_timeout()
             raise
-        reply = streamed.finish(whole_body, ended_ns)
+        except TurnError as error:
+            count_if_broken_off(self._meter.window, error, streamed.has_begun)
+            raise
         if reply.session:
             conversation.session = as_text(reply.session)
         return reply

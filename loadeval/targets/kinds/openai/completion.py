@@ -9,8 +9,18 @@ from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.template import as_text
 from loadeval.targets.framing.sse import DONE, SseFraming
+from loadeval.targets.incomplete import ERROR_EVENT, NO_END, BrokenOff
 from loadeval.targets.kinds.chunk_timer import ChunkTimer
 from loadeval.targets.mapping import excerpt
+
+# The API's own finish reasons are stop, length, tool_calls, function_call and content_filter. The
+# others here come from compatible servers. An unknown one is taken for a whole answer, since those
+# servers also have many words for stop.
+_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource", "network_error")
+_OUTPUT_LIMIT = ("length", "max_tokens")
+_CONTEXT_LIMIT = ("model_length", "model_context_window_exceeded")
+# Servers count a few tokens differently, so an answer has met a limit from this share of it up.
+_SHARE_OF_LIMIT = 0.9
 
 
 class _Function(Struct, gc=False):
@@ -46,6 +56,7 @@ class _TokenDetails(Struct, gc=False):
 class _Usage(Struct, gc=False):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
     completion_tokens_details: _TokenDetails | None = None
 
 
@@ -88,13 +99,35 @@ class Completion:
         elif events := self._framing.finish():
             self._add_chunks(events, now_ns)
         self._count_tokens(meter)
-        if self.finish_reason in ("error", "abort"):
-            raise TurnError("target_error", f"finish_reason is {self.finish_reason}")
+        if (reason := self.finish_reason.lower()) in _BROKEN_OFF:
+            raise BrokenOff("target_error", f"finish_reason is {self.finish_reason}", reason)
         if body and not (self.finish_reason or self.texts or self.calls):
             raise TurnError("bad_reply", f"not a chat completion: {excerpt(body)}")
         if not (body or self.finish_reason):
             said = "".join(self.texts) or excerpt(self._framing.unframed)
-            raise TurnError("bad_reply", f"the stream ended with no finish_reason: {said}")
+            raise BrokenOff("bad_reply", f"the stream ended with no finish_reason: {said}", NO_END)
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._first_ns)
+
+    def cut_reason(self) -> str | None:
+        """The finish reason, if it says that the answer was cut at a token limit."""
+        reason = self.finish_reason.lower()
+        return reason if reason in _OUTPUT_LIMIT or reason in _CONTEXT_LIMIT else None
+
+    def met_limit(self, limit: int | None) -> bool:
+        """Whether it was cut at the request's own `limit`, and not at a lower one of the server."""
+        if limit is None or self.finish_reason.lower() not in _OUTPUT_LIMIT:
+            return False
+        usage = self._usage
+        if not usage or usage.completion_tokens is None:
+            return True
+        # Some servers count hidden reasoning against the limit, but report it only in the total.
+        written = max(
+            usage.completion_tokens, (usage.total_tokens or 0) - (usage.prompt_tokens or 0)
+        )
+        return written >= _SHARE_OF_LIMIT * limit
 
     def _add_chunks(self, events: list[bytes], now_ns: int) -> None:
         """`now_ns` is 0 for a whole answer, whose pieces cannot be timed."""
@@ -107,7 +140,9 @@ class Completion:
                     continue
                 raise TurnError("bad_reply", f"not a chat completion: {excerpt(data)}") from None
             if chunk.error:
-                raise TurnError("target_error", as_text(chunk.error))
+                if not now_ns:
+                    raise TurnError("target_error", as_text(chunk.error))
+                raise BrokenOff("target_error", as_text(chunk.error), ERROR_EVENT)
             if chunk.usage:
                 self._usage = chunk.usage  # Some servers send a running total.
             for choice in chunk.choices or ():

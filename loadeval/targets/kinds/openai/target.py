@@ -11,8 +11,10 @@ from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.template import Body, Placeholders, as_text
 from loadeval.scenario.chat import OpenAITarget
+from loadeval.scenario.dialogues import TOKEN_LIMIT
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Channel
+from loadeval.targets.incomplete import count_cut, count_if_broken_off
 from loadeval.targets.kinds.chunk_timer import ChunkTimer
 from loadeval.targets.kinds.openai.completion import Completion
 from loadeval.targets.kinds.openai.history import (
@@ -57,12 +59,15 @@ class _OpenAIChannel(ChannelOverHttp):
         self._target = target
         self._timer = ChunkTimer(target.meter)
         self._history: list[ChatMessage] = []
+        self._was_cut = False  # An answer in this conversation met a token limit of the server's.
 
     async def send(self, conversation: Conversation) -> Reply:
         target, message = self._target, conversation.message
         route = target.routes[conversation.workload]
         if conversation.turn == 1:
             self._history = []
+        if not conversation.replies:
+            self._was_cut = False
         said = message.text if message.text2 is None else f"{message.text}\n{message.text2}"
         self._history.append(UserMessage(said))
         answer_start = len(self._history)
@@ -93,6 +98,8 @@ class _OpenAIChannel(ChannelOverHttp):
 
     async def review(self, conversation: Conversation) -> None:
         """A model shows slots only now and then, so each turn is judged by the next showing."""
+        if self._was_cut:
+            conversation.outcome = TOKEN_LIMIT
         if conversation.workload != DIALOGUES:
             return
         slots: dict[str, Any] = {}
@@ -116,18 +123,25 @@ class _OpenAIChannel(ChannelOverHttp):
     ) -> tuple[Completion, int]:
         """Makes one request. Returns its completion, and perf_counter_ns at its last byte."""
         self._timer.start_request()
-        completion = Completion(self._timer)
+        completion, meter = Completion(self._timer), self._target.meter
         request = route.endpoint.request(conversation)
         body = route.encode_body(conversation, self._history)
         try:
             _, whole_body, ended_ns = await self.fetch(
                 conversation, request, body, completion.feed if route.streams else None
             )
+            completion.finish(whole_body, ended_ns, meter)
         except CancelledError:
             if route.streams:
                 self._timer.note_timeout()
             raise
-        completion.finish(whole_body, ended_ns, self._target.meter)
+        except TurnError as error:
+            count_if_broken_off(meter.window, error, completion.has_begun)
+            raise
+        if reason := completion.cut_reason():
+            at_own_limit = completion.met_limit(route.token_limit)
+            count_cut(meter.window, reason, at_own_limit)
+            self._was_cut = self._was_cut or not at_own_limit
         return completion, ended_ns
 
     def _add_to_history(

@@ -9,6 +9,7 @@ from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
 from loadeval.core.errors import InputError
 from loadeval.scenario.hooks import load_hook
+from loadeval.workloads.hooks import HookError
 from loadeval.workloads.suite.judgement import NO_REPLY, Judgement
 
 
@@ -19,6 +20,7 @@ class CustomRule:
             raise InputError(f"judge {name} must be a plain function, not async")
 
     def judge(self, case: Case, replies: list[Reply], result: Judgement) -> str:
+        """Raises HookError if the function fails."""
         if replies[-1] is NO_REPLY:
             return "no answer"
         labels = to_builtins(case)
@@ -28,7 +30,6 @@ class CustomRule:
             # A text such as "no" is true to Python, and must not pass the case.
             if not isinstance(right, bool | np.bool_):
                 raise TypeError(f"it returned {type(right).__name__}, not True or False")
-        except Exception as error:
-            result.add("scores", "judge", "errors")
-            return f"{self._name} failed: {type(error).__name__}: {error}"
+        except (Exception, SystemExit) as error:
+            raise HookError.of(error) from error
         return "" if right else f"refused by {self._name}"
