@@ -19,6 +19,8 @@ class LifeEvent(StrEnum):
 # A server may recycle a worker every few seconds, so workers' exits are counted and not listed.
 # This counter's labels are the owner and a `WorkerExit`.
 WORKER_EXITS = "worker_exits"
+# `loadeval watch` serves the count under this name, with a `WorkerExit` as the label `how`.
+WORKER_EXITS_METRIC = "loadeval_target_worker_exits_total"
 
 
 class WorkerExit(StrEnum):

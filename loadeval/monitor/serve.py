@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
+from loadeval.core.lives import WORKER_EXITS, WORKER_EXITS_METRIC, LifeEvent, WorkerExit
 from loadeval.core.resources import HOST, KINDS, kind_of
 from loadeval.core.window import Window
 from loadeval.monitor.names import RESTARTS, UP
@@ -28,6 +29,8 @@ class WatchCollector(Collector):
         self._values: dict[str, float] = {}  # By metric.
         self._sampled_at_s = 0.0
         self._restarts = 0
+        self._missing = 0  # This many watched processes have exited and not been replaced.
+        self._worker_exits = dict.fromkeys(WorkerExit, 0.0)
         self._sample()
 
     def collect(self) -> Iterator[Metric]:
@@ -35,6 +38,7 @@ class WatchCollector(Collector):
             if self._clock.elapsed_s() - self._sampled_at_s >= MIN_SAMPLE_INTERVAL_S:
                 self._sample()
             values, restarts = self._values, self._restarts
+            worker_exits = dict(self._worker_exits)
         for resource, kind in KINDS.items():
             if kind.metric in values:
                 yield GaugeMetricFamily(
@@ -43,6 +47,10 @@ class WatchCollector(Collector):
         if UP in values:
             yield GaugeMetricFamily(UP, "1 while every watched process runs.", values[UP])
             yield CounterMetricFamily(RESTARTS, "Times that one got a new pid.", restarts)
+            exits = CounterMetricFamily(WORKER_EXITS_METRIC, "Its workers' exits.", labels=["how"])
+            for how, count in worker_exits.items():
+                exits.add_metric([how.value], count)
+            yield exits
 
     def _sample(self) -> None:
         window, self._sampled_at_s = Window(), self._clock.elapsed_s()
@@ -52,10 +60,20 @@ class WatchCollector(Collector):
             metric = kind_of(owner, resource).metric
             if metric and owner in (DEFAULT_NAME, HOST):
                 values[metric] += gauge.mean  # The host's GPUs share a metric, and are added up.
-        self._restarts += sum(event.kind == "start" for event in window.marks)
-        if processes := self._watcher.processes_of(DEFAULT_NAME):
-            values[UP] = 0 if processes.missing_roots else 1
+        self._count_exits_and_starts(window)
+        if DEFAULT_NAME in self._watcher.watched:
+            values[UP] = 0 if self._missing else 1
         self._values = values
+
+    def _count_exits_and_starts(self, window: Window) -> None:
+        for event in window.marks:
+            if event.kind == LifeEvent.START:
+                self._restarts += 1
+                self._missing = max(0, self._missing - 1)
+            else:
+                self._missing += 1
+        for how in WorkerExit:
+            self._worker_exits[how] += window.total(WORKER_EXITS, DEFAULT_NAME, how)
 
 
 @contextmanager

@@ -29,23 +29,20 @@ class TreeUsage:
     def __init__(self, *, count_reaped: bool = True) -> None:
         self._cpu = TreeCpu(count_reaped=count_reaped)
         self._members: dict[int, Process] = {}
-        self._overlap_bytes = 0.0
-        self._overlap_pids: list[int] = []  # The members for which that was counted.
-        self._memory = TreeMemory()
-        self._limits = TreeLimits()
+        self._memory, self._limits = TreeMemory(), TreeLimits()
         self._files: OpenFiles | None = None
-        self._overlap_throttle = Throttle(COUNTING_CORE_SHARE)
         self._files_throttle = Throttle(COUNTING_CORE_SHARE)
+
+    def restart(self) -> None:
+        """Call this when the roots change, since what is known of the old ones no longer holds."""
+        self._cpu.restart()
+        self._memory, self._limits = TreeMemory(), TreeLimits()
+        self._files, self._files_throttle = None, Throttle(COUNTING_CORE_SHARE)
 
     @property
     def members(self) -> Mapping[int, Process]:
         """By pid, the processes that were running at the latest reading."""
         return self._members
-
-    def restart(self) -> None:
-        """Call this when the roots change, since a new root has its own past and its own limits."""
-        self._cpu.restart()
-        self._limits = TreeLimits()
 
     def read(self, pids: list[int], at_s: float) -> dict[str, float]:
         """The gauges of these processes, of which the first is a root."""
@@ -54,20 +51,21 @@ class TreeUsage:
         if not self._members:
             return {}
         self._files = self._files_throttle.run(at_s, self._list_files) or self._files
-        gauges: dict[str, float | None] = {
+        rss, files_in_memory = sums.pop("rss"), self._files.in_memory if self._files else {}
+        gauges = {
+            **self._memory.read(self._members, rss, files_in_memory, at_s),
             **sums,
-            "rss": self._without_overlap(sums["rss"], at_s),
-            "cpu": cores,
             "processes": len(self._members),
             "zombies": len(cpu_times) - len(self._members),
-            "sockets": len(self._files.sockets) if self._files else None,
             **self._limits.read(self._members, at_s),
         }
-        if psutil.LINUX:
-            files_in_memory = self._files.in_memory if self._files else {}
-            gauges["memory"] = self._memory.read(self._members, files_in_memory, at_s)
-            gauges["disk_held"] = sum(self._files.deleted_on_disk.values()) if self._files else None
-        return {name: value for name, value in gauges.items() if value is not None}
+        if cores is not None:
+            gauges["cpu"] = cores
+        if self._files:
+            gauges["sockets"] = len(self._files.sockets)
+            if psutil.LINUX:
+                gauges["disk_held"] = sum(self._files.deleted_on_disk.values())
+        return gauges
 
     def _read_members(self, pids: list[int]) -> tuple[dict[str, float], dict[int, CpuTime]]:
         """The gauges that add up over processes, and each process's CPU time."""
@@ -94,31 +92,6 @@ class TreeUsage:
             sums["handles_limit"] = sums["handles"] + min(spare_handles)
         self._members = members
         return sums, cpu_times
-
-    def _without_overlap(self, rss: float, at_s: float) -> float | None:
-        """None when the members have changed and their shared pages are not yet counted again."""
-        pids = list(self._members)
-        if len(pids) == 1:
-            return rss
-        if (overlap := self._overlap_throttle.run(at_s, self._count_overlap)) is not None:
-            self._overlap_pids, self._overlap_bytes = pids, overlap
-        return max(0, rss - self._overlap_bytes) if self._overlap_pids == pids else None
-
-    def _count_overlap(self) -> float | None:
-        """How many bytes the members' resident sizes count more than once."""
-        shared_sizes, beyond_own_shares = [], 0
-        for process in self._members.values():
-            try:
-                memory = process.memory_full_info()
-            except psutil.AccessDenied:  # Another user's sharing can never be known.
-                return 0
-            except (psutil.NoSuchProcess, OSError):  # It has just exited, so a later count will do.
-                return None
-            shared_sizes.append(max(0, memory.rss - memory.uss))
-            beyond_own_shares += memory.rss - getattr(memory, "pss", memory.uss)
-        # Both estimates overstate it. The first takes all shared pages to be the same pages, and
-        # the second gives part of each library to processes outside the tree.
-        return min(sum(shared_sizes) - max(shared_sizes), beyond_own_shares)
 
     def _list_files(self) -> OpenFiles | None:
         """None if any member cannot be read."""

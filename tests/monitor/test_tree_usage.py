@@ -87,3 +87,13 @@ def disk_folder(tmp_path):
     if max(mounts, key=lambda each: len(each.mountpoint)).fstype == "tmpfs":
         pytest.skip("the temporary folder is in memory")
     return tmp_path
+
+
+def test_memory_stands_between_counts_while_workers_come_and_go(bot, sampler):
+    bot.do("private = block * 30; fork()")
+    watching = sampler({"pid": bot.pid})
+    before, _ = read(watching, 0)
+    bot.do("fork()")
+    after, _ = read(watching, 1e-6)  # This is too soon for another count.
+    assert (after["rss"], after["memory"]) == (before["rss"], before["memory"])
+    assert after["processes"] == 3

@@ -1,0 +1,39 @@
+from contextlib import closing
+from itertools import count
+from types import SimpleNamespace
+
+from loadeval.monitor.sampler import Watcher
+from loadeval.monitor.serve import WatchCollector
+from loadeval.scenario.watch import Watch
+from tests.monitor.conftest import kill
+
+
+def test_it_serves_a_trees_gauges_its_workers_exits_and_its_death(puppet):
+    bot = puppet()
+    bot.do("listen(); pid = fork()")
+    clock = SimpleNamespace(elapsed_s=count(0, 10).__next__)
+    with closing(Watcher([Watch(name="bot", pid=bot.pid)])) as watcher:
+        collector = WatchCollector(watcher, clock)
+
+        def scrape():
+            samples = [sample for family in collector.collect() for sample in family.samples]
+            return {
+                ":".join(
+                    [each.name.removeprefix("loadeval_target_"), *each.labels.values()]
+                ): each.value
+                for each in samples
+            }
+
+        page = scrape()
+        assert (page["up"], page["processes"], page["worker_exits_total:other"]) == (1, 2, 0)
+        assert 0 < page["memory_bytes"] < page["resident_memory_bytes"]
+        bot.do("os.kill(pid, 9); os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)")
+        page = scrape()
+        assert (page["up"], page["zombies"], page["worker_exits_total:other"]) == (1, 1, 1)
+        kill(bot)
+        page = scrape()
+        assert (page["up"], page["worker_exits_total:other"], "memory_bytes" in page) == (
+            0,
+            1,
+            False,
+        )
