@@ -1,62 +1,45 @@
 """What a metrics page and a command have in common: both give a page of numbers when asked."""
 
-from abc import ABC, abstractmethod
-from collections import deque
-from typing import NamedTuple
+from abc import abstractmethod
 
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
-from loadeval.core.window import MAX_PROCESS_EVENTS, ProcessEvent, Window
+from loadeval.core.identity import ReportedIdentity
+from loadeval.core.lives import LifeEvent
 from loadeval.messages.phrase import Phrase, phrase
+from loadeval.monitor.containers import CONTAINER_SERIES, has_containers
+from loadeval.monitor.gauge_reader import shows_anything, shows_heap
 from loadeval.monitor.names import RESTARTS, UP
-from loadeval.monitor.page import Page, Readings
-from loadeval.monitor.poller import Poller
-from loadeval.monitor.runtimes import HeapReader
-from loadeval.monitor.source import observe_all
+from loadeval.monitor.page import Page, name_in
+from loadeval.monitor.polled import Event, Findings, PolledSource, Reading, within_limit
+from loadeval.monitor.replica_set import ReplicaSet
+from loadeval.monitor.workers import Workers, worker_owner
 from loadeval.scenario.watch import Watch
 
-# A page that is slower or larger than this is a mistake, which must not exhaust the tester.
-TIMEOUT_S = 10.0
-MAX_BYTES = 16 * 2**20
-MAX_WAITING_READINGS = 10  # This is one second's worth, at the shortest `every`.
 # An exit is dated this long after the process was last seen, and not when it was found out, so
 # that it joins the outage that its users saw.
 EXIT_AFTER_LAST_SEEN_S = 1.0
-# The series that change when the process is replaced, and how far each may move otherwise. A start
-# time is worked out from the boot time, which is rounded and follows corrections of the clock.
-_IDENTITY_TOLERANCES = {
-    "process_start_time_seconds": 1,
+# Beside its start time, these series change when the process is replaced. Each may move this far
+# otherwise: the boot time follows corrections of the clock.
+_IDENTITY_TOLERANCES: dict[str, float] = {
     "node_boot_time_seconds": 30,
     RESTARTS: 0,
     "pid": 0,
     "Pid": 0,
 }
+# The kubelet's cAdvisor measures a container about this often, however often it is asked.
+_CADVISOR_INTERVAL_S = 15.0
 
 
-class _Event(NamedTuple):
-    kind: str
-    detail: Phrase
-    ago_s: float
-
-
-class PageSource(ABC):
-    """Fetches pages on a thread of its own, and hands their readings over at the next sample.
-
-    It fetches the first page at once, and raises InputError if that shows nothing.
-    """
-
-    def __init__(self, watch: Watch, description: Phrase, clock: Clock) -> None:
-        self.description = description
-        self._watch, self._clock = watch, clock
-        # The thread appends to these and `sample` pops from them, which a deque allows.
-        self._readings: deque[dict[str, float]] = deque(maxlen=MAX_WAITING_READINGS)
-        self._events: deque[_Event] = deque(maxlen=MAX_PROCESS_EVENTS)
-        self._heap = HeapReader()
-        page = self._first_page()
-        levels, self._counters = self._read(page)
-        self._readings.append(levels)
-        self._read_at_s, self._identity, self._is_up = clock.elapsed_s(), _identity(page), True
-        self._poller = Poller(f"read watch '{watch.name}'", self.poll, watch.every, clock)
+class PageSource(PolledSource):
+    def __init__(self, watch: Watch, description: Phrase, clock: Clock, folder: str) -> None:
+        # With this, times are since the epoch as start times are, but do not step with the clock.
+        self._epoch_s = clock.wall_s() - clock.elapsed_s()
+        self._process = _ProcessPages(watch)
+        self._containers: ReplicaSet | None = (
+            None  # It reads the page instead, if it is cAdvisor's.
+        )
+        super().__init__(watch, description, clock, folder)
 
     @abstractmethod
     def fetch(self) -> bytes:
@@ -65,85 +48,114 @@ class PageSource(ABC):
         Raises InputError, with a cause that quotes no URL, argument or output.
         """
 
-    def sample(self, window: Window, at_s: float) -> None:
-        name = self._watch.name
-        while self._readings:
-            observe_all(window, name, self._readings.popleft())
-        while self._events:
-            kind, detail, ago_s = self._events.popleft()
-            window.marks.append(ProcessEvent(max(0, at_s - ago_s), kind, name, detail))
-
-    def close(self) -> None:
-        self._poller.close()
-
-    def poll(self) -> None:
-        """Fetch one page, and keep its readings for the next sample."""
-        page = self._fetch_page()
-        now_s = self._clock.elapsed_s()
-        if self._is_empty(page):  # It may be a proxy's error page, which says nothing of the bot.
-            raise InputError("the page held no known series")
-        since_s = now_s - self._read_at_s
-        if self._note_restart(page, since_s):
-            self._counters, self._heap = {}, HeapReader()
-        readings = self._read(page)
-        for resource, count in readings.counters.items():
-            before = self._counters.get(resource)
-            # A counter that fell was reset, and gives no rate until the next page.
-            if before is not None and count >= before and since_s > 0:
-                readings.levels[resource] = (count - before) / since_s
-        self._counters, self._read_at_s = readings.counters, now_s
-        self._readings.append(readings.levels)
-
-    def _read(self, page: Page) -> Readings:
-        heap = self._heap.read(page, self._clock.elapsed_s())
-        named = page.read(self._watch.gauges)
-        return Readings(heap.levels | named.levels, heap.counters | named.counters)
-
-    def _is_empty(self, page: Page) -> bool:
-        return page.read(self._watch.gauges).is_empty and HeapReader().read(page, 0).is_empty
-
-    def _first_page(self) -> Page:
+    def look_first(self) -> Findings:
+        watch = self._watch
         try:
             page = self._fetch_page()
         except InputError as error:
             raise InputError(f"cannot read {self.description}: {error}") from None
-        for resource, selector in self._watch.gauges.items():
-            if page.value(selector) is None:
-                raise InputError(f"gauges.{resource}: {selector} is not in {self.description}")
-        if self._is_empty(page):
+        # With `gauges` and no `select`, the user has said which of cAdvisor's series to read.
+        if has_containers(page) and (watch.select or not watch.gauges):
+            self._containers = ReplicaSet(watch, self.description)
+        else:
+            self._check(page)
+        return self._read(page)
+
+    def look(self) -> Findings:
+        try:
+            page = self._fetch_page()
+            # It may be a proxy's error page, which says nothing of the process.
+            if not (has_containers(page) or shows_anything(page, self._watch.gauges)):
+                raise InputError("the page held no known series")
+        except InputError:
+            self._process.note_failure()
+            raise
+        return self._read(page)
+
+    def _check(self, page: Page) -> None:
+        watch = self._watch
+        if watch.select:
             raise InputError(
-                f"found no known series in {self.description}; name yours under `gauges`"
+                f"select picks among cAdvisor's containers, and {self.description} shows none"
             )
-        return page
+        for resource, selector in watch.gauges.items():
+            if page.read_named({resource: selector}).is_empty:
+                raise InputError(f"gauges.{resource}: {selector} is not in {self.description}")
+        if not shows_anything(page, watch.gauges):
+            why = ""
+            if sign := page.exporter_sign:
+                why = f"; {sign} shows that it is an exporter, whose own process is not the bot"
+            raise InputError(
+                f"found no known series in {self.description}{why}; name yours under `gauges`"
+            )
+        if watch.collect and not shows_heap(page, watch.gauges):
+            raise InputError(
+                f"collect: found no heap in {self.description}; name it under `gauges` as `heap`"
+            )
 
     def _fetch_page(self) -> Page:
-        body = self.fetch()
-        if len(body) > MAX_BYTES:
-            raise InputError(f"it is over the limit of {MAX_BYTES >> 20} MB")
-        return Page(body.decode("utf-8-sig", "replace"))
+        return Page(within_limit(self.fetch()).decode("utf-8-sig", "replace"))
 
-    def _note_restart(self, page: Page, unseen_s: float) -> bool:
-        """Keeps an event for an exit or a start, and says whether this is another process."""
-        before, now = self._identity, _identity(page)
-        replaced = any(
-            abs(now[name] - before[name]) > _IDENTITY_TOLERANCES[name]
-            for name in now.keys() & before.keys()
-        )
+    def _read(self, page: Page) -> Findings:
+        now_s = self._epoch_s + self._clock.elapsed_s()
+        if self._containers is None:
+            return self._process.read(page, now_s, self.forced_s(now_s))
+        names = {*CONTAINER_SERIES, *map(name_in, self._watch.gauges.values())}
+        series = [each for name in names for each in page.series(name)]
+        # cAdvisor dates its figures by its own clock. Its newest date is the time of the page.
+        now_s = max((each.at_s for each in series if each.at_s), default=now_s)
+        matchers = self._watch.matchers
+        selected = [
+            each._replace(at_s=each.at_s or now_s)
+            for each in series
+            if all(matcher.accepts(each.labels.get(matcher.label, "")) for matcher in matchers)
+        ]
+        interval_s = max(self._watch.every, _CADVISOR_INTERVAL_S)
+        return self._containers.read(selected, now_s, interval_s, self.forced_s(now_s))
+
+
+class _ProcessPages:
+    """Follows the process, or the workers of the server, that a page is about."""
+
+    def __init__(self, watch: Watch) -> None:
+        self._watch = watch
+        self._workers = Workers(watch.gauges)
+        self._identity = ReportedIdentity({})
+        self._seen_s: float | None = None
+        self._is_up = True
+
+    def note_failure(self) -> None:
+        self._workers.note_failure()
+
+    def read(self, page: Page, now_s: float, forced_s: float | None) -> Findings:
+        name, found = self._watch.name, Findings(now_s)
+        if replaced := self._has_new_identity(page):
+            self._workers = Workers(self._watch.gauges)
+        sight = self._workers.read(page, now_s, forced_s)
+        found.readings.append(Reading(worker_owner(name, sight.worker), sight.gauges, now_s))
+        found.add_gone_workers(name, sight)
+
+        replaced = replaced or sight.died_after_s is not None
         is_up = page.value(UP) != 0  # Only `loadeval watch` outlives the process and says so.
-        if self._is_up and (replaced or not is_up):
-            detail = phrase("process.restarted") if replaced else phrase("process.exited")
-            self._events.append(_Event("exit", detail, max(0, unseen_s - EXIT_AFTER_LAST_SEEN_S)))
-        if is_up and (replaced or not self._is_up):
-            self._events.append(_Event("start", phrase("process.new"), 0))
-        self._identity, self._is_up = before | now, is_up
-        return replaced
+        if self._seen_s is not None:
+            if self._is_up and (replaced or not is_up):
+                detail = phrase("process.restarted") if replaced else phrase("process.exited")
+                died_s = (sight.died_after_s or self._seen_s) + EXIT_AFTER_LAST_SEEN_S
+                found.events.append(Event(name, LifeEvent.EXIT, detail, died_s))
+            if is_up and (replaced or not self._is_up):
+                found.events.append(Event(name, LifeEvent.START, phrase("process.new"), now_s))
+            self._is_up = is_up
+        self._seen_s = now_s
+        if is_up:
+            server = self._workers.identity()
+            found.identities[name] = ReportedIdentity(
+                server.values | self._identity.values, server.tolerances | _IDENTITY_TOLERANCES
+            )
+        return found
 
-
-def cause_of(error: object) -> str:
-    """The system's words for an error, or else its type. Its own message might quote a secret."""
-    return getattr(error, "strerror", "") or type(error).__name__
-
-
-def _identity(page: Page) -> dict[str, float]:
-    values = {name: page.value(name) for name in _IDENTITY_TOLERANCES}
-    return {name: value for name, value in values.items() if value is not None}
+    def _has_new_identity(self, page: Page) -> bool:
+        values = {name: page.value(name) for name in _IDENTITY_TOLERANCES}
+        now = {name: value for name, value in values.items() if value is not None}
+        before = self._identity
+        self._identity = ReportedIdentity(before.values | now, _IDENTITY_TOLERANCES)
+        return self._identity.differs_from(before)

@@ -19,6 +19,18 @@ _JVM_LIMIT = ('jvm_memory_max_bytes{area="heap"}', 'jvm_memory_bytes_max{area="h
 _JVM_POOLS = ("jvm_memory_pool_used_bytes", "jvm_memory_pool_bytes_used", "jvm_memory_used_bytes")
 # These are the pools that new objects go to, in HotSpot's generational collectors and in OpenJ9.
 _JVM_NEW_OBJECTS = re.compile("Eden|nursery-allocate|balanced-eden")
+# These collectors run beside the program, and have no pool for new objects alone.
+_JVM_CONCURRENT_POOLS = ("ZHeap", "Shenandoah")
+# A query asks Prometheus for the series that this matches. They are all that are read here.
+RUNTIME_SERIES = (
+    "jvm_memory_(pool_)?((used|max)_bytes|bytes_(used|max))|jvm_memory_pool_collection_used_bytes"
+    "|jvm_gc_(collection|pause)_seconds_count|jvm_gc_live_data_size_bytes|jvm_heap_after_gc_bytes"
+    "|nodejs_heap_(space_)?size_used_bytes|nodejs_heap_after_major_gc_bytes"
+    "|(nodejs|go)_gc_duration_seconds_count|go_gc_(gomemlimit_bytes|gogc_percent|heap_live_bytes)"
+    "|go_memstats_(next_gc|heap_alloc|heap_inuse)_bytes"
+)
+# Go's limit covers more than the heap, so the heap's goal is surely free of it only below this.
+_GO_UNCAPPED_SHARE = 0.5
 _GO_USUAL_PERCENT = 100.0  # This is GOGC where it is not set.
 _GO_UNSET = 2.0**62  # Go shows no memory limit, and GOGC=off, as the largest number that it has.
 
@@ -60,6 +72,16 @@ class HeapReader:
             readings.counters["collections"] = self._falls
         return readings
 
+    def read_forced(self, page: Page) -> float | None:
+        """The heap on a page that came just after a forced collection, if one did run."""
+        before, heap = self._before, _heap_on(page)
+        self._before = heap
+        if heap is None:
+            return None
+        if heap.collections is not None and before and heap.collections == before.collections:
+            return None  # The command reached some other process, or this one ignored it.
+        return heap.collected or heap.in_use
+
     def _was_collected(self, now: _Heap) -> bool:
         before = self._before
         if before is None:
@@ -85,35 +107,41 @@ def _heap_on(page: Page) -> _Heap | None:
 def _jvm(page: Page) -> _Heap:
     in_use = page.first(*_JVM_IN_USE)
     collections = page.first("jvm_gc_collection_seconds_count", "jvm_gc_pause_seconds_count")
-    # Micrometer's `jvm_gc_live_data_size_bytes` is not used. It stays at zero until the old
-    # generation is collected, which a process that leaks may not do for days.
     collected = page.value("jvm_heap_after_gc_bytes")
-    new_objects = _jvm_new_objects(page)
+    pools = _jvm_pools(page)
+    new_objects = next((pools[pool] for pool in pools if _JVM_NEW_OBJECTS.search(pool)), None)
+    if collected is None and not pools.keys().isdisjoint(_JVM_CONCURRENT_POOLS):
+        # With other collectors these two stay at zero until the old generation is collected,
+        # which a process that leaks may not do for days.
+        collected = page.first(
+            "jvm_memory_pool_collection_used_bytes", "jvm_gc_live_data_size_bytes"
+        )
     if collected is None and in_use is not None and new_objects is not None:
         # Only a collection moves objects to the other pools, so they hold what the last one left.
         collected = in_use - new_objects if collections else 0
         collections = collections or 0  # Micrometer shows no count before the first.
-    # A pool that has no limit of its own shows -1.
-    limits = [size for selector in _JVM_LIMIT for size in page.values(selector) if size > 0]
+    # A pool that has no limit of its own shows -1, and pools that share one each show it.
+    limits = {size for selector in _JVM_LIMIT for size in page.values(selector) if size > 0}
     return _Heap(in_use, collected, collections, sum(limits))
 
 
-def _jvm_new_objects(page: Page) -> float | None:
-    for name in _JVM_POOLS:
-        for pool in page.series(name):
-            if _JVM_NEW_OBJECTS.search(pool.labels.get("pool") or pool.labels.get("id", "")):
-                return pool.value
-    return None
+def _jvm_pools(page: Page) -> dict[str, float]:
+    """The bytes in use in each pool."""
+    return {
+        each.labels.get("pool") or each.labels.get("id", ""): each.value
+        for name in _JVM_POOLS
+        for each in page.series(name)
+    }
 
 
 def _node(page: Page) -> _Heap:
     in_use = page.value("nodejs_heap_size_used_bytes")
-    if in_use is not None:
-        # The new space refills within moments of a collection, and holds nothing for long.
-        in_use -= page.value('nodejs_heap_space_size_used_bytes{space="new"}') or 0
+    new_space = page.value('nodejs_heap_space_size_used_bytes{space="new"}')
+    if in_use is not None and new_space is not None:
+        in_use -= new_space  # It refills within moments of a collection, and holds nothing long.
     # Only a major collection frees the old space. prom-client shows no count before the first.
     collections = page.value('nodejs_gc_duration_seconds_count{kind="major"}')
-    if collections is None and page.series("nodejs_gc_duration_seconds_count"):
+    if collections is None and new_space is not None:
         collections = 0
     return _Heap(in_use, page.value("nodejs_heap_after_major_gc_bytes"), collections)
 
@@ -126,8 +154,9 @@ def _go(page: Page) -> _Heap:
     goal = page.value("go_memstats_next_gc_bytes")
     collected = page.value("go_gc_heap_live_bytes")
     # The next collection is due when the heap has grown by GOGC percent over what the last one
-    # left. Under a memory limit that goal is capped, and would stay flat while the heap leaks.
-    if collected is None and goal is not None and limit is None and 0 < percent < _GO_UNSET:
+    # left. Near a memory limit that goal is capped, and would stay flat while the heap leaks.
+    free_below = _GO_UNCAPPED_SHARE * (limit or _GO_UNSET)
+    if collected is None and goal is not None and goal < free_below and 0 < percent < _GO_UNSET:
         collected = goal / (1 + percent / 100)
     in_use = page.first("go_memstats_heap_alloc_bytes", "go_memstats_heap_inuse_bytes")
     return _Heap(in_use, collected, page.value("go_gc_duration_seconds_count"), limit)

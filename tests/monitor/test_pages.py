@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.window import Window
-from loadeval.monitor import command_source, page_source
+from loadeval.monitor import command_source, polled
 from loadeval.monitor.metrics_source import MetricsSource
 from loadeval.monitor.page import Page
 from loadeval.scenario.watch import Watch
@@ -41,12 +41,16 @@ class SetClock(Clock):
     def elapsed_s(self):
         return self.now_s
 
+    def wall_s(self):
+        return 896 + self.now_s
+
 
 @pytest.fixture
 def exporter():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.logins.append(self.headers["Authorization"])
+            server.path = self.path
             server.go.wait()
             self.send_response(server.status)
             self.end_headers()
@@ -144,7 +148,7 @@ def test_a_stuck_or_failing_scrape_is_absent_and_holds_nothing_up(sampler, expor
 
 
 def test_a_watch_that_shows_nothing_is_refused_with_no_secret(sampler, exporter, monkeypatch):
-    for module in (page_source, command_source):
+    for module in (polled, command_source):
         monkeypatch.setattr(module, "MAX_BYTES", 2**20)
     for watch, cause in (
         ({"url": exporter.url, "gauges": {"queue": "depth"}}, "gauges.queue: depth is not in"),
@@ -201,3 +205,12 @@ def test_closing_ends_the_threads_and_a_stuck_command(sampler, exporter, tmp_pat
     watching.close()
     until(lambda: set(threading.enumerate()) <= before)
     assert not psutil.pid_exists(pid)
+
+
+def test_prometheus_is_asked_under_its_prefix_with_its_headers(sampler, exporter):
+    server = f"http://127.0.0.1:{exporter.server_port}/prefix/"
+    watch = {"prometheus": server, "select": 'job="a"', "headers": {"Authorization": "s3cret"}}
+    with pytest.raises(InputError, match="not from Prometheus's query API") as caught:
+        sampler(watch)
+    assert (exporter.path, exporter.logins) == ("/prefix/api/v1/query?query=time%28%29", ["s3cret"])
+    assert "s3cret" not in str(caught.value)

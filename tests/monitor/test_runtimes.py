@@ -1,5 +1,16 @@
+import re
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from loadeval.monitor.gauge_reader import shows_anything
 from loadeval.monitor.page import Page
-from loadeval.monitor.runtimes import HeapReader
+from loadeval.monitor.runtimes import RUNTIME_SERIES, HeapReader
+
+
+def real(name):
+    return (Path(__file__).parent / "pages" / f"{name}.txt").read_text()
 
 
 def heaps(*pages, every_s=1):
@@ -37,3 +48,89 @@ def test_with_no_count_of_collections_a_fall_is_taken_for_one():
 def test_an_exemplar_and_a_timestamp_are_not_values():
     page = Page('a_total{q="}"} 7 1700000000 # {trace_id="x"} 0.25\nb 3 # {trace_id="y"} 9 17\n')
     assert (page.value("a_total"), page.value("b")) == (7, 3)
+
+
+def test_client_golangs_page_gives_what_the_runtime_counted():
+    assert heaps(real("client_golang")) == [approx(21_251_904, rel=0.01)]
+    assert Page(real("client_golang")).read({}).levels["goroutines"] == 4
+
+
+def test_prom_clients_pages_give_what_the_major_collection_left():
+    found = heaps(real("prom-client-1"), real("prom-client-2"))
+    assert found == [None, approx(26_323_344, rel=0.01)]
+
+
+def test_python_shows_its_process_and_no_heap():
+    assert heaps(real("prometheus-client")) == [None]
+    assert Page(real("prometheus-client")).read({}).levels["rss"] == 23_527_424
+
+
+def test_near_gos_memory_limit_its_capped_goal_is_not_the_heap():
+    page = (
+        "go_gc_gomemlimit_bytes 1000\ngo_memstats_next_gc_bytes 950\n"
+        "go_memstats_heap_alloc_bytes %d\ngo_gc_duration_seconds_count %d\n"
+    )
+    assert heaps(page % (900, 1), page % (700, 2), page % (800, 3), every_s=20) == [None, 700, 800]
+
+
+MICROMETER = """
+jvm_memory_used_bytes{area="heap",id="G1 Eden Space"} 600
+jvm_memory_used_bytes{area="heap",id="G1 Old Gen"} 200
+jvm_memory_used_bytes{area="heap",id="G1 Survivor Space"} 30
+jvm_memory_used_bytes{area="nonheap",id="Metaspace"} 77
+jvm_memory_max_bytes{area="heap",id="G1 Eden Space"} -1.0
+jvm_memory_max_bytes{area="heap",id="G1 Old Gen"} 5000
+jvm_memory_max_bytes{area="heap",id="G1 Survivor Space"} -1.0
+jvm_gc_live_data_size_bytes 0.0
+jvm_gc_pause_seconds_count{action="end of minor GC",cause="G1 Evacuation Pause"} 4
+"""
+JAVA_CLIENT = """
+jvm_memory_used_bytes{area="heap"} 830
+jvm_memory_max_bytes{area="heap"} 5000
+jvm_memory_pool_used_bytes{pool="G1 Eden Space"} 600
+jvm_memory_pool_used_bytes{pool="G1 Old Gen"} 200
+jvm_memory_pool_collection_used_bytes{pool="G1 Old Gen"} 0
+jvm_gc_collection_seconds_count{gc="G1 Young Generation"} 4
+jvm_gc_collection_seconds_count{gc="G1 Old Generation"} 0
+"""
+OLD_JAVA_CLIENT_WITH_ZGC = """
+jvm_memory_bytes_used{area="heap",} 830
+jvm_memory_bytes_max{area="heap",} 5000
+jvm_memory_pool_bytes_used{pool="ZHeap",} 830
+jvm_memory_pool_collection_used_bytes{pool="ZHeap",} 230
+jvm_gc_collection_seconds_count{gc="ZGC Cycles",} 4
+"""
+
+
+@pytest.mark.parametrize("page", [MICROMETER, JAVA_CLIENT, OLD_JAVA_CLIENT_WITH_ZGC])
+def test_each_java_library_gives_the_heap_without_its_new_objects(page):
+    found = HeapReader().read(Page(page), 0)
+    assert found == ({"heap": 230, "heap_limit": 5000}, {"collections": 4})
+    asked_for = [line for line in page.split("\n") if re.match(f"({RUNTIME_SERIES})[{{ ]", line)]
+    assert HeapReader().read(Page("\n".join(asked_for)), 0) == found
+
+
+@pytest.mark.parametrize(
+    "sign",
+    [
+        'cadvisor_version_info{cadvisorVersion="v0.49.1"} 1',
+        'kube_pod_info{pod="a"} 1',
+        "kube_state_metrics_build_info 1",
+        'jmx_exporter_build_info{name="jmx_prometheus_httpserver"} 1',
+        "redis_up 1",
+        real("nginx-exporter"),
+        real("redis-exporter"),
+    ],
+    ids=lambda sign: sign[:12],
+)
+def test_an_exporters_own_process_and_runtime_are_not_read(sign):
+    page = Page(real("client_golang") + sign)
+    assert not shows_anything(page, {})
+    assert page.read({"own": "process_max_fds"}).levels["own"] > 0
+
+
+@pytest.mark.parametrize(
+    "line", ['jmx_exporter_build_info{name="jmx_prometheus_javaagent"} 1', "redis_up 1"]
+)
+def test_a_bot_with_an_agent_or_a_database_is_no_exporter(line):
+    assert heaps(JAVA_CLIENT + line) == [230]
