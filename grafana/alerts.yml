@@ -1,7 +1,31 @@
 # Early warnings for a long run. The verdict does not depend on them.
+# Page on `critical` alone: a `warning` may be about something that the verdict will excuse.
 groups:
   - name: loadeval
     rules:
+      # A cold start or one blip can fail a gate over the first minutes. After an hour, a blip that
+      # fits its budget is under 1% of the run. Resources may rise for the whole of the warm-up.
+      - alert: LoadevalPartFailing
+        expr: |
+          loadeval_part{status="fail"} == 1 and on (run) (
+            loadeval_judged_seconds > loadeval_warm_up_seconds or loadeval_run_ended == 1
+          )
+          or loadeval_part{status="fail", part!="steady"} == 1
+            and on (run) loadeval_judged_seconds >= 3600
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.run }}: `{{ $labels.part }}` fails; `loadeval report` says why"
+
+      # A healthy run is inconclusive too, until it has seen enough.
+      - alert: LoadevalPartInconclusive
+        expr: |
+          loadeval_part{status="inconclusive"} == 1
+            and on (run) loadeval_judged_seconds > loadeval_planned_seconds / 2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.run }}: `{{ $labels.part }}` is undecided; `loadeval report` says why"
+
       - alert: LoadevalEvent
         expr: loadeval_events{excused="no"} > 0
         labels: {severity: critical}
@@ -14,7 +38,7 @@ groups:
             / sum by (run) (rate(loadeval_turns_total[5m])) > 0.01
           unless on (run) max_over_time(loadeval_maintenance[5m]) == 1
         for: 2m
-        labels: {severity: critical}
+        labels: {severity: warning}
         annotations:
           summary: "{{ $labels.run }}: {{ $value | humanizePercentage }} of turns are failing"
 

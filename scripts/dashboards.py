@@ -9,8 +9,11 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.common import DataSourceRef
 
+from loadeval.messages.phrase import catalogue
+
 FOLDER = Path(__file__).parent.parent / "grafana" / "dashboards"
 SOURCE = DataSourceRef("prometheus", "${datasource}")
+STATUS_COLOURS = {"pass": "green", "inconclusive": "orange", "fail": "red"}
 
 
 def series(selector):
@@ -65,6 +68,33 @@ def tile(title, unit, expr, legend="", span=4, colours=()):
     )
 
 
+def status_tile(title, selector, about):
+    """`selector` has a %s for the status. Its series give one number, which is shown as words."""
+    terms, words = [], {0: ("not asked", "text")}
+    for code, (status, colour) in enumerate(STATUS_COLOURS.items(), 1):
+        terms.append(f"{code} * sum({last(selector % status)})")
+        words[code] = status, colour
+    return worded_tile(title, " + ".join(terms), words).description(about)
+
+
+def worded_tile(title, expr, words):
+    """`words` maps each value to its text and colour."""
+    results = {
+        str(value): model.ValueMappingResult(text=text, color=colour, index=index)
+        for index, (value, (text, colour)) in enumerate(words.items())
+    }
+    return tile(title, "none", expr).mappings([model.ValueMap(results)]).no_value("not judged yet")
+
+
+def verdict():
+    """Every dashboard begins with these."""
+    yield "The verdict"
+    for part, question in catalogue()["question"].items():
+        yield status_tile(part.capitalize(), f'part{{part="{part}", status="%s"}}', question[0])
+    yield status_tile("Verdict", 'verdict{status="%s"}', "The worst of the four parts.")
+    yield worded_tile("It is", last("run_ended"), {0: ("so far", "text"), 1: ("final", "text")})
+
+
 def chart(title, unit, lines, about="", span=12):
     """`lines` maps a legend to its query."""
     legend = common.VizLegendOptions().show_legend(True).display_mode("list").placement("bottom")
@@ -104,6 +134,7 @@ BAD_ABOVE_0 = [(None, "green"), (1e-9, "red")]
 BAD_BELOW_1 = [(None, "red"), (1, "green")]
 ERROR_RATE = share("turns_total", 'result="failed"')
 RIGHT = share("judged_total", 'result="right"', by="stream")
+EXCUSED = 'events{excused="yes"}'
 ENDED = 'outcome!="cut_off"'
 BUCKETED = "Estimated from buckets. The tiles have the summary's exact figures."
 
@@ -115,11 +146,14 @@ def load():
     yield tile("Time under load", "dtdurations", last("loaded_seconds_total"))
     yield tile("Turns", "locale", f"sum({turns})")
     yield tile("Failed", "percentunit", f"sum({failed}) / sum({turns})")
-    yield tile("Exact latency", "s", latency, "{{statistic}}", 12)
+    parked = "The share of the planned user time spent backing off or obeying Retry-After."
+    yield tile("Users parked", "percentunit", last("parked_ratio")).description(parked)
+    yield tile("Exact latency", "s", latency, "{{statistic}}", 8)
     yield tile("Gates holding", "bool_yes_no", last("gate_holds"), "{{gate}}", 24, BAD_BELOW_1)
     yield "Load and latency"
     yield chart("Turns a second", "short", {"{{stream}}": per_s("turns_total", "stream")})
     users = {"active": series("active_users"), "planned": series("planned_users")}
+    users["parked"] = per_s("parked_seconds_total")
     yield chart("Users", "short", users | {"turns in flight": per_s("busy_seconds_total")})
     yield chart("Latency", "s", quantiles("turn_duration_seconds", 50, 90, 99), BUCKETED)
     yield spread()
@@ -156,9 +190,8 @@ def dialogue():
     yield tile("Mean length", "short", length)
     yield tile("The run so far", "percentunit", scores, "{{figure}}", 16)
     yield chart("Outcomes a second", "short", {"{{outcome}}": f"{per_s(ended, 'outcome')} > 0"})
-    success = share(
-        "dialogues_total", 'outcome="success"', 'outcome!~"cut_off|finished"', "user_type"
-    )
+    succeeded, judged = "dialogues_succeeded_total", "dialogues_judged_total"
+    success = f"{rate(succeeded, 'user_type')} / {rate(judged, 'user_type')}"
     yield chart("Success by user type", "percentunit", {"{{user_type}}": success})
     for title, unit, counter in (
         ("Completion by user type", "percentunit", "dialogues_complete_total"),
@@ -192,7 +225,9 @@ def stability():
     yield tile("Progress", "percentunit", f"{loaded} / {last('planned_seconds')}")
     yield tile("Time left", "dtdurations", f"clamp_min({last('planned_seconds')} - {loaded}, 0)")
     yield tile("Gaps in the load", "s", last("gap_seconds_total"), colours=BAD_ABOVE_0)
-    yield tile("Events not excused", "short", events, "{{kind}}", 12, BAD_ABOVE_0)
+    excused = f"sum({last(EXCUSED)})"
+    yield tile("Events excused", "short", excused, span=3).description("Or within the budget.")
+    yield tile("Events not excused", "short", events, "{{kind}}", 9, BAD_ABOVE_0)
     yield "Service"
     yield chart("Latency", "s", quantiles("turn_duration_seconds", 50, 90, 99), span=8)
     yield chart("Error rate", "percentunit", {"failed": ERROR_RATE}, span=8)
@@ -259,7 +294,7 @@ def board(name, title, since, refresh, panels):
         .annotation(annotation("Events", "red", began, "{{kind}}").use_value_for_time(True))
         .annotation(annotation("Maintenance", "blue", f"{peak('maintenance')} > 0", "maintenance"))
     )
-    for number, panel in enumerate(panels, 1):
+    for number, panel in enumerate([*verdict(), *panels], 1):
         if isinstance(panel, str):
             built.with_row(dashboard.Row(panel).id(number))
         else:

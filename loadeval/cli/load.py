@@ -118,10 +118,11 @@ def resume(
 @app.command()
 def check(scenario: ScenarioArg = None, demo: DemoOpt = False) -> None:
     """Validate a scenario, and show one dialogue and one case per suite."""
+    from loadeval.core.clock import Clock
     from loadeval.run.check import check as check_plan
     from loadeval.run.plan import make_plan
 
-    check_plan(make_plan(find_scenario(scenario, demo), "run", None, {}))
+    check_plan(make_plan(find_scenario(scenario, demo), "run", None, {}), Clock())
 
 
 def _plan(

@@ -4,6 +4,7 @@ import json
 import urllib.request
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import datetime, timedelta
 from http.client import HTTPException
 
 from loadeval.analysis.summary import Summary
@@ -11,8 +12,8 @@ from loadeval.core.conversation import Conversation
 from loadeval.core.progress import Event
 from loadeval.core.template import Placeholders
 from loadeval.messages.plain import as_plain
-from loadeval.report.terminal.live import describe_event
-from loadeval.report.terminal.summary import parts_line
+from loadeval.report.lines import describe_event, parts_line
+from loadeval.report.standing import Standing
 from loadeval.targets.transport.request import Endpoint
 
 TIMEOUT_S = 5
@@ -30,17 +31,25 @@ class Webhook:
         self._pool = ThreadPoolExecutor(1)
         self._waiting: list[Future[None]] = []
 
-    def tell_event(self, event: Event) -> None:
-        self._tell("event", describe_event(event), event=as_plain(event))
+    def tell_event(self, event: Event, started: datetime, so_far: Standing) -> None:
+        began = started + timedelta(seconds=event.start_s)
+        self._tell(
+            "event",
+            f"so far {so_far.verdict} ({parts_line(so_far.parts)}). "
+            f"Event {describe_event(event, started, is_live=True)}",
+            parts=so_far.parts,
+            event=as_plain(event) | {"began": began.isoformat(timespec="milliseconds")},
+        )
 
     def tell_verdict(self, summary: Summary) -> None:
-        verdict, reasons = summary.verdict, list(map(str, summary.reasons))
+        reasons = [str(reason) for reason in summary.reasons]
         self._tell(
             "verdict",
-            " ".join([f"{verdict} ({parts_line(summary)}).", *reasons]),
-            verdict=verdict,
+            " ".join([f"{summary.verdict} ({parts_line(summary.parts)}).", *reasons]),
+            verdict=summary.verdict,
             parts=summary.parts,
             reasons=reasons,
+            notes=[str(note) for note in summary.notes],
         )
 
     def _tell(self, kind: str, text: str, **facts: object) -> None:

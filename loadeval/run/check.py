@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from textwrap import indent
 
+from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.log import log_file
 from loadeval.core.transcript import Transcript
@@ -18,13 +19,14 @@ _LABEL_WIDTH = 9
 _GOOD_OUTCOMES = ("success", "right", "finished")
 
 
-def check(plan: Plan) -> None:
+def check(plan: Plan, clock: Clock) -> None:
     log_file.mask(plan.job.secrets)
     demo = " It tests the built-in demo bot." if plan.manifest.demo else ""
     show(f"The scenario is valid.{demo}")
     for file in plan.manifest.data:
         show(f"{file.workload}: {file.rows:,} rows from {file.name}")
-    tried, watch_notes = asyncio.run(_hold_trial(plan))
+    with asyncio.Runner(loop_factory=clock.new_event_loop) as runner:
+        tried, watch_notes = runner.run(_hold_trial(plan, clock))
     for transcript in tried.transcripts:
         show("\n".join(_lines(transcript)))
     if tried.problem:
@@ -39,13 +41,13 @@ def check(plan: Plan) -> None:
         show("The target answers, and the mapping reads it.")
 
 
-async def _hold_trial(plan: Plan) -> tuple[Tried, list[str]]:
+async def _hold_trial(plan: Plan, clock: Clock) -> tuple[Tried, list[str]]:
     """Returns the trial, and lines that say what a soak would watch."""
     async with set_up(plan) as setup:
         tried = await setup.workers.trial()
         if tried.problem:
             return tried, []
-        sampler = Sampler(plan.scenario, target_pid=setup.bot_pid)
+        sampler = Sampler(plan.scenario, target_pid=setup.bot_pid, clock=clock)
         sampler.close()
         watching = [f"A soak would watch {name}: {how}" for name, how in sampler.watched.items()]
         return tried, watching + sampler.notes

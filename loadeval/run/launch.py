@@ -68,7 +68,7 @@ def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, Summary]
         ending = _Launch(plan, options, folder, live).run()
         with signals_deferred(options.on_signal):
             summary = write_outputs(folder, options.lang, options.reports)
-        live.webhook.tell_verdict(summary)
+        live.conclude(summary)
     if ending.how == Ended.ERROR:
         raise RunFailed(ending, folder, summary)
     return folder, summary
@@ -159,7 +159,7 @@ class _Launch:
             recorder,
             sampler,
             results=self._open_results(),
-            on_window=partial(live.update, run),
+            on_window=partial(live.update, recorder),
             say=live.screen.say,
             clock=self._options.clock,
         )

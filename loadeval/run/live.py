@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loadeval.analysis.run import Run
+from loadeval.analysis.summary import Summary
 from loadeval.core.log import log
 from loadeval.core.progress import Event
 from loadeval.core.window import Window
+from loadeval.record.recorder import Recorder
+from loadeval.report.lines import describe_event
 from loadeval.report.prometheus.exporter import Exporter
-from loadeval.report.terminal.live import Screen, describe_event
+from loadeval.report.standing import standing_of
+from loadeval.report.terminal.live import Screen
 from loadeval.report.webhook import Webhook
 from loadeval.run.plan import Plan
 
@@ -24,20 +28,28 @@ class LiveOutputs:
     @contextmanager
     def showing(self, run: Run, folder: Path, notes: list[str]) -> Iterator[None]:
         """Shows the run for as long as the block holds its load."""
-        self.exporter.update(run, Window())  # A scrape may come before the first window does.
+        self.exporter.update(run, Window(), None)  # A scrape may come before the first window.
         for note in notes:
             log.info(note)
         with self.screen.running(run, folder, notes):
             yield
 
-    def update(self, run: Run, window: Window, events: list[Event]) -> None:
-        self.exporter.update(run, window)
-        self.screen.update(run, window)
+    def update(self, recorder: Recorder, window: Window, events: list[Event]) -> None:
+        run, summary = recorder.run, recorder.summary
+        standing = standing_of(summary) if summary else None
+        self.exporter.update(run, window, summary)
         for event in events:
-            news = describe_event(event)
+            assert standing  # Events come from the summary.
+            news = f"Event {describe_event(event, run.started, is_live=True)}"
             log.warning(news)
             self.screen.say(news)
-            self.webhook.tell_event(event)
+            self.webhook.tell_event(event, run.started, standing)
+        self.screen.update(run, window, standing)
+
+    def conclude(self, summary: Summary) -> None:
+        """Takes the verdict on the whole run."""
+        self.exporter.conclude(summary)
+        self.webhook.tell_verdict(summary)
 
 
 @contextmanager

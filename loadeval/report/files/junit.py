@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from loadeval.analysis.gates import Doubt
 from loadeval.analysis.leaks.trend import TrendVerdict
 from loadeval.analysis.summary import Summary
-from loadeval.analysis.verdict import Status, texts_of
+from loadeval.analysis.verdict import Part, Status, texts_of
+from loadeval.core.progress import EventKind
 from loadeval.core.resources import FIXED_OWNERS
 from loadeval.core.text import printable
-from loadeval.messages.formatting import number
+from loadeval.report.lines import describe_event, gate_value
 
 # An inconclusive check is an error, since CI shows a skipped one as green.
 _TAGS = {
@@ -22,6 +24,8 @@ _TAGS = {
 }
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 _GATE_CODES = ("gate_failed", "period_failed", "gate_no_data", "gate_cut_off", "gate_tester")
+# Only a soak looks for these kinds of event, and only if it judges their part.
+_AGEING_PARTS = {EventKind.SLOWDOWN: Part.FAST, EventKind.WRONG_ANSWERS: Part.RIGHT}
 _RESOURCE_CODES = ("growing", "vms_growing", "undecided")
 
 
@@ -36,7 +40,13 @@ def junit_xml(summary: Summary) -> str:
     run = summary.run
     suite = Element("testsuite", name=f"loadeval {run.command} {run.name}")
     properties = SubElement(suite, "properties")
-    for name, value in {"verdict": summary.verdict, "id": run.id, "demo": run.demo}.items():
+    facts = [
+        ("verdict", summary.verdict),
+        *summary.parts.items(),
+        ("id", run.id),
+        ("demo", run.demo),
+    ]
+    for name, value in facts:
         SubElement(properties, "property", name=name, value=str(value).lower())
     cases = _Cases(summary).all()
     for group, name, status, words in cases:
@@ -78,7 +88,7 @@ class _Cases:
 
     def _gates(self) -> Iterator[_Case]:
         for gate in self._summary.gates:
-            words = "There was no data." if gate.value is None else f"It was {number(gate.value)}."
+            words = "There was no data." if gate.value is None else f"It was {gate_value(gate)}."
             case = _Case("gates", gate.gate, gate.status, words)
             if gate.status is Status.PASS:
                 yield self._with_finding(case, ("gate_by_user",), gate=gate.gate)
@@ -97,8 +107,20 @@ class _Cases:
                 self._unclaimed = [found for found in self._unclaimed if found.event != kind]
                 yield _Case("events", kind, Status.FAIL, " ".join(str(f.text) for f in failures))
             else:
-                status = Status.PASS if self._summary.turns.total else Status.NOT_JUDGED
-                yield _Case("events", kind, status, f"{count} seen." if count else "")
+                status = Status.PASS if self._looked_for(EventKind(kind)) else Status.NOT_JUDGED
+                seen = [f"{count} seen.", *self._described(kind)] if count else []
+                yield _Case("events", kind, status, "\n".join(seen))
+
+    def _looked_for(self, kind: EventKind) -> bool:
+        summary, part = self._summary, _AGEING_PARTS.get(kind)
+        if part and (summary.run.command != "soak" or summary.parts[part] is Status.NOT_ASKED):
+            return False
+        return summary.turns.total > 0
+
+    def _described(self, kind: str) -> list[str]:
+        started = datetime.fromisoformat(self._summary.run.started)
+        events = self._summary.stability.events
+        return [describe_event(event, started) for event in events if event.kind == kind]
 
     def _invariants(self) -> Iterator[_Case]:
         for name, rule in self._summary.invariants.items():
@@ -119,7 +141,8 @@ class _Cases:
                 found.values.get(key) for key in ("owner", "stream", "workload", "suite", "part")
             )
             name = " ".join(filter(None, (found.code, *about)))
-            yield _Case("run", name, found.status, str(found.text))
+            group = "notes" if found.status is Status.NOTE else "run"
+            yield _Case(group, name, found.status, str(found.text))
 
     def _with_finding(self, case: _Case, codes: tuple[str, ...], /, **values: str) -> _Case:
         """The case as it stands, unless a finding with these codes and values is about it."""

@@ -7,15 +7,15 @@ from loadeval.analysis.gates import GateResult
 from loadeval.analysis.summary import Summary
 from loadeval.analysis.verdict import Status
 from loadeval.core.text import printable
-from loadeval.messages.formatting import format_duration, number
+from loadeval.messages.formatting import number
 from loadeval.messages.phrase import Text
-from loadeval.report.terminal.summary import figure_rows, reason_lines
+from loadeval.report.lines import gate_value, load_held, reason_lines, run_name, status_words
+from loadeval.report.terminal.summary import figure_rows
 
 
 def markdown(summary: Summary) -> str:
     run = summary.run
-    load = f"{run.users:,} users for {format_duration(summary.coverage.loaded_s)}"
-    lines = [f"## {summary.verdict.upper()}: {run.command} of {_plain(run.name)}, {load}"]
+    lines = [f"## {summary.verdict.upper()}: {_plain(run_name(summary))}, {load_held(summary)}"]
     lines += ["", f"| {' | '.join(summary.parts)} |", "| --- " * len(summary.parts) + "|"]
     lines.append(f"| {' | '.join(map(_stressed, summary.parts.values()))} |")
     if run.demo:
@@ -33,18 +33,14 @@ def markdown(summary: Summary) -> str:
 
 
 def _gate_row(gate: GateResult) -> str:
-    value, margin = ("-" if n is None else number(n) for n in (gate.value, gate.margin))
-    if gate.whole_run_value is not None:
-        value += f" ({number(gate.whole_run_value)} with the excused periods)"
+    value = "-" if gate.value is None else gate_value(gate)
+    margin = "-" if gate.margin is None else number(gate.margin)
     return f"| {_plain(gate.gate)} | {_stressed(gate.status)} | {value} | {margin} |"
 
 
 def _stressed(status: Status) -> str:
-    return (
-        f"**{status}**"
-        if status in (Status.FAIL, Status.INCONCLUSIVE)
-        else status.replace("_", " ")
-    )
+    words = status_words(status)
+    return f"**{words}**" if status in (Status.FAIL, Status.INCONCLUSIVE) else words
 
 
 def _bullets(texts: Sequence[Text]) -> list[str]:

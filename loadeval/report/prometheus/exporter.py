@@ -9,12 +9,13 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import Metric
 
 from loadeval.analysis.run import Run
+from loadeval.analysis.summary import Summary
 from loadeval.core.errors import InputError
 from loadeval.core.window import Window
 from loadeval.report.prometheus.metrics import Gauges, snapshot
 
 USUAL_PORT = 9464
-USUAL_INTERVAL_S = 5.0  # as in grafana/prometheus.yml
+USUAL_INTERVAL_S = 5.0  # This is the interval in grafana/prometheus.yml.
 MAX_WAIT_S = 20.0
 
 
@@ -26,6 +27,7 @@ class Exporter:
         self._server: WSGIServer | None = None
         self._run: Run | None = None
         self._gauges = Gauges()
+        self._final_summary: Summary | None = None
         self._scraped_s, self._interval_s = 0.0, USUAL_INTERVAL_S
         self._final: list[Metric] | None = None
         self._final_taken = Event()
@@ -42,11 +44,16 @@ class Exporter:
                     raise InputError(problem) from None
                 self.notes.append(f"No metrics: {problem}. Choose another --metrics-port.")
 
-    def update(self, run: Run, window: Window) -> None:
+    def update(self, run: Run, window: Window, summary: Summary | None) -> None:
+        """`summary` is the latest verdict on the run so far, once there is one."""
         if self._server:
             self._run = run
             self._gauges.add(run, window)
-            self._metrics = snapshot(run, self._gauges, ended=False)
+            self._metrics = snapshot(run, self._gauges, summary, ended=False)
+
+    def conclude(self, summary: Summary) -> None:
+        """Without this the last scrape has no verdict, since one so far must not pass for it."""
+        self._final_summary = summary
 
     def collect(self) -> list[Metric]:
         now_s = time.monotonic()
@@ -59,7 +66,7 @@ class Exporter:
 
     def close(self) -> None:
         if self._server:
-            with suppress(KeyboardInterrupt):  # it skips the wait, and nothing else
+            with suppress(KeyboardInterrupt):  # It skips the wait, and nothing else.
                 self._await_last_scrape()
             self._server.shutdown()
             self._server.server_close()
@@ -68,6 +75,6 @@ class Exporter:
         """So that a scraper ends with the summary's figures. Waits only if one is soon due."""
         due_s = self._scraped_s + 1.1 * self._interval_s + 1 - time.monotonic()
         if self._run and self._scraped_s and 0 < due_s <= MAX_WAIT_S:
-            self._final = snapshot(self._run, self._gauges, ended=True)
+            self._final = snapshot(self._run, self._gauges, self._final_summary, ended=True)
             if self._final_taken.wait(due_s):
-                time.sleep(0.2)  # the reply is still being written
+                time.sleep(0.2)  # The reply is still being written.

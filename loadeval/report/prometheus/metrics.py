@@ -6,16 +6,19 @@ from itertools import product
 
 from prometheus_client.core import Metric
 
-from loadeval.analysis.figures import ERROR_KINDS, Figures, figures_of
-from loadeval.analysis.gates import judge_gates
+from loadeval.analysis.figures import ERROR_KINDS, Figures, figures_of, right_and_judged
 from loadeval.analysis.run import Run
-from loadeval.analysis.verdict import Status
+from loadeval.analysis.stability import Stability
+from loadeval.analysis.summary import Summary
+from loadeval.analysis.users import parked_share
+from loadeval.analysis.verdict import Part, Status
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.histogram import Histogram
 from loadeval.core.resources import HOST, LOAD, TESTER, kind_of
 from loadeval.core.window import Window
+from loadeval.report.standing import standing_of
 from loadeval.scenario.timeline import Phase
-from loadeval.workloads.dialogue.figures import DialogueFigures
+from loadeval.workloads.dialogue.figures import DialogueFigures, successes
 from loadeval.workloads.suite.figures import SuiteFigures
 
 # The histograms have six buckets to a decade, from 0.1 ms to 5 minutes.
@@ -23,6 +26,7 @@ BOUNDS_MS = [step * 10**power / 100 for power in range(7) for step in (10, 15, 2
 _LAG_BOUNDS_MS = [ms for ms in BOUNDS_MS if 1 <= ms <= 1000]
 # A counter that first appears at 1 shows no increase, so the likely ones start at 0.
 _LIKELY_ERRORS = (*ERROR_KINDS, *(f"http_{n}" for n in (400, 401, 403, 404, 500, 502, 503, 504)))
+_VERDICTS = (Status.PASS, Status.FAIL, Status.INCONCLUSIVE)
 _SUITE_SCORES = ("accuracy", "precision", "recall", "f1", "rejection_rate", "mrr", "ndcg")
 _STREAMED = {
     "first_token": "Time to the first text of a streamed reply.",
@@ -77,7 +81,7 @@ class _Samples:
         family.add_sample(family.name + suffix, labels | {"run": self._run}, float(value))
 
 
-def snapshot(run: Run, gauges: Gauges, ended: bool) -> list[Metric]:
+def snapshot(run: Run, gauges: Gauges, summary: Summary | None, ended: bool) -> list[Metric]:
     # It starts with the time, so that a sorted list of runs is in order.
     name = re.sub(r"\W+", "-", run.scenario.name).strip("-")
     samples = _Samples(f"{run.started:%Y%m%d-%H%M%S}-{name}-{run.manifest.id}")
@@ -88,7 +92,11 @@ def snapshot(run: Run, gauges: Gauges, ended: bool) -> list[Metric]:
     if figures.dialogues:
         _dialogues(samples, run, figures.dialogues)
     _suites(samples, figures.suites)
-    _findings(samples, run, figures)
+    for name, rule in figures.invariants.items():
+        samples.counter("breaches", "Replies that broke an invariant.", rule.breaches, name=name)
+    if summary:
+        _verdict(samples, summary)
+        _events(samples, run, summary.stability)
     _tester(samples, run.total)
     users = 0 if ended else gauges.latest.get((LOAD, "users"), (0,))[0]
     samples.gauge("active_users", "Users in a conversation.", users)
@@ -105,6 +113,10 @@ def _progress(samples: _Samples, run: Run, ended: bool) -> None:
     samples.gauge("run_ended", "1 once the load has ended.", ended)
     samples.gauge("planned_seconds", "Time of load that is planned.", manifest.planned_s or None)
     samples.gauge("planned_users", "Users that the scenario sets.", scenario.load.users)
+    samples.gauge("warm_up_seconds", "Time before ageing and leaks are judged.", run.warm_up_s)
+    about = "User time spent backing off or obeying Retry-After"
+    samples.counter("parked_seconds", f"{about}.", total.total("parked_s"))
+    samples.gauge("parked_ratio", f"{about}, of all that was planned.", parked_share(run, total))
     samples.counter("loaded_seconds", "Time under load.", total.loaded_s)
     samples.counter("gap_seconds", "Time in which the tester sent no load.", run.progress.gaps_s)
     paused = Phase.MAINTENANCE in run.timeline.phases(total.end_s - manifest.window_s, total.end_s)
@@ -114,13 +126,14 @@ def _progress(samples: _Samples, run: Run, ended: bool) -> None:
 def _turns(samples: _Samples, run: Run, figures: Figures) -> None:
     total, bounds_ms = run.total, sorted({*BOUNDS_MS, *run.scenario.bands_ms})
     for workload in run.scenario.weights:
-        kinds, judged = total.by("turns", 1, workload), total.by("judged", 1, workload)
+        kinds = total.by("turns", 1, workload)
         ok = kinds.pop("ok", 0)
         for result, count in (("ok", ok), ("failed", sum(kinds.values()))):
             samples.counter("turns", "Turns.", count, stream=workload, result=result)
-        for result in ("right", "wrong", "failed"):
-            about = "Conversations judged."
-            samples.counter("judged", about, judged.get(result, 0), stream=workload, result=result)
+        for result, count in _judged(run, workload).items():
+            samples.counter(
+                "judged", "Conversations judged.", count, stream=workload, result=result
+            )
         text_bytes = total.total("text_bytes", workload)
         samples.counter(
             "text_bytes", "UTF-8 bytes of the texts answered.", text_bytes, stream=workload
@@ -140,6 +153,13 @@ def _turns(samples: _Samples, run: Run, figures: Figures) -> None:
     for way in ("sent", "received"):
         moved = total.total("wire_bytes", way)
         samples.counter("wire_bytes", "Bytes exchanged with the target.", moved, direction=way)
+
+
+def _judged(run: Run, workload: str) -> dict[str, float]:
+    """These are the summary's two sides, so that a share worked out from them agrees with it."""
+    right, judged = right_and_judged(run.total, run.scenario, workload, run.total)
+    failed = min(run.total.total("judged", workload, "failed"), judged - right)
+    return {"right": right, "wrong": judged - right - failed, "failed": failed}
 
 
 def _streaming(samples: _Samples, run: Run) -> None:
@@ -167,6 +187,10 @@ def _dialogues(samples: _Samples, run: Run, figures: DialogueFigures) -> None:
             ("dialogue_messages", "Messages of both sides in ended dialogues."),
         ):
             samples.counter(name, about, total.total(name, user_type), user_type=user_type)
+        succeeded, judged = successes(total, total, user_type)
+        about = "Dialogues that the success rate counts"
+        samples.counter("dialogues_judged", f"{about}.", judged, user_type=user_type)
+        samples.counter("dialogues_succeeded", f"{about} as right.", succeeded, user_type=user_type)
     # A target that never shows its slots has not missed any.
     shown = total.total("slots_shown") > 0
     for attempt, result in product(("first", "again"), ("right", "wrong")):
@@ -193,16 +217,36 @@ def _score(samples: _Samples, workload: str, figure: str, value: float | None) -
     samples.gauge("score_ratio", about, value, stream=workload, figure=figure)
 
 
-def _findings(samples: _Samples, run: Run, figures: Figures) -> None:
-    for name, rule in figures.invariants.items():
-        samples.counter("breaches", "Replies that broke an invariant.", rule.breaches, name=name)
-    gates = {gate.gate: gate for gate in judge_gates(run.scenario, figures, run.progress.worst)}
-    for text, gate in gates.items():
-        # The live total includes maintenance, which the verdict leaves out.
-        fair = gate.period or not run.scenario.events.maintenance
-        if fair and gate.status in (Status.PASS, Status.FAIL):
-            about = "1 while a gate holds over the run so far."
-            samples.gauge("gate_holds", about, gate.status is Status.PASS, gate=text)
+def _verdict(samples: _Samples, summary: Summary) -> None:
+    """Every status has a series, so that one which no longer holds falls to 0 at once."""
+    standing = standing_of(summary)
+    about = "Time under load that the verdict so far covers."
+    samples.gauge("judged_seconds", about, summary.coverage.loaded_s)
+    for status in _VERDICTS:
+        about = "1 for the status that the run has so far."
+        samples.gauge("verdict", about, standing.verdict is status, status=status)
+    for part, status in product(Part, (*_VERDICTS, Status.NOT_ASKED)):
+        about = "1 for the status that this part of the verdict has so far."
+        samples.gauge("part", about, standing.parts[part] is status, part=part, status=status)
+    # A gate that holds by turns may still fail with each user weighted equally.
+    by_user = {f.values["gate"] for f in summary.findings if f.code == "gate_by_user"}
+    for text, gate in {gate.gate: gate for gate in summary.gates}.items():
+        if gate.status in (Status.PASS, Status.FAIL):
+            holds = gate.status is Status.PASS and text not in by_user
+            samples.gauge(
+                "gate_holds", "1 while a gate holds over the run so far.", holds, gate=text
+            )
+
+
+def _events(samples: _Samples, run: Run, stability: Stability) -> None:
+    for kind, count in stability.event_counts.items():
+        # This is no counter, since an event can be excused or withdrawn later.
+        unexcused = stability.unexcused_counts[kind]
+        samples.gauge("events", "Events so far.", unexcused, kind=kind, excused="no")
+        samples.gauge("events", "Events so far.", count - unexcused, kind=kind, excused="yes")
+        if starts := [event.start_s for event in stability.events if event.kind == kind]:
+            at = run.started.timestamp() + max(starts)
+            samples.gauge("event_timestamp_seconds", "When the latest event began.", at, kind=kind)
 
 
 def _tester(samples: _Samples, total: Window) -> None:

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING
 
 from loadeval.analysis.figures import right_and_judged, turn_figures
 from loadeval.analysis.run import Run
+from loadeval.analysis.verdict import Status
 from loadeval.core.figures import times_of
-from loadeval.core.progress import Event
 from loadeval.core.resources import FIXED_OWNERS, MB
 from loadeval.core.text import printable
 from loadeval.core.window import Window
 from loadeval.messages.formatting import amount, format_duration, percent
+from loadeval.report.lines import parts_line, status_words
+from loadeval.report.standing import Standing
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -27,11 +29,7 @@ if TYPE_CHECKING:
 _LINES_IN_A_RUN, _LEAST_LINE_GAP_S, _MOST_LINE_GAP_S = 10, 5, 600
 # A frozen terminal takes no more lines. These bound the memory and the time that it can cost.
 _MOST_WAITING_LINES, _FLUSH_WITHIN_S = 1000, 2
-
-
-def describe_event(event: Event) -> str:
-    excused = f" (excused: {event.excused})" if event.excused else ""
-    return f"Event {event.kind} at {format_duration(event.start_s)}{excused}: {event.evidence}"
+_STYLES = {Status.PASS: "green", Status.FAIL: "bold red", Status.INCONCLUSIVE: "yellow"}
 
 
 def show(text: str) -> None:
@@ -49,6 +47,7 @@ class Screen:
         self._lines: Queue[str | None] | None = None
         self._recent = Window()
         self._cells: dict[str, str] = {}
+        self._standing: Standing | None = None
         self._planned_s = self._loaded_s = 0.0
         self._window_s, self._updated = 1.0, monotonic()
 
@@ -104,11 +103,14 @@ class Screen:
         for line in iter(lines.get, None):
             show(line)
 
-    def update(self, run: Run, window: Window) -> None:
+    def update(self, run: Run, window: Window, standing: Standing | None) -> None:
+        # Plain lines can be ten minutes apart, so a part that changes does not wait for the next.
+        has_changed, self._standing = standing != self._standing, standing
         self._loaded_s, self._updated = run.total.loaded_s, monotonic()
         self._recent.extend(window)
         every_s = min(max(self._planned_s / _LINES_IN_A_RUN, _LEAST_LINE_GAP_S), _MOST_LINE_GAP_S)
-        if self._quiet or (not self._draws and self._recent.loaded_s < every_s - 1e-6):
+        is_due = self._draws or has_changed or self._recent.loaded_s >= every_s - 1e-6
+        if self._quiet or not is_due:
             return
         self._cells, self._recent = _cells(run, self._recent), Window()
         if not self._draws:
@@ -118,7 +120,8 @@ class Screen:
                 else ""
             )
             cells = "  ".join(f"{name} {value}" for name, value in self._cells.items())
-            self.say(f"[{format_duration(self._loaded_s)}{left}] {cells}")
+            parts = f"so far {parts_line(standing.parts)} | " if standing else ""
+            self.say(f"[{format_duration(self._loaded_s)}{left}] {parts}{cells}")
 
     def _panel(self) -> "RenderableType":
         from rich.console import Group
@@ -139,7 +142,12 @@ class Screen:
         for name in cells:
             figures.add_column(Text(printable(name), "dim"), justify="right")
         figures.add_row(*cells.values())
-        return Group(head, figures)
+        parts = Text("so far")
+        if not self._standing:
+            parts.append("  not judged yet", "dim")
+        for part, status in self._standing.parts.items() if self._standing else ():
+            parts.append(f"  {part}: ").append(status_words(status), _STYLES.get(status, "dim"))
+        return Group(parts, head, figures)
 
 
 def _cells(run: Run, recent: Window) -> dict[str, str]:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 
 from loadeval.analysis.figures import Latency
@@ -11,7 +12,16 @@ from loadeval.analysis.gates import GateResult
 from loadeval.analysis.summary import Summary
 from loadeval.analysis.verdict import Status
 from loadeval.core.figures import Times
-from loadeval.messages.formatting import amount, format_duration, number, percent
+from loadeval.messages.formatting import amount, format_duration, percent
+from loadeval.report.lines import (
+    describe_event,
+    gate_value,
+    load_held,
+    moment,
+    parts_line,
+    reason_lines,
+    run_name,
+)
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.table import as_columns
 from loadeval.workloads.dialogue.causes import TemplateCause, ValueCause
@@ -20,7 +30,7 @@ from loadeval.workloads.dialogue.figures import DialogueFigures
 Row = tuple[str, str]  # These are a heading and a line of text.
 DEMO_NOTE = " (the built-in demo bot, not a real system)"
 _ANSI_COLOURS = {Status.PASS: 32, Status.FAIL: 31, Status.INCONCLUSIVE: 33}
-_MOST_VALUES, _MOST_TEMPLATES, _MOST_GAPS = 5, 2, 5
+_MOST_VALUES, _MOST_TEMPLATES, _MOST_PERIODS = 5, 2, 5
 # Latency by turn number is only worth a line in long sessions, and then every fourth row will do.
 _SHORT_SESSION_ROWS, _TURN_ROW_STEP = 10, 4
 
@@ -34,27 +44,15 @@ def show_verdict(verdict: Status, title: str) -> None:
 
 
 def show_summary(summary: Summary, folder: Path) -> None:
-    run, loaded = summary.run, format_duration(summary.coverage.loaded_s)
-    name = run.name + (DEMO_NOTE if run.demo else "")
-    show_verdict(summary.verdict, f"{run.command} of {name}: {run.users:,} users for {loaded}")
+    demo = DEMO_NOTE if summary.run.demo else ""
+    show_verdict(summary.verdict, f"{run_name(summary)}{demo}: {load_held(summary)}")
     rows = [*figure_rows(summary), *gate_rows(summary.gates)]
     rows += [("notes", str(text)) for text in summary.notes]
     rows += [("not judged", str(text)) for text in summary.not_judged]
     report = folder / "report.html"
     rows.append(("report", str(report if report.exists() else folder / "summary.json")))
     reasons = [f"  - {reason}" for reason in reason_lines(summary)]
-    show("\n".join([f"  {parts_line(summary)}", *reasons, "", *under_headings(rows)]))
-
-
-def parts_line(summary: Summary) -> str:
-    return ", ".join(
-        f"{part}: {status.replace('_', ' ')}" for part, status in summary.parts.items()
-    )
-
-
-def reason_lines(summary: Summary) -> list[str]:
-    reasons = (f for f in summary.findings if f.status in (Status.FAIL, Status.INCONCLUSIVE))
-    return [f"{found.part}: {found.text}" for found in reasons]
+    show("\n".join([f"  {parts_line(summary.parts)}", *reasons, "", *under_headings(rows)]))
 
 
 def under_headings(rows: list[Row]) -> list[str]:
@@ -70,11 +68,8 @@ def under_headings(rows: list[Row]) -> list[str]:
 def gate_rows(gates: Iterable[GateResult]) -> Iterator[Row]:
     for gate in gates:
         if gate.status is not Status.NOT_JUDGED:
-            value = "no data" if gate.value is None else number(gate.value)
-            if gate.whole_run_value is not None:
-                value += f" without the excused periods, {number(gate.whole_run_value)} with them"
             default = ", default" if gate.default else ""
-            yield "gates", f"{gate.status}: {gate.gate} ({value}{default})"
+            yield "gates", f"{gate.status}: {gate.gate} ({gate_value(gate)}{default})"
 
 
 def figure_rows(summary: Summary) -> Iterator[Row]:
@@ -145,9 +140,32 @@ def _stability(summary: Summary) -> Iterator[Row]:
         if groups:
             verdicts = "; ".join(f"{', '.join(names)} {word}" for word, names in groups.items())
             yield "resources", f"{owner}: {verdicts}"
-    if counts := [f"{kind} {n}" for kind, n in summary.stability.event_counts.items() if n]:
-        yield "events", ", ".join(counts)
-    for gap in summary.coverage.gaps[:_MOST_GAPS]:
+    yield from _events(summary)
+    yield from _left_out(summary)
+    for gap in summary.coverage.gaps[:_MOST_PERIODS]:
         yield "gaps", f"{format_duration(gap.start_s)} to {format_duration(gap.end_s)}: {gap.cause}"
     if cold_start_s := summary.run.trial.get("cold_start_s"):
         yield "cold start", format_duration(cold_start_s)
+
+
+def _events(summary: Summary) -> Iterator[Row]:
+    stability, started = summary.stability, datetime.fromisoformat(summary.run.started)
+    if counts := [f"{kind} {n}" for kind, n in stability.event_counts.items() if n]:
+        excused = sum(stability.event_counts.values()) - sum(stability.unexcused_counts.values())
+        harmless = f" ({excused} excused or within the budget)" if excused else ""
+        yield "events", ", ".join(counts) + harmless
+    # Where there are too many to show, those with no excuse matter most.
+    shown = sorted(stability.events, key=lambda event: bool(event.excused))[:_MOST_PERIODS]
+    for event in sorted(shown, key=lambda event: event.start_s):
+        yield "events", describe_event(event, started)
+
+
+def _left_out(summary: Summary) -> Iterator[Row]:
+    periods, started = summary.coverage.left_out, datetime.fromisoformat(summary.run.started)
+    if periods:
+        yield "left out", "The figures above are of the whole run. Its gates leave out:"
+    for period in periods[:_MOST_PERIODS]:
+        length = format_duration(period.end_s - period.start_s)
+        yield "left out", f"{length} from {moment(started, period.start_s)}"
+    if periods[_MOST_PERIODS:]:
+        yield "left out", "and more, which summary.json lists"

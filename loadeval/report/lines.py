@@ -1,0 +1,57 @@
+"""Pieces of a verdict as lines of English, for every output but the HTML report."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from loadeval.analysis.gates import GateResult
+from loadeval.analysis.summary import Summary
+from loadeval.analysis.verdict import Part, Status
+from loadeval.core.progress import Event
+from loadeval.messages.formatting import format_duration, number
+from loadeval.messages.phrase import name_of
+
+
+def status_words(status: Status) -> str:
+    return status.replace("_", " ")
+
+
+def parts_line(parts: Mapping[Part, Status]) -> str:
+    return ", ".join(f"{part}: {status_words(status)}" for part, status in parts.items())
+
+
+def reason_lines(summary: Summary) -> list[str]:
+    reasons = (f for f in summary.findings if f.status in (Status.FAIL, Status.INCONCLUSIVE))
+    return [f"{found.part}: {found.text}" for found in reasons]
+
+
+def run_name(summary: Summary) -> str:
+    run = summary.run
+    source = f"{run.imported_from} log" if run.imported_from else run.command
+    return f"{source} of {run.name}"
+
+
+def load_held(summary: Summary) -> str:
+    """A log may not say how many users it had, so none are claimed for it."""
+    run, loaded = summary.run, format_duration(summary.coverage.loaded_s)
+    return f"{loaded} long" if run.imported_from else f"{run.users:,} users for {loaded}"
+
+
+def gate_value(gate: GateResult) -> str:
+    if gate.value is None:
+        return "no data"
+    if gate.whole_run_value is None:
+        return number(gate.value)
+    whole = number(gate.whole_run_value)
+    return f"{number(gate.value)} without the excused periods, {whole} over the whole run"
+
+
+def moment(started: datetime, at_s: float) -> str:
+    """A run time, and the same by the calendar, which is how the target's own log knows it."""
+    return f"{format_duration(at_s)} ({started + timedelta(seconds=at_s):%Y-%m-%d %H:%M:%S} UTC)"
+
+
+def describe_event(event: Event, started: datetime, is_live: bool = False) -> str:
+    """While a run is live, an event may still be going on, and may yet outlast its excuse."""
+    length = f"for {format_duration(event.end_s - event.start_s)}{' so far' if is_live else ''}"
+    excuse = f" ({name_of('excused', event.excused, 'en').lower()})" if event.excused else ""
+    return f"{event.kind} at {moment(started, event.start_s)}, {length}{excuse}: {event.evidence}"
