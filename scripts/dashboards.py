@@ -88,11 +88,11 @@ def worded_tile(title, expr, words):
 
 def verdict():
     """Every dashboard begins with these."""
-    yield "The verdict"
+    yield "The verdict so far"
     for part, question in catalogue()["question"].items():
         yield status_tile(part.capitalize(), f'part{{part="{part}", status="%s"}}', question[0])
     yield status_tile("Verdict", 'verdict{status="%s"}', "The worst of the four parts.")
-    yield worded_tile("It is", last("run_ended"), {0: ("so far", "text"), 1: ("final", "text")})
+    yield worded_tile("The load", last("run_ended"), {0: ("going on", "text"), 1: ("ended", "text")})
 
 
 def chart(title, unit, lines, about="", span=12):
