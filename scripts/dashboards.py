@@ -92,7 +92,9 @@ def verdict():
     for part, question in catalogue()["question"].items():
         yield status_tile(part.capitalize(), f'part{{part="{part}", status="%s"}}', question[0])
     yield status_tile("Verdict", 'verdict{status="%s"}', "The worst of the four parts.")
-    yield worded_tile("The load", last("run_ended"), {0: ("going on", "text"), 1: ("ended", "text")})
+    yield worded_tile(
+        "The load", last("run_ended"), {0: ("going on", "text"), 1: ("ended", "text")}
+    )
 
 
 def chart(title, unit, lines, about="", span=12):

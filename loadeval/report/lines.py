@@ -10,6 +10,8 @@ from loadeval.core.progress import Event
 from loadeval.messages.formatting import format_duration, number
 from loadeval.messages.phrase import name_of
 
+PASS_BY_TURNS_ONLY = "fail by users, though not by turns"
+
 
 def status_words(status: Status) -> str:
     return status.replace("_", " ")
@@ -26,23 +28,23 @@ def reason_lines(summary: Summary) -> list[str]:
 
 def run_name(summary: Summary) -> str:
     run = summary.run
-    source = f"{run.imported_from} log" if run.imported_from else run.command
-    return f"{source} of {run.name}"
+    return f"{'import' if run.imported_from else run.command} of {run.name}"
 
 
 def load_held(summary: Summary) -> str:
     """A log may not say how many users it had, so none are claimed for it."""
     run, loaded = summary.run, format_duration(summary.coverage.loaded_s)
-    return f"{loaded} long" if run.imported_from else f"{run.users:,} users for {loaded}"
+    return f"a log of {loaded}" if run.imported_from else f"{run.users:,} users for {loaded}"
 
 
 def gate_value(gate: GateResult) -> str:
     if gate.value is None:
         return "no data"
-    if gate.whole_run_value is None:
-        return number(gate.value)
-    whole = number(gate.whole_run_value)
-    return f"{number(gate.value)} without the excused periods, {whole} over the whole run"
+    value = number(gate.value)
+    whole = value if gate.whole_run_value is None else number(gate.whole_run_value)
+    if whole == value:
+        return value
+    return f"{value} without the excused periods, {whole} over the whole run"
 
 
 def moment(started: datetime, at_s: float) -> str:

@@ -25,3 +25,8 @@ def standing_of(summary: Summary) -> Standing:
     for part in {found.part for found in summary.findings if found.code == _STILL_GOING}:
         parts[part] = verdict_of(found for found in others if found.part is part)
     return Standing(verdict_of(others), parts)
+
+
+def gates_failed_by_user(summary: Summary) -> set[str]:
+    """The gates that hold by turns, and yet fail the run with each user weighted equally."""
+    return {found.values["gate"] for found in summary.findings if found.code == "gate_by_user"}

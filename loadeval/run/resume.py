@@ -27,6 +27,8 @@ def plan_to_resume(folder: Path, path: Path | None) -> Plan | None:
         raise InputError(f"{folder}: an eval cannot be resumed; run it again")
     if progress.ended in _FINAL_ENDINGS:
         return None
+    if manifest.imported_from:
+        raise InputError(f"{folder}: an import cannot be resumed; import the log again")
     if remaining_s < _ROUNDING_S:
         # The tester was killed after its last window, before it could record that it had finished.
         with closing(Writer(folder)) as writer:

@@ -19,6 +19,7 @@ LEAST_CASES = {"sensitive": 1000, "entities": 1000}
 USUAL_LEAST = 200
 # Clause 5.2 asks that the tool monitors these.
 _MONITORED = {"rss", "cpu", "handles"}
+_SHOWN_BY_A_LOG = ("efficiency", "stability")
 _NEARLY_ZERO = 1e-9
 
 
@@ -74,7 +75,17 @@ def judge_clauses(summary: Summary) -> list[Clause]:
     for clause in clauses:
         if summary.run.demo and clause.status is not Compliance.NOT_TESTED:
             clause.status, clause.why = Compliance.NOT_TESTED, ["real_target"]
+        elif summary.run.imported_from:
+            _limit_to_log(clause)
     return clauses
+
+
+def _limit_to_log(clause: Clause) -> None:
+    """A log holds no texts and names no function. It can only show a target slow or unstable."""
+    shows_fault = clause.name in _SHOWN_BY_A_LOG and clause.status is Compliance.NOT_MET
+    clause.figures = [figure for figure in clause.figures if figure.name == "mean_ms"]
+    if not shows_fault:
+        clause.status, clause.why = Compliance.NOT_TESTED, ["imported"]
 
 
 def _judged(
@@ -110,6 +121,8 @@ def _function(summary: Summary, number: str, function: str) -> Clause:
             doubts.append("unjudged")
     if not figures:
         return Clause(number, function, Compliance.NOT_TESTED, ["no_cases"])
+    if not gates and all(figure.value is None for figure in figures):
+        return Clause(number, function, Compliance.NOT_TESTED, ["judge_none"])
     return Clause(number, function, *_judged(summary, gates, doubts), figures)
 
 
@@ -117,7 +130,8 @@ def _exercises(summary: Summary, function: str) -> Iterator[_Exercise]:
     for name, suite in summary.suites.items():
         if suite.function == function and suite.cases:
             required, distinct = suite.required or ["accuracy"], min(suite.size, suite.cases)
-            yield _Exercise(("suites", name), required, distinct, any(suite.unjudged.values()))
+            has_unjudged = any(suite.unjudged.values()) or suite.judge_errors > 0
+            yield _Exercise(("suites", name), required, distinct, has_unjudged)
     if function == "multi_turn" and summary.dialogues and summary.dialogues.ended:
         tasks = next(file.rows for file in summary.run.data if file.workload == DIALOGUES)
         yield _Exercise((DIALOGUES,), ["success_rate"], min(tasks, summary.dialogues.ended), False)
@@ -165,7 +179,7 @@ def _stability(summary: Summary) -> Clause:
 
 def _tool(summary: Summary) -> Clause:
     watched = any(trends.keys() >= _MONITORED for trends in summary.stability.of_target().values())
-    if watched and summary.stability.functions:
+    if watched and summary.answers.judged:
         return Clause("5.2", "tool", Compliance.MET, ["tool"])
     return Clause("5.2", "tool", Compliance.NOT_TESTED, ["unwatched"])
 

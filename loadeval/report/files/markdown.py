@@ -9,7 +9,15 @@ from loadeval.analysis.verdict import Status
 from loadeval.core.text import printable
 from loadeval.messages.formatting import number
 from loadeval.messages.phrase import Text
-from loadeval.report.lines import gate_value, load_held, reason_lines, run_name, status_words
+from loadeval.report.lines import (
+    PASS_BY_TURNS_ONLY,
+    gate_value,
+    load_held,
+    reason_lines,
+    run_name,
+    status_words,
+)
+from loadeval.report.standing import gates_failed_by_user
 from loadeval.report.terminal.summary import figure_rows
 
 
@@ -22,7 +30,9 @@ def markdown(summary: Summary) -> str:
         lines += ["", "**This tested the built-in demo bot, not a real system.**"]
     lines += _bullets(reason_lines(summary))
     lines += ["", "| gate | result | measured | margin |", "| --- | --- | ---: | ---: |"]
-    lines += [_gate_row(gate) for gate in summary.gates if gate.status is not Status.NOT_JUDGED]
+    by_user = gates_failed_by_user(summary)
+    judged = (gate for gate in summary.gates if gate.status is not Status.NOT_JUDGED)
+    lines += [_gate_row(gate, gate.gate in by_user) for gate in judged]
     lines += ["", "| figure | value |", "| --- | --- |"]
     lines += [f"| {name} | {_plain(text)} |" for name, text in figure_rows(summary)]
     if summary.notes:
@@ -32,10 +42,11 @@ def markdown(summary: Summary) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _gate_row(gate: GateResult) -> str:
+def _gate_row(gate: GateResult, failed_by_user: bool) -> str:
+    result = f"**{PASS_BY_TURNS_ONLY}**" if failed_by_user else _stressed(gate.status)
     value = "-" if gate.value is None else gate_value(gate)
     margin = "-" if gate.margin is None else number(gate.margin)
-    return f"| {_plain(gate.gate)} | {_stressed(gate.status)} | {value} | {margin} |"
+    return f"| {_plain(gate.gate)} | {result} | {value} | {margin} |"
 
 
 def _stressed(status: Status) -> str:

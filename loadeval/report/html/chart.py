@@ -44,7 +44,7 @@ class Line:
 
 @dataclass
 class Band:
-    """A shaded stretch of the x axis. `kind` is its CSS class: event, gap or maintenance."""
+    """A shaded stretch of the x axis. `kind` is its CSS class, such as event or gap."""
 
     start: float
     end: float

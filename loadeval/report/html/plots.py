@@ -31,6 +31,9 @@ from loadeval.report.html.words import Words
 _STEPS_S: tuple[float, ...] = (0.2, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
 _STEPS_S += tuple(3600 * hours for hours in (1, 2, 3, 6, 12, 24, 48, 168, 720, 2160))
 _MOST_WORKLOADS = 5
+# One row's share that is right swings by more than the few points that fail a soak, so each point
+# of that chart pools about this part of the run.
+_SHARES_IN_A_CHART = 100
 
 
 class Plots:
@@ -46,13 +49,17 @@ class Plots:
         self.bands = [
             *(Band(span.start_s, span.end_s, "maintenance") for span in stability.maintenance),
             *(Band(gap.start_s, gap.end_s, "gap") for gap in summary.coverage.gaps),
-            *(Band(e.start_s, e.end_s, "event", t.of("event", e.kind)) for e in stability.events),
+            *(
+                Band(e.start_s, e.end_s, "excused" if e.excused else "event", t.of("event", e.kind))
+                for e in stability.events
+            ),
         ]
 
     def timeline(self) -> Iterator[Markup]:
         series, t, line = self._series, self._t, self._line
-        if (LOAD, "users") in series.gauges:
-            yield self._chart(t("chart.users"), [line("", series.gauges[LOAD, "users"][:, 1])])
+        users = series.gauges.get((LOAD, "users"))
+        if users is not None and np.nansum(users):  # A log that does not count its users has 0.
+            yield self._chart(t("chart.users"), [line("", users[:, 1])])
         yield self._chart(t("chart.load"), [line("", series["turns"] / self._loaded_s)])
         colours = {"max_ms": GREY, "p99_ms": ORANGE, "p50_ms": BLUE}
         lines = [line(t.of("column", name), series[name], c) for name, c in colours.items()]
@@ -61,8 +68,12 @@ class Plots:
         yield self._chart(t("chart.first_token"), lines)
         lines = [line("", _ratio(series["failed"], series["turns"]), RED)]
         yield self._chart(t("chart.errors"), lines, format_value=percent, y_range=(0, 0.01))
-        lines = self._correctness()
+        rows = 2 * (len(series) // _SHARES_IN_A_CHART // 2) + 1  # An odd number has a middle.
+        lines = self._correctness(rows)
         title = t("chart.least_right" if lines[_MOST_WORKLOADS:] else "chart.right")
+        if rows > 1:
+            span = t.duration(rows * float(np.median(series["loaded_s"])))
+            title = t("chart.moving", name=title, time=span)
         yield self._chart(title, lines[:_MOST_WORKLOADS], format_value=percent, y_range=(0.9, 1))
         for resource, scale in (("rss", MB), ("cpu", 1)):
             lines = [
@@ -76,7 +87,7 @@ class Plots:
         latency = self._run.total.histogram("latency")
         if not latency.count:
             return Markup()
-        nines = len(str(latency.count))  # enough to reach the slowest turn
+        nines = len(str(latency.count))  # This many reach the slowest turn.
         labelled = range(0, min(nines, 5), 1 if nines < 7 else 2)
         ticks = {float(n): f"{100 - 100 / 10**n:g}%" for n in labelled}
         ticks[nines] = self._t("column.max_ms")
@@ -129,13 +140,16 @@ class Plots:
         )
         return self._chart(title, lines, most_ticks=4, y_range=y_range, size=THIRD)
 
-    def _correctness(self) -> list[Line]:
-        """A line for each workload, the least right first."""
-        series = self._series
+    def _correctness(self, rows: int) -> list[Line]:
+        """A line for each workload, the least right first. Each point pools this many rows."""
+
+        def pooled(column: str) -> Column:
+            return np.convolve(np.nan_to_num(self._series[column]), np.ones(rows), "same")
+
         shares = {n: s for n, s in self._summary.right_shares().items() if s is not None}
         workloads = sorted(shares, key=lambda name: shares[name])
         return [
-            self._line(self._t.of("owner", n), _ratio(series[f"right:{n}"], series[f"judged:{n}"]))
+            self._line(self._t.of("owner", n), _ratio(pooled(f"right:{n}"), pooled(f"judged:{n}")))
             for n in workloads
         ]
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from datetime import timedelta
 from decimal import Decimal
 from itertools import chain, zip_longest
 from typing import Any
@@ -16,10 +15,12 @@ from loadeval.report.html.page import render
 from loadeval.report.html.plots import Plots
 from loadeval.report.html.trends import TrendCells
 from loadeval.report.html.words import Words
+from loadeval.report.standing import gates_failed_by_user
 from loadeval.standard.clauses import judge_clauses
 
 # This many transcripts of each kind are shown.
 _FAILED, _SLOW, _BREACHES = 8, 3, 20
+_MOST_PERIODS = 10
 
 
 def report_html(run: Run, summary: Summary, lang: Language) -> str:
@@ -36,8 +37,13 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         plots=Plots(run, summary, t),
         clauses=judge_clauses(summary),
         gates=sorted(summary.gates, key=lambda gate: gate.status.rank),
+        failed_by_user=gates_failed_by_user(summary),
+        most_periods=_MOST_PERIODS,
+        judged_suites={
+            n: its for n, its in summary.suites.items() if n not in run.scenario.unjudged
+        },
         transcripts=_chosen(run.transcripts),
-        utc=lambda at_s: f"{run.started + timedelta(seconds=at_s):%Y-%m-%d %H:%M:%S} UTC",
+        utc=run.calendar,
         size=format_bytes,
         measured=_measured,
         fixed_owners=FIXED_OWNERS,

@@ -16,7 +16,7 @@ from loadeval.core.conversation import DIALOGUES
 from loadeval.core.histogram import Histogram
 from loadeval.core.resources import HOST, LOAD, TESTER, kind_of
 from loadeval.core.window import Window
-from loadeval.report.standing import standing_of
+from loadeval.report.standing import gates_failed_by_user, standing_of
 from loadeval.scenario.timeline import Phase
 from loadeval.workloads.dialogue.figures import DialogueFigures, successes
 from loadeval.workloads.suite.figures import SuiteFigures
@@ -228,8 +228,7 @@ def _verdict(samples: _Samples, summary: Summary) -> None:
     for part, status in product(Part, (*_VERDICTS, Status.NOT_ASKED)):
         about = "1 for the status that this part of the verdict has so far."
         samples.gauge("part", about, standing.parts[part] is status, part=part, status=status)
-    # A gate that holds by turns may still fail with each user weighted equally.
-    by_user = {f.values["gate"] for f in summary.findings if f.code == "gate_by_user"}
+    by_user = gates_failed_by_user(summary)
     for text, gate in {gate.gate: gate for gate in summary.gates}.items():
         if gate.status in (Status.PASS, Status.FAIL):
             holds = gate.status is Status.PASS and text not in by_user

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from loadeval.analysis.verdict import Status
 from loadeval.core.figures import Times
 from loadeval.messages.formatting import amount, format_duration, percent
 from loadeval.report.lines import (
+    PASS_BY_TURNS_ONLY,
     describe_event,
     gate_value,
     load_held,
@@ -22,10 +23,12 @@ from loadeval.report.lines import (
     reason_lines,
     run_name,
 )
+from loadeval.report.standing import gates_failed_by_user
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.table import as_columns
 from loadeval.workloads.dialogue.causes import TemplateCause, ValueCause
 from loadeval.workloads.dialogue.figures import DialogueFigures
+from loadeval.workloads.suite.figures import SuiteFigures
 
 Row = tuple[str, str]  # These are a heading and a line of text.
 DEMO_NOTE = " (the built-in demo bot, not a real system)"
@@ -46,7 +49,7 @@ def show_verdict(verdict: Status, title: str) -> None:
 def show_summary(summary: Summary, folder: Path) -> None:
     demo = DEMO_NOTE if summary.run.demo else ""
     show_verdict(summary.verdict, f"{run_name(summary)}{demo}: {load_held(summary)}")
-    rows = [*figure_rows(summary), *gate_rows(summary.gates)]
+    rows = [*figure_rows(summary), *gate_rows(summary.gates, gates_failed_by_user(summary))]
     rows += [("notes", str(text)) for text in summary.notes]
     rows += [("not judged", str(text)) for text in summary.not_judged]
     report = folder / "report.html"
@@ -65,11 +68,12 @@ def under_headings(rows: list[Row]) -> list[str]:
     return as_columns(shown, left=(0, 1))
 
 
-def gate_rows(gates: Iterable[GateResult]) -> Iterator[Row]:
+def gate_rows(gates: Iterable[GateResult], failed_by_user: Container[str] = ()) -> Iterator[Row]:
     for gate in gates:
         if gate.status is not Status.NOT_JUDGED:
             default = ", default" if gate.default else ""
-            yield "gates", f"{gate.status}: {gate.gate} ({gate_value(gate)}{default})"
+            status = PASS_BY_TURNS_ONLY if gate.gate in failed_by_user else gate.status
+            yield "gates", f"{status}: {gate.gate} ({gate_value(gate)}{default})"
 
 
 def figure_rows(summary: Summary) -> Iterator[Row]:
@@ -83,15 +87,24 @@ def figure_rows(summary: Summary) -> Iterator[Row]:
     if tokens.completion is not None:
         counts = f"{tokens.prompt or 0:,} in, {tokens.completion:,} out"
         yield "tokens", f"{counts}, {amount(tokens.per_s)} a second"
-    by_response = f"{amount(speed.text_kb_per_s)} KB per second of response time"
-    yield "text", f"{by_response}, {amount(speed.wall_kb_per_s)} KB per second of load"
+    if not summary.run.imported_from:  # A log does not hold the texts.
+        by_response = f"{amount(speed.text_kb_per_s)} KB per second of response time"
+        yield "text", f"{by_response}, {amount(speed.wall_kb_per_s)} KB per second of load"
+    if parked := summary.coverage.parked_share:
+        yield "parked", f"{percent(parked)} of the planned user time, by Retry-After or backing off"
     if summary.dialogues:
         yield from _dialogues(summary.dialogues)
     for name, suite in summary.suites.items():
-        shown = dict.fromkeys((*suite.required, "accuracy"))
-        scores = ", ".join(f"{figure} {percent(getattr(suite, figure))}" for figure in shown)
-        yield "suites", f"{name}: {suite.cases:,} cases, {scores}"
+        yield "labels" if summary.run.imported_from else "suites", f"{name}: {_scores(suite)}"
     yield from _stability(summary)
+
+
+def _scores(suite: SuiteFigures) -> str:
+    if suite.accuracy is None:
+        return f"{suite.latency.count:,} turns timed, none judged"
+    shown = dict.fromkeys((*suite.required, "accuracy"))
+    scores = ", ".join(f"{figure} {percent(getattr(suite, figure))}" for figure in shown)
+    return f"{suite.cases:,} cases, {scores}"
 
 
 def _times(heading: str, times: Times) -> Iterator[Row]:
@@ -109,9 +122,8 @@ def _by_turn(latency: Latency) -> Iterator[Row]:
 
 
 def _dialogues(figures: DialogueFigures) -> Iterator[Row]:
-    rates = (
-        f"success {percent(figures.success_rate)}, completion {percent(figures.completion_rate)}"
-    )
+    success = "not judged" if figures.success_rate is None else percent(figures.success_rate)
+    rates = f"success {success}, completion {percent(figures.completion_rate)}"
     yield (
         "dialogues",
         f"{figures.ended:,} ended, {rates}, mean length {amount(figures.mean_length)}",

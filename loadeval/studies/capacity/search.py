@@ -6,11 +6,11 @@ from enum import StrEnum
 from msgspec import Struct
 
 from loadeval.analysis.summary import Summary
-from loadeval.analysis.verdict import Status
+from loadeval.analysis.verdict import Part, Status
 
 # The search ends once the load that failed is within this share of the load that passed.
 PRECISION = 0.05
-_TESTER_CODES = {"limit_cpu", "limit_users", "limit_files", "gate_tester"}
+_TESTER_CODES = {"limit_cpu", "limit_users", "limit_files", "gate_tester", "load_short"}
 _TOO_SHORT_CODES = {"gate_cut_off", "none_ended", "no_turns"}
 
 
@@ -35,6 +35,7 @@ class Step(Struct):
     p99_ms: float | None = None
     error_rate: float | None = None
     right: dict[str, float | None] = {}
+    parts: dict[Part, Status] = {}  # A step that could not start has none.
 
 
 def step_of(summary: Summary, folder: str) -> Step:
@@ -50,6 +51,7 @@ def step_of(summary: Summary, folder: str) -> Step:
         p99_ms=summary.latency.p99_ms,
         error_rate=turns.error_rate,
         right=summary.right_shares(),
+        parts=summary.parts,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from loadeval.messages.formatting import amount, percent
+from loadeval.report.lines import parts_line
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import DEMO_NOTE, show_verdict
 from loadeval.report.terminal.table import as_columns
@@ -25,7 +26,9 @@ def cells(step: Step) -> tuple[str, ...]:
 
 def describe_step(step: Step) -> str:
     users, _, _, p99, errors, _, status = cells(step)
-    return " ".join([f"{users} users: {status}. p99 {p99} ms, errors {errors}.", *step.reasons[:1]])
+    parts = f" ({parts_line(step.parts)})" if step.parts else ""
+    line = f"{users} users: {status}{parts}. p99 {p99} ms, errors {errors}."
+    return " ".join([line, *step.reasons[:1]])
 
 
 def headline(result: CapacityResult) -> str:
@@ -39,7 +42,8 @@ def headline(result: CapacityResult) -> str:
 def show_capacity(result: CapacityResult) -> None:
     demo = DEMO_NOTE if result.demo else ""
     show_verdict(result.verdict, f"{result.name}{demo}: {headline(result)}")
-    table = as_columns([HEAD, *map(cells, _by_load(result))], left=(6,))
+    rows = [(*cells(step), parts_line(step.parts)) for step in _by_load(result)]
+    table = as_columns([(*HEAD, "parts"), *rows], left=(6, 7))
     notes = [f"  {note}" for note in result.notes]
     show("\n".join([f"  - {result.reason}", "", *table, "", *notes]))
 

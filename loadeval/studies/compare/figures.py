@@ -8,7 +8,6 @@ from functools import cached_property
 from msgspec import Struct
 
 from loadeval.analysis.figures import Figures, figures_of
-from loadeval.analysis.history import total_of
 from loadeval.analysis.leaks.trend import Trend, TrendVerdict
 from loadeval.analysis.paths import Path, value_at
 from loadeval.analysis.run import Run
@@ -45,14 +44,11 @@ class Side:
     folder: str
     run: Run
     summary: Summary
+    # Like the run's gates, these two leave out its excused periods.
+    whole: Window
     blocks: list[Window]
     # For an eval, this says of each case whether it was right.
     outcomes: Mapping[tuple[object, ...], bool] = field(default_factory=dict)
-
-    @cached_property
-    def whole(self) -> Window:
-        """The run as one window, without its maintenance."""
-        return total_of(self.blocks) if self.run.scenario.events.maintenance else self.run.total
 
     @cached_property
     def figures(self) -> list[Figures]:

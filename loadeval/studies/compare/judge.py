@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from loadeval.analysis.verdict import Status
+from loadeval.analysis.verdict import Part, Status
 from loadeval.core.manifest import FORMAT
 from loadeval.messages.formatting import format_duration
 from loadeval.studies.compare.figures import Row, RowStatus, Side, Tolerances, compare_figures
@@ -22,7 +22,9 @@ class ComparedRun(Struct, kw_only=True):
     started: str
     users: int
     demo: bool
+    imported_from: str | None
     verdict: Status
+    parts: dict[Part, Status]
     loaded_s: float
     turns: int
     turns_per_s: float | None
@@ -85,6 +87,9 @@ def _conditions(side: Side) -> dict[str, object]:
     }
     found["Load differs: each case once"] = run.manifest.command == "eval"
     found["Load differs: streams and weights"] = run.scenario.weights
+    found["Load differs: sent by another tool"] = bool(run.manifest.imported_from)
+    if run.manifest.imported_from:
+        return found  # Its only data is its log, and no two runs have the same one.
     for file in run.manifest.data:
         key = f"Data differ: {file.workload}"
         described = f"{file.rows:,} rows, SHA-256 {file.sha256[:12]}"
@@ -101,6 +106,8 @@ def _conditions(side: Side) -> dict[str, object]:
 
 def _setting(side: Side) -> dict[str, object]:
     manifest = side.run.manifest
+    if manifest.imported_from:
+        return {"The time under load differs": format_duration(manifest.planned_s)}
     return {
         "The time under load differs": format_duration(manifest.planned_s)
         if manifest.planned_s
@@ -137,6 +144,11 @@ def _notes(before: Side, after: Side) -> Iterator[str]:
     summary = after.summary
     if before.run.manifest.id == after.run.manifest.id:
         yield "Both folders hold the same run."
+    for name, side in (("baseline", before), ("candidate", after)):
+        if side.run.manifest.imported_from:
+            yield f"The {name} is a log, which shows neither what was sent nor a tester's limits."
+        if side.summary.coverage.left_out:
+            yield f"The {name}'s figures leave out its excused periods, as its gates do."
     if max(before.crowding, after.crowding) > RUN_TO_RUN:
         yield "Other work filled the host's CPUs, which makes latency noisy. Use a quieter machine."
     if summary.dialogues and summary.dialogues.success_rate is None:
@@ -157,7 +169,9 @@ def _described(side: Side) -> ComparedRun:
         started=run.started,
         users=run.users,
         demo=run.demo,
+        imported_from=run.imported_from,
         verdict=summary.verdict,
+        parts=summary.parts,
         loaded_s=summary.coverage.loaded_s,
         turns=summary.turns.total,
         turns_per_s=summary.turns.per_s,

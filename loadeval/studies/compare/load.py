@@ -1,16 +1,17 @@
 """Reads a run's folder for a comparison."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from loadeval.analysis.run import Run
-from loadeval.analysis.summary import summarize
+from loadeval.analysis.summary import measure, summarize
 from loadeval.core.errors import InputError
+from loadeval.core.progress import Period
 from loadeval.core.window import Window
 from loadeval.record.load import read_run
 from loadeval.record.store import HOURS, MINUTES, RAW, Record
-from loadeval.scenario.timeline import Phase
 from loadeval.studies.compare.figures import Side
 
 BLOCKS = 10
@@ -29,18 +30,23 @@ class _Result(msgspec.Struct):
 def read_side(folder: Path) -> Side:
     with Record(folder) as record:
         run = read_run(record)
-        return Side(str(folder), run, summarize(run), _blocks(record, run), _outcomes(folder, run))
+        summary, whole, left_out = summarize(run), run.total, []
+        if summary.coverage.left_out:
+            _, over_time = measure(run)
+            whole, left_out = over_time.counted, over_time.left_out
+        blocks = _blocks(record, run, left_out)
+        return Side(str(folder), run, summary, whole, blocks, _outcomes(folder, run))
 
 
-def _blocks(record: Record, run: Run) -> list[Window]:
-    """The run in equal stretches of time, less its maintenance."""
+def _blocks(record: Record, run: Run, left_out: Sequence[Period]) -> list[Window]:
+    """The run in equal stretches of time, less the windows that touch a period that is left out."""
     level = next((level for level in (HOURS, MINUTES) if record.count(level) >= 5 * BLOCKS), RAW)
     blocks = [Window() for _ in range(BLOCKS)]
     loaded_s = 0.0
     for window in record.windows(level):
         middle = (loaded_s + window.loaded_s / 2) / (run.total.loaded_s or 1)
         loaded_s += window.loaded_s
-        if Phase.MAINTENANCE not in window.phases:
+        if not any(one.start_s < window.end_s and window.start_s < one.end_s for one in left_out):
             blocks[min(int(middle * BLOCKS), BLOCKS - 1)].extend(window)
     return blocks
 

@@ -8,6 +8,7 @@ from loadeval.analysis.leaks.units import amount_in
 from loadeval.analysis.run import Run
 from loadeval.core.resources import MB
 from loadeval.messages.formatting import amount, percent
+from loadeval.report.lines import parts_line
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import show_verdict
 from loadeval.report.terminal.table import as_columns
@@ -24,7 +25,9 @@ def show_comparison(comparison: Comparison) -> None:
     title = "{}: {} against {}".format(_TITLES[comparison.verdict], *folders)
     show_verdict(comparison.verdict, title)
     rows = [(*cells(row), row.note) for row in comparison.figures]
-    lines = [f"  - {reason}" for reason in reasons(comparison)]
+    runs = {"baseline": comparison.baseline, "candidate": comparison.candidate}
+    own = [(name, run.verdict, f"({parts_line(run.parts)})") for name, run in runs.items()]
+    lines = [*as_columns(own, left=(0, 1, 2)), *(f"  - {why}" for why in reasons(comparison))]
     lines += ["", *as_columns([(*HEAD, ""), *rows], left=(0, 6, 7)), ""]
     show("\n".join(lines + [f"  {note}" for note in comparison.notes]))
 

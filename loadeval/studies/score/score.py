@@ -13,7 +13,7 @@ from loadeval.analysis.figures import Figures
 from loadeval.analysis.findings import suite_findings
 from loadeval.analysis.gates import GateResult, gate_findings, judge_gates
 from loadeval.analysis.paths import meanings_at
-from loadeval.analysis.verdict import Status, texts_of, verdict_of
+from loadeval.analysis.verdict import Part, Status, parts_of, texts_of, verdict_of
 from loadeval.core.case import Case
 from loadeval.core.conversation import DIALOGUES, Reply
 from loadeval.core.errors import InputError, suggest
@@ -54,7 +54,9 @@ class Scores(Struct):
 
     format: int
     verdict: Status
+    parts: dict[Part, Status]
     reasons: list[Phrase]
+    notes: list[Phrase]
     not_judged: list[Phrase]
     suites: dict[str, ScoredSuite]
     gates: list[GateResult]
@@ -63,17 +65,17 @@ class Scores(Struct):
 def score(scenario_path: Path, results: Path, only: str | None = None) -> Scores:
     plan = make_plan(scenario_path, "eval", 0, {}, sends=False)
     scenario, suites = plan.scenario, _score_suites(plan, results, only)
-    scores = Scores(FORMAT, Status.PASS, [], [], suites, [])
+    scores = Scores(FORMAT, Status.PASS, {}, [], [], [], suites, [])
     scored = copy(scenario)
     scored.gates = [gate for gate in scenario.gates if _needs_no_load(gate, suites)]
     scored.suites = [suite for suite in scenario.suites if suite.name in suites]
     scores.gates = [gate for gate in judge_gates(scored, scores, {}) if gate.path[0] == "suites"]
     findings = [*gate_findings(scores.gates), *suite_findings(suites)]
-    scores.verdict, scores.reasons = (
-        verdict_of(findings),
-        texts_of(findings, Status.FAIL, Status.INCONCLUSIVE),
-    )
-    scores.not_judged = texts_of(findings, Status.NOTE, Status.NOT_JUDGED) + [
+    scores.verdict = verdict_of(findings)
+    scores.parts = parts_of(findings, {gate.part for gate in scores.gates}, proved=True)
+    scores.reasons = texts_of(findings, Status.FAIL, Status.INCONCLUSIVE)
+    scores.notes = texts_of(findings, Status.NOTE)
+    scores.not_judged = texts_of(findings, Status.NOT_JUDGED) + [
         phrase("finding.gate_needs_load", gate=gate.text)
         for gate in scenario.gates
         if gate not in scored.gates

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from loadeval.messages.formatting import percent
+from loadeval.report.lines import parts_line
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import gate_rows, show_verdict, under_headings
 from loadeval.studies.score.score import ScoredSuite, Scores
@@ -16,8 +17,10 @@ def show_scores(scores: Scores, title: str) -> None:
     show_verdict(scores.verdict, title)
     rows = [(name, text) for name, suite in scores.suites.items() for text in _lines(suite)]
     rows += gate_rows(scores.gates)
+    rows += [("notes", str(text)) for text in scores.notes]
     rows += [("not judged", str(text)) for text in scores.not_judged]
-    show("\n".join([*(f"  - {reason}" for reason in scores.reasons), "", *under_headings(rows)]))
+    reasons = [f"  - {reason}" for reason in scores.reasons]
+    show("\n".join([f"  {parts_line(scores.parts)}", *reasons, "", *under_headings(rows)]))
 
 
 def _lines(suite: ScoredSuite) -> Iterator[str]:
