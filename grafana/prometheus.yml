@@ -1,6 +1,6 @@
 global:
   scrape_interval: 5s
-  evaluation_interval: 5s   # any longer, and an outage could take over a minute to alert
+  evaluation_interval: 2s   # With a longer one, an outage could take over a minute to alert.
 
 rule_files:
   - alerts.yml
