@@ -4,11 +4,12 @@ groups:
   - name: loadeval
     rules:
       # A cold start or one blip can fail a gate over the first minutes. After an hour, a blip that
-      # fits its budget is under 1% of the run. Resources may rise for the whole of the warm-up.
+      # fits its budget is under 1% of the run. Resources may rise for the whole of the warm-up,
+      # and need as long again to show that they have stopped.
       - alert: LoadevalPartFailing
         expr: |
           loadeval_part{status="fail"} == 1 and on (run) (
-            loadeval_judged_seconds > loadeval_warm_up_seconds or loadeval_run_ended == 1
+            loadeval_judged_seconds > 2 * loadeval_warm_up_seconds or loadeval_run_ended == 1
           )
           or loadeval_part{status="fail", part!="steady"} == 1
             and on (run) loadeval_judged_seconds >= 3600

@@ -10,7 +10,9 @@ from ruamel.yaml import YAML
 
 from loadeval import shipped
 from loadeval.analysis.run import Run
+from loadeval.analysis.summary import summarize
 from loadeval.core.errors import InputError
+from loadeval.core.progress import Ended
 from loadeval.core.window import Window
 from loadeval.report.prometheus import exporter as prometheus
 from loadeval.report.prometheus.exporter import Exporter
@@ -20,13 +22,13 @@ from tests.support.cli import free_port, loadeval, write_scenario
 
 FIXED = ("turns_total", "turn_duration_seconds_bucket", "text_bytes_total", "dialogues_total",
          "slot_checks_total", "active_users", "target_resident_memory_bytes", "host_cpu_ratio",
-         "host_memory_used_bytes")  # fmt: skip
+         "host_memory_used_bytes", "events", "part", "verdict", "parked_seconds_total")  # fmt: skip
 
 
 @pytest.fixture
 def run(tmp_path):
     plan = make_plan(write_scenario(tmp_path, "http://127.0.0.1:1/"), "soak", None, {})
-    return Run(plan.manifest, plan.scenario)
+    return Run.of_windows(plan.manifest, plan.scenario, [], Ended.NOT_YET)
 
 
 @pytest.fixture
@@ -43,23 +45,24 @@ def served():
     exporter.close()
 
 
-def feed(exporter, run, number, watched=True):
+def feed(exporter, run, number, watched=True, summary=None):
     window = Window(10 * number, 10 * number + 10, 10)
     window.count("turns", ("dialogues", "http_503"))
     window.detail("statements", ("food", "{food}", "wrong", f"value {number}"))
     for key in [("bot", "rss"), ("host", "cpu"), ("host", "memory_used")] if watched else ():
         window.observe(*key, number)
     run.total.extend(window)
-    exporter.update(run, window)
+    exporter.update(run, window, summary)
 
 
 def test_the_fixed_names_are_there_and_the_series_stay_flat(run, served):
     exporter, scrape, _ = served
-    feed(exporter, run, 0)
+    summary = summarize(run)
+    feed(exporter, run, 0, summary=summary)
     first = scrape()
     assert {f"loadeval_{name}" for name in FIXED} <= {sample.name for sample in first}
     for number in range(1, 300):
-        feed(exporter, run, number)
+        feed(exporter, run, number, summary=summary)
     assert [sample[:2] for sample in scrape()] == [sample[:2] for sample in first]
 
 
@@ -80,12 +83,14 @@ def test_closing_waits_for_a_scraper_and_for_nobody_else(run, served, monkeypatc
     unscraped.close()
     assert not unscraped._final
 
-    feed(exporter, run, 1)
+    feed(exporter, run, 1, summary=summarize(run))
     scrape()
     closing = threading.Thread(target=exporter.close)
     closing.start()
     time.sleep(0.7)
-    assert [s.value for s in scrape() if s.name == "loadeval_run_ended"] == [1]
+    last = {sample.name: sample.value for sample in scrape()}
+    # It was given no final summary, and the verdict so far must not pass for one.
+    assert last["loadeval_run_ended"] == 1 and "loadeval_verdict" not in last
     closing.join()
 
 
@@ -105,7 +110,9 @@ def test_the_dashboards_are_what_the_generator_writes():
     committed = {file.name: file.read_text() for file in shipped("grafana").glob("dashboards/*")}
     assert module.generate() == committed
     for text in committed.values():
-        boxes = [panel["gridPos"] for panel in json.loads(text)["panels"]]
+        panels = json.loads(text)["panels"]
+        assert [panel["title"] for panel in panels[1:5]] == ["Up", "Fast", "Right", "Steady"]
+        boxes = [panel["gridPos"] for panel in panels]
         cells = [
             (box["x"] + x, box["y"] + y)
             for box in boxes

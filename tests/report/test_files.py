@@ -13,7 +13,7 @@ from hdrh.histogram import HdrHistogram
 from hdrh.log import HistogramLogReader
 from markdown_it import MarkdownIt
 
-from loadeval.analysis.verdict import Status, finding
+from loadeval.analysis.verdict import Part, Status, finding
 from loadeval.core.errors import InputError
 from loadeval.core.histogram import Histogram
 from loadeval.core.spreadsheet import text_row
@@ -115,12 +115,11 @@ def test_junit_is_red_just_where_the_verdict_is(healthy, faulty):
 
 
 def test_an_inconclusive_run_is_not_green_in_junit(healthy):
-    summary, text = (
-        typed_summary(healthy),
-        phrase("finding.cut_short", share="", cause="\x00\uffff"),
-    )
-    summary.findings = [finding(Status.INCONCLUSIVE, text)]
-    assert results(junit_xml(summary).encode())[0] == {"cut_short": "error"}
+    summary = typed_summary(healthy)
+    text = phrase("finding.cut_short", share="", cause="\x00\uffff", when="", advice="")
+    summary.findings = [finding(Part.UP, Status.INCONCLUSIVE, text)]
+    summary.parts[Part.UP] = Status.INCONCLUSIVE
+    assert results(junit_xml(summary).encode())[0] == {"up": "error", "cut_short": "error"}
 
 
 def test_markdown_keeps_text_as_text(faulty):

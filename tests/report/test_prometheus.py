@@ -105,6 +105,7 @@ def expected_of_sick(summary, total):
     latency, loaded_s, types = summary["latency"], total.loaded_s, dialogues["by_user_type"]
     streams = {"dialogues": dialogues, **suites}
     cpu = total.gauges["bot", "cpu"]
+    events, unexcused = (summary["stability"][key] for key in ("event_counts", "unexcused_counts"))
 
     def each(table, key, match=near):
         return {name: match(its[key]) for name, its in table.items() if its[key] is not None}
@@ -124,13 +125,27 @@ def expected_of_sick(summary, total):
     lag = total.histogram("lag").percentiles_ms(50, 99)
     rss = total.gauges["bot", "rss"]
     return {
+        **{
+            part.capitalize(): {"": status.replace("_", " ")}
+            for part, status in summary["parts"].items()
+        },
+        "Verdict": {"": summary["verdict"]},
+        "The load": {"": "ended"},
+        "Users parked": {"": approx(summary["coverage"]["parked_share"])},
         "Time under load": {"": 8},
         "Turns": {"": turns["total"]},
         "Failed": {"": approx(turns["error_rate"])},
         "Exact latency": {p: approx(latency[f"{p}_ms"] / 1000) for p in ("p50", "p99", "max")},
-        "Gates holding": {g["gate"]: g["status"] == "pass" for g in summary["gates"]},
+        "Gates holding": {
+            g["gate"]: g["status"] == "pass" for g in summary["gates"] if not g["doubt"]
+        },
         "Turns a second": per_s(total.by("turns", 0)),
-        "Users": {"active": 0, "planned": 10, "turns in flight": near(turns["mean_in_flight"])},
+        "Users": {
+            "active": 0,
+            "planned": 10,
+            "turns in flight": near(turns["mean_in_flight"]),
+            "parked": near(10 * summary["coverage"]["parked_share"]),
+        },
         "Latency": bucketed(latency, "p50", "p90", "p99"),
         "p99 by stream": {n: bucketed(its["latency"], "p99")["p99"] for n, its in streams.items()},
         "Text answered": {
@@ -164,7 +179,8 @@ def expected_of_sick(summary, total):
         "Progress": {"": 1},
         "Time left": {"": 0},
         "Gaps in the load": {"": 0},
-        "Events not excused": summary["stability"]["event_counts"],
+        "Events excused": {"": sum(events.values()) - sum(unexcused.values())},
+        "Events not excused": unexcused,
         "Answered right": {"dialogues": near(dialogues["success_rate"])} | each(suites, "accuracy"),
         "Physical memory": {
             "bot peak": near(rss.max),
@@ -201,9 +217,17 @@ def expected_of_chat(summary):
     }
 
 
+def worded(panel, value):
+    for mapping in panel["fieldConfig"]["defaults"].get("mappings", ()):
+        return mapping["options"][f"{value:g}"]["text"]
+    return value
+
+
 def shown(server, run, panel):
     return {
-        re.sub(r"\{\{(\w+)\}\}", lambda m, its=labels: its[m[1]], target["legendFormat"]): value
+        re.sub(r"\{\{(\w+)\}\}", lambda m, its=labels: its[m[1]], target["legendFormat"]): worded(
+            panel, value
+        )
         for target in panel["targets"]
         for labels, value in ask(server, run, target["expr"])
     }
@@ -256,11 +280,15 @@ def test_each_alert_fired_for_the_run_that_earned_it(scraped):
     fired = {rule["name"].removeprefix("Loadeval"): set() for rule in group["rules"]}
     for labels, _ in server.query('max_over_time(ALERTS{alertstate="firing"}[1h])'):
         fired[labels["alertname"].removeprefix("Loadeval")].add(names[labels["run"]])
-    for alert in ("MemoryRunningOut", "HandlesRunningOut", "Event"):
-        fired[alert] -= {"killed"}  # its few seconds are all warm-up
-    if runs["chat"].summary["stability"]["events"]:  # a busy machine can slow it down
+    for alert in ("MemoryRunningOut", "HandlesRunningOut", "Event", "PartFailing"):
+        fired[alert] -= {"killed"}  # Its few seconds are all warm-up.
+    if runs["chat"].summary["stability"]["events"]:  # A busy machine can slow it down.
         fired["Event"].discard("chat")
+        fired["PartFailing"].discard("chat")
+    # Any run of eight seconds may leave a part undecided. The next test covers this alert.
+    del fired["PartInconclusive"]
     assert fired == {
+        "PartFailing": {"sick"},
         "Event": {"sick"},
         "TurnsFailing": {"sick"},
         "GateFailing": {"sick"},
@@ -273,7 +301,7 @@ def test_each_alert_fired_for_the_run_that_earned_it(scraped):
 
 
 def test_alerts_keep_their_timing(tmp_path):
-    """What a short run cannot show: a saturated tester, maintenance, and a warm-up."""
+    """What a short run cannot show: a saturated tester, maintenance, and hours of warm-up."""
 
     def case(alert, at, fires, **series):
         inputs = [
@@ -288,7 +316,24 @@ def test_alerts_keep_their_timing(tmp_path):
     busy = {"worker_seconds_total": "0+60x20"}
     failing = {'turns_total{run="r",result="failed"}': "0+60x20"}
     limit = {"target_memory_limit_bytes": "4000x200"}
+
+    def part(name, status, judged="0+60x400", ended="0x400"):
+        """A part has this status from the start of a run of ten hours, with two of warm-up."""
+        key = f'part{{run="r",part="{name}",status="{status}"}}'
+        plan = {"planned_seconds": "36000x400", "warm_up_seconds": "7200x400"}
+        return {key: "1x400", "judged_seconds": judged, "run_ended": ended} | plan
+
     cases = [
+        case("PartFailing", "59m", False, **part("up", "fail")),
+        case("PartFailing", "61m", True, **part("up", "fail")),
+        case("PartFailing", "70m", False, **part("up", "fail", judged="3500x400")),
+        case("PartFailing", "6m", True, **part("up", "fail", ended="0x5 1x9")),
+        case("PartFailing", "239m", False, **part("steady", "fail")),
+        case("PartFailing", "241m", True, **part("steady", "fail")),
+        case("PartFailing", "6h", False, **part("up", "inconclusive")),
+        case("PartInconclusive", "5h", False, **part("steady", "inconclusive")),
+        case("PartInconclusive", "320m", True, **part("steady", "inconclusive")),
+        case("PartInconclusive", "320m", False, **part("steady", "pass")),
         case("TesterSaturated", "9m", True, worker_saturated_seconds_total="0+30x20", **busy),
         case("TesterSaturated", "9m", False, worker_saturated_seconds_total="0+3x20", **busy),
         case("TurnsFailing", "9m", True, maintenance="0x20", **failing),

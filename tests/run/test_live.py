@@ -99,7 +99,11 @@ def test_the_last_scrape_of_a_run_cut_short_is_not_green(watch):
     result = start_of_week(watched, 30)
     assert parts_on(watched.pages[-1][1]) == HEALTHY
     assert parts_on(watched.last_page) == result.summary["parts"]
-    assert values(watched.last_page, "verdict", "status") == {"pass": 0, "fail": 0, "inconclusive": 1}
+    assert values(watched.last_page, "verdict", "status") == {
+        "pass": 0,
+        "fail": 0,
+        "inconclusive": 1,
+    }
 
 
 def test_the_metrics_agree_with_a_summary_that_leaves_a_period_out(watch):

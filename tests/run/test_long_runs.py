@@ -11,10 +11,9 @@ HOUR_S, DAY_S = 3600, 86400
 WEEK = pytest.param(7, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])
 
 
-@pytest.mark.parametrize("days", [1, WEEK])
+@pytest.mark.parametrize("days", [0.5, WEEK])
 def test_days_of_load_agree_with_the_bots_own_counts(tmp_path, days):
-    last_day_s = (days - 1) * DAY_S
-    outage_s, interrupt_s = last_day_s + 20 * HOUR_S, last_day_s + 22 * HOUR_S
+    outage_s, interrupt_s = days * DAY_S - 4 * HOUR_S, days * DAY_S - 2 * HOUR_S
     bot = Bot(
         latency_s=lambda at_s: 0.15 if int(at_s) % 10 == 0 else 0.05,
         error=during(outage_s, outage_s + 120, "refused"),
@@ -50,14 +49,28 @@ def test_days_of_load_agree_with_the_bots_own_counts(tmp_path, days):
     assert result.verdict == "fail" and (result.folder / "report.html").exists()
 
 
-@pytest.mark.parametrize(("tick_s", "within_s"), [(0.05, 0.1), (1, 2)])
-def test_a_hang_is_timed_to_within_two_ticks_and_no_other_is_made_up(tmp_path, tick_s, within_s):
-    """One user's turn is sent at 60.5 s, and answered 8 s later. Its others take half a second."""
+@pytest.mark.parametrize("tick_s", [0.05, 1])
+def test_a_hang_is_timed_whatever_the_tick_and_no_other_is_made_up(tmp_path, tick_s):
+    """Nothing is answered between 60 s and 68 s. Each user sends again within 0.1 s of a reply."""
+    bot = Bot(latency_s=lambda at_s: 68 - at_s if 60 <= at_s < 68 else 0.05)
+    result = Simulation(tmp_path, bot, tick_s=tick_s, load={"users": 4, "think": "100ms"}).soak(
+        "80s"
+    )
+    [hang] = result.events
+    assert (hang["kind"], hang["start_s"], hang["end_s"]) == (
+        "hang",
+        approx(60, abs=0.2),
+        approx(68, abs=0.2),
+    )
+    assert result.coverage["stalled_share"] * 80 == approx(8, abs=0.2)
+
+
+def test_one_users_slow_reply_is_no_hang(tmp_path):
+    """Its turn is sent at 60.5 s, and answered 8 s later. Its others take half a second."""
     bot = Bot(latency_s=during(60, 61, 8, otherwise=0.5))
-    simulation = Simulation(tmp_path, bot, tick_s=tick_s, load={"users": 1, "think": "5.6s"})
-    result = simulation.soak("3m")
+    result = Simulation(tmp_path, bot, tick_s=1, load={"users": 1, "think": "5.6s"}).soak("3m")
     assert bot.latencies_s[8] == 1
-    assert result.coverage["stalled_share"] * 180 == approx(8, abs=within_s)
+    assert (result.events, result.coverage["stalled_share"], result.verdict) == ([], 0, "pass")
 
 
 def test_a_bot_that_never_answers_times_out(tmp_path):

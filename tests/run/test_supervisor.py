@@ -37,21 +37,22 @@ def test_a_crash_of_the_bot_after_the_last_regular_sample_is_seen(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("harm", "cause", "noticed_s"),
+    ("harm", "cause", "noticed_s", "codes"),
     [
-        (lambda link: link.kill(), "worker 2 was lost", 3.5),
-        (lambda link: link.freeze(), "worker 2 was stuck", 13),
+        (lambda link: link.kill(), "worker 2 was lost", 3.5, ["gaps"]),
+        # Half of the users sent nothing for half of the run.
+        (lambda link: link.freeze(), "worker 2 was stuck", 13, ["load_short", "gaps"]),
     ],
 )
 def test_a_worker_that_drops_out_is_replaced_with_the_shortfall_on_record(
-    tmp_path, harm, cause, noticed_s
+    tmp_path, harm, cause, noticed_s, codes
 ):
     simulation = Simulation(tmp_path, load=TWO_WORKERS)
     simulation.at(3.5, lambda: harm(simulation.hosts.links[1]))
     result = simulation.soak("20s")
     assert gaps(result) == [(3, approx(noticed_s, abs=1.2), cause)]
     assert result.coverage["loaded_s"] == result.coverage["planned_s"]
-    assert (result.verdict, result.codes, result.failure) == ("inconclusive", ["gaps"], "")
+    assert (result.verdict, result.codes, result.failure) == ("inconclusive", codes, "")
     assert f"Gap: {cause}. Starting new workers." in result.said
     assert cause in result.log
     assert set(simulation.bot.first_turns.values()) == {1}  # No session id came twice.

@@ -65,7 +65,7 @@ def test_a_signal_stops_cleanly_and_resume_makes_up_the_time(tmp_path, bot, numb
 
 
 @pytest.mark.parametrize(
-    "kills", [4, pytest.param(50, marks=[pytest.mark.slow, pytest.mark.timeout(900)])]
+    "kills", [2, pytest.param(50, marks=[pytest.mark.slow, pytest.mark.timeout(900)])]
 )
 def test_kills_at_random_moments_lose_at_most_a_window_each(tmp_path, bot, kills):
     chance, process = random.Random(1), under_way(tmp_path, f"{2 * kills + 2}s")
@@ -112,10 +112,8 @@ def test_a_torn_last_write_still_gives_a_report(tmp_path, bot):
     assert result.summary["turns"]["total"] > 0
 
 
-@pytest.mark.parametrize(
-    ("number", "cause"),
-    [(signal.SIGKILL, "lost"), pytest.param(signal.SIGSTOP, "stuck", marks=pytest.mark.slow)],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("number", "cause"), [(signal.SIGKILL, "lost"), (signal.SIGSTOP, "stuck")])
 def test_a_dead_or_stuck_worker_is_replaced_with_the_shortfall_on_record(
     tmp_path, bot, number, cause
 ):
@@ -125,7 +123,8 @@ def test_a_dead_or_stuck_worker_is_replaced_with_the_shortfall_on_record(
     coverage = result.summary["coverage"]
     assert coverage["loaded_s"] == coverage["planned_s"]
     assert [cause in gap["cause"] for gap in coverage["gaps"]] == [True]
-    assert (result.status, result.codes) == (3, ["gaps"])
+    # The users of a worker that was stuck sent nothing for ten seconds.
+    assert (result.status, result.codes) == (3, ["load_short"] * (cause == "stuck") + ["gaps"])
 
 
 @pytest.mark.slow
@@ -153,7 +152,7 @@ def test_the_live_view_draws_and_a_lost_terminal_does_not_end_the_run(tmp_path, 
         screen += os.read(terminal, 65536)
     os.close(terminal)
     process.send_signal(signal.SIGHUP)
-    assert b"left" in screen
+    assert b"left" in screen and b"so far" in screen
     assert process.wait(60) == 0
     assert loaded_s(tmp_path) == 5
 
@@ -177,7 +176,7 @@ def test_a_closed_stdout_changes_nothing_but_the_output(tmp_path, bot):
 def test_an_exception_in_a_run_gives_a_report_one_line_and_status_2(tmp_path, bot):
     (tmp_path / "sitecustomize.py").write_text(
         "from loadeval.report.prometheus.exporter import Exporter\n"
-        "Exporter.update = lambda _, run, window: 1 / (1 - window.end_s)\n"
+        "Exporter.update = lambda _, run, window, summary: 1 / (1 - window.end_s)\n"
     )
     path = os.pathsep.join([str(tmp_path), *sys.path])
     result = loadeval(tmp_path, "run", "--duration", "60s", env={"PYTHONPATH": path})

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from unittest.mock import Mock
 
 import pytest
 from ruamel.yaml import YAML
@@ -12,7 +13,6 @@ from loadeval import shipped
 from loadeval.report.prometheus import exporter
 from loadeval.report.webhook import Webhook
 from loadeval.run import live
-from tests.support.cli import free_port
 from tests.support.virtual import Simulation
 
 SCRAPE_S = 5  # This is the interval in grafana/prometheus.yml.
@@ -31,7 +31,8 @@ class Watched(Simulation):
 
         class Scraped(exporter.Exporter):
             def __init__(self, host, _port, usual):
-                super().__init__(host, free_port(), usual)
+                super().__init__(host, 0, usual)
+                self._server = Mock()  # It keeps snapshots only if it has a server.
 
             def update(self, *args):
                 super().update(*args)

@@ -11,9 +11,9 @@ from msgspec import structs
 
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import summarize
-from loadeval.analysis.verdict import Finding, Status
+from loadeval.analysis.verdict import Finding, Part, Status
 from loadeval.core.errors import InputError
-from loadeval.core.progress import Progress
+from loadeval.core.progress import Ended
 from loadeval.messages.phrase import phrase
 from loadeval.studies.capacity import run as capacity
 from loadeval.studies.capacity.search import Search, Step
@@ -85,9 +85,11 @@ def test_it_finds_the_places_of_a_real_server(tmp_path):
         4,
     )
     assert [step["users"] for step in found["steps"]] == [2, 4, 3, 4]
+    assert [step["parts"]["up"] for step in found["steps"]] == ["pass", "fail", "pass", "fail"]
     assert found == json.loads((tmp_path / "out" / "capacity.json").read_text())
     page = (tmp_path / "out" / "capacity.html").read_text()
     assert page.count("<svg") == 4 and "<h1>&lt;i&gt;" in page
+    assert page.count('Up <span class="badge fail">') == 2 and page.count("Steady <span") == 4
     assert loadeval(tmp_path, "report", found["steps"][0]["folder"]).status == 0
     assert "already in use" in loadeval(tmp_path, "capacity", "--out", "out").output
 
@@ -101,6 +103,9 @@ def test_ctrl_c_keeps_what_was_found(tmp_path):
         result = finish(process, tmp_path)
     assert result.status == 3
     assert "with at least 2 users" in result.output and "interrupted" in result.output
+    assert (
+        "2 users: pass (up: pass, fast: not asked, right: pass, steady: not asked)" in result.output
+    )
 
 
 @pytest.fixture
@@ -109,13 +114,13 @@ def scripted(tmp_path, monkeypatch):
 
     def find_with(outcome, **sections):
         def launch(plan, options, _):
-            run = Run(plan.manifest, plan.scenario, Progress("finished"))
+            run = Run.of_windows(plan.manifest, plan.scenario, [], Ended.FINISHED)
             run.total.count("turns", ("dialogues", "ok"), 100)
             verdict, code = outcome(plan.scenario.load.users, plan.manifest.planned_s)
             return options.out, structs.replace(
                 summarize(run),
                 verdict=Status(verdict),
-                findings=[Finding(code, Status(verdict), phrase("finding.no_turns"), {})],
+                findings=[Finding(code, Status(verdict), Part.UP, phrase("finding.no_turns"), {})],
             )
 
         monkeypatch.setattr(capacity, "launch", launch)
@@ -131,8 +136,9 @@ def scripted(tmp_path, monkeypatch):
 PASS, FAIL = ("pass", ""), ("fail", "gate_failed")
 
 
-def test_it_says_when_the_tester_was_the_limit(scripted):
-    found, reason = scripted(lambda n, _: PASS if n <= 30 else ("inconclusive", "limit_cpu"))
+@pytest.mark.parametrize("code", ["limit_cpu", "load_short"])
+def test_it_says_when_the_tester_was_the_limit(scripted, code):
+    found, reason = scripted(lambda n, _: PASS if n <= 30 else ("inconclusive", code))
     assert found == ("inconclusive", 30, "tester") and "the tester, not the target" in reason
 
 

@@ -9,18 +9,19 @@ from scipy.stats import beta
 
 from loadeval.analysis.leaks.trend import Trend, TrendVerdict
 from loadeval.analysis.run import Run
-from loadeval.analysis.series import build_series
 from loadeval.analysis.summary import summarize
 from loadeval.core.histogram import Histogram
-from loadeval.core.progress import Progress
+from loadeval.core.progress import Ended
 from loadeval.core.window import Window
 from loadeval.messages.plain import as_plain
 from loadeval.run.plan import make_plan
 from loadeval.studies.compare.figures import Side, Tolerances
 from loadeval.studies.compare.judge import compare
+from loadeval.studies.compare.load import read_side
 from loadeval.studies.compare.noise import Sample, share_change
 from tests.support.bots import FormBot, serve
 from tests.support.cli import finish, loadeval, start, write_scenario
+from tests.support.virtual import Bot, Simulation, during
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def simulate(tmp_path):
     seeds = count()
 
     def side(ms=20, success=0.99, dialogues=200, errors=0.0, spike=1, edit=lambda window: None):
-        random, total, windows = np.random.default_rng(next(seeds)), Window(), []
+        random, windows = np.random.default_rng(next(seeds)), []
         speed, drift = random.normal(0, 0.015), 0
         for second in range(10):
             window, drift = Window(second, second + 1, 1), 0.6 * drift + random.normal(0, 0.02)
@@ -48,10 +49,8 @@ def simulate(tmp_path):
             window.count("slots_shown")
             edit(window)
             windows.append(window)
-            total.extend(window)
-        series = build_series(windows, plan.scenario)
-        run = Run(plan.manifest, plan.scenario, Progress("finished"), total=total, series=series)
-        return Side("run", run, summarize(run), windows)
+        run = Run.of_windows(plan.manifest, plan.scenario, windows, Ended.FINISHED)
+        return Side("run", run, summarize(run), run.total, windows)
 
     return side
 
@@ -102,7 +101,7 @@ def test_a_saturated_tester_decides_nothing_about_latency(simulate):
 
 def test_a_new_crash_or_an_unfinished_run_does_not_pass(simulate):
     crashed, killed = simulate(), simulate()
-    crashed.run.findings.unexcused["crash"] = 1
+    crashed.summary.stability.unexcused_counts["crash"] = 1
     assert judge(simulate(), crashed)["regressions"] == ["stability.event_counts.crash"]
     killed.summary.coverage.ended = "killed"
     assert judge(simulate(), killed)["doubts"] == ["The candidate is incomplete (killed)."]
@@ -159,6 +158,29 @@ def test_two_evals_are_compared_case_by_case(tmp_path):
     assert "suites.<b>intents.accuracy went from 80% to 77%" in worse.output
     page = (tmp_path / "worse" / "compare.html").read_text()
     assert "&lt;b&gt;intents" in page and "<b>intents" not in page and "<svg" in page
+    # Each run's own verdict leads. With no gate, 77% right is neither plainly good nor broken.
+    own = "inconclusive  (up: pass, fast: not asked, right: inconclusive, steady: not asked)"
+    assert worse.output.splitlines()[3] == f"  candidate  {own}"
+    assert page.count('<span class="badge not_asked">') == 4
+
+
+def test_excused_periods_are_left_out_as_the_gates_leave_them_out(tmp_path):
+    def side(name, bot):
+        (tmp_path / name).mkdir()
+        load, events = {"users": 4, "think": "100ms"}, {"allow": {"errors": 1}}
+        return read_side(
+            Simulation(tmp_path / name, bot, load=load, events=events).run("30s").folder
+        )
+
+    before, after = side("old", Bot()), side("new", Bot(error=during(10, 15, "http_503")))
+    result = judge(before, after)
+    [row] = [row for row in result["figures"] if row["figure"] == "turns.error_rate"]
+    [gate] = [gate for gate in after.summary.gates if gate.path == ("turns", "error_rate")]
+    assert row["candidate"] == gate.value == 0 < gate.whole_run_value
+    assert result["regressions"] == []
+    assert (
+        "The candidate's figures leave out its excused periods, as its gates do." in result["notes"]
+    )
 
 
 def test_other_load_and_other_data_are_named(tmp_path):
