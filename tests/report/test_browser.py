@@ -50,7 +50,13 @@ def test_a_failing_report(visit, faulty, tmp_path, lang, verdict):
     assert page.locator(".verdict li").count() == len(summary.reasons)
     first_gate = page.locator("#gates tbody tr").first
     assert "latency.max_ms < 5000" in first_gate.inner_text()
-    assert first_gate.bounding_box()["y"] < 600
+    # The parts, the reasons and the gate that failed are all on the first screen.
+    badges = page.locator("#parts .badge").all()
+    assert [badge.get_attribute("class").split()[1] for badge in badges] == list(
+        summary.parts.values()
+    )
+    assert len({badge.bounding_box()["y"] for badge in badges}) == 1
+    assert badges[0].bounding_box()["y"] < 250 and first_gate.bounding_box()["y"] < 700
 
     # Each chart draws a line across its axis; the stacked ones line up, and mark what happened.
     boxes = page.evaluate("""[...document.querySelectorAll('figure svg')].map(

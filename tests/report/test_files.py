@@ -1,6 +1,7 @@
 """The files beside the report, each read back by another reader and checked against the summary."""
 
 import csv
+import re
 import shutil
 import subprocess
 from contextlib import closing
@@ -108,9 +109,10 @@ def results(xml):
 def test_junit_is_red_just_where_the_verdict_is(healthy, faulty):
     red, cases = results((healthy / "junit.xml").read_bytes())
     assert summary_of(healthy)["verdict"] == "pass" and not red
+    assert list(cases)[:4] == ["up", "fast", "right", "steady"]
     assert {"latency.p99_ms < 500", "crash", "nlu rss", "gateway handles"} <= cases.keys()
     red, _ = results((faulty / "junit.xml").read_bytes())
-    failed = ["latency.max_ms < 5000", "crash", "hang", "errors", "nlu rss"]
+    failed = ["up", "fast", "steady", "latency.max_ms < 5000", "crash", "hang", "errors", "nlu rss"]
     assert red == dict.fromkeys(failed, "failure") | {"nlu vms": "error"}
 
 
@@ -125,6 +127,10 @@ def test_an_inconclusive_run_is_not_green_in_junit(healthy):
 def test_markdown_keeps_text_as_text(faulty):
     html = MarkdownIt("commonmark").enable("table").render((faulty / "summary.md").read_text())
     assert "<h2>FAIL: soak of &lt;b&gt;=a|b&lt;/b&gt; @\u200ball\\x1b, 600 users" in html
+    assert re.findall(r"<t[hd]>(?:<strong>)?(\w+)", html)[:8] == [
+        *("up", "fast", "right", "steady"),
+        *("fail", "fail", "pass", "fail"),
+    ]
     assert "<td>latency.max_ms &lt; 5000</td>\n<td><strong>fail</strong></td>" in html
     assert html.count("<li>") == len(summary_of(faulty)["findings"])
 

@@ -18,9 +18,10 @@ from tests.support.runs import typed_summary
 
 def test_a_chinese_report_words_the_evidence_too(faulty):
     texts = "".join(render(found.text, "zh") for found in typed_summary(faulty).findings)
-    assert "运行 12分2秒至 12分10秒期间出现“假死”：用户等待期间有 8秒没有任何回复。" in texts
+    assert "最长的一次（假死）发生在运行 12分2秒时（2030-01-07 09:12:02 UTC）" in texts
+    assert "150 个用户同时等待超过 1秒" in texts
     assert re.search(r"nlu 的物理内存持续增长。.*每分钟.* 1[34]\.?\d? MB", texts)  # 20,000 MB a day
-    assert set(re.findall("[a-z]{4,}", texts)) == {"latency", "gateway", "http"}
+    assert set(re.findall("[a-z]{4,}", texts)) == {"latency", "gateway", "events"}
 
 
 def points(figure):
@@ -52,10 +53,10 @@ def test_a_momentary_event_shows_and_no_data_draws_nothing():
 def test_streaming_figures_and_close_misses_are_shown(healthy):
     with Record(healthy) as record:
         run = read_run(record)
-    run.total.histograms["first_token", ""] = first = Histogram()
-    first.record(np.array([321 * 10**6]))
-    run.total.count("tokens", ("completion",), 987_654)
-    summary = summarize(run)
+        run.total.histograms["first_token", ""] = first = Histogram()
+        first.record(np.array([321 * 10**6]))
+        run.total.count("tokens", ("completion",), 987_654)
+        summary = summarize(run)
     summary.gates[0].value = 500.00004
     page = report_html(run, summary, "en")
     assert "<td>First token</td><td>1</td><td>321</td>" in page

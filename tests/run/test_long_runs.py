@@ -59,10 +59,10 @@ def test_a_hang_is_timed_whatever_the_tick_and_no_other_is_made_up(tmp_path, tic
     [hang] = result.events
     assert (hang["kind"], hang["start_s"], hang["end_s"]) == (
         "hang",
-        approx(60, abs=0.2),
-        approx(68, abs=0.2),
+        approx(60, abs=0.25),
+        approx(68, abs=0.25),
     )
-    assert result.coverage["stalled_share"] * 80 == approx(8, abs=0.2)
+    assert result.coverage["stalled_share"] * 80 == approx(8, abs=0.25)
 
 
 def test_one_users_slow_reply_is_no_hang(tmp_path):

@@ -2,7 +2,7 @@ from copy import deepcopy
 
 from msgspec import structs
 
-from loadeval.analysis.verdict import Status
+from loadeval.analysis.verdict import Part, Status
 from loadeval.scenario.gate import Gate
 from loadeval.standard.clauses import judge_clauses
 from tests.support.runs import typed_summary
@@ -39,7 +39,8 @@ def test_met_needs_enough_cases_a_whole_run_and_a_real_target(healthy):
     assert "6.2" not in met(summary)  # 900 cases
     summary.suites["places"].size = 1000
     assert "6.2" in met(summary)
-    assert "7.2" not in met(with_gate(summary, "turns.failed < 1", "fail"))
+    down = structs.replace(summary, parts=summary.parts | {Part.UP: Status.FAIL})
+    assert "7.2" in met(summary) - met(down)
     demo = deepcopy(summary)
     demo.run.demo = True
     assert not met(demo)

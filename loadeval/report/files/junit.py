@@ -102,14 +102,17 @@ class _Cases:
                 yield self._with_finding(case, _GATE_CODES, gate=gate.gate)
 
     def _events(self) -> Iterator[_Case]:
-        for kind, count in self._summary.stability.event_counts.items():
-            if failures := [found for found in self._unclaimed if found.event == kind]:
-                self._unclaimed = [found for found in self._unclaimed if found.event != kind]
-                yield _Case("events", kind, Status.FAIL, " ".join(str(f.text) for f in failures))
-            else:
-                status = Status.PASS if self._looked_for(EventKind(kind)) else Status.NOT_JUDGED
-                seen = [f"{count} seen.", *self._described(kind)] if count else []
-                yield _Case("events", kind, status, "\n".join(seen))
+        stability, findings = self._summary.stability, self._summary.findings
+        for kind, count in stability.event_counts.items():
+            failures = [str(found.text) for found in self._unclaimed if found.event == kind]
+            self._unclaimed = [found for found in self._unclaimed if found.event != kind]
+            status = Status.PASS if self._looked_for(EventKind(kind)) else Status.NOT_JUDGED
+            # Several kinds may overrun one budget, and its finding names only the longest event.
+            shares_blame = stability.unexcused_counts[kind] and any(f.event for f in findings)
+            if failures or (shares_blame and status is Status.PASS):
+                status = Status.FAIL
+            seen = [f"{count} seen.", *self._described(kind)] if count else []
+            yield _Case("events", kind, status, "\n".join([*failures, *seen]))
 
     def _looked_for(self, kind: EventKind) -> bool:
         summary, part = self._summary, _AGEING_PARTS.get(kind)
