@@ -187,7 +187,8 @@ def _dialogues(samples: _Samples, run: Run, figures: DialogueFigures) -> None:
             ("dialogue_messages", "Messages of both sides in ended dialogues."),
         ):
             samples.counter(name, about, total.total(name, user_type), user_type=user_type)
-        succeeded, judged = successes(total, total, user_type)
+        has_score = figures.success_rate is not None
+        succeeded, judged = successes(total, total, user_type) if has_score else (0, 0)
         about = "Dialogues that the success rate counts"
         samples.counter("dialogues_judged", f"{about}.", judged, user_type=user_type)
         samples.counter("dialogues_succeeded", f"{about} as right.", succeeded, user_type=user_type)
