@@ -151,7 +151,8 @@ def load():
     parked = "The share of the planned user time spent backing off or obeying Retry-After."
     yield tile("Users parked", "percentunit", last("parked_ratio")).description(parked)
     yield tile("Exact latency", "s", latency, "{{statistic}}", 8)
-    yield tile("Gates holding", "bool_yes_no", last("gate_holds"), "{{gate}}", 24, BAD_BELOW_1)
+    holding = f"{last('gate_holds')} and {last('gate_decided')} == 1"
+    yield tile("Gates holding", "bool_yes_no", holding, "{{gate}}", 24, BAD_BELOW_1)
     yield "Load and latency"
     yield chart("Turns a second", "short", {"{{stream}}": per_s("turns_total", "stream")})
     users = {"active": series("active_users"), "planned": series("planned_users")}

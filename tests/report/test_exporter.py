@@ -88,9 +88,11 @@ def test_closing_waits_for_a_scraper_and_for_nobody_else(run, served, monkeypatc
     closing = threading.Thread(target=exporter.close)
     closing.start()
     time.sleep(0.7)
-    last = {sample.name: sample.value for sample in scrape()}
+    last = scrape()
+    assert [s.value for s in last if s.name == "loadeval_run_ended"] == [1]
     # It was given no final summary, and the verdict so far must not pass for one.
-    assert last["loadeval_run_ended"] == 1 and "loadeval_verdict" not in last
+    held = [s.labels["status"] for s in last if s.name == "loadeval_part" and s.value]
+    assert held == ["inconclusive"] * 4
     closing.join()
 
 

@@ -52,7 +52,7 @@ class Exporter:
             self._metrics = snapshot(run, self._gauges, summary, ended=False)
 
     def conclude(self, summary: Summary) -> None:
-        """Without this the last scrape has no verdict, since one so far must not pass for it."""
+        """Takes the summary of the whole run, for the last scrape."""
         self._final_summary = summary
 
     def collect(self) -> list[Metric]:

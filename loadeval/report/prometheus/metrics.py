@@ -16,7 +16,7 @@ from loadeval.core.conversation import DIALOGUES
 from loadeval.core.histogram import Histogram
 from loadeval.core.resources import HOST, LOAD, TESTER, kind_of
 from loadeval.core.window import Window
-from loadeval.report.standing import gates_failed_by_user, standing_of
+from loadeval.report.standing import Standing, gates_failed_by_user, standing_of
 from loadeval.scenario.timeline import Phase
 from loadeval.workloads.dialogue.figures import DialogueFigures, successes
 from loadeval.workloads.suite.figures import SuiteFigures
@@ -95,8 +95,14 @@ def snapshot(run: Run, gauges: Gauges, summary: Summary | None, ended: bool) -> 
     for name, rule in figures.invariants.items():
         samples.counter("breaches", "Replies that broke an invariant.", rule.breaches, name=name)
     if summary:
-        _verdict(samples, summary)
+        about = "Time under load that the verdict so far covers."
+        samples.gauge("judged_seconds", about, summary.coverage.loaded_s)
+        _standing(samples, standing_of(summary))
+        _gates(samples, summary)
         _events(samples, run, summary.stability)
+    elif ended:
+        # The run could not be summarized, and its last verdict so far must not pass for the final.
+        _standing(samples, Standing(Status.INCONCLUSIVE, dict.fromkeys(Part, Status.INCONCLUSIVE)))
     _tester(samples, run.total)
     users = 0 if ended else gauges.latest.get((LOAD, "users"), (0,))[0]
     samples.gauge("active_users", "Users in a conversation.", users)
@@ -218,24 +224,26 @@ def _score(samples: _Samples, workload: str, figure: str, value: float | None) -
     samples.gauge("score_ratio", about, value, stream=workload, figure=figure)
 
 
-def _verdict(samples: _Samples, summary: Summary) -> None:
+def _standing(samples: _Samples, standing: Standing) -> None:
     """Every status has a series, so that one which no longer holds falls to 0 at once."""
-    standing = standing_of(summary)
-    about = "Time under load that the verdict so far covers."
-    samples.gauge("judged_seconds", about, summary.coverage.loaded_s)
     for status in _VERDICTS:
         about = "1 for the status that the run has so far."
         samples.gauge("verdict", about, standing.verdict is status, status=status)
     for part, status in product(Part, (*_VERDICTS, Status.NOT_ASKED)):
         about = "1 for the status that this part of the verdict has so far."
         samples.gauge("part", about, standing.parts[part] is status, part=part, status=status)
+
+
+def _gates(samples: _Samples, summary: Summary) -> None:
     by_user = gates_failed_by_user(summary)
     for text, gate in {gate.gate: gate for gate in summary.gates}.items():
-        if gate.status in (Status.PASS, Status.FAIL):
+        # A dashboard shows the last value that it saw, and so must be told when that is stale.
+        is_decided = gate.status in (Status.PASS, Status.FAIL)
+        samples.gauge("gate_decided", "1 while a gate holds or fails.", is_decided, gate=text)
+        if is_decided:
             holds = gate.status is Status.PASS and text not in by_user
-            samples.gauge(
-                "gate_holds", "1 while a gate holds over the run so far.", holds, gate=text
-            )
+            about = "1 while a gate holds over the run so far."
+            samples.gauge("gate_holds", about, holds, gate=text)
 
 
 def _events(samples: _Samples, run: Run, stability: Stability) -> None:

@@ -82,7 +82,10 @@ def figure_rows(summary: Summary) -> Iterator[Row]:
     failed = f"{turns.failed:,} failed" + (f" ({kinds})" if kinds else "")
     yield "turns", f"{turns.total:,} at {amount(turns.per_s)} a second, {failed}"
     if reasons := summary.incomplete_answers.reasons:
-        yield "incomplete", "answers, by reason: " + ", ".join(f"{why} {n:,}" for why, n in reasons.items())
+        yield (
+            "incomplete",
+            "answers, by reason: " + ", ".join(f"{why} {n:,}" for why, n in reasons.items()),
+        )
     yield from _times("latency", summary.latency)
     yield from _times("first token", summary.first_token)
     yield from _by_turn(summary.latency)
