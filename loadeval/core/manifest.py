@@ -19,7 +19,10 @@ class DataFile(Struct):
 
 
 class Manifest(Struct, kw_only=True):
-    """What was run, and on what. It is written once, and holds no secret."""
+    """What was run, and on what. It holds no secret.
+
+    It is written once, but for `watched` and `unseen`, which the load may change.
+    """
 
     id: str
     command: Command

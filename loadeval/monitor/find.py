@@ -6,7 +6,7 @@ errors are expected throughout, and they only mean that the process is not the o
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from ipaddress import ip_address
 
@@ -16,6 +16,7 @@ from psutil import Process
 from loadeval.core.errors import InputError
 from loadeval.core.text import printable
 from loadeval.messages.phrase import Text, phrase
+from loadeval.monitor.sockets import plain_host
 
 # These hold a port on behalf of something else, so their steadiness proves nothing.
 RELAYS = re.compile(
@@ -45,7 +46,7 @@ def is_alive(process: Process) -> bool:
 
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):  # Then it is a name and not an address.
-        address = ip_address(host)
+        address = ip_address(plain_host(host))
         return address.is_loopback or address.is_unspecified
     return host.rstrip(".").rpartition(".")[2] == "localhost"
 
@@ -53,7 +54,7 @@ def is_loopback(host: str) -> bool:
 def describe(processes: list[Process]) -> list[Text]:
     """Only names and pids are given, since arguments may be secret."""
     return [
-        phrase("watched.process", name=printable(_name(process)), pid=process.pid)
+        phrase("watched.process", name=printable(name_of(process)), pid=process.pid)
         for process in processes[:MAX_DESCRIBED]
     ]
 
@@ -68,7 +69,17 @@ def by_pid(pid: int) -> list[Process]:
 
 
 def by_port(port: int, host: str = "") -> list[Process]:
-    """The server that listens on `port`: its master, where it has workers."""
+    """The server that listens on `port`, unless it is a program that can only be a relay."""
+    roots = listening_on(port, host)
+    if relays := [root for root in roots if RELAYS.fullmatch(name_of(root))]:
+        raise InputError(
+            f"port {port} belongs to {_listed(relays)}, which only passes traffic on; {_ADVICE}"
+        )
+    return roots
+
+
+def listening_on(port: int, host: str = "") -> list[Process]:
+    """Whatever listens on `port`: its master, where it has workers."""
     pids = _listening_pids(port, host)
     if not pids:
         raise InputError(f"no process on this host listens on port {port}")
@@ -80,11 +91,30 @@ def by_port(port: int, host: str = "") -> list[Process]:
         raise InputError(f"port {port} belongs to another user or container; {_ADVICE}")
     if any(owner.pid == os.getpid() for owner in owners):
         raise InputError(f"port {port} belongs to the tester itself")
-    if relays := [owner for owner in owners if RELAYS.fullmatch(_name(owner))]:
-        raise InputError(
-            f"port {port} belongs to {_listed(relays)}, which only passes traffic on; {_ADVICE}"
-        )
     return _common_master(_topmost(owners))
+
+
+def servers_among(holders: Iterable[int]) -> list[Process]:
+    """The server, of all the processes that hold its listening sockets."""
+    processes = []
+    for pid in holders:
+        with suppress(psutil.Error):
+            processes.append(Process(pid))
+    # systemd keeps a copy of a socket that it opened for a service.
+    servers = [each for each in processes if not RELAYS.fullmatch(name_of(each))]
+    return _common_master(_topmost(servers or processes))
+
+
+def reached(host: str, listening: Collection[str]) -> set[str]:
+    """Of the addresses on which a port is open, those that a connection to `host` would reach."""
+    host = plain_host(host)
+    if "localhost" in host:
+        return {*_LOCALHOST_ADDRESSES, *_ANY_ADDRESS}.intersection(listening)
+    # The kernel prefers the exact address. A listener on :: takes IPv4 too, as Go's does.
+    for address in (host, "::") if ":" in host else (host, "0.0.0.0", "::"):
+        if address in listening:
+            return {address}
+    return set()
 
 
 def by_match(pattern: str) -> list[Process]:
@@ -105,7 +135,7 @@ def by_match(pattern: str) -> list[Process]:
     roots = _topmost(found)
     if not roots:
         raise InputError("no command line matches, bar the tester's own, shells and relays")
-    if len({_name(root) for root in roots}) > 1:
+    if len({name_of(root) for root in roots}) > 1:
         raise InputError(f"different programs match: {_listed(roots)}; narrow the pattern")
     return roots
 
@@ -149,16 +179,14 @@ def _listening_pids(port: int, host: str) -> list[int | None]:
         listed = psutil.process_iter(["net_connections"])
         sockets = [(p.pid, each) for p in listed for each in p.info["net_connections"] or ()]
     listeners = [
-        (pid, each.laddr[0])
+        (pid, plain_host(each.laddr[0]))
         for pid, each in sockets
         if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr[1] == port
     ]
     if not host:
         return [pid for pid, _ in listeners]
-    if exact := [pid for pid, address in listeners if address == host]:
-        return exact
-    reached = _ANY_ADDRESS + (_LOCALHOST_ADDRESSES if "localhost" in host else ())
-    return [pid for pid, address in listeners if address in reached]
+    addresses = reached(host, {address for _, address in listeners})
+    return [pid for pid, address in listeners if address in addresses]
 
 
 def _master(process: Process, port: int) -> Process:
@@ -168,7 +196,7 @@ def _master(process: Process, port: int) -> Process:
     """
     while (parent := process.parent()) and parent.pid != os.getpid():
         forked = _arguments(parent) == _arguments(process) and parent not in Process().parents()
-        if RELAYS.fullmatch(_name(parent)) or not (forked or port in listening_ports(parent)):
+        if RELAYS.fullmatch(name_of(parent)) or not (forked or port in listening_ports(parent)):
             break
         process = parent
     return process
@@ -204,7 +232,7 @@ def _topmost(processes: Iterable[Process]) -> list[Process]:
 
 def _is_bystander(process: Process) -> bool:
     """Whether its command line may hold a server's name although it is not that server."""
-    name, arguments = _name(process), _arguments(process)
+    name, arguments = name_of(process), _arguments(process)
     is_loadeval_watch = "watch" in arguments and any(a.startswith("--match") for a in arguments)
     return bool(is_loadeval_watch or RELAYS.fullmatch(name) or BYSTANDERS.fullmatch(name))
 
@@ -226,7 +254,7 @@ def _listed(processes: list[Process]) -> str:
     return ", ".join(map(str, describe(processes)))
 
 
-def _name(process: Process) -> str:
+def name_of(process: Process) -> str:
     with suppress(psutil.Error):
         return process.name()
     return "?"

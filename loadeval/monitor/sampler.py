@@ -10,12 +10,13 @@ from loadeval.core.log import carrying_on
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text, phrase
 from loadeval.monitor import find
+from loadeval.monitor.default_watch import DefaultWatch
 from loadeval.monitor.gpu import GpuSource
 from loadeval.monitor.host import HostSource
 from loadeval.monitor.process_source import ProcessSource, TesterSource
 from loadeval.monitor.process_table import ProcessTable
 from loadeval.monitor.source import Source, WatchedSource
-from loadeval.monitor.watches import SourceContext, open_target, open_watch
+from loadeval.monitor.watches import SourceContext, listener_at, open_watch
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.watch import Watch
 
@@ -31,7 +32,7 @@ class Watcher:
     def __init__(
         self, watches: Iterable[Watch], folder: str = ".", clock: Clock | None = None
     ) -> None:
-        self.watched: dict[str, Text] = {}  # By name, what each watch is and how it was found.
+        self._descriptions: dict[str, Text] = {}
         self._gpus, self._host = GpuSource(), HostSource()
         self._context = SourceContext(folder, clock or Clock(), ProcessTable(self._gpus))
         self._tester = TesterSource(self._context.processes)
@@ -44,6 +45,11 @@ class Watcher:
                 except InputError as error:
                     raise InputError(f"watch '{watch.name}': {error}") from None
             on_failure.pop_all()
+
+    @property
+    def watched(self) -> dict[str, Text]:
+        """By name, what each watch is and how it was found."""
+        return self._descriptions
 
     def sample(self, window: Window, at_s: float) -> None:
         """Add one reading of each gauge to `window`. Blocks for a few milliseconds."""
@@ -72,35 +78,62 @@ class Watcher:
         """
         yield "the GPUs", self._gpus
         yield "the host", self._host
+        yield from self._watch_sources()
+        yield "the tester", self._tester
+
+    def _watch_sources(self) -> Iterator[tuple[str, Source]]:
         for name, source in self._watches:
             yield f"watch '{name}'", source
-        yield "the tester", self._tester
 
     def _add(self, name: str, source: WatchedSource, in_place_of: Source | None = None) -> None:
         # The list is replaced and never changed, since another thread may be sampling from it.
         kept = [(its_name, each) for its_name, each in self._watches if each is not in_place_of]
         self._watches = [*kept, (name, source)]
-        self.watched.setdefault(name, source.description)
+        self._descriptions.setdefault(name, source.description)
 
 
 class Sampler(Watcher):
-    """A run's watches: the scenario's, or else the target where it is on this host."""
+    """A run's watches: the scenario's, or else whatever does the target's work on this host."""
 
     def __init__(
         self, scenario: Scenario, *, target_pid: int | None = None, clock: Clock | None = None
     ) -> None:
-        self.notes: list[str] = []  # For the terminal: why the target is not watched.
         self._watches_nothing = scenario.watch == []
+        self._default: DefaultWatch | None = None
+        self._why_not_found = ""
         watches = scenario.watch
         if watches is None and target_pid:
             watches = [Watch(name=DEFAULT_NAME, pid=target_pid)]
         super().__init__(watches or [], scenario.folder, clock)
-        address = scenario.target.address or ""
-        if watches is None and urlsplit(address).hostname:
+        if watches is None:
+            self._default = DefaultWatch(DEFAULT_NAME, self._context.processes, self._context.clock)
+            address = scenario.target.address or ""
             try:
-                self._add(DEFAULT_NAME, open_target(DEFAULT_NAME, address, self._context))
+                if urlsplit(address).hostname:
+                    self._default.start_at(listener_at(address))
             except InputError as error:
-                self.notes.append(f"The target's resources are not watched: {error}.")
+                self._why_not_found = str(error)
+
+    @property
+    def watched(self) -> dict[str, Text]:
+        """The default watch may find more under load, so this can change during a run."""
+        return self._default.watched if self._default else super().watched
+
+    @property
+    def unseen(self) -> list[Text]:
+        """Why the work is done out of sight, for each relay whose far side cannot be watched."""
+        return self._default.unseen if self._default else []
+
+    @property
+    def notes(self) -> list[str]:
+        """For the terminal: why the target is not watched."""
+        reasons = [f"{self._why_not_found}."] if self._why_not_found else self.unseen
+        return [f"The target's resources are not watched: {reason}" for reason in reasons]
+
+    def catch_up(self) -> None:
+        """Follow the target's connections as they are now, without waiting for the next look."""
+        if self._default:
+            self._default.look()
 
     def adopt(self, name: str, pids: Iterable[int]) -> None:
         """Watch processes that the target started, in place of those last given this name."""
@@ -114,3 +147,16 @@ class Sampler(Watcher):
         if current is None or current.roots != roots:
             source = ProcessSource(name, self._context.processes, roots, phrase("watched.adopted"))
             self._add(name, source, in_place_of=current)
+            if self._default:
+                self._default.start_at_engines(name, list(roots))
+
+    def processes_of(self, name: str) -> ProcessSource | None:
+        found = self._default.sources.get(name) if self._default else None
+        return found or super().processes_of(name)
+
+    def _watch_sources(self) -> Iterator[tuple[str, Source]]:
+        for name, source in self._watches:
+            if not (self._default and self._default.is_relay(name)):
+                yield f"watch '{name}'", source
+        if self._default:
+            yield f"watch '{DEFAULT_NAME}'", self._default

@@ -1,15 +1,19 @@
 """Which source each entry of a scenario's `watch` means."""
 
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlsplit
 
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.monitor import find
+from loadeval.monitor.cgroup_source import CgroupSource
 from loadeval.monitor.process_source import ProcessSource
 from loadeval.monitor.process_table import ProcessTable
 from loadeval.monitor.remote import open_remote
+from loadeval.monitor.sockets import Address
 from loadeval.monitor.source import WatchedSource
+from loadeval.monitor.survey import Server
 from loadeval.scenario.watch import Watch
 
 
@@ -30,11 +34,13 @@ def open_watch(watch: Watch, context: SourceContext) -> WatchedSource:
         return ProcessSource.by_port(watch.name, context.processes, watch.port)
     if watch.match:
         return ProcessSource.by_match(watch.name, context.processes, watch.match)
+    if watch.cgroup:
+        return CgroupSource(watch.name, watch.cgroup, context.processes)
     return open_remote(watch, context.clock, context.folder)
 
 
-def open_target(name: str, address: str, context: SourceContext) -> WatchedSource:
-    """The process that listens at the target's address, for a scenario that has no `watch`."""
+def listener_at(address: str) -> Server:
+    """Whatever listens at the target's URL, for a scenario that has no `watch`."""
     url = urlsplit(address)
     if not url.hostname or not find.is_loopback(url.hostname):
         raise InputError(
@@ -42,4 +48,5 @@ def open_target(name: str, address: str, context: SourceContext) -> WatchedSourc
             "`watch`"
         )
     port = url.port or (443 if url.scheme in ("https", "wss") else 80)
-    return ProcessSource.by_port(name, context.processes, port, url.hostname)
+    find_roots = partial(find.listening_on, port, url.hostname)
+    return Server(Address(url.hostname, port), find_roots(), find_roots)

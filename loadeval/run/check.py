@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Iterator
+from contextlib import closing
 from textwrap import indent
 
 from loadeval.core.clock import Clock
@@ -44,13 +45,29 @@ def check(plan: Plan, clock: Clock) -> None:
 async def _hold_trial(plan: Plan, clock: Clock) -> tuple[Tried, list[str]]:
     """Returns the trial, and lines that say what a soak would watch."""
     async with set_up(plan) as setup:
-        tried = await setup.workers.trial()
-        if tried.problem:
-            return tried, []
-        sampler = Sampler(plan.scenario, target_pid=setup.bot_pid, clock=clock)
-        sampler.close()
-        watching = [f"A soak would watch {name}: {how}" for name, how in sampler.watched.items()]
-        return tried, watching + sampler.notes
+        try:
+            # It opens before the trial, to see which connections the trial's turns cause.
+            sampler = Sampler(plan.scenario, target_pid=setup.bot_pid, clock=clock)
+        except InputError:
+            # A target that is down is the likelier cause, and the trial says more about that.
+            if (tried := await setup.workers.trial()).problem:
+                return tried, []
+            raise
+        with closing(sampler):
+            for name, pids in setup.workers.pids.items():
+                sampler.adopt(name, pids)
+            tried = await setup.workers.trial()
+            sampler.catch_up()
+            return tried, list(_watch_lines(sampler, plan))
+
+
+def _watch_lines(sampler: Sampler, plan: Plan) -> Iterator[str]:
+    for name, how in sampler.watched.items():
+        yield f"A soak would watch {name}: {how}"
+    yield from sampler.notes
+    found_by_traffic = plan.scenario.watch is None and not plan.manifest.demo
+    if found_by_traffic and (sampler.watched or sampler.unseen):
+        yield "Under load, it would also follow connections that one trial does not show."
 
 
 def _lines(transcript: Transcript) -> Iterator[str]:

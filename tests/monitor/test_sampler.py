@@ -4,7 +4,9 @@ import pytest
 
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Phrase, render
+from loadeval.monitor import cgroup
 from tests.monitor.conftest import kill
+from tests.monitor.test_cgroup import Groups
 
 
 def owners(watching, at_s):
@@ -47,3 +49,11 @@ def test_descriptions_and_events_read_the_same_once_stored(puppet, sampler, lang
     kill(bot)
     watching.sample(window := Window(), 0)
     assert [stored(event.detail) for event in window.marks] == [exited.format(bot.pid)]
+
+
+def test_a_cgroup_can_be_named(puppet, sampler, tmp_path, monkeypatch):
+    monkeypatch.setattr(cgroup, "MOUNT", tmp_path)
+    Groups(tmp_path, version=2).set([puppet().pid], "bot.service")
+    watching = sampler({"cgroup": "bot"})
+    assert "/bot.service" in str(watching.watched["bot"])
+    assert "bot" in owners(watching, 0)
