@@ -17,6 +17,9 @@ def watch(
     match: Annotated[
         str | None, Option(help="Watch the process whose command line holds this.")
     ] = None,
+    cgroup: Annotated[
+        str | None, Option(help="Watch this control group: its path, or a systemd unit's name.")
+    ] = None,
     metrics_port: Annotated[int, Option(min=0, max=65535, help="Serve on this port.")] = 9470,
     metrics_host: Annotated[
         str, Option(help="Serve on this address; 0.0.0.0 for all.")
@@ -33,10 +36,14 @@ def watch(
     from loadeval.monitor.serve import serving
     from loadeval.scenario.watch import Watch
 
-    given = sum(bool(way) for way in (pid, port, match))
+    if cgroup is not None and (not cgroup or (pid, port, match) != (None, None, None)):
+        raise InputError("give --cgroup a path or a name, and none of --pid, --port and --match")
+    given = sum(bool(way) for way in (pid, port, match, cgroup))
     if given > 1 or match == "":
         raise InputError("give one of --pid, --port and --match")
-    watches = [Watch(name=DEFAULT_NAME, pid=pid, port=port, match=match)] if given else []
+    watches = (
+        [Watch(name=DEFAULT_NAME, pid=pid, port=port, match=match, cgroup=cgroup)] if given else []
+    )
     log.addHandler(logging.StreamHandler())  # There is no run's folder to keep a log in.
     # Being stopped, by Ctrl-C or by a service manager, is this command's usual end.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,6 +1,10 @@
+import subprocess
+import sys
 from contextlib import closing
 from itertools import count
 from types import SimpleNamespace
+
+import pytest
 
 from loadeval.monitor.sampler import Watcher
 from loadeval.monitor.serve import WatchCollector
@@ -37,3 +41,17 @@ def test_it_serves_a_trees_gauges_its_workers_exits_and_its_death(puppet):
             1,
             False,
         )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--cgroup", "bot", "--pid", "1"], "none of --pid"),
+        (["--cgroup", "no/such/group"], "cgroup"),
+    ],
+)
+def test_the_command_refuses_a_cgroup_that_it_cannot_watch(tmp_path, arguments, cause):
+    command = [sys.executable, "-m", "loadeval", "watch", "--metrics-port", "0", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60, cwd=tmp_path)
+    assert (result.returncode, cause in result.stderr) == (2, True)
+    assert "Traceback" not in result.stderr
