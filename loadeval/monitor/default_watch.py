@@ -170,6 +170,10 @@ class DefaultWatch:
         names = {each: kept.name for each, kept in self._sampled.items() if each not in outdated}
         listeners = [stop for stop in path.stops if stop.server.address]
         bots = [stop for stop in listeners if not stop.forwards and not stop.is_called]
+        # A name whose readings stopped after a few seconds would leave the verdict in doubt, so
+        # the first replica takes over from a relay that was sampled as the bot.
+        if self._name in (*self._retired_names, *(self._sampled[each].name for each in outdated)):
+            bots = bots[:1]
         labels = Counter(_label(stop.server) for stop in listeners)
         for stop in path.stops:
             server, label = stop.server, _label(stop.server)

@@ -142,6 +142,16 @@ def test_a_relay_that_shows_only_under_load_hands_over_its_name(node, watch):
     assert watching.processes_of("bot").roots[0].pid == bot.pid
 
 
+def test_the_first_replica_takes_over_from_a_relay_that_was_sampled(node, watch):
+    relay, one, two = node(), node("brain"), node("brain")
+    watching = watch(relay)
+    sample(watching, 0)
+    relay.call(one)
+    watching.catch_up()
+    relay.call(two)
+    assert settled(watching, 1) == {"bot": one.pid, f"bot/brain-{two.port}": two.pid}
+
+
 def test_what_may_be_a_thin_bot_is_watched_beside_what_it_calls(node, watch):
     adapter, bot = node("adapter"), node()
     adapter.call(bot, TURN + 90)

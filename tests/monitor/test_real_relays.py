@@ -14,6 +14,7 @@ import pytest
 
 from loadeval.core.window import Window
 from tests.monitor.conftest import until
+from tests.support.cli import loadeval, write_scenario
 
 pytestmark = pytest.mark.slow
 
@@ -23,6 +24,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         time.sleep(0.02)
         self.wfile.write(b"HTTP/1.0 200 OK\\r\\nContent-Length: 200\\r\\n\\r\\n" + bytes(200))
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        time.sleep(0.5)
+        self.wfile.write(b'HTTP/1.0 200 OK\\r\\n\\r\\n{"text": "bye", "done": true}')
 http.server.ThreadingHTTPServer((sys.argv[1], int(sys.argv[2])), Handler).serve_forever()
 """
 NGINX = """
@@ -105,6 +110,16 @@ def test_both_replicas_behind_a_proxy_are_found(spawn, sampler, tmp_path, proxy,
     front = spawn(proxy, *options, "conf", called=called)
     watching = assert_watches(sampler, ports[0], *bots)
     assert not str(watching.watched.get("bot")).startswith(f"{called or proxy} (pid {front.pid})")
+
+
+def test_check_names_the_bot_behind_a_relay(spawn, tmp_path):
+    front, back = free_ports(2)
+    bot = spawn(sys.executable, "-c", BOT, "127.0.0.1", back)
+    relay = spawn("socat", f"TCP-LISTEN:{front},bind=127.0.0.1,fork", f"TCP:127.0.0.1:{back}")
+    until(lambda: answers(front))
+    write_scenario(tmp_path, f"http://127.0.0.1:{front}/")
+    found = f"(pid {bot.pid}), found at 127.0.0.1:{back} behind socat (pid {relay.pid})"
+    assert found in loadeval(tmp_path, "check").output
 
 
 def test_a_container_behind_docker_proxy_is_found(spawn, sampler):
