@@ -133,7 +133,7 @@ class _ProcessPages:
             self._workers = Workers(self._watch.gauges)
         sight = self._workers.read(page, now_s, forced_s)
         found.readings.append(Reading(worker_owner(name, sight.worker), sight.gauges, now_s))
-        found.add_gone_workers(name, sight)
+        found.add_gone_workers(name, sight.gone)
 
         replaced = replaced or sight.died_after_s is not None
         is_up = page.value(UP) != 0  # Only `loadeval watch` outlives the process and says so.

@@ -17,7 +17,7 @@ from loadeval.monitor.command import Command
 from loadeval.monitor.identity import identify
 from loadeval.monitor.poller import Poller
 from loadeval.monitor.source import observe_all
-from loadeval.monitor.workers import Sight, worker_owner
+from loadeval.monitor.workers import worker_owner
 from loadeval.scenario.watch import Watch
 
 # A page that is slower or larger than this is a mistake, which must not exhaust the tester.
@@ -49,8 +49,8 @@ class Findings:
     events: list[Event] = field(default_factory=list)
     identities: dict[str, ReportedIdentity] = field(default_factory=dict)  # Of owners that are up.
 
-    def add_gone_workers(self, owner: str, sight: Sight) -> None:
-        for worker, seen_s in sight.gone:
+    def add_gone_workers(self, owner: str, gone: list[tuple[int, float]]) -> None:
+        for worker, seen_s in gone:
             detail = phrase("scrape.worker_gone")
             self.events.append(
                 Event(worker_owner(owner, worker), LifeEvent.RETIRED, detail, seen_s)

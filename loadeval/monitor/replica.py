@@ -92,7 +92,7 @@ class Replica:
         self.is_alive, self._is_retired = False, True
         # Whatever answers at its address later on is a new replica, and no restart of this one.
         self._feeds.pop(Family.PROCESS, None)
-        self._workers, self._process_restarts = Workers(self._watch.gauges), 0
+        self._forget_workers(found)
 
     def identify(self, found: Findings) -> None:
         """Each fact is named after its placement, so that a replacement differs in none."""
@@ -153,9 +153,9 @@ class Replica:
             self._workers.note_failure()
             return Status(is_up=False), self._owner, {}
         if placement != feed.witness.last.placement:
-            self._workers, self._process_restarts = Workers(self._watch.gauges), 0
+            self._forget_workers(found)
         sight = self._workers.read(scrape.page, scrape.at_s, forced_s)
-        found.add_gone_workers(self._owner, sight)
+        found.add_gone_workers(self._owner, sight.gone)
         self._process_restarts += sight.died_after_s is not None
         status = Status(
             placement=placement,
@@ -164,6 +164,10 @@ class Replica:
             is_up=True if sight.gauges else None,
         )
         return status, worker_owner(self._owner, sight.worker), sight.gauges
+
+    def _forget_workers(self, found: Findings) -> None:
+        found.add_gone_workers(self._owner, self._workers.all_but_first())
+        self._workers, self._process_restarts = Workers(self._watch.gauges), 0
 
     def _read_named(self, scrape: Scrape, interval_s: float) -> dict[str, float]:
         """The user's own gauges. Each may come from a target of its own, such as a sidecar."""

@@ -69,7 +69,7 @@ class Workers:
             if not self._is_a_new_server(start_s):
                 return sight  # It is not yet known whose figures these are.
             sight.died_after_s = max(each.seen_s for each in self._workers)
-            sight.gone = [(each.number, each.seen_s) for each in self._workers if each.number]
+            sight.gone = self.all_but_first()
             self._workers, self._recent_starts = [], []
         else:
             for newcomer_s in self._newcomers:  # They ran beside this one, so they are workers.
@@ -84,6 +84,10 @@ class Workers:
         sight.worker, sight.gauges = worker.number, worker.reader.read(page, at_s, forced_s)
         sight.gone += self._drop_the_silent()
         return sight
+
+    def all_but_first(self) -> list[tuple[int, float]]:
+        """The workers whose lives end along with the server's, and when each was last seen."""
+        return [(each.number, each.seen_s) for each in self._workers if each.number]
 
     def identity(self, prefix: str = "") -> ReportedIdentity:
         """A resumed run compares this with its first page, which may come from any worker."""

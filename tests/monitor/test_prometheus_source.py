@@ -180,6 +180,15 @@ def test_a_pod_that_is_being_deleted_may_drain_for_long(cluster):
     assert cluster.watch().lives == [("bot/b", "retired")]
 
 
+def test_the_workers_of_a_pod_are_told_apart_and_go_with_it(cluster):
+    cluster.run("a", -1000, 400)
+    labels = client({"namespace": "cs", "pod": "b", "container": "bot"}, 1)
+    for at_s in scrapes(-1000, 200):
+        started = EPOCH_S - 1000 + 3 * (at_s % 2)
+        cluster.add(at_s, labels, up=1, process_start_time_seconds=started, process_open_fds=9)
+    assert cluster.watch().lives == [("bot/b", "retired"), ("bot/b/worker-2", "retired")]
+
+
 def test_a_new_pod_that_crashed_before_its_first_scrape_has_died(cluster):
     cluster.run("a", -1000, 400)
     cluster.run("b", 100, 400, restarts=1)

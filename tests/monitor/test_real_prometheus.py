@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import threading
 import time
@@ -226,6 +227,24 @@ def test_a_rolling_deployment_inside_maintenance_passes(cluster):
     result = soak(cluster, "100s", deploy, events={"maintenance": ["5s..40s"]})
     assert result.status == 0, result.output
     assert {"bot/new-1", "bot/new-2"} <= set(result.summary["stability"]["resources"])
+
+
+def test_a_restart_while_the_run_lay_interrupted_is_a_crash(cluster):
+    cluster.wait_for_scrapes()
+    with serve(FormBot()) as url:
+        run = start(cluster.folder, "soak", cluster.scenario(url), "--duration", "30s")
+        try:
+            wait_until(lambda: (cluster.folder / "out").exists(), 60)
+            time.sleep(12)
+            run.send_signal(signal.SIGINT)
+        finally:
+            finish(run, cluster.folder)
+        cluster.pods["large-2"].started_s = time.time()
+        time.sleep(4)
+        result = loadeval(cluster.folder, "resume", "out")
+    crashes = [each for each in result.summary["stability"]["events"] if each["kind"] == "crash"]
+    assert (result.status, len(crashes)) == (1, 1), result.output
+    assert "bot/large-2" in json.dumps(crashes)
 
 
 def test_the_server_takes_a_select_as_text_and_one_that_matches_nothing_stops_the_run(cluster):
