@@ -9,7 +9,7 @@ import numpy as np
 from loadeval.core.counts import Array
 
 # These are the names in `Window.seconds`. A turn belongs to the second in which it ends.
-# The first two are kept for each workload, and the rest for all together, under "".
+# The first five are kept for each workload, and the rest for all together, under "".
 ANSWERED = "answered"
 LOG_LATENCY = "log_latency"  # This is the sum of `log_latency` over the answered turns.
 FAILED = "failed"  # It leaves out the turns that the tester's own limits lost.

@@ -7,6 +7,7 @@ import numpy as np
 from loadeval.analysis.events import Occurrence
 from loadeval.analysis.seconds import EpisodeFinder, Stretch
 from loadeval.core import measures
+from loadeval.core.counts import Array
 from loadeval.core.progress import EventKind
 from loadeval.messages.phrase import phrase
 
@@ -24,29 +25,39 @@ _WHOLE_SECOND_PERCENT = 90
 
 
 class FailureBursts:
-    def __init__(self, habit: float, turns_per_s: float, timeout_s: float, overdue: bool) -> None:
+    """Those of one workload, or of all together if `workload` is None."""
+
+    def __init__(
+        self, workload: str | None, habit: float, turns_per_s: float, timeout_s: float, overdue: bool
+    ) -> None:
         """`habit` is the usual share of failures. Timeouts count only if `overdue` is true."""
+        self._workload = workload
         self._habit, self._timeout_s, self._counts_overdue = habit, timeout_s, overdue
         self._bad_share = min(max(_LEAST_SHARE, _BEYOND_HABIT * habit), (1 + habit) / 2)
         self._finder = EpisodeFinder(_MOST_GOOD_TURNS, turns_per_s)
 
-    def feed(self, stretch: Stretch) -> None:
-        answered, failed = stretch.column(measures.ANSWERED), stretch.column(measures.FAILED)
-        overdue = stretch.column(measures.OVERDUE)
+    def feed(self, stretch: Stretch, known: Array | None = None) -> Array:
+        """Returns the places of the bad seconds. Failures in the `known` ones are passed over."""
+        names = (measures.ANSWERED, measures.FAILED, measures.OVERDUE, measures.UNREACHABLE)
+        answered, failed, overdue, unreachable = (stretch.column(n, self._workload) for n in names)
+        if known is not None:
+            failed[known] = overdue[known] = unreachable[known] = 0
         if not self._counts_overdue:
             failed, overdue = failed - overdue, np.zeros_like(overdue)
         share = failed / np.maximum(answered + failed, 1)
         # Users who were told to come back later fail no more turns, but the outage goes on.
-        all_parked = (stretch.column(measures.PARKED_MS) > 0) & (answered == 0)
+        all_parked = (stretch.column(measures.PARKED_MS, self._workload) > 0) & (answered == 0)
+        bad = np.flatnonzero((share >= self._bad_share) | all_parked)
         self._finder.feed(
             stretch.start,
-            np.flatnonzero((share >= self._bad_share) | all_parked),
+            bad,
             turns=answered + failed,
             failed=failed,
             overdue=overdue,
-            unreachable=stretch.column(measures.UNREACHABLE),
+            unreachable=unreachable,
             percent=np.rint(100 * np.where(all_parked, 1, share)).astype(np.int64),
         )
+        return bad
 
     def found(self) -> Iterator[Occurrence]:
         if not (episodes := self._finder.episodes()):
@@ -71,5 +82,7 @@ class FailureBursts:
                 start_s = max(start_s - self._timeout_s, 0)
             else:
                 kind, evidence = EventKind.ERRORS, phrase("evidence.errors", **counts)
+            if self._workload is not None:
+                evidence = phrase("evidence.of_workload", workload=self._workload, detail=evidence)
             ongoing = not sums["turns_since"][row]
             yield Occurrence(kind, float(start_s), float(end_s), evidence, ongoing)

@@ -21,6 +21,8 @@ _KINDS = (EventKind.CRASH, EventKind.HANG, EventKind.ERRORS)
 _AT_THE_END_S = 0.5
 # A turn number that is rarer than this may owe its mean to one stall.
 _COMMON_TURN_SHARE = 0.02
+# The gate limits the failures of all workloads together, so a small one may fail more by habit.
+_MOST_OWN_HABIT = 0.1
 
 
 class IncidentFinder:
@@ -33,13 +35,23 @@ class IncidentFinder:
         )
         # A tester that was the limit has itself kept users waiting.
         blames_waits = not figures.generator.distorts_load
-        self._failures = FailureBursts(
-            habit, turns.per_s or 0, scenario.target.timeout, blames_waits
-        )
+        timeout_s = scenario.target.timeout
+        self._failures = FailureBursts(None, habit, turns.per_s or 0, timeout_s, blames_waits)
+        # One small workload can be wholly down while the turns of all together look healthy.
+        self._own_failures: list[FailureBursts] = []
+        for workload in scenario.weights if len(scenario.weights) > 1 else ():
+            count = run.total.total("turns", workload)
+            if failed := count - run.total.total("turns", workload, "ok"):
+                own_habit = min(failed / count, max(_MOST_OWN_HABIT, habit))
+                per_s = count / (run.total.loaded_s or 1)
+                bursts = FailureBursts(workload, own_habit, per_s, timeout_s, blames_waits)
+                self._own_failures.append(bursts)
         self._stalls = Stalls(_typical_s(figures) if blames_waits else {}, run.total.loaded_s)
 
     def feed(self, stretch: Stretch) -> None:
-        self._failures.feed(stretch)
+        known = self._failures.feed(stretch)
+        for bursts in self._own_failures:
+            bursts.feed(stretch, known)
         self._stalls.feed(stretch)
 
     def found(self) -> list[Occurrence]:
@@ -47,6 +59,7 @@ class IncidentFinder:
         for stall in self._stalls.found:
             stall.ongoing = stall.end_s >= end_s - _AT_THE_END_S
         signs = [*self._failures.found(), *self._stalls.found, *self._deaths()]
+        signs += [burst for bursts in self._own_failures for burst in bursts.found()]
         incidents: list[Occurrence] = []
         for sign in sorted(signs, key=lambda sign: sign.start_s):
             sign.end_s = max(min(sign.end_s, end_s), sign.start_s)
