@@ -1,6 +1,6 @@
 """Takes each window into the record, and keeps the verdict on the run so far."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from loadeval.analysis.figures import Figures, figures_of
@@ -36,6 +36,9 @@ class Recorder:
             writer.manifest, writer.scenario, progress, writer, total, no_series, live=True
         )
         self.stop_reason: Text = ""  # This is set when a gate says that the run should stop.
+        # What was watched or went unseen before a resume still bears on the verdict.
+        self._watched_before = dict(writer.manifest.watched) if total.loaded_s else {}
+        self._unseen_before = list(writer.manifest.unseen) if total.loaded_s else []
         self._writer, self._series = writer, SeriesWriter(writer)
         self._live = LiveVerdict(self.run) if judges_live else None
         gates = sorted((g for g in writer.scenario.gates if g.period_s), key=_period_s)
@@ -65,6 +68,13 @@ class Recorder:
         run.total.extend(window)
         self._series.catch_up(run.total)
         return self._judge(self._live) if self._live and self._live.is_due(window) else []
+
+    def note_watched(self, watched: Mapping[str, Text], unseen: Sequence[Text]) -> None:
+        manifest = self.run.manifest
+        now = {**watched, **self._watched_before}, self._unseen_before or list(unseen)
+        if now != (manifest.watched, manifest.unseen):
+            manifest.watched, manifest.unseen = now
+            self._writer.write({"manifest": manifest})
 
     def add_gap(self, start_s: float, end_s: float, cause: Text) -> None:
         gaps = self.run.progress.gaps

@@ -27,6 +27,10 @@ class ResourceSampler(Protocol):
         """How each watched thing was found, by its name."""
 
     @property
+    def unseen(self) -> Sequence[Text]:
+        """Why the work is done out of sight, if it is. Like `watched`, it may change under load."""
+
+    @property
     def notes(self) -> Sequence[str]:
         """What could not be watched, and why."""
 

@@ -46,6 +46,7 @@ class Supervisor:
         self._setup, self._recorder, self._run = setup, recorder, recorder.run
         self._results, self._on_window, self._say = results, on_window, say
         self._readings = Readings(sampler, self.run_time, lambda: setup.workers.pids)
+        self._sampler = sampler
         self._ending: RunEnding | None = None
         self._is_writable = True
         self._fruitless_segments = 0
@@ -178,6 +179,7 @@ class Supervisor:
         try:
             if self._results:
                 self._results.write(closed.results)
+            self._note_watched()
             events = self._recorder.add(closed.window, closed.transcripts)
         except _WRITE_ERRORS as error:
             self._stop_unwritable(error)
@@ -185,6 +187,13 @@ class Supervisor:
         self._on_window(closed.window, events)
         if self._recorder.stop_reason:
             self.stop(RunEnding(Ended.GATE, self._recorder.stop_reason))
+
+    def _note_watched(self) -> None:
+        """The default watch may find what is behind a relay only under load."""
+        watched, known = self._sampler.watched, self._run.manifest.watched
+        for name in sorted(watched.keys() - known.keys()):
+            self._say(f"Watching {name}: {watched[name]}")
+        self._recorder.note_watched(watched, self._sampler.unseen)
 
     def _stop_unwritable(self, error: Exception) -> None:
         """Load that cannot be recorded proves nothing. This overrides any earlier ending."""

@@ -37,6 +37,7 @@ def complete_manifest(
     if workers.cold_start_s is not None:
         manifest.trial["cold_start_s"] = workers.cold_start_s
     manifest.watched = dict(sampler.watched)
+    manifest.unseen = list(sampler.unseen)
     manifest.hardware = describe_hardware()
     started = datetime.fromtimestamp(clock.wall_s(), UTC)
     manifest.started = started.isoformat(timespec="milliseconds")

@@ -8,7 +8,7 @@ from pytest import approx
 
 from loadeval.core.errors import InputError
 from loadeval.messages.phrase import render
-from loadeval.record.store import Writer
+from loadeval.record.store import Record, Writer
 from loadeval.worker.protocol import Refused
 from tests.run.reasons import reason_codes
 from tests.support.bots import serve
@@ -276,3 +276,19 @@ def test_with_the_target_down_the_tester_backs_off_keeps_counting_and_recovers(t
         ("verdict", "fail"),
     ]
     assert (result.verdict, "hush" in "".join([*result.said, result.log])) == ("fail", False)
+
+
+def test_what_the_watch_finds_under_load_is_recorded_and_outlasts_a_resume(tmp_path):
+    sampler = FakeSampler(rss=MB)
+    simulation = Simulation(tmp_path, sampler=sampler)
+
+    def find_more():
+        sampler.watched["bot/late"], sampler.unseen = "found late", ["one is out of sight"]
+
+    simulation.at(2, find_more)
+    simulation.at(4, simulation.interrupt)
+    simulation.soak("10s")
+    simulation.sampler = FakeSampler(rss=MB)
+    assert list(simulation.resume().summary["run"]["watched"]) == ["bot", "bot/late"]
+    with Record(simulation.out) as record:
+        assert record.manifest.unseen == ["one is out of sight"]

@@ -212,7 +212,7 @@ class FakeSampler:
     def __init__(self, **resources):
         self.resources = resources
         self.watched = {"bot": "a simulated process"} if resources else {}
-        self.notes = []
+        self.notes, self.unseen = [], []
         self.events = []  # The next sample reports these process events.
         self.failure = None  # The next sample raises this.
         self.sampled_at_s = []
