@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from loadeval.core.identity import Identity
 from loadeval.messages.phrase import Text
 
 
@@ -82,6 +83,7 @@ class Progress(Struct):
     next_number: int = 0  # No conversation has had this number or a later one.
     workers: int = 1
     worst: dict[str, WorstPeriod] = {}  # These are by the gate's text.
+    identities: dict[str, Identity] = {}  # By owner, these say what was last seen running.
 
     @property
     def gaps_s(self) -> float:

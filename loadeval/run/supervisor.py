@@ -45,7 +45,9 @@ class Supervisor:
         self._clock = clock
         self._setup, self._recorder, self._run = setup, recorder, recorder.run
         self._results, self._on_window, self._say = results, on_window, say
-        self._readings = Readings(sampler, self.run_time, lambda: setup.workers.pids)
+        self._readings = Readings(
+            sampler, self.run_time, lambda: setup.workers.pids, self._run.progress.identities
+        )
         self._sampler = sampler
         self._ending: RunEnding | None = None
         self._is_writable = True
