@@ -19,7 +19,7 @@ from loadeval.core.window import Window
 # The run is judged again once it has grown by this share, within these bounds.
 _GROWTH, _LEAST_PAUSE_S, _MOST_PAUSE_S = 0.25, 5, 3600
 # During an incident it is judged this often, so that an outage is announced within a minute.
-_LEAST_INCIDENT_PAUSE_S, _MOST_INCIDENT_PAUSE_S = 2, 20
+_LEAST_INCIDENT_PAUSE_S, _MOST_INCIDENT_PAUSE_S = 2, 15
 _RECENT_S = 300
 _SIGNS = {measures.FAILED, measures.PARKED_MS, measures.most_waiting(measures.WAIT_AGES_S[0])}
 _INCIDENTS = (EventKind.CRASH, EventKind.HANG, EventKind.ERRORS)

@@ -26,6 +26,8 @@ from loadeval.core.window import ratio
 from loadeval.messages.phrase import Phrase, Text
 
 MAX_LEFT_OUT = 200
+# Among a live run's first hundred turns, one failure breaks the default gate and means nothing yet.
+_LEAST_LIVE_FAILURES = 10
 
 
 class RunCoverage(Coverage, kw_only=True):
@@ -145,6 +147,10 @@ def _judge_gates(run: Run, measured: Measurements, over_time: OverTime) -> list[
             if periods := [period for period in (found, worst.get(gate.text)) if period]:
                 worst[gate.text] = min(periods, key=lambda period: gate.margin(period.value))
     gates = judge_gates(run.scenario, counted, worst, pooled=bool(run.manifest.imported_from))
+    if run.live and measured.turns.failed < _LEAST_LIVE_FAILURES:
+        gates = [
+            g for g in gates if not (g.default and g.part is Part.UP and g.status is Status.FAIL)
+        ]
     for result in gates:
         if not result.period and (whole := value_at(measured, result.path)) != result.value:
             result.whole_run_value = whole

@@ -28,7 +28,12 @@ class FailureBursts:
     """Those of one workload, or of all together if `workload` is None."""
 
     def __init__(
-        self, workload: str | None, habit: float, turns_per_s: float, timeout_s: float, overdue: bool
+        self,
+        workload: str | None,
+        habit: float,
+        turns_per_s: float,
+        timeout_s: float,
+        overdue: bool,
     ) -> None:
         """`habit` is the usual share of failures. Timeouts count only if `overdue` is true."""
         self._workload = workload

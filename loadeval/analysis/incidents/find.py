@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from loadeval.analysis.events import Occurrence
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.gates import own_limit
@@ -10,11 +12,15 @@ from loadeval.analysis.incidents.stalls import Stalls
 from loadeval.analysis.run import Run
 from loadeval.analysis.seconds import Stretch
 from loadeval.core.conversation import DIALOGUES
+from loadeval.core.counts import Array
+from loadeval.core.measures import ANSWERED
 from loadeval.core.progress import EventKind
 from loadeval.messages.phrase import phrase
 
 # An exit is seen up to a sample or a scrape away from the turns that it failed.
 _JOIN_S = 3.0
+# Users whose turns have timed out pause before they try again, while the outage goes on.
+_JOIN_IN_SILENCE_S = 60.0
 # An incident that showed in several ways is named for the first of these.
 _KINDS = (EventKind.CRASH, EventKind.HANG, EventKind.ERRORS)
 # A stall is not over if it was still seen this close to the end of the load.
@@ -47,8 +53,12 @@ class IncidentFinder:
                 bursts = FailureBursts(workload, own_habit, per_s, timeout_s, blames_waits)
                 self._own_failures.append(bursts)
         self._stalls = Stalls(_typical_s(figures) if blames_waits else {}, run.total.loaded_s)
+        self._answered_s: list[Array] = [
+            np.zeros(0, np.int64)
+        ]  # These are the seconds with answers.
 
     def feed(self, stretch: Stretch) -> None:
+        self._answered_s.append(stretch.start + np.flatnonzero(stretch.column(ANSWERED)))
         known = self._failures.feed(stretch)
         for bursts in self._own_failures:
             bursts.feed(stretch, known)
@@ -61,9 +71,10 @@ class IncidentFinder:
         signs = [*self._failures.found(), *self._stalls.found, *self._deaths()]
         signs += [burst for bursts in self._own_failures for burst in bursts.found()]
         incidents: list[Occurrence] = []
+        answered_s = np.concatenate(self._answered_s)
         for sign in sorted(signs, key=lambda sign: sign.start_s):
             sign.end_s = max(min(sign.end_s, end_s), sign.start_s)
-            if incidents and _belong_together(incidents[-1], sign):
+            if incidents and _belong_together(incidents[-1], sign, answered_s):
                 incidents[-1] = _joined(incidents[-1], sign)
             else:
                 incidents.append(sign)
@@ -80,8 +91,11 @@ class IncidentFinder:
                 yield Occurrence(kinds[event.kind], at_s, at_s, evidence, died_s=at_s)
 
 
-def _belong_together(earlier: Occurrence, later: Occurrence) -> bool:
+def _belong_together(earlier: Occurrence, later: Occurrence, answered_s: Array) -> bool:
     """Two stalls with answers between them are two, however close."""
+    first, stop = np.searchsorted(answered_s, [int(earlier.end_s), int(later.start_s)])
+    if first == stop and later.start_s <= earlier.end_s + _JOIN_IN_SILENCE_S:
+        return True
     both_stalls = earlier.kind is later.kind is EventKind.HANG
     no_death = earlier.died_s is None and later.died_s is None
     return later.start_s <= earlier.end_s + (0 if both_stalls and no_death else _JOIN_S)

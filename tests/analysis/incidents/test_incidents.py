@@ -42,11 +42,13 @@ def test_an_outage_of_40_seconds_is_one_event_and_fails_up(tmp_path, bot, kind):
     assert "2030-01-07 00:01:4" in reason
 
 
-def test_a_freeze_that_outlasts_the_timeout_is_one_hang(tmp_path):
-    result = soak(tmp_path, Bot(latency_s=during(100, 140, inf, 0.05)), target={"timeout": "5s"})
+@pytest.mark.parametrize("timeout_s", [5, 25])
+def test_a_freeze_that_outlasts_the_timeout_is_one_hang(tmp_path, timeout_s):
+    bot = Bot(latency_s=during(100, 170, inf, 0.05))
+    result = soak(tmp_path, bot, target={"timeout": timeout_s})
     ((kind, start_s, end_s, _),) = spans(result)
     assert (kind, start_s) == ("hang", near(100))
-    assert 140 <= end_s <= 146  # The last turn that it swallowed is given up 5 s later.
+    assert 170 <= end_s <= 171 + timeout_s  # The last turn that it swallowed must time out.
 
 
 @pytest.mark.parametrize(
