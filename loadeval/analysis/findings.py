@@ -10,7 +10,7 @@ from loadeval.analysis.verdict import Finding, Part, Status, finding
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import TESTER_LIMIT
 from loadeval.core.progress import Ended
-from loadeval.messages.phrase import Phrase, phrase
+from loadeval.messages.phrase import Phrase, Value, phrase
 from loadeval.workloads.dialogue.figures import never_said_done
 from loadeval.workloads.suite.figures import SuiteScores
 
@@ -37,6 +37,11 @@ def other_findings(run: Run, figures: Figures) -> Iterator[Finding]:
     yield from _breaches(run, figures)
     yield from _unjudged(run, figures)
     yield from suite_findings(figures.suites)
+    # An import's labels are held to one gate together, which may hide one that is mostly wrong.
+    for name, share in figures.right_shares().items() if run.manifest.imported_from else ():
+        if share is not None and share < run.scenario.stability.wrong_under:
+            text = phrase("finding.label_mostly_wrong", workload=name, share=share)
+            yield finding(Part.RIGHT, Status.NOTE, text)
 
 
 def _share_done(run: Run) -> Phrase:
@@ -63,7 +68,9 @@ def _coverage(run: Run, figures: Figures) -> Iterator[Phrase]:
     if progress.gaps_s > MAX_GAP_SHARE * planned_s:
         longest = max(progress.gaps, key=lambda gap: gap.end_s - gap.start_s)
         when = run.moment(longest.start_s)
-        yield phrase("finding.gaps", gaps=progress.gaps_s, when=when, cause=longest.cause)
+        advice = phrase("advice.log_gaps") if run.manifest.imported_from else phrase("advice.gaps")
+        about: dict[str, Value] = {"gaps": progress.gaps_s, "cause": longest.cause}
+        yield phrase("finding.gaps", when=when, advice=advice, **about)
 
 
 def _tester_limit(run: Run, figures: Figures) -> Iterator[Phrase]:

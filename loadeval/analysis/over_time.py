@@ -1,14 +1,15 @@
 """Everything that is found by comparing a run's times with one another, in one pass over them."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from loadeval.analysis.ageing.blocks import after_warm_up
+from loadeval.analysis.ageing.blocks import split_at_warm_up
 from loadeval.analysis.ageing.items import items_gone_wrong
 from loadeval.analysis.ageing.judge import Ageing
 from loadeval.analysis.ageing.replies import changed_answers
 from loadeval.analysis.ageing.spells import SlowSpells, joined, judge_spells, wrong_spells
+from loadeval.analysis.ageing.unseen import unseen_changes
 from loadeval.analysis.events import Excuses, Occurrence, recorded_findings
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.history import Skip, total_of
@@ -42,8 +43,8 @@ def judge_over_time(run: Run, figures: Figures) -> OverTime:
     windows = run.history.blocks(_in_maintenance)
     # A record that is wholly in format 1 keeps the events that it recorded, and gains no others.
     ages = run.is_soak and run.total.end_s > run.recorded_events.end_s
-    blocks = after_warm_up(run, windows) if ages else []
-    spell_finders = [SlowSpells(run, name, blocks) for name in run.scenario.weights if ages]
+    cold, warm = split_at_warm_up(run, windows if ages else [])
+    spell_finders = [SlowSpells(run, name, cold + warm) for name in run.scenario.weights if ages]
     for stretch in stretches(run.history.hours()):
         finder.feed(stretch)
         for spell_finder in spell_finders:
@@ -56,7 +57,7 @@ def judge_over_time(run: Run, figures: Figures) -> OverTime:
         spans = [Period(one.start_s - _MARGIN_S, one.end_s + _MARGIN_S) for one in allowed]
         left_out += spans
         windows = run.history.blocks(_touching(spans))
-        blocks = after_warm_up(run, windows) if ages else []
+        cold, warm = split_at_warm_up(run, windows if ages else [])
     counted = run.total
     if left_out:
         counted = total_of(windows)
@@ -67,22 +68,28 @@ def judge_over_time(run: Run, figures: Figures) -> OverTime:
     occurrences = list(incidents)
     if ages:
         slow = joined([spell for spells in spell_finders for spell in spells.found()])
-        occurrences += _judge_ageing(run, blocks, slow, excuses, found)
+        wrong = [
+            one for name in run.scenario.weights for one in wrong_spells(run, name, cold + warm)
+        ]
+        spells = {Part.FAST: slow, Part.RIGHT: joined(wrong)}
+        occurrences += _judge_ageing(run, warm, spells, excuses, found)
+        found.findings += unseen_changes(run, cold, warm)
     found.events = [one.event() for one in occurrences]
     return found
 
 
 def _judge_ageing(
-    run: Run, blocks: Sequence[Window], slow: list[Occurrence], excuses: Excuses, found: OverTime
+    run: Run,
+    blocks: Sequence[Window],
+    spells_by_part: Mapping[Part, list[Occurrence]],
+    excuses: Excuses,
+    found: OverTime,
 ) -> list[Occurrence]:
     """Adds its findings to `found`, and returns its events."""
     ageing = Ageing(run, blocks, excuses)
     found.findings += ageing.findings()
     events = list(ageing.events)
-    wrong = joined(
-        [one for name in run.scenario.weights for one in wrong_spells(run, name, blocks)]
-    )
-    for part, spells in ((Part.FAST, slow), (Part.RIGHT, wrong)):
+    for part, spells in spells_by_part.items():
         # A spell that is part of the ageing already found is not a second event.
         spells = list(_apart_from(spells, ageing.events))
         excuses.apply(spells)

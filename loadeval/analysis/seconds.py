@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
+from numpy.typing import NDArray
 
 from loadeval.analysis.history import HOUR_S
 from loadeval.core.counts import Array, CountArray
@@ -73,6 +74,19 @@ class Episodes:
     first: Array
     last: Array
     sums: dict[str, Array]
+
+    def chained(self, chosen: NDArray[np.bool_], most_turns_between: int) -> "Episodes | None":
+        """Joins the chosen ones that lie close together. The column `parts` counts them."""
+        if not chosen.any():
+            return None
+        own = {name: column[chosen] for name, column in self.sums.items()}
+        since, until = own["turns_since"], own["turns_since"] + own["turns"]
+        firsts = np.append(0, 1 + np.flatnonzero(since[:-1] - until[1:] > most_turns_between))
+        lasts = np.append(firsts[1:], len(since)) - 1
+        sums = {name: np.add.reduceat(column, firsts) for name, column in own.items()}
+        sums["turns"], sums["turns_since"] = until[firsts] - since[lasts], since[lasts]
+        sums["parts"] = lasts - firsts + 1
+        return Episodes(self.first[chosen][firsts], self.last[chosen][lasts], sums)
 
 
 class EpisodeFinder:

@@ -139,7 +139,11 @@ class Window(Struct, omit_defaults=True):
             self.histograms.setdefault(key, Histogram()).merge(histogram)
         for key, gauge in other.gauges.items():
             self._add_gauge(key, gauge)
-        self.marks += other.marks[: MAX_PROCESS_EVENTS - len(self.marks)]
+        self.marks += other.marks
+        if len(self.marks) > MAX_PROCESS_EVENTS:
+            # A large deployment retires many replicas at once, and must not crowd out a death.
+            self.marks.sort(key=lambda event: event.kind not in ("exit", "hung"))
+            self.marks = sorted(self.marks[:MAX_PROCESS_EVENTS], key=lambda event: event.at_s)
 
     def _add_gauge(self, key: tuple[str, str], gauge: Gauge) -> None:
         held = self.gauges.get(key)

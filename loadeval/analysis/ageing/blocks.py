@@ -16,19 +16,26 @@ _LIKE_LOAD = 0.85
 _MOST_BLOCKS = 200
 
 
-def after_warm_up(run: Run, windows: Sequence[Window]) -> list[Window]:
-    """Blocks with saturated workers are left out too, since their times are not the target's."""
+def split_at_warm_up(run: Run, windows: Sequence[Window]) -> tuple[list[Window], list[Window]]:
+    """The blocks of the warm-up, and those after it.
+
+    Windows with saturated workers are left out, since their times are not the target's.
+    """
     kept = [
         window
         for window in windows
-        if window.start_s >= run.warm_up_s - 1e-6
-        and window.loaded_s
+        if window.loaded_s
         and not window.total("worker_ns", "saturated") > window.total("worker_ns", "wall") / 2
     ]
-    size = -(-len(kept) // _MOST_BLOCKS)
-    return (
-        [total_of(kept[at : at + size]) for at in range(0, len(kept), size)] if size > 1 else kept
-    )
+    first_warm = sum(window.start_s < run.warm_up_s - 1e-6 for window in kept)
+    size = -(-(len(kept) - first_warm) // _MOST_BLOCKS)
+    return _in_groups(kept[:first_warm], size), _in_groups(kept[first_warm:], size)
+
+
+def _in_groups(windows: list[Window], size: int) -> list[Window]:
+    if size <= 1:
+        return windows
+    return [total_of(windows[at : at + size]) for at in range(0, len(windows), size)]
 
 
 def pooled(

@@ -42,6 +42,7 @@ class Change:
     early: slice
     late: slice
     like_load: bool = True  # It is false if the end bore more load than the start ever did.
+    recovered: bool = False  # It is of a stretch in the middle of the run, and not of its end.
 
     @property
     def after(self) -> float:
@@ -49,7 +50,7 @@ class Change:
 
 
 def changes(blocks: Sequence[Window], values: Column, loads: Column) -> Iterator[Change]:
-    """The change over the last day or quarter, and then that of its last hours or seconds."""
+    """The change over the last day or quarter, of its last hours, and of the worst one before."""
     block_s = sum(block.loaded_s for block in blocks) / len(blocks)
     span = len(blocks) // _QUARTERS
     if block_s * len(blocks) >= _DAYS_TO_COMPARE_DAYS * _DAY_S:
@@ -79,6 +80,12 @@ def changes(blocks: Sequence[Window], values: Column, loads: Column) -> Iterator
         # So short a stretch may be a nightly job, so it is held against the worst one before it.
         worst = np.median(sliding_window_view(rises[: -len(late)], recent), axis=1).max()
         yield change(recent, _middle(rises[-recent:]) - max(float(worst), 0))
+    if len(rises) >= 2 * span:
+        middles = np.median(sliding_window_view(rises[: -len(late)], span), axis=1)
+        at, rise = int(middles.argmax()), float(middles.max())
+        worst_span = slice(int(known[at]), int(known[at + span - 1]) + 1)
+        before, wander = _middle(values[worst_span]) - rise, _scatter(np.diff(rises)) / sqrt(span)
+        yield Change(before, rise, wander, starts_s[at], slice(span), worst_span, recovered=True)
 
 
 def _middle(values: Column) -> float:

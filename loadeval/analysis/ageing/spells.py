@@ -28,6 +28,11 @@ _STANDARD_ERRORS, _MOST_GOOD_TURNS = 5, 2
 # Users who began together reach the end of their looping dialogues together. A dip in one block
 # shorter than this may be such a wave.
 _LEAST_LONE_DIP_S = 60
+# A spell is not over if the turns that followed it are under this share of its own.
+_LEFT_AFTER = 0.02
+# A run may happen to end during a nightly job. So a spell at the end is a doubt only if it is this
+# many times as long as any before it.
+_UNLIKE_EARLIER = 2
 
 
 class SlowSpells:
@@ -44,8 +49,14 @@ class SlowSpells:
             levels, spreads = np.array([one.log_mean_and_spread() for one in histograms]).T
             loads = loads_of(run, blocks)
             self._spread = float(np.median(spreads))
+            # A target that gets faster was not in a spell before, so no later level is the usual.
             self._usual = np.array(
-                [np.quantile(levels[like], _USUAL_QUANTILE) for like in as_loaded(loads, loads)]
+                [
+                    max(np.quantile(levels[like], _USUAL_QUANTILE), levels[like & before].min())
+                    for like, before in zip(
+                        as_loaded(loads, loads), np.tri(len(blocks), dtype=bool), strict=True
+                    )
+                ]
             )
 
     def feed(self, stretch: Stretch) -> None:
@@ -81,9 +92,9 @@ class SlowSpells:
             times = {"level": expm1(level[row]) / 1000, "usual": expm1(usual[row]) / 1000}
             evidence = phrase("evidence.slow_spell", workload=self._workload, **times)
             start_s, end_s = float(episodes.first[row]), float(episodes.last[row] + 1)
-            yield Occurrence(
-                EventKind.SLOWDOWN, start_s, min(end_s, self._run.total.end_s), evidence
-            )
+            end_s = min(end_s, self._run.total.end_s)
+            ongoing = bool(episodes.sums["turns_since"][row] <= turns[row] * _LEFT_AFTER)
+            yield Occurrence(EventKind.SLOWDOWN, start_s, end_s, evidence, ongoing)
 
 
 def wrong_spells(run: Run, workload: str, blocks: Sequence[Window]) -> Iterator[Occurrence]:
@@ -106,10 +117,31 @@ def wrong_spells(run: Run, workload: str, blocks: Sequence[Window]) -> Iterator[
         lasted = stop - first > 1 or end_s - start_s >= _LEAST_LONE_DIP_S
         lasted &= end_s - start_s >= run.scenario.stability.shortest_spell
         if lasted and usual - share > _STANDARD_ERRORS * error:
+            if narrower := _narrowed(run, workload, start_s, end_s, (usual + share) / 2):
+                start_s, end_s, share = narrower
             evidence = phrase(
                 "evidence.wrong_spell", workload=workload, level=float(share), usual=usual
             )
-            yield Occurrence(EventKind.WRONG_ANSWERS, start_s, end_s, evidence)
+            yield Occurrence(EventKind.WRONG_ANSWERS, start_s, end_s, evidence, stop == len(blocks))
+
+
+def _narrowed(
+    run: Run, workload: str, start_s: float, end_s: float, under: float
+) -> tuple[float, float, float] | None:
+    """The start, end and share of the part of the span that lies furthest under a share.
+
+    A block may be an hour, while the series has a row a minute.
+    """
+    series = run.series
+    rows = np.flatnonzero((series["end_s"] > start_s) & (series["start_s"] < end_s))
+    right, judged = (np.nan_to_num(series[f"{n}:{workload}"][rows]) for n in ("right", "judged"))
+    so_far = np.append(0, np.cumsum(under * judged - right))
+    stop = int(np.argmax(so_far - np.minimum.accumulate(so_far)))
+    if not stop:
+        return None
+    first = stop - 1 - int(np.argmin(so_far[:stop][::-1]))
+    share = float(right[first:stop].sum() / judged[first:stop].sum())
+    return float(series["start_s"][rows[first]]), float(series["end_s"][rows[stop - 1]]), share
 
 
 def joined(spells: Sequence[Occurrence]) -> list[Occurrence]:
@@ -118,6 +150,7 @@ def joined(spells: Sequence[Occurrence]) -> list[Occurrence]:
     for spell in sorted(spells, key=lambda spell: spell.start_s):
         if merged and spell.start_s <= merged[-1].end_s:
             merged[-1].end_s = max(merged[-1].end_s, spell.end_s)
+            merged[-1].ongoing |= spell.ongoing
         else:
             merged.append(spell)
     return merged
@@ -130,5 +163,12 @@ def judge_spells(run: Run, part: Part, spells: Sequence[Occurrence]) -> Iterator
         values |= {"length": worst.length_s, "evidence": worst.evidence}
         if over:
             yield finding(part, Status.FAIL, phrase("finding.spells", **values), worst.kind)
+        elif _is_new_and_unended(run, worst, counted):
+            yield finding(part, Status.INCONCLUSIVE, phrase("finding.open_spell", **values))
         else:
             yield finding(part, Status.NOTE, phrase("finding.few_spells", **values))
+
+
+def _is_new_and_unended(run: Run, longest: Occurrence, spells: Sequence[Occurrence]) -> bool:
+    earlier_s = max((spell.length_s for spell in spells if spell is not longest), default=0)
+    return longest.ongoing and not run.live and longest.length_s > _UNLIKE_EARLIER * earlier_s

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from loadeval.analysis.events import Occurrence
-from loadeval.analysis.seconds import EpisodeFinder, Stretch
+from loadeval.analysis.seconds import EpisodeFinder, Episodes, Stretch
 from loadeval.core import measures
 from loadeval.core.counts import Array
 from loadeval.core.progress import EventKind
@@ -15,6 +16,10 @@ from loadeval.messages.phrase import phrase
 _BEYOND_HABIT, _LEAST_SHARE = 5, 0.02
 # In light traffic most seconds hold one turn or none, so good ones lie among those of an outage.
 _MOST_GOOD_TURNS = 10
+# Lone failures belong together while no more than this many turns lie between them.
+_MOST_TURNS_BETWEEN = 100
+# One client that retries one request fails this many turns within this time, and is no outage.
+_MOST_ATTEMPTS, _RETRIES_S = 4, 15
 # Even a target that never failed before is allowed this habit. It then takes three failed turns in
 # a row to make a burst, and more where failures are usual.
 _LEAST_HABIT = 0.001
@@ -67,15 +72,31 @@ class FailureBursts:
     def found(self) -> Iterator[Occurrence]:
         if not (episodes := self._finder.episodes()):
             return
-        from scipy.special import bdtrc
-
         sums, seconds = episodes.sums, episodes.last - episodes.first
-        failed, turns = sums["failed"], sums["turns"]
-        chance = bdtrc(failed - 1, turns, min(max(self._habit, _LEAST_HABIT), 1))
+        failed = sums["failed"]
         lasted = (seconds > 1) | ((seconds == 1) & (sums["percent"] >= _WHOLE_SECOND_PERCENT))
+        lasted &= (failed > _MOST_ATTEMPTS) | (seconds > _RETRIES_S) | (sums["turns_since"] == 0)
         # Users whose turns time out together have all waited for the length of the timeout.
         lasted |= 2 * sums["overdue"] > failed
-        real = lasted & (failed >= self._bad_share * turns) & (chance < _BY_CHANCE)
+        is_burst = lasted & self._is_beyond_habit(episodes, failed)
+        yield from self._occurrences(episodes, is_burst)
+        # In light traffic, a long time with one turn in twenty failing shows only as many lone
+        # failures. Each of those counts once as evidence, however often it was retried.
+        if chains := episodes.chained(~is_burst, _MOST_TURNS_BETWEEN):
+            yield from self._occurrences(
+                chains, self._is_beyond_habit(chains, chains.sums["parts"])
+            )
+
+    def _is_beyond_habit(self, episodes: Episodes, evidence: Array) -> NDArray[np.bool_]:
+        from scipy.special import bdtrc
+
+        failed, turns = episodes.sums["failed"], episodes.sums["turns"]
+        chance = bdtrc(evidence - 1, turns, min(max(self._habit, _LEAST_HABIT), 1))
+        return np.asarray((failed >= self._bad_share * turns) & (chance < _BY_CHANCE))
+
+    def _occurrences(self, episodes: Episodes, real: NDArray[np.bool_]) -> Iterator[Occurrence]:
+        sums = episodes.sums
+        failed, turns = sums["failed"], sums["turns"]
         for row in np.flatnonzero(real).tolist():
             # A turn is known only by its second, so each end is put in the middle of that.
             start_s, end_s = episodes.first[row] + 0.5, episodes.last[row] + 0.5

@@ -14,6 +14,7 @@ from loadeval.analysis.users import parked_share
 from loadeval.analysis.verdict import Part, Status
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.histogram import Histogram
+from loadeval.core.lives import belongs_to
 from loadeval.core.resources import HOST, LOAD, TESTER, kind_of
 from loadeval.core.window import Window
 from loadeval.report.standing import Standing, gates_failed_by_user, standing_of
@@ -28,6 +29,8 @@ _LAG_BOUNDS_MS = [ms for ms in BOUNDS_MS if 1 <= ms <= 1000]
 _LIKELY_ERRORS = (*ERROR_KINDS, *(f"http_{n}" for n in (400, 401, 403, 404, 500, 502, 503, 504)))
 _VERDICTS = (Status.PASS, Status.FAIL, Status.INCONCLUSIVE)
 _SUITE_SCORES = ("accuracy", "precision", "recall", "f1", "rejection_rate", "mrr", "ndcg")
+# A Prometheus server has a new reading only as often as it scrapes, which by default is this often.
+_USUAL_SCRAPE_S = 60
 _STREAMED = {
     "first_token": "Time to the first text of a streamed reply.",
     "first_reasoning": "Time to the first reasoning text of a streamed reply.",
@@ -42,10 +45,11 @@ class Gauges:
         self.latest: dict[tuple[str, str], tuple[float, float]] = {}  # value, and when it expires
 
     def add(self, run: Run, window: Window) -> None:
-        every = {watch.name: watch.every for watch in run.scenario.watch or ()}
         self.latest = {key: held for key, held in self.latest.items() if held[1] > window.end_s}
         for key, gauge in window.gauges.items():
-            life_s = 2 * max(run.manifest.window_s, every.get(key[0], 0))
+            watches = (w for w in run.scenario.watch or () if belongs_to(key[0], w.name))
+            pauses_s = [max(w.every, _USUAL_SCRAPE_S if w.prometheus else 0) for w in watches]
+            life_s = 2 * max([run.manifest.window_s, *pauses_s])
             self.latest[key] = gauge.mean, window.end_s + life_s
 
 

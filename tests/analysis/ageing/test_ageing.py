@@ -51,7 +51,7 @@ def test_a_slowdown_fails_by_its_size(tmp_path, latency_s, fast):
 def test_the_reason_gives_the_levels_and_the_time_of_a_step(tmp_path):
     result = soak(tmp_path, Bot(latency_s=during(400, 700, 0.2, 0.1)))
     (reason,) = result.summary["reasons"]
-    assert "from 100 ms after the warm-up to 200 ms at the end" in reason
+    assert "from 100 ms after the warm-up to 200 ms" in reason
     assert [(e["kind"], e["start_s"]) for e in result.events] == [
         ("slowdown", pytest.approx(400, abs=10))
     ]
