@@ -71,7 +71,7 @@ class WorkloadCounters:
         return self.workload.judge(conversation)
 
     def _count_turns(self, meter: Meter, bands_ns: Array, second: int) -> None:
-        latencies = np.array(self.latencies, np.int64)
+        latencies = _as_array(self.latencies)
         if self.latencies:
             self._count_answered_turns(meter, latencies, second)
         if self.failures:
@@ -82,12 +82,12 @@ class WorkloadCounters:
                 for kind, waited_ns, in_flight_ns in self.failures
                 if kind in OVERDUE
             ]
-            latencies = np.concatenate([latencies, np.array(overdue, np.int64)])
+            latencies = np.concatenate([latencies, _as_array(overdue)])
         if len(latencies):
             meter.record("latency", self.name, latencies)
             _count_bands(meter.window, latencies, bands_ns)
         if users := self.users + self.overdue_users:
-            _count_by_user(meter.window, self.name, np.array(users, np.int64), latencies)
+            _count_by_user(meter.window, self.name, _as_array(users), latencies)
 
     def _count_answered_turns(self, meter: Meter, latencies: Array, second: int) -> None:
         window, name = meter.window, self.name
@@ -101,9 +101,9 @@ class WorkloadCounters:
         count_in_second(window, measures.ANSWERED, name, second, len(latencies))
         count_in_second(window, measures.LOG_LATENCY, name, second, logs)
         if self.service_times:
-            meter.record("service", name, np.array(self.service_times, np.int64))
+            meter.record("service", name, _as_array(self.service_times))
         if name == DIALOGUES:
-            _count_by_turn_number(window, np.array(self.turn_numbers, np.int64), latencies)
+            _count_by_turn_number(window, _as_array(self.turn_numbers), latencies)
 
     def _count_failed_turns(self, window: Window, second: int) -> None:
         for kind, times in Counter(kind for kind, _, _ in self.failures).items():
@@ -161,6 +161,11 @@ def make_counters(
         )
         for place, workload in enumerate(workloads)
     ]
+
+
+def _as_array(numbers: list[int]) -> Array:
+    """`np.array` would first go through the list to learn its shape, at twice the cost."""
+    return np.fromiter(numbers, np.int64, len(numbers))
 
 
 def _count_bands(window: Window, latencies: Array, bands_ns: Array) -> None:

@@ -231,48 +231,47 @@ class User:
             self._lose_to_hook(counters, conversation, failure)
             return conversation
 
-        if self._channel_reviews and replies and not conversation.cut_off:
-            review_error = await self._call_untimed(self.channel.review(conversation))
-            conversation.error = conversation.error or review_error
-        if counters.ask_judge and not (conversation.error or conversation.cut_off):
-            await self._hand_to_judge(counters, conversation, has_slowest_turn)
-        else:
-            self._conclude(counters, conversation, has_slowest_turn)
+        right = None
+        if not conversation.cut_off:
+            if self._channel_reviews and replies:
+                review_error = await self._call_untimed(self.channel.review(conversation))
+                conversation.error = conversation.error or review_error
+            if counters.ask_judge and not conversation.error:
+                await self._hand_to_judge(counters, conversation, has_slowest_turn)
+                return conversation
+            right = counters.judge(conversation)
+            counters.verdicts.append(FAILED if conversation.error else right)
+            if context.results:
+                context.results.lines += counters.workload.results(conversation)
+        elif messages:
+            counters.cut_off_variants.append(conversation.variant)
+        if has_slowest_turn or transcripts.wants_ordinary or right is False or conversation.error:
+            transcripts.offer(conversation, right, has_slowest_turn)
         return conversation
 
     async def end_session(self, conversation: Conversation) -> None:
         """A failure here is no turn's, so it is left to the target to count."""
         await self._call_untimed(self.channel.end(conversation))
 
-    def _conclude(
-        self, counters: WorkloadCounters, conversation: Conversation, has_slowest_turn: bool
-    ) -> None:
-        """Judges and tallies a conversation that is over."""
-        context, right = self._context, None
-        if not conversation.cut_off:
-            right = counters.judge(conversation)
-            counters.verdicts.append(FAILED if conversation.error else right)
-            if context.results:
-                context.results.lines += counters.workload.results(conversation)
-        elif conversation.messages:
-            counters.cut_off_variants.append(conversation.variant)
-        transcripts = context.transcripts
-        if has_slowest_turn or transcripts.wants_ordinary or right is False or conversation.error:
-            transcripts.offer(conversation, right, has_slowest_turn)
-
     async def _hand_to_judge(
         self, counters: WorkloadCounters, conversation: Conversation, has_slowest_turn: bool
     ) -> None:
+        """Tallies it as `converse` would, once the scenario's own judge has seen it."""
+        context = self._context
+
         async def judge() -> None:
             assert counters.ask_judge
             await counters.ask_judge(conversation)
-            self._conclude(counters, conversation, has_slowest_turn)
+            counters.verdicts.append(right := counters.judge(conversation))
+            if context.results:
+                context.results.lines += counters.workload.results(conversation)
+            context.transcripts.offer(conversation, right, has_slowest_turn)
 
         if conversation.trial:
             await judge()  # The trial shows the outcome, and must leave nothing for the load.
             return
         try:
-            await self._context.judging.add(judge())
+            await context.judging.add(judge())
         except asyncio.CancelledError as cancelled:
             self._as_turn_error(cancelled)  # The load has ended, but the session has yet to be.
 

@@ -51,8 +51,9 @@ class SuiteWorkload:
         self.size = self._batches.count
         self._pick = ShuffledOrder(self.size, scenario.seed, suite.name).pick
         self._judged: list[Judgement] = []
-        # For each case that was answered, this holds its index in `measures.CASES`.
-        self._answered: list[int] = []
+        # These are the rows of the cases that were answered and judged, twins aside.
+        self._right_rows: list[int] = []
+        self._wrong_rows: list[int] = []
         self._cache = JudgementCache(self._judge, suite, cases)
         # Most suites send one text at a time, as it is, and judge it by a rule that can be cached.
         self._fast_path = (
@@ -87,11 +88,13 @@ class SuiteWorkload:
             conversation.item = [SentCase(row, self._cases[row])]
             return self._judge_batch(conversation)
         judgement = self._cache.judge(row, conversation.replies)
-        right = judgement.outcome == "right"
-        self._answered.append(2 * row + right)
         self._judged.append(judgement)
-        conversation.outcome = judgement.outcome
-        return right
+        conversation.outcome = outcome = judgement.outcome
+        if outcome == "right":
+            self._right_rows.append(row)
+            return True
+        self._wrong_rows.append(row)
+        return False
 
     def score(self, case: Case, replies: list[Reply] | None, variant: str) -> Judgement:
         """Judge and tally a case, or its twin under the perturbation `variant`."""
@@ -124,14 +127,16 @@ class SuiteWorkload:
         for (counter, *labels), amount in sums.items():
             add = window.detail if counter in _DETAIL_COUNTERS else window.count
             add(counter, (self.name, *labels), amount)
-        if self._answered:
-            self._count_by_case(window)
+        self._count_by_case(window, self._right_rows, right=True)
+        self._count_by_case(window, self._wrong_rows, right=False)
 
-    def _count_by_case(self, window: Window) -> None:
-        indexes = np.array(self._answered, np.int64)
-        self._answered.clear()
-        if len(indexes := indexes[indexes < 2 * measures.MAX_CASES]):
-            window.per_item(measures.CASES, self.name).add_each(indexes)
+    def _count_by_case(self, window: Window, listed: list[int], right: bool) -> None:
+        if not listed:
+            return
+        rows = np.fromiter(listed, np.int64, len(listed))
+        listed.clear()
+        if len(rows := rows[rows < measures.MAX_CASES]):
+            window.per_item(measures.CASES, self.name).add_each(2 * rows + right)
 
     async def _ask_own_judge(self, conversation: Conversation) -> None:
         """Judges the answered cases in a thread, since the suite's own function may block."""
@@ -160,7 +165,7 @@ class SuiteWorkload:
             self._tally(sent.case, judgement, conversation.variant)
             was_judged = judgement.right is not None and judgement.outcome != "failed"
             if was_judged and not conversation.variant:
-                self._answered.append(2 * sent.row + (judgement.outcome == "right"))
+                (self._right_rows if judgement.right else self._wrong_rows).append(sent.row)
         # One case stands for a batch, since nearly every large batch holds some mistake.
         chosen = judgements[conversation.number % len(batch)]
         conversation.outcome = chosen.outcome
