@@ -121,6 +121,10 @@ def _unjudged(run: Run, figures: Figures) -> Iterator[Finding]:
         doubt = lost > MAX_LOST_SHARE * (lost + (dialogues.ended if dialogues else 0))
         status = Status.INCONCLUSIVE if doubt else Status.NOTE
         yield finding(Part.UP, status, phrase("finding.hook_errors", count=lost))
+    if scenario.unjudged and (cut := figures.incomplete_answers.cut):
+        share = cut / max(figures.turns.ok, cut)
+        status = Status.INCONCLUSIVE if 1 - share <= scenario.stability.right_above else Status.NOTE
+        yield finding(Part.RIGHT, status, phrase("finding.answers_cut", count=cut, share=share))
     if not dialogues or DIALOGUES in scenario.unjudged:
         return
     if dialogues.ended and dialogues.success_rate is None:

@@ -44,6 +44,7 @@ class Doubt(StrEnum):
     NO_DATA = "no_data"
     CUT_OFF = "cut_off"
     TESTER = "tester"
+    JUDGE = "judge"
     # It is a default gate, and the figure is neither plainly broken nor plainly good.
     NO_REQUIREMENT = "no_requirement"
 
@@ -143,6 +144,8 @@ def gate_findings(gates: Iterable[GateResult], run: Run | None = None) -> Iterat
             text = phrase("finding.gate_no_data", gate=gate)
         elif result.doubt is Doubt.CUT_OFF:
             text = phrase("finding.gate_cut_off", gate=gate)
+        elif result.doubt is Doubt.JUDGE:
+            text = phrase("finding.gate_judge", gate=gate)
         elif result.doubt is Doubt.TESTER:
             text = phrase("finding.gate_tester", gate=gate)
         elif result.doubt is Doubt.NO_REQUIREMENT:
@@ -210,6 +213,10 @@ def _doubt(gate: Gate, value: float, figures: Figures) -> Doubt | None:
         flattered = Meaning.OMITS_CUT_OFF in meanings and not gate.period_s
         holds = not flattered or gate.holds(_with_cut_off_as_failures(gate, value, figures))
         return None if holds else Doubt.CUT_OFF
+    suite = figures.suites.get(str(gate.path[1])) if gate.path[0] == "suites" else None
+    # Failed turns never reach a judge, so they weigh too much among the cases that are left.
+    if suite and suite.failed and suite.judge_errors > suite.cases and Meaning.SHARE in meanings:
+        return Doubt.JUDGE
     miss = -gate.margin(value)
     if Meaning.TAIL in meanings and max(_USUAL_LAG_MS, miss) < (tester.lag_p99_ms or 0):
         return Doubt.TESTER  # Its own lag could be all of the miss.

@@ -80,4 +80,5 @@ def _users_needed(
     quick_ms = service.percentiles_ms(25)[0] if service.count else 0
     own_pace_ms = unloaded_ms if quick_ms > SLOWED_FACTOR * unloaded_ms + SLOWED_MS else service_ms
     turns_each = (window.total("turns") - window.total("turns", None, "dropped")) / started
-    return float(load.rate * turns_each * (load.think.mean + own_pace_ms / 1000))
+    in_hooks_s = (window.total("hook_s") + window.total("queued_s")) / ok
+    return float(load.rate * turns_each * (load.think.mean + in_hooks_s + own_pace_ms / 1000))

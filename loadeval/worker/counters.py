@@ -109,11 +109,11 @@ class WorkloadCounters:
         for kind, times in Counter(kind for kind, _, _ in self.failures).items():
             window.count("turns", (self.name, kind), times)
             if kind != TESTER_LIMIT:
-                count_in_second(window, measures.FAILED, "", second, times)
+                count_in_second(window, measures.FAILED, self.name, second, times)
             if kind in UNREACHABLE:
-                count_in_second(window, measures.UNREACHABLE, "", second, times)
+                count_in_second(window, measures.UNREACHABLE, self.name, second, times)
             if kind in OVERDUE:
-                count_in_second(window, measures.OVERDUE, "", second, times)
+                count_in_second(window, measures.OVERDUE, self.name, second, times)
         total_ns = sum(in_flight_ns for _, _, in_flight_ns in self.failures)
         window.count("busy_ns", (), float(total_ns))
 

@@ -1,5 +1,6 @@
 """Counts a sample of the replies to a workload with `judge: none`, to show if they change."""
 
+import re
 from collections import deque
 from random import Random
 
@@ -11,6 +12,8 @@ from loadeval.core.template import as_text
 # This many replies are read on a tick, whatever the load. That is a hundred a second.
 _MOST_A_TICK = 5
 _START_CHARACTERS = 80
+# An error message is one repeated reply, though each holds another request id.
+_WORD_WITH_DIGIT = re.compile(r"[A-Za-z-]*[0-9][0-9A-Za-z-]*")
 # A text is named only if it is among the latest ones this often already. One that makes up a marked
 # share of the replies nearly always is, and the many rare ones cannot use up the record's labels.
 _LATEST, _LEAST_REPEATS = 64, 2
@@ -37,7 +40,7 @@ class ReplySample:
             replies = self._random.sample(replies, _MOST_A_TICK)
         for text in map(_text_of, replies):
             # It is masked as it is cut, or the start of a secret could be left at its end.
-            start = meter.redactor.text(text, _START_CHARACTERS)
+            start = _WORD_WITH_DIGIT.sub("#", meter.redactor.text(text, _START_CHARACTERS))
             is_repeated = self._latest_starts.count(start) >= _LEAST_REPEATS
             self._latest_starts.append(start)
             traits = {

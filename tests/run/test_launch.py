@@ -12,7 +12,6 @@ from loadeval.report.prometheus.exporter import Exporter
 from loadeval.run.supervisor import Supervisor
 from loadeval.run.workers import WorkerFailed
 from loadeval.worker import protocol
-from tests.run.reasons import reason_codes
 from tests.support.virtual import Bot, Simulation, during
 
 SECRET = "made-up-0123456789"
@@ -45,7 +44,7 @@ def test_an_exception_ends_the_run_with_a_report_and_it_can_be_resumed(tmp_path,
     simulation.at(3.2, FAULTS[part], simulation, monkeypatch)
     result = simulation.soak("10s")
     assert result.failure == "the tester met an unexpected error: RuntimeError: no luck with ***"
-    assert (result.coverage["ended"], reason_codes(result)) == ("error", ["cut_short"])
+    assert (result.coverage["ended"], result.codes) == ("error", ["cut_short"])
     assert result.coverage["loaded_s"] in (3, 4)
     assert "Traceback" in result.log and "in explode" in result.log
     assert not [path for path in result.folder.iterdir() if SECRET.encode() in path.read_bytes()]

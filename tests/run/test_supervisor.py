@@ -10,7 +10,6 @@ from loadeval.core.errors import InputError
 from loadeval.messages.phrase import render
 from loadeval.record.store import Record, Writer
 from loadeval.worker.protocol import Refused
-from tests.run.reasons import reason_codes
 from tests.support.bots import serve
 from tests.support.virtual import MB, Bot, FakeSampler, Simulation, during
 
@@ -53,7 +52,7 @@ def test_a_worker_that_drops_out_is_replaced_with_the_shortfall_on_record(
     result = simulation.soak("20s")
     assert gaps(result) == [(3, approx(noticed_s, abs=1.2), cause)]
     assert result.coverage["loaded_s"] == result.coverage["planned_s"]
-    assert (result.verdict, reason_codes(result), result.failure) == ("inconclusive", codes, "")
+    assert (result.verdict, result.codes, result.failure) == ("inconclusive", codes, "")
     assert f"Gap: {cause}. Starting new workers." in result.said
     assert cause in result.log
     assert set(simulation.bot.first_turns.values()) == {1}  # No session id came twice.
@@ -179,11 +178,11 @@ def test_a_resumed_run_makes_up_its_time_and_says_why_it_had_stopped(
     simulation = Simulation(tmp_path, load=TWO_WORKERS)
     simulation.at(3.2, getattr(simulation, stop))
     stopped = simulation.soak("10s")
-    assert (stopped.coverage["ended"], reason_codes(stopped)) == (ended, ["cut_short"])
+    assert (stopped.coverage["ended"], stopped.codes) == (ended, ["cut_short"])
     assert stopped.coverage["loaded_s"] == approx(loaded_s)
     resumed = simulation.resume(after_s=600)
     assert gaps(resumed) == [(approx(loaded_s), approx(604, abs=1), cause)]
-    assert (resumed.coverage["loaded_s"], reason_codes(resumed)) == (approx(10), ["gaps"])
+    assert (resumed.coverage["loaded_s"], resumed.codes) == (approx(10), ["gaps"])
 
 
 def test_a_wall_clock_set_back_during_a_pause_makes_no_time_run_backwards(tmp_path):
@@ -250,7 +249,7 @@ def test_an_unwritable_record_stops_the_load_and_keeps_what_was_written(tmp_path
     simulation.at(3.5, monkeypatch.setattr, Writer, "write", full)
     result = simulation.soak("10s")
     assert result.failure == "the record could not be written: database or disk is full"
-    assert (result.coverage["loaded_s"], reason_codes(result)) == (3, ["cut_short"])
+    assert (result.coverage["loaded_s"], result.codes) == (3, ["cut_short"])
     assert simulation.run_time() < 5
     monkeypatch.undo()
     assert simulation.resume().coverage["loaded_s"] == 10

@@ -13,7 +13,6 @@ import pytest
 
 from loadeval.core.errors import InputError
 from loadeval.record.store import Record
-from tests.run.reasons import reason_codes
 from tests.support.bots import FormBot, serve
 from tests.support.cli import finish, loadeval, start, wait_until, write_scenario
 
@@ -52,7 +51,7 @@ def test_a_signal_stops_cleanly_and_resume_makes_up_the_time(tmp_path, bot, numb
     process = under_way(tmp_path, "4s")
     process.send_signal(number)
     stopped = finish(process, tmp_path)
-    assert (stopped.status, reason_codes(stopped)) == (3, ["cut_short"])
+    assert (stopped.status, stopped.codes) == (3, ["cut_short"])
     assert stopped.summary["turns"]["total"] == bot.turns - 3
     resumed = loadeval(tmp_path, "resume", "out")
     coverage = resumed.summary["coverage"]
@@ -60,7 +59,7 @@ def test_a_signal_stops_cleanly_and_resume_makes_up_the_time(tmp_path, bot, numb
         4,
         ["interrupted"],
     )
-    assert (resumed.status, reason_codes(resumed)) == (3, ["gaps"])
+    assert (resumed.status, resumed.codes) == (3, ["gaps"])
     assert resumed.summary["turns"]["total"] == bot.turns - 6
     assert "owes no time" in loadeval(tmp_path, "resume", "out").output
 
@@ -77,7 +76,7 @@ def test_kills_at_random_moments_lose_at_most_a_window_each(tmp_path, bot, kills
         process.communicate()
         wait_until(lambda: not any(c.is_running() and c.status() != "zombie" for c in children))  # noqa: B023
         report = loadeval(tmp_path, "report", "out")
-        assert (report.status, "cut_short" in reason_codes(report)) == (3, True)
+        assert (report.status, "cut_short" in report.codes) == (3, True)
         process = start(tmp_path, "resume", "out")
     summary = finish(process, tmp_path).summary
     assert summary["coverage"]["loaded_s"] == 2 * kills + 2
@@ -89,7 +88,7 @@ def test_kills_at_random_moments_lose_at_most_a_window_each(tmp_path, bot, kills
 def test_a_live_run_can_be_reported_but_not_shared_and_changed_data_is_refused(tmp_path, bot):
     process = under_way(tmp_path, "60s")
     live = loadeval(tmp_path, "report", "out")
-    assert (live.status, reason_codes(live)) == (3, ["live"])
+    assert (live.status, live.codes) == (3, ["live"])
     second = loadeval(tmp_path, "resume", "out")
     process.kill()
     process.communicate()
@@ -109,7 +108,7 @@ def test_a_torn_last_write_still_gives_a_report(tmp_path, bot):
     log = tmp_path / "out" / "record.sqlite-wal"
     os.truncate(log, log.stat().st_size - 100)
     result = loadeval(tmp_path, "report", "out")
-    assert (result.status, reason_codes(result)) == (3, ["cut_short"])
+    assert (result.status, result.codes) == (3, ["cut_short"])
     assert result.summary["turns"]["total"] > 0
 
 
@@ -125,7 +124,7 @@ def test_a_dead_or_stuck_worker_is_replaced_with_the_shortfall_on_record(
     assert coverage["loaded_s"] == coverage["planned_s"]
     assert [cause in gap["cause"] for gap in coverage["gaps"]] == [True]
     # The users of a worker that was stuck sent nothing for ten seconds.
-    assert (result.status, reason_codes(result)) == (
+    assert (result.status, result.codes) == (
         3,
         ["load_short"] * (cause == "stuck") + ["gaps"],
     )
@@ -168,7 +167,7 @@ def test_a_full_disk_stops_the_load_and_keeps_what_was_written(tmp_path, bot):
     result = finish(process, tmp_path)
     assert "the record could not be written" in result.output
     assert result.status == 2
-    assert reason_codes(loadeval(tmp_path, "report", "out")) == ["cut_short"]
+    assert loadeval(tmp_path, "report", "out").codes == ["cut_short"]
 
 
 def test_a_closed_stdout_changes_nothing_but_the_output(tmp_path, bot):

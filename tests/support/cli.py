@@ -28,7 +28,8 @@ class Result:
     @property
     def codes(self):
         """What made the verdict, by finding code."""
-        return [f["code"] for f in self.summary["findings"] if f["status"] != "not_judged"]
+        findings = self.summary["findings"]
+        return [found["code"] for found in findings if found["status"] in ("fail", "inconclusive")]
 
 
 def write_scenario(folder, url=None, **sections):

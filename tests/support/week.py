@@ -234,7 +234,7 @@ def _count_seconds(window, workload, nanos, start_s, trouble):
             window.per_second(measures.waiting_ms(age_s), workload).merge(waited)
     elif trouble:
         for name in (measures.FAILED, measures.UNREACHABLE)[: 1 + (trouble == "crash")]:
-            window.per_second(name).merge(_each_second(start_s + 2, 6, 25))
+            window.per_second(name, workload).merge(_each_second(start_s + 2, 6, 25))
 
 
 def _each_second(start_s, length_s, count):

@@ -55,13 +55,9 @@ def changes(blocks: Sequence[Window], values: Column, loads: Column) -> Iterator
     span = len(blocks) // _QUARTERS
     if block_s * len(blocks) >= _DAYS_TO_COMPARE_DAYS * _DAY_S:
         span = max(round(_DAY_S / block_s), 2)
-    # A run that began on a quiet day may have borne the load of its end only on a later one.
-    for early in range(span, len(blocks) // 2 + 1, span):
-        rises = values - _references(values[:early], loads, loads[:early])
-        like_load = bool(np.isfinite(rises[-span:]).mean() >= _LEAST_COMPARABLE)
-        if like_load:
-            break
-    else:
+    rises = _rises_at_like_load(values, loads, span)
+    like_load = rises is not None
+    if rises is None:
         rises = values - _middle(values[:span])
     known = np.flatnonzero(np.isfinite(rises))
     late = known[known >= len(blocks) - span]
@@ -93,10 +89,28 @@ def _middle(values: Column) -> float:
     return float(min(np.mean(values), np.median(values)))
 
 
-def _references(early: Column, loads: Column, early_loads: Column) -> Column:
+def _rises_at_like_load(values: Column, loads: Column, span: int) -> Column | None:
+    """How far each block lies above its reference, unless too few late blocks have one.
+
+    A busier reference can hide ageing, so it is used only where no equal one will do. A run that
+    began on a quiet day may have borne the load of its end only on a later one.
+    """
+    for may_be_busier in (False, True):
+        for early in range(span, len(values) // 2 + 1, span):
+            rises = values - _references(values[:early], loads, may_be_busier)
+            if np.isfinite(rises[-span:]).mean() >= _LEAST_COMPARABLE:
+                return rises
+    return None
+
+
+def _references(early: Column, loads: Column, may_be_busier: bool) -> Column:
     """What each block would have shown early on at its own load; NaN where that is not known."""
+    early_loads = loads[: len(early)]
     distances = np.abs(loads[:, None] - early_loads[None]).sum(axis=2)
     distances[~as_loaded(loads, early_loads)] = np.inf
+    if not may_be_busier:
+        # Only the users count here, since the turns a second fall when the target slows down.
+        distances[~as_loaded(early_loads[:, :1], loads[:, :1]).T] = np.inf
     reach = np.sort(distances, axis=1)[:, min(_NEAREST, len(early)) - 1]
     references = np.full(len(loads), np.nan)
     for at, near in enumerate(np.isfinite(distances) & (distances <= reach[:, None])):

@@ -23,7 +23,7 @@ from loadeval.messages.phrase import Phrase, Value, phrase
 # A change that is large enough to harm fails the run if it is this many times the run's own wander.
 # From the second figure up it leaves a doubt, and a larger change does so in proportion sooner.
 # `python -m benchmarks verdicts` measures how often these are right.
-PROVED, DOUBTED = 3.0, 2.0
+PROVED, DOUBTED = 3.0, 2.5
 # A proved change of this share of the harmful size is noted.
 _NOTED = 0.5
 # The worst of many stretches is always somewhat worse, so it must be larger to be noted.

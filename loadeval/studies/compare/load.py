@@ -62,7 +62,7 @@ def _outcomes(folder: Path, run: Run) -> dict[tuple[object, ...], bool]:
                 (r.workload, r.row or (run.scenario.seed, r.number)): r.outcome
                 in ("right", "success")
                 for r in map(decode, file)
-                if not r.variant
+                if not r.variant and r.outcome != "judge_error"
             }
     except (OSError, msgspec.DecodeError) as error:
         raise InputError(f"{path}: cannot be read: {error}") from None

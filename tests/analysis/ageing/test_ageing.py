@@ -39,7 +39,7 @@ def intents(folder, count=20):
         pytest.param(during(250, 300, 0.5, 0.1), "fail", id="a spell"),
         pytest.param(during(400, 700, 0.115, 0.1), "pass", id="15% slower"),
         pytest.param(during(400, 700, 0.008, 0.004), "pass", id="4 ms slower"),
-        pytest.param(lambda at_s: 0.2 - 0.1 * at_s / 600, "pass", id="gets faster"),
+        pytest.param(during(0, 400, 0.4, 0.1), "pass", id="gets faster"),
     ],
 )
 def test_a_slowdown_fails_by_its_size(tmp_path, latency_s, fast):
@@ -64,6 +64,18 @@ def test_a_tail_that_grows_fails_while_the_median_holds(tmp_path):
     assert result.summary["parts"]["fast"] == "fail" and "p90" in result.summary["reasons"][0]
 
 
+def test_a_few_turns_that_become_very_slow_fail_by_the_mean(tmp_path):
+    random = Random(1)
+    bot = Bot(latency_s=lambda at_s: 3 if at_s > 300 and random.random() < 0.04 else 0.1)
+    (reason,) = soak(tmp_path, bot).summary["reasons"]
+    assert "mean latency" in reason
+
+
+def test_a_spell_that_is_not_over_at_the_end_is_a_doubt_within_its_budget(tmp_path):
+    bot = Bot(latency_s=during(588, 700, 0.5, 0.1))
+    assert soak(tmp_path, bot, stability={"spell_share": 0.1}).codes == ["open_spell"]
+
+
 def test_a_run_that_is_no_soak_is_not_judged_for_ageing(tmp_path):
     bot = Bot(latency_s=during(60, 700, 0.2, 0.1))
     result = Simulation(tmp_path, bot, tick_s=1, load=LOAD).run("2m")
@@ -72,7 +84,7 @@ def test_a_run_that_is_no_soak_is_not_judged_for_ageing(tmp_path):
 
 def test_too_few_turns_to_show_ageing_is_only_a_note(tmp_path):
     result = soak(tmp_path, Bot(), load={"users": 1, "think": "20s"})
-    assert (result.verdict, result.codes) == ("pass", ["few_turns"])
+    assert result.verdict == "pass" and "too few turns" in result.summary["notes"][0]
 
 
 def test_failures_that_rise_by_over_half_a_point_fail_under_the_gate(tmp_path):

@@ -4,6 +4,7 @@ from math import inf
 
 import pytest
 
+from loadeval.core.errors import TurnError
 from tests.support.virtual import Bot, FakeSampler, Simulation, during
 
 LOAD = {"users": 8, "think": "500ms..1500ms"}
@@ -130,3 +131,25 @@ def test_an_allowance_covers_no_more_events_than_it_names(tmp_path):
     bot = Bot(error=during(60, 70, "http_503", during(160, 180, "http_503")))
     result = soak(tmp_path, bot, events={"allow": {"errors": 1}})
     assert (result.verdict, [e["excused"] for e in result.events]) == ("fail", ["", "allowance"])
+
+
+def test_a_small_workload_that_is_down_among_busy_ones_is_an_incident(tmp_path):
+    def refuse_cases(reply, at_s):
+        if reply.intent and 60 < at_s < 200:
+            raise TurnError("http_500", "as scripted")
+
+    (tmp_path / "cases.csv").write_text("text,intent\nhello,greet\n")
+    suites = [{"name": "rare", "function": "intent", "data": "cases.csv", "weight": 0.02}]
+    load = {"users": 20, "think": "200ms..600ms"}
+    result = soak(tmp_path, Bot(change_reply=refuse_cases), load=load, dialogues={}, suites=suites)
+    assert result.summary["turns"]["error_rate"] < 0.01
+    assert (
+        result.summary["parts"]["up"] == "fail" and "in rare alone" in result.summary["reasons"][0]
+    )
+
+
+def test_lone_failures_in_light_traffic_add_up_to_an_incident(tmp_path):
+    bot = Bot(error=during(2000, 4000, "http_500"), error_share=0.1)
+    result = soak(tmp_path, bot, duration="4h", tick_s=1, load={"users": 1, "think": "5s"})
+    assert "long_incident" in result.codes
+    assert all(2000 <= event["start_s"] <= event["end_s"] <= 4001 for event in result.events)
