@@ -1,0 +1,1 @@
+"""The accuracy of resource verdicts on real runtimes. Run `python -m benchmarks.runtimes`."""

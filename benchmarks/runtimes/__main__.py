@@ -1,0 +1,28 @@
+"""Record soaks of bots on real runtimes, or score recordings against what is true of them."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from benchmarks.runtimes.bots import BOTS, Bot
+from benchmarks.runtimes.record import record
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m benchmarks.runtimes", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    recording = commands.add_parser("record", help="soak the bots side by side")
+    recording.add_argument("bots", type=Path, help="the folder of the bots, already built")
+    recording.add_argument("out", type=Path, help="a new folder for the runs")
+    recording.add_argument("--minutes", type=float, default=55, help="default: 55")
+    recording.add_argument("--scale", type=float, default=1, help="of leaks and caches; default: 1")
+    recording.add_argument("--python", default=sys.executable, help="one with the bot's packages")
+    recording.add_argument("--only", nargs="+", type=Bot.named, default=BOTS, metavar="NAME")
+    options = parser.parse_args()
+    seconds = round(60 * options.minutes)
+    folder, out = options.bots.resolve(), options.out.resolve()
+    record(options.only, folder, options.python, out, seconds, options.scale)
+
+
+if __name__ == "__main__":
+    main()
