@@ -8,12 +8,15 @@ from collections import Counter
 
 import numpy as np
 
+from benchmarks.trend_hard import wandering_series, weekend_series
 from benchmarks.trend_plain import HOUR, LEAKS, SHAPES, WEEK, plain_series
 from benchmarks.trend_rough import rough_series
 from loadeval.analysis.leaks.judge import Rules, default_warm_up_s, judge
-from loadeval.analysis.leaks.units import unit_of
+from loadeval.core.resources import KINDS
 
-FAMILIES = {"plain": plain_series, "rough": rough_series}
+SHAPED = {"plain": plain_series, "rough": rough_series}
+# These two have one shape each, whichever is asked for.
+FAMILIES = SHAPED | {"wandering": wandering_series, "weekends": weekend_series}
 LEVEL_BYTES = 1e9  # The families give shares of the starting level.
 WARM_UP_HOURS = int(default_warm_up_s(WEEK) // HOUR)
 Z_AT_5_PERCENT = 1.96
@@ -33,7 +36,7 @@ def mann_kendall(times, values):
 
 
 def ours(times, values):
-    return judge(times, values, Rules(unit_of("rss", values)), (0, WEEK)).verdict
+    return judge(times, values, Rules(KINDS["memory"]), (0, WEEK)).verdict
 
 
 def tally(family, each, seed):
@@ -78,7 +81,7 @@ def main():
     for name, counts in tallies.items():
         print(table_row(f"{name}, Mann-Kendall", counts, mann_kendall))
         print(table_row(f"{name}, loadeval", counts, ours))
-    both = sum(tallies.values(), Counter())
+    both = sum((tallies[name] for name in SHAPED), Counter())
     print(f"\n| shape | {head}|")
     for shape in SHAPES:
         print(table_row(shape, both, ours, [shape]))

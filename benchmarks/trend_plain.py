@@ -5,6 +5,7 @@ import numpy as np
 HOUR, DAY, WEEK = 3600.0, 86400.0, 7 * 86400.0
 SHAPES = ("flat", "wandering", "sawtooth", "bursts", "daily", "nightly", "cache", "step")
 LEAKS = ("linear", "stairs", "late", "quickening")
+LARGEST_STEP = 0.24  # A step of over 25% is not healthy, and is never called stable.
 
 
 def wander(rng, times, size, memory_s):
@@ -48,7 +49,7 @@ def healthy(shape, rng, times):
             )
             noise += rng.uniform(0.1, 0.6) * filled
         case "step":
-            noise += rng.uniform(0.03, 0.4) * (times > rng.uniform(0.1, 0.92) * WEEK)
+            noise += rng.uniform(0.03, LARGEST_STEP) * (times > rng.uniform(0.1, 0.92) * WEEK)
     return 1 + noise
 
 

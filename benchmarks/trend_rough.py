@@ -6,7 +6,7 @@ comes from a simulated collector; days differ; leaks follow the traffic.
 
 import numpy as np
 
-from benchmarks.trend_plain import DAY, HOUR, WEEK
+from benchmarks.trend_plain import DAY, HOUR, LARGEST_STEP, WEEK
 
 
 def smooth_noise(rng, times, size, shortest_s):
@@ -48,7 +48,7 @@ def healthy(shape, rng, times):
         case "cache":
             base += rng.uniform(0.15, 1) * np.tanh(times / (rng.uniform(0.1, 1.5) * DAY))
         case "step":
-            moment, height = rng.uniform(0.5, 6.3) * DAY, rng.uniform(0.05, 0.3)
+            moment, height = rng.uniform(0.5, 6.3) * DAY, rng.uniform(0.05, LARGEST_STEP)
             base += height * rng.choice([1, 1, -1]) * np.clip((times - moment) / 1200, 0, 1)
     return (1 + base) * (1 + rng.uniform(0.0005, 0.005) * rng.standard_t(3, len(times)))
 

@@ -9,19 +9,16 @@ from msgspec import Struct
 from loadeval.analysis.events import listed
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.leaks.resources import judge_resources
-from loadeval.analysis.leaks.trend import Trend, TrendVerdict
-from loadeval.analysis.leaks.units import amount_in
+from loadeval.analysis.leaks.trend import Doubt, Trend
 from loadeval.analysis.run import Run
+from loadeval.analysis.steady import Trends, brief_replicas, steady_findings
 from loadeval.analysis.verdict import Finding, Part, Status, finding
 from loadeval.core.figures import Count, Meaning
 from loadeval.core.progress import Event, EventKind, Period
 from loadeval.core.resources import FIXED_OWNERS, kind_of
 from loadeval.core.resources import KINDS as RESOURCE_KINDS
-from loadeval.messages.phrase import Text, phrase
+from loadeval.messages.phrase import phrase
 
-# A run says that it was too short to see slow leaks, if the slowest that it could have seen is
-# this many times the budget.
-_BLIND_FACTOR = 10
 _REQUIRED = {name for name, kind in RESOURCE_KINDS.items() if kind.required_by_standard}
 
 
@@ -55,6 +52,7 @@ def judge_stability(run: Run, figures: Figures, found: Sequence[Event]) -> Stabi
     functions = [suite.function for suite in figures.suites.values() if suite.cases]
     if figures.dialogues and figures.dialogues.ended:
         functions.append("multi_turn")
+    conversations = sum(figures.ended().values())
     stability = Stability(
         meets_standard=False,
         unmet=[],
@@ -64,21 +62,34 @@ def judge_stability(run: Run, figures: Figures, found: Sequence[Event]) -> Stabi
         unexcused_counts={kind: unexcused[kind] for kind in EventKind},
         allowance=scenario.events.allow,
         maintenance=[Period(*period) for period in run.timeline.maintenance(0, run.total.end_s)],
-        resources=judge_resources(run.series, scenario) if run.is_soak else {},
+        resources=judge_resources(run.series, scenario, conversations) if run.is_soak else {},
     )
-    watched = stability.of_target().values()
     conditions = {
         "duration": run.total.loaded_s >= scenario.standard_s - 1,
         "gaps": not run.progress.gaps,
         # The standard knows no excuse and no budget for these two.
         "events": not (counts[EventKind.CRASH] or counts[EventKind.HANG]),
         "real_target": not run.manifest.demo,
-        "resources": any(trends.keys() >= _REQUIRED for trends in watched)
-        and all(t.verdict is TrendVerdict.STABLE for trends in watched for t in trends.values()),
+        "resources": _all_stable(run, stability.of_target()),
     }
     stability.unmet = [name for name, met in conditions.items() if not met]
     stability.meets_standard = not stability.unmet
     return stability
+
+
+def _all_stable(run: Run, judged: Trends) -> bool:
+    """Whether the resources that the standard names were watched, and every resource held."""
+    brief = brief_replicas(run, judged)
+    counted = [
+        {name: trend for name, trend in trends.items() if trend.doubt is not Doubt.ALWAYS_ZERO}
+        for owner, trends in judged.items()
+        if owner not in brief
+    ]
+    return (
+        not run.manifest.unseen
+        and any(trends.keys() >= _REQUIRED for trends in counted)
+        and all(trend.held for trends in counted for trend in trends.values())
+    )
 
 
 def watches_resources(run: Run) -> bool:
@@ -89,42 +100,4 @@ def resource_findings(run: Run, stability: Stability) -> Iterator[Finding]:
     if not watches_resources(run):
         yield finding(Part.STEADY, Status.NOT_JUDGED, phrase("finding.resources_skipped"))
         return
-    judged = stability.of_target()
-    owners = dict.fromkeys((*run.manifest.watched, *judged))
-    if not owners:
-        nobody = phrase("finding_part.the_target")
-        yield finding(Part.STEADY, Status.INCONCLUSIVE, phrase("finding.unwatched", owner=nobody))
-    for owner in owners:
-        yield from _findings_of(run, owner, judged.get(owner, {}))
-
-
-def _findings_of(run: Run, owner: str, trends: dict[str, Trend]) -> Iterator[Finding]:
-    # The tester counts the network's bytes itself, so they do not show that anything was watched.
-    own = [name for name in trends if name != "network"]
-    if not own:
-        yield finding(Part.STEADY, Status.INCONCLUSIVE, phrase("finding.unwatched", owner=owner))
-    # With no memory or handles to show, whatever it does show must be decided.
-    decisive = [name for name in own if kind_of(owner, name).must_be_decided] or own
-    for name, trend in trends.items():
-        about: dict[str, Text] = {"owner": owner, "resource": name, "reason": trend.reason}
-        if trend.verdict is TrendVerdict.GROWING and kind_of(owner, name).only_reserved:
-            yield finding(Part.STEADY, Status.INCONCLUSIVE, phrase("finding.vms_growing", **about))
-        elif trend.verdict is TrendVerdict.GROWING:
-            yield finding(
-                Part.STEADY,
-                Status.FAIL,
-                phrase("finding.growing", when=run.calendar(trend.onset_s or 0), **about),
-            )
-        elif trend.verdict is TrendVerdict.INCONCLUSIVE and name in decisive:
-            yield finding(Part.STEADY, Status.INCONCLUSIVE, phrase("finding.undecided", **about))
-        elif name == "rss":
-            yield from _slow_leaks(owner, trend)
-
-
-def _slow_leaks(owner: str, trend: Trend) -> Iterator[Finding]:
-    detectable = trend.detectable_per_day or 0
-    if detectable > _BLIND_FACTOR * (trend.budget_per_day or 0):
-        pace = amount_in(trend.unit, (trend.pace_per_day or 0) / 24)
-        least = amount_in(trend.unit, detectable / 24)
-        text = phrase("finding.slow_leaks", owner=owner, pace=pace, least=least)
-        yield finding(Part.STEADY, Status.NOT_JUDGED, text)
+    yield from steady_findings(run, stability.of_target())

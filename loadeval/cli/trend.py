@@ -12,7 +12,10 @@ app = typer.Typer()
 
 @app.command()
 def trend(
-    file: Annotated[Path, typer.Argument(help="A table: time first, then a column per series.")],
+    file: Annotated[
+        Path,
+        typer.Argument(help="A table with the time first, or a Prometheus range query's JSON."),
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdicts as JSON.")] = False,
     mode: Annotated[
         Literal["online", "offline"], typer.Option(help="The budget is for 7 days, or for 3.")
@@ -32,12 +35,13 @@ def trend(
 
     Exit status: 0 all stable, 1 any growing, 3 inconclusive.
     """
-    from loadeval.analysis.leaks.judge import Rules, judge
+    from loadeval.analysis.leaks.judge import Rules, judge, lives_between
     from loadeval.analysis.leaks.trend import TrendVerdict
-    from loadeval.analysis.leaks.units import DAY, unit_of
+    from loadeval.analysis.leaks.units import DAY, kind_from
     from loadeval.cli.options import read_duration
     from loadeval.core.text import printable
     from loadeval.datasets.timeseries import read_timeseries
+    from loadeval.datasets.timeseries_prometheus import is_range_query, read_range_query
     from loadeval.messages import plain
     from loadeval.scenario.root import STANDARD_DAYS
 
@@ -47,17 +51,23 @@ def trend(
     if warm_up is not None:
         warm_up_s = 0.0 if warm_up in ("0", "0s") else read_duration(warm_up, "--warm-up")
     restarts = [read_duration(written, "--restart") for written in restart or []]
-    table = read_timeseries(file, encoding=encoding, sheet=sheet, decimal=decimal)
+    if is_range_query(file):
+        table = read_range_query(file)
+    else:
+        table = read_timeseries(file, encoding=encoding, sheet=sheet, decimal=decimal)
     trends = {}
     for name, column in table.columns.items():
         rules = Rules(
-            unit=unit_of(name, column.values, column.unit),
+            kind=kind_from(name, column.values, column.unit),
             budget=budget,
             standard_s=STANDARD_DAYS[mode] * DAY,
             warm_up_s=warm_up_s,
             resolution=column.resolution,
         )
-        trends[name] = judge(table.times, column.values, rules, (0, table.times[-1]), restarts)
+        span = column.span or (0, float(table.times[-1]))
+        trends[name] = judge(
+            table.times, column.values, rules, span, lives_between(restarts, *span)
+        )
     for name in table.skipped:
         typer.echo(printable(f"not judged, since it holds no numbers: {name}"), err=True)
     if as_json:

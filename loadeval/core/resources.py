@@ -17,12 +17,18 @@ HOST_PREFIX = "host_"
 MB = 2.0**20
 
 # Allocators and connection pools move by these amounts in a healthy process.
-_LEAST_RISE = {"bytes": 4 * MB, "handles": 16.0, "sockets": 16.0, "threads": 4.0, "processes": 4.0}
+_LEAST_RISE = {
+    "bytes": 4 * MB,
+    "handles": 16.0,
+    "sockets": 16.0,
+    "threads": 4.0,
+    "processes": 4.0,
+    "goroutines": 16.0,
+}
+_LEAST_HEAP_RISE = MB  # What a collection leaves holds no garbage and no allocator's slack.
 _LEAST_COUNT_RISE = 1.0  # A count that gains one has not shown a trend.
 _LEAST_BUSY_MS = 20.0  # The kernel counts CPU time in ticks of 10 ms, and either end may be off.
 _LEAST_TRAFFIC_BYTES = 1500.0  # This is one packet.
-_CPU_DRIFT = 1.5  # Other work on the host can double the time that the same turn takes.
-_TRAFFIC_DRIFT = 0.25  # Over minutes, the mix of texts drawn moves the size of a turn.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,8 +37,11 @@ class ResourceKind:
     unit: str = ""
     # The least rise that matters. If it is judged per turn, this is for a group of turns together.
     least_rise: float = 0.0
-    # The share by which it may drift within an hour for reasons outside the target.
-    drift: float = 0.0
+    # A cost, such as CPU time, does not run out. Its end is compared with its start.
+    is_cost: bool = False
+    is_free: bool = False  # It counts what is left, so a leak makes it fall.
+    # A healthy target may have none of it. Any other gauge that is always zero has no data.
+    may_be_zero: bool = False
     # A rate that follows the load is judged per turn. The gauge, times the seconds that it held
     # for, times this factor, is the amount that those turns used.
     per_turn_factor: float | None = None
@@ -58,10 +67,18 @@ def _counted_in(unit: str) -> ResourceKind:
 
 _MEMORY = _counted_in("bytes")
 _BUSY_TIME = ResourceKind(
-    unit="ms per turn", least_rise=_LEAST_BUSY_MS, drift=_CPU_DRIFT, per_turn_factor=1000
+    unit="ms per turn",
+    least_rise=_LEAST_BUSY_MS,
+    is_cost=True,
+    may_be_zero=True,
+    per_turn_factor=1000,
 )
 _TRAFFIC = ResourceKind(
-    unit="bytes per turn", least_rise=_LEAST_TRAFFIC_BYTES, drift=_TRAFFIC_DRIFT, per_turn_factor=1
+    unit="bytes per turn",
+    least_rise=_LEAST_TRAFFIC_BYTES,
+    is_cost=True,
+    may_be_zero=True,
+    per_turn_factor=1,
 )
 
 KINDS: dict[str, ResourceKind] = {
@@ -78,15 +95,22 @@ KINDS: dict[str, ResourceKind] = {
         _MEMORY, limit="memory_limit", must_be_decided=True, metric="loadeval_target_memory_bytes"
     ),
     # This is what a runtime's latest collection left, or a figure that is in proportion to that.
-    "heap": replace(_MEMORY, limit="heap_limit", metric="loadeval_target_live_heap_bytes"),
+    "heap": replace(
+        _MEMORY,
+        least_rise=_LEAST_HEAP_RISE,
+        limit="heap_limit",
+        metric="loadeval_target_live_heap_bytes",
+    ),
     "heap_limit": replace(_MEMORY, is_limit=True, metric="loadeval_target_heap_limit_bytes"),
     # This is the collections a second that renew `heap`. Like a limit, it is never judged itself.
     "collections": ResourceKind(is_limit=True, metric="loadeval_target_collections_per_second"),
-    "goroutines": replace(_counted_in("threads"), metric="loadeval_target_goroutines"),
+    "goroutines": replace(_counted_in("goroutines"), metric="loadeval_target_goroutines"),
     "processes": replace(_counted_in("processes"), metric="loadeval_target_processes"),
-    "zombies": replace(_counted_in("processes"), metric="loadeval_target_zombies"),
+    "zombies": replace(
+        _counted_in("processes"), may_be_zero=True, metric="loadeval_target_zombies"
+    ),
     # This is the size of the files that are deleted but still open.
-    "disk_held": replace(_MEMORY, metric="loadeval_target_disk_held_bytes"),
+    "disk_held": replace(_MEMORY, may_be_zero=True, metric="loadeval_target_disk_held_bytes"),
     "vms": replace(
         _MEMORY,
         only_reserved=True,
@@ -120,7 +144,10 @@ KINDS: dict[str, ResourceKind] = {
         ),
     ),
     "sockets": replace(
-        _counted_in("sockets"), limit="handles_limit", metric="loadeval_target_sockets"
+        _counted_in("sockets"),
+        limit="handles_limit",
+        may_be_zero=True,
+        metric="loadeval_target_sockets",
     ),
     "network": replace(
         _TRAFFIC, required_by_standard=True, metric="loadeval_target_network_bytes_per_second"
@@ -135,6 +162,7 @@ KINDS: dict[str, ResourceKind] = {
         _MEMORY,
         is_gpu=True,
         must_be_decided=True,
+        may_be_zero=True,
         metric="loadeval_target_gpu_memory_bytes",
         series=("DCGM_FI_DEV_FB_USED",),
     ),
@@ -169,7 +197,11 @@ KINDS: dict[str, ResourceKind] = {
         _BUSY_TIME, whole_host=True, is_gpu=True, metric="loadeval_host_gpu_devices"
     ),
     "host_gpu_memory": replace(
-        _MEMORY, whole_host=True, is_gpu=True, metric="loadeval_host_gpu_memory_bytes"
+        _MEMORY,
+        whole_host=True,
+        is_gpu=True,
+        may_be_zero=True,
+        metric="loadeval_host_gpu_memory_bytes",
     ),
 }
 
@@ -182,6 +214,10 @@ _UNIT_WORDS = {
     "handles": r"handles?|fds?|descriptors|files|句柄数?",
 }
 _NAMES_A_RATE = re.compile(r"(?<![a-z])(per|rate)(?![a-z])|/s\b")
+_FREE_WORDS = re.compile(r"free|avail|available|remaining|.*(可用|剩余|空闲).*")
+_ZERO_WORDS = {"zombies", "swap", "errors", "failed"}  # It is healthy to have none of these.
+# A new word begins at a capital, as in `MemAvailable`.
+_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 
 
 def kind_of(owner: str, gauge: str) -> ResourceKind:
@@ -200,7 +236,8 @@ def kind_of(owner: str, gauge: str) -> ResourceKind:
     return ResourceKind(
         unit=alike.unit,
         least_rise=alike.least_rise,
-        drift=alike.drift,
+        is_cost=alike.is_cost,
+        may_be_zero=alike.may_be_zero,
         per_turn_factor=alike.per_turn_factor,
         whole_host=owner == HOST or gauge.startswith(HOST_PREFIX),
     )
@@ -211,16 +248,20 @@ def guess_kind(name: str, unit: str, *, largest: float, whole_numbers: bool) -> 
 
     `unit` is the one that was written with the values, or empty.
     """
-    name = name.casefold()
-    words = re.findall(r"[^\W\d_]+", name)
+    # A series' labels, such as {job="cpu-free"}, say whose it is and not what it is.
+    name = name.partition("{")[0] or name
+    words = [word.casefold() for word in _WORD.findall(name)]
     unit = unit or _unit_suggested(words, largest)
-    if unit == "bytes" and _NAMES_A_RATE.search(name):
+    if unit == "bytes" and _NAMES_A_RATE.search(name.casefold()):
         return ResourceKind(unit=unit)  # The least rise in bytes is meant for memory, not traffic.
+    is_free = any(_FREE_WORDS.fullmatch(word) for word in words)
     is_count = not unit and whole_numbers
     return ResourceKind(
         unit=unit,
         least_rise=_LEAST_COUNT_RISE if is_count else _LEAST_RISE.get(unit, 0.0),
-        drift=_CPU_DRIFT if "cpu" in words else 0.0,
+        is_cost="cpu" in words and not is_free,
+        is_free=is_free,
+        may_be_zero=not _ZERO_WORDS.isdisjoint(words),
     )
 
 

@@ -29,6 +29,7 @@ class TimeColumn:
     values: NDArray[np.float64]  # A blank cell is NaN.
     unit: str  # This is "bytes", the unit as it was written, or empty.
     resolution: float  # This is what sizes such as "1.2 GiB" were rounded to.
+    span: tuple[float, float] | None = None  # A series with its own times lasted only this long.
 
 
 @dataclass(frozen=True)

@@ -1,172 +1,135 @@
-"""A resource's baseline: what is left once peaks, the daily cycle and one step are taken out."""
+"""A resource's baseline: one low value for each block of time.
 
+Memory in use is what is live plus garbage, bursts and whatever follows the day's traffic. So the
+low point of a block is nearest to what is live, provided that the block is long enough to hold
+one. How long that is cannot be known, so several lengths are tried and the smoothest is kept.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from loadeval.analysis.leaks.blocks import MIN_BLOCKS, block_numbers, split_into_blocks
-from loadeval.analysis.leaks.noise import fit_bent_line, noise_covariance
-from loadeval.analysis.leaks.patterns import daily_cycle, lone_step, without_spikes
 from loadeval.analysis.leaks.units import DAY, HOUR
 from loadeval.analysis.series import Column
 
-MAX_BLOCKS = 170  # This is a week's hours, with a little to spare.
-MIN_SLOPE_BLOCKS = 3  # Two blocks lie on a line whatever their noise.
-BLOCK_DOUBLINGS = 5  # How many sizes of block are tried, each twice the last.
-# A longer block is kept only if it cuts the slope's error to this share of the best so far.
-QUIETER_SHARE = 0.6
-LOW_QUANTILE = 0.1  # Where the noise has heavy tails, this is steadier than the minimum.
-ALIKE_SLOPE_RATIO = 4  # Two slopes within this factor of each other are taken for one leak.
+MOST_BLOCKS = 85  # This is a week in blocks of two hours, with a little to spare.
+LEAST_BLOCKS = 6  # A line through fewer leaves too little over to measure the noise from.
+# A block with under this share of the usual samples may have missed its low point.
+LEAST_FILLED_SHARE = 0.5
+# Where the noise has heavy tails, the low quantile is steadier. Under garbage, the minimum is.
+LOW_QUANTILES = (0.1, 0.0)
+# Roughness under this share of the least rise hides nothing, and is not worth longer blocks.
+SMOOTH_SHARE = 0.05
+# A spike stands this many usual changes above both of its neighbours. Few blocks show no usual one.
+SPIKE_USUAL_CHANGES, LEAST_BLOCKS_FOR_SPIKES = 3, 20
 
 DAILY_CYCLE_FROM_S = 2 * DAY  # Each time of day must be seen twice to be known as usual.
-# Each of these divides a day, so that like hours can be compared.
-DAILY_BLOCKS_S = tuple(hours * HOUR for hours in (0.5, 1, 2, 4, 8, 12, 24))
-JITTER_SHARE = 0.99  # Samples that come a little over an hour apart may still have hourly blocks.
-# Days differ most in their busy hours, so one view keeps only this share, the quietest.
-QUIET_SHARE = 0.35
-MAX_QUIET_BLOCK_S = 2 * HOUR  # Longer blocks would mix quiet hours with busy ones.
-MIN_BLOCKS_FOR_QUIET_HOURS = 3 * MIN_BLOCKS  # About a third of them are kept.
-MIN_CYCLE_IN_LEAST_RISES = 2  # A flatter cycle has no hours that are really quiet.
+# Each of these divides a day, so that every day is cut up alike.
+DAILY_BLOCKS_S = tuple(hours * HOUR for hours in (1, 2, 4, 8, 12, 24))
+# Days differ most in their busy hours, so one baseline keeps only this share, the quietest.
+QUIET_SHARE = 1 / 3
+LONGEST_QUIET_BLOCK_S = 4 * HOUR  # Longer blocks would mix quiet hours with busy ones.
 
 
 @dataclass(frozen=True)
-class Slope:
-    """A straight line through a stretch of a baseline."""
-
-    start_s: float
-    seconds: float
-    per_s: float
-    error: float  # The standard error of `per_s`.
-    # The line passes through the mean of the stretch's times and values.
-    centre_s: float
-    centre_value: float
+class Baseline:
+    block_s: float
+    numbers: Column  # Blocks are counted from the end, and one without samples is skipped.
+    times: Column  # This is the mean time of each block's samples.
+    lows: Column
 
     @property
-    def rise(self) -> float:
-        return self.per_s * self.seconds
+    def seconds_each(self) -> float:
+        return float(self.times[-1] - self.times[0]) / (len(self.times) - 1)
 
-    def lower(self, errors: float) -> float:
-        return self.per_s - errors * self.error
+    @property
+    def leaves_out_busy_hours(self) -> bool:
+        return self.seconds_each > LONGEST_QUIET_BLOCK_S
 
-    def upper(self, errors: float) -> float:
-        return self.per_s + errors * self.error
-
-    def value_at(self, at_s: float) -> float:
-        return self.centre_value + self.per_s * (at_s - self.centre_s)
-
-
-class View(NamedTuple):
-    """One way to reduce samples to blocks."""
-
-    block_s: float
-    quantile: float = 0.0
-    quiet_hours_only: bool = False
-
-
-class Baseline:
-    """A low quantile of each block of time, and a model of the noise in those."""
-
-    def __init__(self, times: Column, values: Column, view: View, least_rise: float) -> None:
-        self.start_s, self.end_s = float(times[0]), float(times[-1])
-        self.block_s = view.block_s
-        numbers, self.times, lows = split_into_blocks(times, values, view.block_s, view.quantile)
-        lows = without_spikes(lows)
-        has_days = self.end_s - self.start_s >= DAILY_CYCLE_FROM_S
-        per_day = round(DAY / view.block_s) if has_days else 1
-        cycle = daily_cycle(numbers, lows, per_day)
-
-        self.step = 0.0  # The size of the lone step that was taken out. A drop is negative.
-        self.settled_s = self.start_s  # The time by which that step was over.
-        # A step bends the estimate of the cycle, and the cycle's steep hours can hide a step. So
-        # the step is sought both with the cycle and without, and the cycle is then estimated anew.
-        for candidate in (lows, lows - cycle):
-            if (added := lone_step(candidate, least_rise)) is not None:
-                self.step = float(added[-1])
-                self.settled_s = float(self.times[np.argmax(added == self.step)])
-                lows = lows - added + self.step
-                cycle = daily_cycle(numbers, lows, per_day)
-                break
-        self.values = without_spikes(lows - cycle)
-        lower_quartile, upper_quartile = np.quantile(cycle, [0.25, 0.75])
-        self.daily_swing = float(upper_quartile - lower_quartile)
-
-        if view.quiet_hours_only and np.ptp(cycle) > MIN_CYCLE_IN_LEAST_RISES * least_rise:
-            quiet = cycle <= np.quantile(cycle, QUIET_SHARE)
-            numbers, self.times, self.values = numbers[quiet], self.times[quiet], self.values[quiet]
-        self.bends, residuals = fit_bent_line(self.times, self.values)
-        self._covariance = noise_covariance(numbers, residuals, len(self.bends))
-
-    def slope(self, start_s: float, end_s: float = np.inf) -> Slope:
-        """Least squares over the blocks in a stretch, which is widened if it holds too few."""
-        stop = max(MIN_SLOPE_BLOCKS, int(np.searchsorted(self.times, end_s, "right")))
-        first = min(int(np.searchsorted(self.times, start_s)), stop - MIN_SLOPE_BLOCKS)
-        times, values = self.times[first:stop], self.values[first:stop]
-        # The slope is a weighted sum of the values, so their covariance gives its variance.
-        weights = (times - times.mean()) / (times.var() * len(times))
-        variance = weights @ self._covariance[first:stop, first:stop] @ weights
-        start_s = max(min(start_s, float(times[0])), self.start_s)
-        return Slope(
-            start_s=start_s,
-            seconds=min(end_s, self.end_s) - start_s,
-            per_s=float(weights @ (values - values[0])),
-            error=float(np.sqrt(max(variance, 0))),
-            centre_s=float(times.mean()),
-            centre_value=float(values.mean()),
-        )
-
-    def slope_of_last(self, share: float) -> Slope:
-        return self.slope(self.end_s - share * (self.end_s - self.start_s))
-
-    def latest_rise(self) -> Slope:
-        """The slope from the bend at which the line took up anything like its final slope."""
-        starts = [self.start_s, *self.bends]
-        final = self.slope(starts[-1])
-        for start_s, end_s in pairwise(starts):
-            per_s = self.slope(start_s, end_s).per_s
-            if final.per_s / ALIKE_SLOPE_RATIO < per_s < final.per_s * ALIKE_SLOPE_RATIO:
-                return self.slope(start_s)
-        return final
+    @cached_property
+    def roughness(self) -> float:
+        """How much the change from block to block varies. Few blocks may agree by chance."""
+        changes, pauses = np.diff(self.lows), np.diff(self.times)
+        scatter = np.mean(np.abs(changes - pauses * np.median(changes / pauses)))
+        return float(scatter) * (1 + 2 / len(changes))
 
 
 def find_baselines(times: Column, values: Column, least_rise: float) -> list[Baseline]:
-    """Baselines of ever longer blocks, each much quieter than the one before.
+    """The baseline that shows most, and then any that is coarser but smoother.
 
-    Garbage builds up between collections, so only a block that spans a collection shows what is
-    live. How long that takes is not known, so several lengths are tried.
+    The samples are in time order, and there are at least three.
     """
-    baselines: list[Baseline] = []
-    least_error = np.inf
-    for view in _views(times):
-        needed = MIN_BLOCKS_FOR_QUIET_HOURS if view.quiet_hours_only else MIN_BLOCKS
-        if len(np.unique(block_numbers(times, view.block_s))) < needed:
-            continue
-        baseline = Baseline(times, values, view, least_rise)
-        error = baseline.slope_of_last(1).error
-        if error < QUIETER_SHARE * least_error:
-            baselines.append(baseline)
-            least_error = error
-    return baselines
+    baselines = [found for found in _baselines(times, values) if len(found.lows) >= LEAST_BLOCKS]
+    if not baselines:
+        each_s = float(np.median(np.diff(times)))
+        return [Baseline(each_s, np.arange(len(times), dtype=float), times, values)]
+    # Averaging makes even white noise smoother by the root of the length, which is no gain.
+    floor = SMOOTH_SHARE * least_rise
+    best = min(baselines, key=lambda one: (one.roughness + floor) * one.seconds_each**0.5)
+    smoothest = min(baselines, key=lambda baseline: baseline.roughness)
+    return [best] if smoothest is best else [best, smoothest]
 
 
-def _views(times: Column) -> list[View]:
-    """The views to try, with the shortest blocks first."""
+def _baselines(times: Column, values: Column) -> Iterator[Baseline]:
     interval_s = float(np.median(np.diff(times)))
     span_s = float(times[-1] - times[0]) + interval_s
     has_days = span_s >= DAILY_CYCLE_FROM_S
     if has_days:
-        shortest_s = max(span_s / MAX_BLOCKS, JITTER_SHARE * interval_s)
-        whole_days = _doublings(DAY * np.ceil(shortest_s / DAY))
-        sizes = sorted({size for size in (*DAILY_BLOCKS_S, *whole_days) if size >= shortest_s})
+        sizes = [*DAILY_BLOCKS_S, *_doublings(2 * DAY, span_s)]
     else:
-        samples_per_block = np.ceil(span_s / interval_s / MAX_BLOCKS)
-        sizes = _doublings(interval_s * samples_per_block)
-    views = [View(sizes[0], LOW_QUANTILE)]
-    if has_days and sizes[0] <= MAX_QUIET_BLOCK_S:
-        views.append(View(sizes[0], LOW_QUANTILE, quiet_hours_only=True))
-    return views + [View(size) for size in sizes]
+        sizes = _doublings(interval_s * np.ceil(span_s / interval_s / MOST_BLOCKS), span_s)
+        sizes.append(span_s / LEAST_BLOCKS)
+    by_value = np.argsort(values)
+    for block_s in sizes:
+        if LEAST_BLOCKS <= round(span_s / block_s) <= MOST_BLOCKS:
+            # Blocks are laid out from the end, so that the last one is whole.
+            numbers = np.ceil((times - times[-1] - min(interval_s, block_s) / 2) / block_s)
+            for baseline in _low_points(times, values, numbers, by_value, block_s):
+                yield baseline
+                if has_days and block_s <= LONGEST_QUIET_BLOCK_S:
+                    yield _quiet_hours(baseline)
 
 
-def _doublings(seconds: float) -> list[float]:
-    return [float(seconds * 2**power) for power in range(BLOCK_DOUBLINGS)]
+def _doublings(block_s: float, span_s: float) -> list[float]:
+    return [float(block_s * 2**power) for power in range(int(np.log2(span_s / block_s + 1)))]
+
+
+def _low_points(
+    times: Column, values: Column, numbers: Column, by_value: NDArray[np.intp], block_s: float
+) -> Iterator[Baseline]:
+    blocks, starts, counts = np.unique(numbers, return_index=True, return_counts=True)
+    # The samples are put in order of block, and within each block in order of value.
+    in_order = values[by_value[np.argsort(numbers[by_value].astype(np.int16), kind="stable")]]
+    mean_times = np.add.reduceat(times, starts) / counts
+    filled = counts >= LEAST_FILLED_SHARE * np.median(counts)
+    for quantile in LOW_QUANTILES:
+        lows = in_order[starts + (quantile * counts).astype(int)]
+        yield Baseline(block_s, blocks[filled], mean_times[filled], _without_spikes(lows[filled]))
+
+
+def _without_spikes(lows: Column) -> Column:
+    """A burst can fill a whole block. Left in, it would pass for noise throughout the run."""
+    if len(lows) < LEAST_BLOCKS_FOR_SPIKES:
+        return lows
+    neighbours = np.maximum(lows[:-2], lows[2:])
+    is_spike = lows[1:-1] - neighbours > SPIKE_USUAL_CHANGES * np.median(np.abs(np.diff(lows)))
+    return np.concatenate([lows[:1], np.where(is_spike, neighbours, lows[1:-1]), lows[-1:]])
+
+
+def _quiet_hours(baseline: Baseline) -> Baseline:
+    """Only the blocks at the times of day that are usually lowest, less what is usual for each."""
+    per_day = round(DAY / baseline.block_s)
+    every_number = np.arange(baseline.numbers[0], baseline.numbers[-1] + 1)
+    changes = np.diff(np.interp(every_number, baseline.numbers, baseline.lows))
+    if len(changes) < per_day:
+        return baseline
+    # The median change into each time of day is untouched by a step, a leak or a weekend.
+    usual_changes = np.array([np.median(changes[at::per_day]) for at in range(per_day)])
+    cycle = np.cumsum(usual_changes - usual_changes.mean())
+    usual = cycle[(baseline.numbers - baseline.numbers[0] - 1).astype(int) % per_day]
+    quiet = usual <= np.quantile(cycle, QUIET_SHARE)
+    lows = baseline.lows - (usual - cycle.min())
+    return Baseline(baseline.block_s, baseline.numbers[quiet], baseline.times[quiet], lows[quiet])

@@ -1,74 +1,117 @@
 """A verdict for each resource of a run."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from msgspec import structs
 
-from loadeval.analysis.leaks.judge import Rules, default_warm_up_s, judge
-from loadeval.analysis.leaks.trend import Trend, TrendVerdict
-from loadeval.analysis.leaks.units import HOUR, Unit, unit_of
+from loadeval.analysis.leaks.judge import Limit, Rules, default_warm_up_s, judge
+from loadeval.analysis.leaks.lives import Lives
+from loadeval.analysis.leaks.memory import LEAST_COLLECTIONS, reconcile
+from loadeval.analysis.leaks.trend import Doubt, Trend, TrendVerdict
+from loadeval.analysis.leaks.units import DAY, HOUR, amount_in, kind_from
 from loadeval.analysis.series import Column, Series
-from loadeval.core.resources import FIXED_OWNERS, KINDS, LOAD, ResourceKind, kind_of
+from loadeval.core.resources import FIXED_OWNERS, HOST, KINDS, LOAD, ResourceKind, kind_of
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.timeline import Timeline
 
 # A cost per turn is taken over a group of turns, since one row may hold too few to measure.
 MIN_GROUP_TURNS = 10
-MAX_GROUPS = 700  # This leaves about four to each of a baseline's shortest blocks.
+MAX_GROUPS = 700  # This leaves a hundred to each day of a week.
 # In a longer run each row holds many samples, and the lowest is what garbage collection left.
 # In a shorter one the rows are too brief to have such a low point, and their means are judged.
 LOWS_JUDGED_AFTER_S = HOUR
+_LOW, _MEAN = 0, 1  # These are columns of a gauge.
 
 
-def judge_resources(series: Series, scenario: Scenario) -> dict[str, dict[str, Trend]]:
-    """The trends, by owner and resource."""
+def judge_resources(
+    series: Series, scenario: Scenario, conversations: int = 0
+) -> dict[str, dict[str, Trend]]:
+    """The trends, by owner and resource. `conversations` is how many ended in the run."""
     judged: dict[str, dict[str, Trend]] = {}
     if not len(series):
         return judged
-    run = _RunJudge(series, scenario)
+    run = _RunJudge(series, scenario, conversations)
     for owner, resource in series.gauges:
         if owner != LOAD and not kind_of(owner, resource).is_limit:
             judged.setdefault(owner, {})[resource] = run.judge_gauge(owner, resource)
-    # Where a watch does not measure the network, the tester's own count of bytes stands in.
-    if np.nansum(series["wire_bytes"]):
-        for owner, resources in judged.items():
-            if owner not in FIXED_OWNERS and "network" not in resources:
-                resources["network"] = run.judge_traffic(owner)
+    for owner, trends in judged.items():
+        reconcile(trends, partial(run.collections_since, owner))
+        # Where a watch does not measure the network, the tester's own count of bytes stands in.
+        if (
+            owner not in FIXED_OWNERS
+            and "network" not in trends
+            and np.nansum(series["wire_bytes"])
+        ):
+            trends["network"] = run.judge_traffic(owner)
     return judged
 
 
 class _RunJudge:
     """Holds what the judging of all of one run's resources has in common."""
 
-    def __init__(self, series: Series, scenario: Scenario) -> None:
-        self._series = series
+    def __init__(self, series: Series, scenario: Scenario, conversations: int) -> None:
+        self._series, self._lives = series, Lives(series, scenario)
         self._times = (series["start_s"] + series["end_s"]) / 2
         self._start_s, self._end_s = float(series["start_s"][0]), float(series["end_s"][-1])
+        warm_up_s = warm_up_of(scenario, self._end_s - self._start_s)
+        self._warm_s = self._start_s + warm_up_s
         self._rules = Rules(
-            budget=scenario.stability.budget,
-            standard_s=scenario.standard_s,
-            warm_up_s=warm_up_of(scenario, self._end_s - self._start_s),
+            budget=scenario.stability.budget, standard_s=scenario.standard_s, warm_up_s=warm_up_s
         )
+        self._conversations_per_turn = conversations / max(float(series["turns"].sum()), 1)
 
     def judge_gauge(self, owner: str, resource: str) -> Trend:
         kind = kind_of(owner, resource)
-        lows, means, _ = self._series.gauges[owner, resource].T
         if kind.per_turn:
-            return self._judge_per_turn(owner, self._series.used(owner, resource), kind)
-        values = lows if self._end_s - self._start_s > LOWS_JUDGED_AFTER_S else means
+            turns = self._series["turns"] * self._lives.share_of_load(owner)
+            return self._judge_per_turn(owner, self._series.used(owner, resource), turns, kind)
+        is_long = self._end_s - self._start_s > LOWS_JUDGED_AFTER_S
+        values = self._series.gauges[owner, resource][:, _LOW if is_long else _MEAN]
         # The users leave during the last row, and the fall that follows would hide a rise.
         if len(values) > 1 and values[-1] < values[-2]:
             values = np.append(values[:-1], np.nan)
-        unit = Unit.of_kind(kind) if kind.unit else unit_of(resource, lows)
-        return self._judge(owner, self._times, values, unit, self._last_limit(owner, kind))
+        rules = replace(
+            self._rules,
+            kind=kind if kind.unit else kind_from(resource, values),
+            limit=self._limit(owner, kind),
+        )
+        trend = self._judge(owner, self._times, values, rules)
+        if resource == "heap" and trend.doubt not in (Doubt.UNSAMPLED, Doubt.ALWAYS_ZERO):
+            trend = self._at_collections(owner, values, rules) or trend
+        if trend.verdict is TrendVerdict.GROWING and not rules.kind.is_cost:
+            return self._per_conversation(owner, trend)
+        return trend
 
     def judge_traffic(self, owner: str) -> Trend:
-        return self._judge_per_turn(owner, self._series.used(owner, "network"), KINDS["network"])
+        used = self._series.used(owner, "network")
+        return self._judge_per_turn(owner, used, self._series["turns"], KINDS["network"])
 
-    def _judge_per_turn(self, owner: str, used: Column, kind: ResourceKind) -> Trend:
+    def collections_since(self, owner: str, from_s: float) -> float | None:
+        """Those of the warm-up do not count. It is None where the runtime shows no count."""
+        if (owner, "collections") not in self._series.gauges:
+            return None
+        rates = self._series.gauges[owner, "collections"][:, _MEAN]
+        # Collections that come in a burst show the heap at one moment, so a row counts once.
+        return float(np.count_nonzero(rates[self._times >= max(from_s, self._warm_s)] > 0))
+
+    def _at_collections(self, owner: str, heap: Column, rules: Rules) -> Trend | None:
+        """Between collections the gauge only repeats itself, which is no evidence."""
+        count = self.collections_since(owner, 0)
+        if count is None:
+            return None
+        if count < LEAST_COLLECTIONS:
+            reason = phrase("leak.few_collections", count=count)
+            return Trend.unknown(Doubt.FEW_COLLECTIONS, reason, rules.kind.unit)
+        # The row of a collection holds readings from before it too, so the next row is taken.
+        collected = self._series.gauges[owner, "collections"][:-1, _MEAN] > 0
+        rules = replace(rules, least_samples=LEAST_COLLECTIONS, is_sparse=True)
+        return self._judge(owner, self._times[1:][collected], heap[1:][collected], rules)
+
+    def _judge_per_turn(self, owner: str, used: Column, turns: Column, kind: ResourceKind) -> Trend:
         """`used` is the amount that each row's turns used together."""
-        turns = self._series["turns"]
         usable = np.isfinite(used)
         times, used, turns = self._times[usable], used[usable], turns[usable]
 
@@ -78,29 +121,52 @@ class _RunJudge:
         group_turns = np.bincount(groups, turns)
         half_full = group_turns >= group_size / 2
         if not half_full.any():
-            return Trend(TrendVerdict.INCONCLUSIVE, phrase("leak.few_turns"), kind.unit)
+            return Trend.unknown(Doubt.TOO_SHORT, phrase("leak.few_turns"), kind.unit)
         group_turns = group_turns[half_full]
         group_times = np.bincount(groups, times * turns)[half_full] / group_turns
         used_per_turn = np.bincount(groups, used)[half_full] / group_turns
-        least_rise = kind.least_rise / float(np.median(group_turns))
-        unit = Unit(kind.unit, least_rise, kind.drift)
-        return self._judge(owner, group_times, used_per_turn, unit)
+        kind = replace(kind, least_rise=kind.least_rise / float(np.median(group_turns)))
+        return self._judge(owner, group_times, used_per_turn, replace(self._rules, kind=kind))
 
-    def _judge(
-        self, owner: str, times: Column, values: Column, unit: Unit, limit: float | None = None
-    ) -> Trend:
-        restarts = [
-            event.at_s
-            for event in self._series.marks
-            if event.owner == owner and event.kind != "start"
-        ]
-        rules = replace(self._rules, unit=unit, limit=limit)
-        return judge(times, values, rules, (self._start_s, self._end_s), restarts)
+    def _judge(self, owner: str, times: Column, values: Column, rules: Rules) -> Trend:
+        return judge(times, values, rules, (self._start_s, self._end_s), self._lives.of(owner))
 
-    def _last_limit(self, owner: str, kind: ResourceKind) -> float | None:
-        if kind.limit is None or (owner, kind.limit) not in self._series.gauges:
+    def _per_conversation(self, owner: str, trend: Trend) -> Trend:
+        """The leak for each conversation, from which one at another load can be forecast."""
+        (from_s, _), (to_s, _) = trend.line or ((0, 0), (0, 0))
+        rows = (self._times >= from_s) & (self._times <= to_s)
+        turns = float((self._series["turns"] * self._lives.share_of_load(owner))[rows].sum())
+        seconds = float((self._series["end_s"] - self._series["start_s"])[rows].sum())
+        if not (conversations := turns * self._conversations_per_turn):
+            return trend
+        each = (trend.pace_per_day or 0) / DAY * seconds / conversations
+        reason = phrase(
+            "leak.per_conversation",
+            reason=trend.reason,
+            each=amount_in(trend.unit, each),
+            daily=amount_in(trend.unit, trend.pace_per_day or 0),
+        )
+        return structs.replace(trend, reason=reason, per_conversation=each)
+
+    def _limit(self, owner: str, kind: ResourceKind) -> Limit | None:
+        value = self._latest(owner, kind.limit) if kind.limit else None
+        if not value:
             return None
-        lows = self._series.gauges[owner, kind.limit][:, 0]
+        amount = amount_in(kind.unit, value)
+        if kind.limit == "heap_limit":
+            return Limit(value, phrase("limit.heap", amount=amount))
+        if kind.limit == "handles_limit":
+            return Limit(value, phrase("limit.handles", amount=amount))
+        # A process's limit is the lower of its control group's and its host's memory.
+        hosts = self._latest(HOST, "memory_total"), self._latest(owner, "host_memory_total")
+        if kind.limit == "memory_limit" and value not in hosts:
+            return Limit(value, phrase("limit.cgroup", amount=amount))
+        return Limit(value, phrase("limit.host", amount=amount))
+
+    def _latest(self, owner: str, gauge: str) -> float | None:
+        if (owner, gauge) not in self._series.gauges:
+            return None
+        lows = self._series.gauges[owner, gauge][:, _LOW]
         known = lows[np.isfinite(lows)]
         return float(known[-1]) if len(known) else None
 

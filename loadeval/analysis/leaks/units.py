@@ -1,7 +1,6 @@
 """What a series is counted in, and how an amount or a slope in that unit is written."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,27 +9,23 @@ from loadeval.core.resources import ResourceKind, guess_kind
 from loadeval.messages.phrase import Phrase, phrase
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+WEEK = 7 * DAY
 _KB = 1024
 
 
-@dataclass(frozen=True)
-class Unit:
-    """`ResourceKind` explains these fields."""
+def kind_from(name: str, values: Column, unit: str = "") -> ResourceKind:
+    """The kind that a user's gauge or a table's column suggests. `unit` is as it was written."""
+    known = values[np.isfinite(values)]
+    largest, whole_numbers = float(known.max(initial=0)), bool(np.all(known % 1 == 0))
+    return guess_kind(name, unit, largest=largest, whole_numbers=whole_numbers)
 
-    name: str = ""
-    least_rise: float = 0.0
-    drift: float = 0.0
 
-    @classmethod
-    def of_kind(cls, kind: ResourceKind) -> Self:
-        return cls(kind.unit, kind.least_rise, kind.drift)
+class Unit(NamedTuple):
+    name: str
 
 
 def unit_of(name: str, values: Column, written: str = "") -> Unit:
-    """The unit that a user's gauge or a table's column suggests, unless one is `written`."""
-    known = values[np.isfinite(values)]
-    largest, whole_numbers = float(known.max(initial=0)), bool(np.all(known % 1 == 0))
-    return Unit.of_kind(guess_kind(name, written, largest=largest, whole_numbers=whole_numbers))
+    return Unit(kind_from(name, values, written).unit)
 
 
 def amount_in(unit: str, amount: float) -> Phrase:
@@ -49,6 +44,10 @@ def amount_in(unit: str, amount: float) -> Phrase:
             return phrase("quantity.sockets", amount=amount)
         case "threads":
             return phrase("quantity.threads", amount=amount)
+        case "goroutines":
+            return phrase("quantity.goroutines", amount=amount)
+        case "processes":
+            return phrase("quantity.processes", amount=amount)
     if unit.endswith(" per turn"):
         return phrase("quantity.per_turn", amount=amount_in(unit.removesuffix(" per turn"), amount))
     if unit.startswith("bytes"):  # A table's column may be in bytes/s.

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from loadeval.cli import app
 from loadeval.core.errors import InputError
 from loadeval.datasets.timeseries import read_timeseries
+from loadeval.datasets.timeseries_prometheus import is_range_query, read_range_query
 
 HOURS = range(168)
 START = datetime(2025, 3, 3)
@@ -135,3 +136,65 @@ def test_restarts_can_be_named(write):
     path = write("t,rss_mb", *(f"{hour * 3600},{500 + 5 * (hour % 56)}" for hour in HOURS))
     assert trend(path).exit_code != 0
     assert trend(path, "--restart", "56h", "--restart", "112h").exit_code == 1
+
+
+def range_query(*series, kind="matrix"):
+    result = [
+        {"metric": labels, "values": [[1_800_000_000 + 3600 * h, str(v)] for h, v in points]}
+        for labels, points in series
+    ]
+    return json.dumps({"status": "success", "data": {"resultType": kind, "result": result}})
+
+
+def test_each_series_of_a_range_query_is_judged_over_its_own_time(write):
+    memory, cpu = "process_resident_memory_bytes", "process_cpu_seconds_total"
+    query = range_query(
+        ({"__name__": memory, "pod": "free-1"}, [(h, 10**9 + h * 10**7) for h in HOURS]),
+        ({"__name__": memory, "pod": "b"}, [(h, "NaN" if h == 9 else 10**9) for h in HOURS[:80]]),
+        ({"__name__": cpu}, [(h, 900 * (h % 100)) for h in HOURS]),
+    )
+    result = trend(write(query), "--json")
+    found = json.loads(result.stdout)
+    assert {name: each["verdict"] for name, each in found.items()} == {
+        memory + '{pod="free-1"}': "growing",
+        memory + '{pod="b"}': "stable",
+        f"rate({cpu})": "stable",
+    }
+    assert found[memory + '{pod="free-1"}']["pace_per_day"] == pytest.approx(24e7)
+    assert (found[f"rate({cpu})"]["level"], result.exit_code) == (0.25, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (range_query(), "matched no series"),
+        (range_query(({}, [(0, 1)]), kind="vector"), "query_range"),
+        (range_query(({}, [(0, 1)]), ({}, [(0, 2)])), "same labels"),
+        (range_query(({}, [(0, "many")])), r"not a Prometheus range query.*values\[0\]"),
+        (range_query(({}, [(0, 1e99)])), "past the limit"),
+        (range_query(({}, [(0, 1), (10**6, 1)])), "years apart"),
+        (range_query(({}, [(0, 1)]))[:-5], "not a Prometheus range query"),
+        ('{"status": "error", "errorType": "bad_data", "error": "parse error"}', "parse error"),
+    ],
+)
+def test_bad_range_queries_name_the_cause(write, text, message):
+    path = write(text)
+    assert is_range_query(path)
+    with pytest.raises(InputError, match=message):
+        read_range_query(path)
+
+
+def test_rows_of_json_are_not_taken_for_a_range_query(write):
+    assert not is_range_query(write('{"time": 0, "status": "success", "data": 1}'))
+
+
+@pytest.mark.parametrize("name", ["node_memory_MemAvailable_bytes", "free_mb", "可用内存"])
+def test_free_memory_leaks_downward(write, name):
+    def judged(gib_an_hour):
+        rows = (f"{hour * 3600},{16 - gib_an_hour * hour:.3f} GiB" for hour in HOURS)
+        return json.loads(trend(write(f"t,{name}", *rows), "--json").stdout)[name]
+
+    verdicts = [judged(pace)["verdict"] for pace in (-0.09, 0, 0.001, 0.09)]
+    assert verdicts == ["stable", "stable", "inconclusive", "growing"]
+    assert judged(0.09)["exhaustion_s"] == pytest.approx((16 / 0.09 - 167) * 3600, rel=0.01)
+    assert judged(0.09)["line"][-1][1] == pytest.approx(0.97 * 2**30, rel=0.1)

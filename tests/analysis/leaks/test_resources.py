@@ -33,7 +33,7 @@ def test_limits_are_used_and_not_judged():
         {
             "bot.handles": 20 + 5 * T,
             "bot.handles_limit": 1024,
-            "bot.threads": 4 + (T > 20) + (T > 35) + (T > 50),  # Three more threads do not matter.
+            "bot.threads": 4 + 3 * (T > 35),  # Three more threads, added once, do not matter.
             "bot.queue": T,
             "bot.host_memory_used": 900 * MB,
             "bot.host_memory_total": 4000 * MB,

@@ -1,0 +1,84 @@
+"""One account of a process's memory, from the several gauges that show it.
+
+Resident memory moves with the collector and with the pages of files. The heap after a collection
+does neither, but leaves out whatever the runtime does not manage.
+"""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import structs
+
+from loadeval.analysis.leaks.evidence import LEAST_RISE_SHARE
+from loadeval.analysis.leaks.trend import Doubt, Trend, TrendVerdict
+from loadeval.analysis.leaks.units import DAY
+from loadeval.messages.phrase import phrase
+
+# A line through the heap after fewer collections would have no noise to be judged by.
+LEAST_COLLECTIONS = 3
+# A runtime touches the heap that it has reserved during its first few collections. Only resident
+# growth that outlasts this many is outside the heap.
+COLLECTIONS_TO_TOUCH_HEAP = 5
+
+
+def memory_judged(trends: Mapping[str, Trend]) -> str:
+    """The gauge that speaks for resident memory. Unlike `rss`, `memory` holds no file's pages."""
+    has_memory = "memory" in trends and trends["memory"].doubt is not Doubt.ALWAYS_ZERO
+    return "memory" if has_memory or "rss" not in trends else "rss"
+
+
+def reconcile(trends: dict[str, Trend], collections_since: Callable[[float], float | None]) -> None:
+    """Changes the verdicts on one owner's memory, where one gauge speaks for another.
+
+    `collections_since` counts the collections from a time on. It gives None where none is shown.
+    """
+    name = memory_judged(trends)
+    if name not in trends:
+        return
+    memory = trends[name] = _by_heap(trends[name], trends.get("heap"), collections_since)
+    # The pages of files come and go, so `rss` must not contradict the gauge that is judged.
+    rss, reason = trends.get("rss", memory), phrase("leak.as_memory", reason=memory.reason)
+    if rss.verdict is TrendVerdict.STABLE and memory.verdict is not TrendVerdict.STABLE:
+        trends["rss"] = rss.in_doubt(memory.doubt or Doubt.RISING, reason)
+    elif memory.held and not rss.held:
+        figures = rss.in_doubt(Doubt.SETTLED, reason)
+        trends["rss"] = structs.replace(figures, verdict=memory.verdict, doubt=memory.doubt)
+
+
+def _by_heap(
+    memory: Trend, heap: Trend | None, collections_since: Callable[[float], float | None]
+) -> Trend:
+    count = collections_since(0)
+    if count is not None and count < LEAST_COLLECTIONS:
+        return _uncollected(memory, count)
+    if heap is None:
+        return memory
+    if memory.verdict is TrendVerdict.STABLE and (
+        heap.is_rising or heap.doubt is Doubt.MAY_BE_RISING
+    ):
+        return memory.in_doubt(Doubt.MAY_BE_RISING, phrase("leak.heap_rises", reason=heap.reason))
+    if not _is_flat(heap):
+        return memory
+    if memory.doubt in (Doubt.NOISY, Doubt.MAY_BE_RISING, Doubt.CREEPING):
+        return memory.in_doubt(Doubt.SETTLED, phrase("leak.settled", reason=memory.reason))
+    if memory.verdict is TrendVerdict.GROWING:
+        count = collections_since(memory.onset_s or 0)
+        if count is not None and count < COLLECTIONS_TO_TOUCH_HEAP:
+            return _uncollected(memory, count)
+        return structs.replace(memory, reason=phrase("leak.native", reason=memory.reason))
+    return memory
+
+
+def _is_flat(heap: Trend) -> bool:
+    """A heap may be stable only because its rise is still small. That settles nothing."""
+    if heap.verdict is not TrendVerdict.STABLE or not heap.line:
+        return False
+    (from_s, _), (to_s, _) = heap.line
+    least_rise = (heap.pace_low_per_day or 0) * (to_s - from_s) / DAY
+    is_over_budget = (heap.pace_low_per_day or 0) > (heap.budget_per_day or 0)
+    return not (is_over_budget and least_rise > LEAST_RISE_SHARE * (heap.level or 0))
+
+
+def _uncollected(memory: Trend, count: float) -> Trend:
+    """Garbage that has not been collected looks like a leak, and room to spare hides one."""
+    reason = phrase("leak.uncollected", reason=memory.reason, count=count)
+    return memory.in_doubt(Doubt.FEW_COLLECTIONS, reason)
