@@ -1,6 +1,6 @@
 """The time and memory that `loadeval import` takes, on a generated log of a healthy week.
 
-python benchmarks/import_log.py FOLDER [--rows 10000000] [--tool k6] [--labels 30] [--injectors 4]
+python benchmarks/import_log.py FOLDER [--rows 10000000] [--tool k6] [--labels 20] [--injectors 4]
 
 A log that is already in FOLDER is only imported again. It stops with an error unless the run has
 every request of the log.

@@ -27,7 +27,7 @@ _ADDRESS = re.compile(r"\S*://\S*|[\w.-]+:\d+|\[[^\]]*\]")
 @lru_cache(maxsize=4096)
 def outcome_of_failure(code: str, message: str) -> int:
     """`code` is an HTTP status, or else whatever the tool wrote in its place."""
-    code = code.strip()
+    code = code.strip().removesuffix(".0")  # A data frame with blanks writes 500 as 500.0.
     if code == _TOO_MANY_REQUESTS:
         return OUTCOME_CODES["rate_limited"]
     is_status = f"http_{code}" in OUTCOME_CODES

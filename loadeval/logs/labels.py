@@ -7,14 +7,15 @@ tokens and the ids of sessions, and may all differ.
 import re
 import zlib
 from collections.abc import Collection, Mapping
+from unicodedata import normalize
 
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.redaction import MASK
 from loadeval.core.text import printable
 from loadeval.scenario.secrets import is_credential
 
-# Each workload is judged and charted alone, and takes its share of the record.
-MAX_WORKLOADS = 30
+# Each workload is judged alone. With many more, judging a week would take over 500 MB.
+MAX_WORKLOADS = 20
 OTHER_LABELS = "(other labels)"
 # Where labels must be pooled, one with fewer requests than this could show nothing alone.
 _LEAST_REQUESTS = 20
@@ -53,7 +54,7 @@ def _without_ids(path: str) -> str:
 
 def name_of(label: str) -> str:
     """A name that a scenario accepts for a suite, and that a gate can quote."""
-    name = " ".join(without_secrets(label).split()) or _NO_LABEL
+    name = " ".join(normalize("NFC", without_secrets(label)).split()) or _NO_LABEL
     if _UNDECODED(name):
         raise ValueError("is in another encoding; name it, such as --encoding gb18030")
     name = printable(name)

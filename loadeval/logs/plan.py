@@ -19,9 +19,9 @@ _NO_TARGET = "http://imported.invalid/"
 _LONGEST_NAME = 100
 # Each divides an hour, and divides a minute or is whole minutes, as the record's roll-ups need.
 _WINDOW_LENGTHS_S = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 900, 1800, 3600)
-# Writing the record takes time for each window, and again for each workload in it. Incidents and
-# spells are found from the seconds inside the windows, so longer windows do not blur them.
-_MOST_WINDOWS, _MOST_HISTOGRAMS = 3600, 15_000
+# A window has a histogram of up to 100 KB for each workload, and the judging may hold them all at
+# once. Incidents and spells are found from the seconds inside, so long windows do not blur them.
+_MOST_HISTOGRAMS = 3000
 # A gate's period slides by a window, and should take at least this many steps to pass a moment.
 _LEAST_STEPS = 5
 
@@ -90,5 +90,5 @@ def _window_s(scenario: Scenario, span_s: float) -> float:
         for length in _WINDOW_LENGTHS_S
         if all(period % length == 0 and period >= _LEAST_STEPS * length for period in periods_s)
     ] or [min(_WINDOW_LENGTHS_S)]
-    most = min(_MOST_WINDOWS, _MOST_HISTOGRAMS / len(scenario.suites))
+    most = _MOST_HISTOGRAMS / len(scenario.suites)
     return float(next((length for length in allowed if span_s / length <= most), allowed[-1]))

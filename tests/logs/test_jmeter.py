@@ -75,6 +75,7 @@ def test_requests_that_jmeter_broke_off_as_it_stopped_are_no_failures(tmp_path):
     [
         ("500", "Internal Server Error", "http_500"),
         ("504", "Gateway Timeout", "http_504"),
+        ("503.0", "", "http_503"),
         ("429", "Too Many Requests", "rate_limited"),
         ("200", "OK", "bad_reply"),
         ("", "", "target_error"),

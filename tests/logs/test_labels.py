@@ -22,6 +22,7 @@ from tests.logs.logs import imported, steady
         ("01 Is it open? Ask #2 of 3/4", "01 Is it open? Ask #2 of 3/4"),
         ("""it's "new\"""", "it's 'new'"),
         ("two\nlines\x1b[2J", "two lines\\x1b[2J"),
+        ("cafe\u0301", "café"),
         ("dialogues", "dialogues (label)"),
         (" ", "(no label)"),
     ],
@@ -46,7 +47,7 @@ def test_the_commonest_labels_are_kept(tmp_path):
     rows = [row for n in range(40) for row in steady(20 + n, users=1, every_ms=1000, label=f"s{n}")]
     counts = imported(tmp_path, rows).counts
     assert len(counts) == MAX_WORKLOADS
-    assert counts == {f"s{n}": 20 + n for n in range(11, 40)} | {OTHER_LABELS: sum(range(20, 31))}
+    assert counts == {f"s{n}": 20 + n for n in range(21, 40)} | {OTHER_LABELS: sum(range(20, 41))}
 
 
 def test_a_gate_on_a_label_that_the_log_lacks_is_refused(tmp_path):

@@ -127,7 +127,7 @@ def test_each_era_holds_the_users_latencies_of_its_own_turns():
     ("span_s", "gates", "window_s"),
     [
         (600, [], 1),
-        (7 * 86400, [], 300),
+        (7 * 86400, [], 600),
         (7 * 86400, ["turns.error_rate < 0.1 in every 5m"], 60),
         (7 * 86400, ["turns.error_rate < 0.1 in every 3s"], 1),
     ],
