@@ -33,6 +33,7 @@ def other_findings(run: Run, figures: Figures) -> Iterator[Finding]:
         yield finding(Part.UP, Status.INCONCLUSIVE, phrase("finding.live", share=_share_done(run)))
     if count := figures.turns.errors.get(TESTER_LIMIT):
         yield finding(Part.UP, Status.INCONCLUSIVE, phrase("finding.limit_files", count=count))
+    yield from (finding(Part.UP, Status.NOTE, note) for note in run.manifest.import_notes)
     yield from _of_latency(run, figures)
     yield from _breaches(run, figures)
     yield from _unjudged(run, figures)

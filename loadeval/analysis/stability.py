@@ -70,6 +70,7 @@ def judge_stability(run: Run, figures: Figures, found: Sequence[Event]) -> Stabi
         # The standard knows no excuse and no budget for these two.
         "events": not (counts[EventKind.CRASH] or counts[EventKind.HANG]),
         "real_target": not run.manifest.demo,
+        **({"imported": False} if run.manifest.imported_from else {}),
         "resources": _all_stable(run, stability.of_target()),
     }
     stability.unmet = [name for name, met in conditions.items() if not met]

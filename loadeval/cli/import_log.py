@@ -39,7 +39,6 @@ def import_(
     import signal
 
     from loadeval.core.log import log_file
-    from loadeval.core.text import printable
     from loadeval.logs.importer import ImportOptions, import_log
     from loadeval.logs.resources import TableOptions
     from loadeval.logs.times import DateOptions
@@ -55,8 +54,7 @@ def import_(
     )
     # A pipeline ends a job with this signal, and the unfinished record must be removed then too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for note in import_log(log, out, options):
-        typer.echo(printable(f"note: {note}"), err=True)
+    import_log(log, out, options)
     log_file.keep_in(out)
     conclude(out, write_outputs(out, lang))
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from loadeval.messages.phrase import Text
+from loadeval.messages.phrase import Phrase, Text
 
 FORMAT = 2
 Command = Literal["soak", "run", "eval"]
@@ -39,7 +39,8 @@ class Manifest(Struct, kw_only=True):
     trial: dict[str, float]  # It has turns and median_ms, and cold_start_s for an engine.
     hardware: dict[str, str | int | list[str] | None]
     versions: dict[str, str]
-    # For a run that was made from another tool's log, this is the tool's name.
+    # For a run that was made from another tool's log, this is the log's name.
     imported_from: str | None = None
+    import_notes: list[Phrase] = []  # These say what was assumed or left out in reading it.
     # Where the work is done by something that could not be watched, these sentences say why.
     unseen: list[Text] = []

@@ -19,18 +19,17 @@ def turns_by_second(
     """`ended` holds the requests that ended from the second `start` up to the second `stop`."""
     length, seconds = stop - start, ended.end_ns // SECOND_NS - start
     answered = ended.outcome == OK
-    cells = (ended.workload * length + seconds)[answered]
-    logs = measures.log_latency(ended.elapsed_ns[answered])
-    for name, weights in ((measures.ANSWERED, None), (measures.LOG_LATENCY, logs)):
-        table = np.bincount(cells, weights, len(workloads) * length).astype(np.int64)
+    cells = ended.workload * length + seconds
+    for name, rows, weights in (
+        (measures.ANSWERED, answered, None),
+        (measures.LOG_LATENCY, answered, measures.log_latency(ended.elapsed_ns[answered])),
+        (measures.FAILED, ~ended.has_outcome("ok", CUT_OFF, TESTER_LIMIT), None),
+        (measures.UNREACHABLE, ended.has_outcome(*UNREACHABLE), None),
+        (measures.OVERDUE, ended.has_outcome(*OVERDUE), None),
+    ):
+        table = np.bincount(cells[rows], weights, len(workloads) * length).astype(np.int64)
         for workload, counts in zip(workloads, table.reshape(-1, length), strict=True):
             yield name, workload, counts
-    for name, rows in (
-        (measures.FAILED, ~ended.has_outcome("ok", CUT_OFF, TESTER_LIMIT)),
-        (measures.UNREACHABLE, ended.has_outcome(*UNREACHABLE)),
-        (measures.OVERDUE, ended.has_outcome(*OVERDUE)),
-    ):
-        yield name, "", np.bincount(seconds[rows], minlength=length)
 
 
 def users_by_second(ended: Requests, start: int, stop: int, before: float) -> Array:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
+from itertools import groupby
 from math import inf
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -32,6 +33,7 @@ RAW, MINUTES, HOURS = 0, 1, 2
 _SPANS = {MINUTES: 60, HOURS: 3600}
 # This many transcripts of each kind are kept. Failed ones are counted for each sort of failure.
 _KEPT = {"slow": 20, "ordinary": 200, "breach": 40, "trial": 100, "failed": 10}
+_ENOUGH_BLOCKS = 120
 _TABLES = """
 CREATE TABLE state (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE windows (level INTEGER NOT NULL, start_s REAL NOT NULL, end_s REAL NOT NULL,
@@ -115,12 +117,12 @@ class Record:
 
     def blocks(self, skip: Skip) -> list[Window]:
         level = next((n for n in (HOURS, MINUTES) if self.count(n) >= LEAST_BLOCKS), RAW)
-        blocks = []
-        for window in self.windows(level):
-            block = total_of(self._without(skip, level, window)) if skip(window) else window
-            block.seconds = {}
-            blocks += [block] if block.end_s else []
-        return blocks
+        # Neighbours are joined as they are read, since each holds large histograms.
+        size, blocks = max(self.count(level) // _ENOUGH_BLOCKS, 1), []
+        for _, group in groupby(enumerate(self.windows(level)), lambda pair: pair[0] // size):
+            parts = (part for _, window in group for part in self._without(skip, level, window))
+            blocks.append(total_of(parts))
+        return [block for block in blocks if block.end_s]
 
     def eras(self) -> list[Window]:
         eras: dict[int, Window] = {}

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from loadeval.analysis.history import era_of, rolled_up
+from loadeval.analysis.seconds import Stretch
 from loadeval.core import measures
 from loadeval.core.progress import Period
 from loadeval.logs.plan import manifest_of, scenario_of
@@ -28,8 +29,8 @@ def build(requests, span_s, window_s=1, batch=10**9, gaps=()):
     return list(windows_of(batches, scenario, manifest, gaps)), manifest
 
 
-def seconds(window, name, workload="", stop=60):
-    return window.per_second(name, workload).between(0, stop).tolist()
+def seconds(window, name, workload=None, stop=60):
+    return Stretch(0, stop, 0, window.seconds).column(name, workload).tolist()
 
 
 @pytest.fixture(scope="module")

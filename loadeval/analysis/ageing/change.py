@@ -28,6 +28,10 @@ _LEAST_RECENT_BLOCKS, _LEAST_RECENT_S = 3, 5
 _NEAREST = 3
 # The ends are compared only if this share of the late blocks has a reference.
 _LEAST_COMPARABLE = 0.25
+# The start bore the end's turns a second if it bore those of this share of the late blocks.
+_SAME_RATE_SHARE = 0.75
+# Few blocks often understate the wander by chance, so it is raised by this over their number.
+_FEW_BLOCKS = 8
 _MAD_TO_SD = 1.4826
 
 
@@ -67,6 +71,7 @@ def changes(blocks: Sequence[Window], values: Column, loads: Column) -> Iterator
     def change(count: int, rise: float) -> Change:
         after = _middle(values[known[-count:]])
         start_s, wander = starts_s[_onset(rises, rise)], _wander(noise, count)
+        wander *= 1 + _FEW_BLOCKS / len(noise)
         last = slice(int(known[-count]), None)
         return Change(after - rise, rise, wander, start_s, slice(span), last, like_load)
 
@@ -95,8 +100,12 @@ def _rises_at_like_load(values: Column, loads: Column, span: int) -> Column | No
     A busier reference can hide ageing, so it is used only where no equal one will do. A run that
     began on a quiet day may have borne the load of its end only on a later one.
     """
+    # At a fixed rate, more users are busy when the target slows down. That is no greater load, and
+    # a later reference would itself be slow already.
+    rates = loads[:, 1:]
+    bore_the_rate = as_loaded(rates[-span:], rates[:span]).any(axis=1).mean() > _SAME_RATE_SHARE
     for may_be_busier in (False, True):
-        for early in range(span, len(values) // 2 + 1, span):
+        for early in range(span, (span if bore_the_rate else len(values) // 2) + 1, span):
             rises = values - _references(values[:early], loads, may_be_busier)
             if np.isfinite(rises[-span:]).mean() >= _LEAST_COMPARABLE:
                 return rises
