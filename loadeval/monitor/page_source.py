@@ -11,6 +11,7 @@ from loadeval.monitor.containers import CONTAINER_SERIES, has_containers
 from loadeval.monitor.gauge_reader import shows_anything, shows_heap
 from loadeval.monitor.names import RESTARTS, UP
 from loadeval.monitor.page import Page, name_in
+from loadeval.monitor.page_exits import ExitCounter
 from loadeval.monitor.polled import Event, Findings, PolledSource, Reading, within_limit
 from loadeval.monitor.replica_set import ReplicaSet
 from loadeval.monitor.workers import Workers, worker_owner
@@ -120,6 +121,7 @@ class _ProcessPages:
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
         self._workers = Workers(watch.gauges)
+        self._exits = ExitCounter()
         self._identity = ReportedIdentity({})
         self._seen_s: float | None = None
         self._is_up = True
@@ -134,6 +136,7 @@ class _ProcessPages:
         sight = self._workers.read(page, now_s, forced_s)
         found.readings.append(Reading(worker_owner(name, sight.worker), sight.gauges, now_s))
         found.add_gone_workers(name, sight.gone)
+        found.worker_exits = self._exits.read(page)
 
         replaced = replaced or sight.died_after_s is not None
         is_up = page.value(UP) != 0  # Only `loadeval watch` outlives the process and says so.

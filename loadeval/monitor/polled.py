@@ -9,7 +9,7 @@ from typing import NamedTuple
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.identity import ReportedIdentity
-from loadeval.core.lives import LifeEvent
+from loadeval.core.lives import LifeEvent, WorkerExit, count_worker_exits
 from loadeval.core.log import carrying_on
 from loadeval.core.window import MAX_PROCESS_EVENTS, ProcessEvent, Window
 from loadeval.messages.phrase import Phrase, phrase
@@ -48,6 +48,7 @@ class Findings:
     readings: list[Reading] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     identities: dict[str, ReportedIdentity] = field(default_factory=dict)  # Of owners that are up.
+    worker_exits: dict[WorkerExit, int] = field(default_factory=dict)  # Since the last poll.
 
     def add_gone_workers(self, owner: str, gone: list[tuple[int, float]]) -> None:
         for worker, seen_s in gone:
@@ -67,9 +68,11 @@ class PolledSource(ABC):
         self.description = description
         self._watch, self._clock = watch, clock
         # The thread appends to these and `sample` pops from them, which a deque allows. Events
-        # wait apart, so that none is lost with old readings.
+        # and exits wait apart, so that none is lost with old readings.
         self._found: deque[Findings] = deque(maxlen=MAX_WAITING_POLLS)
         self._events: deque[tuple[Event, float]] = deque(maxlen=MAX_PROCESS_EVENTS)  # With its age.
+        # Each has a count, and when that was seen by `Clock.elapsed_s`.
+        self._worker_exits: deque[tuple[WorkerExit, int, float]] = deque()
         self._collector = Command(watch.collect.argv, folder) if watch.collect else None
         # These two are by `Clock.elapsed_s`.
         self._collection_due_s = self._collected_s = -inf
@@ -96,6 +99,11 @@ class PolledSource(ABC):
         while self._events:
             (owner, kind, detail, _), ago_s = self._events.popleft()
             window.marks.append(ProcessEvent(max(0, at_s - ago_s), kind.value, owner, detail))
+        while self._worker_exits:
+            how, count, seen_s = self._worker_exits.popleft()
+            # The wait for this sample must not part the exits from the turns that they failed.
+            waited_s = self._clock.elapsed_s() - seen_s
+            count_worker_exits(window, self._watch.name, how, max(0, at_s - waited_s), count)
 
     def close(self) -> None:
         if self._collector:
@@ -108,6 +116,8 @@ class PolledSource(ABC):
         found = self.look()
         self._found.append(found)
         self._events.extend((event, max(0, found.now_s - event.at_s)) for event in found.events)
+        seen_s = self._clock.elapsed_s()
+        self._worker_exits.extend((how, count, seen_s) for how, count in found.worker_exits.items())
 
     def forced_s(self, now_s: float) -> float | None:
         """When the latest forced collection ended, by the clock that now shows `now_s`."""

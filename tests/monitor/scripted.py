@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 
 from loadeval.core.clock import Clock
+from loadeval.core.window import Window
 from loadeval.monitor.identity import Sample
 from loadeval.monitor.page_source import PageSource
 from loadeval.scenario.matchers import parse_select
@@ -29,6 +30,7 @@ class Watched:
     def __init__(self, source, clock):
         self.source, self.clock = source, clock
         self.gauges, self.events, self.identities = defaultdict(list), [], {}
+        self.total = Window()
         source._poller.close()
         self._sample()
 
@@ -50,6 +52,7 @@ class Watched:
         self.source.sample(window := Sample(), self.clock.now_s)
         for key, gauge in window.gauges.items():
             self.gauges[key].append(gauge.mean)
+        self.total.merge(window)
         self.events += window.marks
         self.identities |= window.identities
 
