@@ -52,7 +52,9 @@ def watch(
         closing(Watcher(watches)) as watcher,
         serving(watcher, metrics_host, metrics_port) as bound_port,
     ):
-        what = watcher.watched.get(DEFAULT_NAME, "this host only; add --pid, --port or --match")
+        what = watcher.watched.get(
+            DEFAULT_NAME, "this host only; add --pid, --port, --match or --cgroup"
+        )
         address = f"[{metrics_host}]" if ":" in metrics_host else metrics_host
         print(f"Watching {what}.\nServing http://{address}:{bound_port}/metrics", flush=True)
         while True:
