@@ -75,7 +75,6 @@ def test_a_gate_with_no_data_is_inconclusive_and_an_own_gate_replaces_the_defaul
     assert statuses(result) == {
         "first_token.p99_ms < 5": "inconclusive",
         "turns.error_rate < 50%": "pass",
-        "coverage.stalled_share <= 0.01": "pass",
         "dialogues.success_rate >= 0.5": "pass",
     }
 

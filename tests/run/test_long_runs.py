@@ -11,7 +11,7 @@ HOUR_S, DAY_S = 3600, 86400
 WEEK = pytest.param(7, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])
 
 
-@pytest.mark.parametrize("days", [0.5, WEEK])
+@pytest.mark.parametrize("days", [1, WEEK])
 def test_days_of_load_agree_with_the_bots_own_counts(tmp_path, days):
     outage_s, interrupt_s = days * DAY_S - 4 * HOUR_S, days * DAY_S - 2 * HOUR_S
     bot = Bot(

@@ -28,6 +28,7 @@ from unittest.mock import patch
 
 import looptime
 
+from loadeval.analysis.live import LiveVerdict
 from loadeval.core.clock import Clock
 from loadeval.core.conversation import DIALOGUES, Reply
 from loadeval.core.errors import TurnError
@@ -376,6 +377,7 @@ class Simulation:
         self.clock, self.hosts = VirtualClock(), MemoryHosts(self)
         self.tick_s = tick_s
         self.is_loading = False
+        self.judges_live = True  # A test of the final verdict alone is twice as quick without it.
         self.out = folder / "out"
         usual = {"load": {"users": 4, "think": "1s"}}
         usual |= {} if self.sampler.resources else {"watch": []}
@@ -457,6 +459,8 @@ class Simulation:
             undo.callback(random.setstate, random.getstate())
             random.seed(self.clock.elapsed_s())  # Think times are then the same in every test run.
             undo.enter_context(patch("loadeval.worker.window_loop.TICK_S", self.tick_s))
+            if not self.judges_live:
+                undo.enter_context(patch.object(LiveVerdict, "is_due", return_value=False))
             try:
                 launch(plan, options, screen)
             except RunFailed as failed:

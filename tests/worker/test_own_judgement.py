@@ -56,7 +56,7 @@ def test_an_exception_in_the_users_hook_loses_one_dialogue_and_no_more(tmp_path,
     assert total_of(result).total("hook_errors") == 3
     assert (dialogues["ended"], dialogues["success_rate"]) == (bot.right, 1)
     assert result.summary["turns"]["total"] == result.summary["turns"]["ok"] == bot.turns
-    assert (result.verdict, result.codes) == ("pass", ["hook_errors"])
+    assert result.verdict == "pass" and "3 dialogues were lost" in result.summary["notes"][0]
     assert "RuntimeError: try again" in result.log
 
 

@@ -46,12 +46,13 @@ class FailureBursts:
         self._bad_share = min(max(_LEAST_SHARE, _BEYOND_HABIT * habit), (1 + habit) / 2)
         self._finder = EpisodeFinder(_MOST_GOOD_TURNS, turns_per_s)
 
-    def feed(self, stretch: Stretch, known: Array | None = None) -> Array:
-        """Returns the places of the bad seconds. Failures in the `known` ones are passed over."""
+    def feed(self, stretch: Stretch) -> None:
         names = (measures.ANSWERED, measures.FAILED, measures.OVERDUE, measures.UNREACHABLE)
         answered, failed, overdue, unreachable = (stretch.column(n, self._workload) for n in names)
-        if known is not None:
-            failed[known] = overdue[known] = unreachable[known] = 0
+        # An outage of the other workloads too is timed better by all their turns together.
+        others_failed = stretch.column(measures.FAILED) - failed
+        shared = others_failed > stretch.column(measures.ANSWERED) - answered
+        failed[shared] = overdue[shared] = unreachable[shared] = 0
         if not self._counts_overdue:
             failed, overdue = failed - overdue, np.zeros_like(overdue)
         share = failed / np.maximum(answered + failed, 1)
@@ -67,7 +68,6 @@ class FailureBursts:
             unreachable=unreachable,
             percent=np.rint(100 * np.where(all_parked, 1, share)).astype(np.int64),
         )
-        return bad
 
     def found(self) -> Iterator[Occurrence]:
         if not (episodes := self._finder.episodes()):

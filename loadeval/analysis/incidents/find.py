@@ -42,16 +42,15 @@ class IncidentFinder:
         # A tester that was the limit has itself kept users waiting.
         blames_waits = not figures.generator.distorts_load
         timeout_s = scenario.target.timeout
-        self._failures = FailureBursts(None, habit, turns.per_s or 0, timeout_s, blames_waits)
+        self._failures = [FailureBursts(None, habit, turns.per_s or 0, timeout_s, blames_waits)]
         # One small workload can be wholly down while the turns of all together look healthy.
-        self._own_failures: list[FailureBursts] = []
         for workload in scenario.weights if len(scenario.weights) > 1 else ():
             count = run.total.total("turns", workload)
             if failed := count - run.total.total("turns", workload, "ok"):
                 own_habit = min(failed / count, max(_MOST_OWN_HABIT, habit))
                 per_s = count / (run.total.loaded_s or 1)
                 bursts = FailureBursts(workload, own_habit, per_s, timeout_s, blames_waits)
-                self._own_failures.append(bursts)
+                self._failures.append(bursts)
         self._stalls = Stalls(_typical_s(figures) if blames_waits else {}, run.total.loaded_s)
         self._answered_s: list[Array] = [
             np.zeros(0, np.int64)
@@ -59,17 +58,16 @@ class IncidentFinder:
 
     def feed(self, stretch: Stretch) -> None:
         self._answered_s.append(stretch.start + np.flatnonzero(stretch.column(ANSWERED)))
-        known = self._failures.feed(stretch)
-        for bursts in self._own_failures:
-            bursts.feed(stretch, known)
+        for bursts in self._failures:
+            bursts.feed(stretch)
         self._stalls.feed(stretch)
 
     def found(self) -> list[Occurrence]:
         end_s, shortest_s = self._run.total.end_s, self._run.scenario.stability.shortest_incident
         for stall in self._stalls.found:
             stall.ongoing = stall.end_s >= end_s - _AT_THE_END_S
-        signs = [*self._failures.found(), *self._stalls.found, *self._deaths()]
-        signs += [burst for bursts in self._own_failures for burst in bursts.found()]
+        signs = [*self._stalls.found, *self._deaths()]
+        signs += [burst for bursts in self._failures for burst in bursts.found()]
         incidents: list[Occurrence] = []
         answered_s = np.concatenate(self._answered_s)
         for sign in sorted(signs, key=lambda sign: sign.start_s):

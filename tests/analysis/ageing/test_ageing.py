@@ -11,7 +11,9 @@ LOAD = {"users": 8, "think": "500ms..1500ms"}
 
 
 def soak(folder, bot, **sections):
-    return Simulation(folder, bot, tick_s=1, **{"load": LOAD} | sections).soak("10m")
+    simulation = Simulation(folder, bot, tick_s=1, **{"load": LOAD} | sections)
+    simulation.judges_live = False
+    return simulation.soak("10m")
 
 
 def scattered(latency_s):

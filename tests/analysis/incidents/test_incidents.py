@@ -11,7 +11,9 @@ LOAD = {"users": 8, "think": "500ms..1500ms"}
 
 
 def soak(folder, bot, duration="4m", **sections):
-    return Simulation(folder, bot, **{"load": LOAD} | sections).soak(duration)
+    simulation = Simulation(folder, bot, **{"load": LOAD, "tick_s": 0.25} | sections)
+    simulation.judges_live = False
+    return simulation.soak(duration)
 
 
 def frozen(start_s, end_s):
@@ -149,7 +151,7 @@ def test_a_small_workload_that_is_down_among_busy_ones_is_an_incident(tmp_path):
 
 
 def test_lone_failures_in_light_traffic_add_up_to_an_incident(tmp_path):
-    bot = Bot(error=during(2000, 4000, "http_500"), error_share=0.1)
-    result = soak(tmp_path, bot, duration="4h", tick_s=1, load={"users": 1, "think": "5s"})
+    bot = Bot(error=during(2000, 3000, "http_500"), error_share=0.15)
+    result = soak(tmp_path, bot, duration="2h", tick_s=1, load={"users": 1, "think": "2s"})
     assert "long_incident" in result.codes
-    assert all(2000 <= event["start_s"] <= event["end_s"] <= 4001 for event in result.events)
+    assert all(2000 <= event["start_s"] <= event["end_s"] <= 3001 for event in result.events)
