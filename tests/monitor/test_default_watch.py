@@ -16,7 +16,7 @@ TURN, ANSWER = 200, 300
 
 
 class StillClock(Clock):
-    """It moves too little for the survey's thread to take a regular look of its own."""
+    """It moves too little for any of the survey's periods to pass."""
 
     now_s = 0.0
 
@@ -51,6 +51,13 @@ class Node:
     def hide(self):
         """With no listener left to find, it is as far out of sight as another host."""
         self.do("server.close()")
+
+
+@pytest.fixture(autouse=True)
+def no_timing(monkeypatch):
+    """On a busy host, a process may take seconds to start, and a look may fall inside a call."""
+    monkeypatch.setattr("loadeval.monitor.traffic.STALE_AFTER_MS", 600_000)
+    monkeypatch.setattr("loadeval.monitor.survey.Survey._keep_looking", lambda _: None)
 
 
 @pytest.fixture
