@@ -64,6 +64,8 @@ def _coverage(run: Run, figures: Figures) -> Iterator[Phrase]:
         )
     if 0 < planned_s < run.timeline.ramp_s:
         yield phrase("finding.ramp", ramp=run.timeline.ramp_s)
+    if shortfall := run.manifest.import_shortfall:
+        yield phrase("finding.tool_short", cause=shortfall, when=run.whole_span())
     if not figures.turns.total:
         yield phrase("finding.no_turns")
     if progress.gaps_s > MAX_GAP_SHARE * planned_s:

@@ -42,5 +42,6 @@ class Manifest(Struct, kw_only=True):
     # For a run that was made from another tool's log, this is the log's name.
     imported_from: str | None = None
     import_notes: list[Phrase] = []  # These say what was assumed or left out in reading it.
+    import_shortfall: Phrase | None = None  # The log shows that its tool fell short of its load.
     # Where the work is done by something that could not be watched, these sentences say why.
     unseen: list[Text] = []

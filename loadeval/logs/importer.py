@@ -66,7 +66,7 @@ def import_log(path: Path, out: Path, options: ImportOptions) -> list[Phrase]:
             resources.align(log.started, log.span_s)
             manifest.watched = {OWNER: phrase("logs.from_table", name=resources.path.name)}
             notes += [phrase("logs.text_column", name=name) for name in resources.skipped]
-        manifest.import_notes = notes
+        manifest.import_notes, manifest.import_shortfall = notes, log.shortfall
         _write_record(draft, log, scenario, manifest, resources)
     return notes
 
@@ -146,5 +146,4 @@ def _write_record(
         recorder.add(last)
         for gap in log.gaps:
             recorder.add_gap(gap.start_s, gap.end_s, phrase("logs.silence"))
-        shortfall = log.shortfall
-        recorder.mark(Ended.CAP if shortfall else Ended.FINISHED, shortfall or "")
+        recorder.mark(Ended.FINISHED)
