@@ -11,6 +11,7 @@ from benchmarks.runtimes.record import PAGE, PROCESS
 from loadeval.analysis.leaks.resources import judge_resources
 from loadeval.analysis.steady import steady_findings
 from loadeval.analysis.verdict import Status, texts_of, verdict_of
+from loadeval.core.resources import HOST
 from loadeval.record.load import read_run
 from loadeval.record.store import Record
 
@@ -48,6 +49,8 @@ def _findings(run, watch):
         for (owner, name), gauge in run.series.gauges.items()
         if owner == watch or (owner == PROCESS and name in MISSING_FROM_PAGES)
     }
+    # The host's memory tells its limit from a control group's.
+    gauges[HOST, "memory_total"] = run.series.gauges[HOST, "memory_total"]
     manifest = structs.replace(run.manifest, watched={watch: run.manifest.watched[watch]})
     alone = replace(run, manifest=manifest, series=replace(run.series, gauges=gauges))
     return list(steady_findings(alone, judge_resources(alone.series, run.scenario)))

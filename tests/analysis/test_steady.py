@@ -119,6 +119,12 @@ def test_a_heap_that_grows_inside_flat_memory_fails():
     assert found.trends["bot"]["rss"].verdict == "inconclusive"
 
 
+def test_the_heap_is_read_at_the_first_sample_after_each_collection():
+    heap = np.where(SECONDS % 100 == 5, np.nan, after_collections(30 + SECONDS / 200))
+    found = steady({"bot.rss": 600 * MB, "bot.collections": EVERY_100_S, "bot.heap": heap})
+    assert found.trends["bot"]["heap"].verdict == "growing"
+
+
 @pytest.mark.parametrize("rss", [200 + 0 * SECONDS, 200 + SECONDS / 100], ids=["flat", "rising"])
 def test_too_few_collections_prove_nothing_either_way(rss):
     rare = {"bot.heap": after_collections(30), "bot.collections": (SECONDS % 1400 == 0) / 5}

@@ -9,13 +9,13 @@ import numpy as np
 from loadeval.analysis.leaks.evidence import INTERVAL_ERRORS, Judgement, Thresholds
 from loadeval.analysis.leaks.line import Slope
 from loadeval.analysis.leaks.trend import Doubt, TrendVerdict
-from loadeval.analysis.leaks.units import DAY, amount_in
+from loadeval.analysis.leaks.units import DAY, HOUR, amount_in
 from loadeval.analysis.series import Column
 from loadeval.messages.phrase import phrase
 
 # These are the rises allowed, as shares of the early cost. Other work on the host can double the
 # time that the same turn takes, which only a longer run averages out.
-ALLOWED_RISE, ALLOWED_RISE_IN_SHORT_RUN = 0.5, 1.5
+ALLOWED_RISE, ALLOWED_RISE_WITHIN_AN_HOUR = 0.5, 1.5
 # The last quarter is compared with the first. Given four days, the last day is compared with the
 # first, so that the daily cycle cancels.
 END_SHARE = 0.25
@@ -23,7 +23,7 @@ PARTS_OF_AN_END = 4  # The noise is measured from how these differ.
 
 
 def allowed_share(thresholds: Thresholds) -> float:
-    return ALLOWED_RISE_IN_SHORT_RUN if thresholds.is_short_run else ALLOWED_RISE
+    return ALLOWED_RISE_WITHIN_AN_HOUR if thresholds.life_s <= HOUR else ALLOWED_RISE
 
 
 def weigh_cost(thresholds: Thresholds, times: Column, values: Column) -> Judgement:

@@ -33,8 +33,9 @@ INTERVAL_ERRORS = 2.0  # These are the ends of a slope's interval.
 PROOF_ERRORS = 2.5
 # Over a short run the budget adds up to nothing, so it leaves no margin for what the fit misses.
 SHORT_RUN_PROOF_ERRORS = 4.0
-SHORT_RUN_S = HOUR
 BUDGET_ERRORS = 1.0  # A proved slope must also pass the budget by this much.
+# Within this time a collector may pause a leak for much of the run, and memory hardly wanders.
+SHORT_RUN_S = 6 * HOUR
 # Memory wanders over days, so a longer run's rise may be unsure by this many stable rises.
 WANDER_ALLOWANCE = 1.5
 
@@ -235,14 +236,17 @@ def _late_climb(line: Line, thresholds: Thresholds, run: tuple[float, float]) ->
     if not thresholds.is_short_run:
         return None
     start_s, end_s = run
-    before = line.value_at(start_s)
-    climb = line.value_at(end_s) - before
-    if climb > max(LARGEST_STABLE_STEP * abs(before), thresholds.least_rise):
-        return phrase("leak.climbed", rise=amount_in(thresholds.kind.unit, climb))
-    for from_s, to_s in pairwise([start_s, *line.bends]):
-        climb = line.slope(from_s, to_s).rise
-        if climb > thresholds.stable_rise and to_s > (start_s + end_s) / 2:
-            return phrase("leak.climbed", rise=amount_in(thresholds.kind.unit, climb))
+    middle_s = (start_s + end_s) / 2
+    first, middle, last = (line.value_at(at_s) for at_s in (start_s, middle_s, end_s))
+    is_far = last - first > max(LARGEST_STABLE_STEP * abs(first), thresholds.least_rise)
+    # The slope leaves out a step, since one step alone is no climb.
+    is_late = min(last - middle, line.slope(*run).rise) > thresholds.least_rise
+    # A fall, as when the pages of files are reclaimed, may have undone a late stretch's rise.
+    stretches = [line.slope(*ends) for ends in pairwise([start_s, *line.bends])]
+    undone = max((s.rise for s in stretches if s.end_s > middle_s), default=0)
+    if is_far or is_late or undone > thresholds.stable_rise:
+        climb = amount_in(thresholds.kind.unit, max(last - first, undone))
+        return phrase("leak.climbed", rise=climb)
     return None
 
 

@@ -105,10 +105,13 @@ class _RunJudge:
         if count < LEAST_COLLECTIONS:
             reason = phrase("leak.few_collections", count=count)
             return Trend.unknown(Doubt.FEW_COLLECTIONS, reason, rules.kind.unit)
-        # The row of a collection holds readings from before it too, so the next row is taken.
-        collected = self._series.gauges[owner, "collections"][:-1, _MEAN] > 0
+        # The row of a collection holds readings from before it too, so the next reading is taken.
+        collected = np.flatnonzero(self._series.gauges[owner, "collections"][:, _MEAN] > 0)
+        known = np.flatnonzero(np.isfinite(heap))
+        following = np.unique(np.searchsorted(known, collected, "right"))
+        rows = known[following[following < len(known)]]
         rules = replace(rules, least_samples=LEAST_COLLECTIONS, is_sparse=True)
-        return self._judge(owner, self._times[1:][collected], heap[1:][collected], rules)
+        return self._judge(owner, self._times[rows], heap[rows], rules)
 
     def _judge_per_turn(self, owner: str, used: Column, turns: Column, kind: ResourceKind) -> Trend:
         """`used` is the amount that each row's turns used together."""

@@ -161,6 +161,12 @@ def test_short_soaks():
         assert soak(650 + dialogues * 0.01).verdict == "growing"
 
 
+@pytest.mark.parametrize(("until", "verdict"), [(0.4, "stable"), (0.75, "inconclusive")])
+def test_a_run_of_a_few_hours_must_stop_climbing_by_its_middle(until, verdict):
+    run = np.arange(7200) / 7200
+    assert soak(300 + 40 * np.minimum(run, until)).verdict == verdict
+
+
 def test_slowing_growth_in_a_short_run_is_inconclusive():
     found = soak(500 - 200 * np.exp(-np.arange(300) / 120))
     assert found.verdict == "inconclusive"
