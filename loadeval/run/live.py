@@ -59,7 +59,7 @@ def live_outputs(
     run_names = {"name": plan.scenario.name, "id": plan.manifest.id, "folder": str(folder)}
     serves_by_default = plan.manifest.command != "eval"
     with (
-        closing(Exporter(metrics_host, metrics_port, serves_by_default)) as exporter,
+        closing(Exporter(metrics_host, metrics_port, serves_by_default, screen.say)) as exporter,
         closing(Webhook(plan.scenario.events.webhook, run_names, screen.say)) as webhook,
     ):
         yield LiveOutputs(screen, exporter, webhook)

@@ -1,6 +1,7 @@
 """The metrics endpoint. Scrapes come on another thread, so they get finished snapshots."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
 from wsgiref.simple_server import WSGIServer
@@ -11,18 +12,24 @@ from prometheus_client.core import Metric
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import Summary
 from loadeval.core.errors import InputError
+from loadeval.core.log import log
 from loadeval.core.window import Window
 from loadeval.report.prometheus.metrics import Gauges, snapshot
 
 USUAL_PORT = 9464
 USUAL_INTERVAL_S = 5.0  # This is the interval in grafana/prometheus.yml.
-MAX_WAIT_S = 20.0
+# By default Prometheus scrapes once a minute. If it misses the end, it takes the tester for lost.
+MAX_WAIT_S = 70.0
+_NOTICEABLE_WAIT_S = 10.0
 
 
 class Exporter:
-    def __init__(self, host: str, port: int | None, usual: bool) -> None:
+    def __init__(
+        self, host: str, port: int | None, usual: bool, say: Callable[[str], None] = log.info
+    ) -> None:
         """With no `port`, serves on the usual one if `usual`. Port 0 serves nothing."""
         self.notes: list[str] = []
+        self._say = say
         self._metrics: list[Metric] = []
         self._server: WSGIServer | None = None
         self._run: Run | None = None
@@ -76,5 +83,7 @@ class Exporter:
         due_s = self._scraped_s + 1.1 * self._interval_s + 1 - time.monotonic()
         if self._run and self._scraped_s and 0 < due_s <= MAX_WAIT_S:
             self._final = snapshot(self._run, self._gauges, self._final_summary, ended=True)
+            if due_s > _NOTICEABLE_WAIT_S:
+                self._say(f"Waiting up to {due_s:.0f}s for the last scrape. Ctrl-C skips that.")
             if self._final_taken.wait(due_s):
                 time.sleep(0.2)  # The reply is still being written.
