@@ -32,7 +32,8 @@ from loadeval.report.terminal.summary import show_summary
 from loadeval.run.resume import plan_to_resume
 from loadeval.scenario.gate import Gate
 from loadeval.standard.clauses import judge_clauses
-from tests.support.virtual import Bot, Simulation, during
+from tests.support.virtual import Simulation
+from tests.support.virtual_bot import Bot, during
 
 BUSY = {"users": 4, "think": "100ms"}
 

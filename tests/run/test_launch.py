@@ -12,7 +12,8 @@ from loadeval.report.prometheus.exporter import Exporter
 from loadeval.run.supervisor import Supervisor
 from loadeval.run.workers import WorkerFailed
 from loadeval.worker import protocol
-from tests.support.virtual import Bot, Simulation, during
+from tests.support.virtual import Simulation
+from tests.support.virtual_bot import Bot, during
 
 SECRET = "made-up-0123456789"
 WITH_SECRET = {"headers": {"Authorization": f"Bearer {SECRET}"}}

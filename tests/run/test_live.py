@@ -7,7 +7,8 @@ import pytest
 from pytest import approx
 
 from tests.run.watched import Watched, needs_promtool, parts_on, values
-from tests.support.virtual import STARTED, Bot, during
+from tests.support.virtual import STARTED
+from tests.support.virtual_bot import Bot, during
 
 # A week has the longest windows. From about a minute in, it is judged as seldom as it ever is
 # during an incident, and an outage that begins just before a window's end is the last to be seen.

@@ -5,7 +5,8 @@ from math import inf
 import pytest
 from pytest import approx
 
-from tests.support.virtual import MB, Bot, FakeSampler, Simulation, during
+from tests.support.virtual import MB, Simulation
+from tests.support.virtual_bot import Bot, FakeSampler, during
 
 HOUR_S, DAY_S = 3600, 86400
 WEEK = pytest.param(7, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])

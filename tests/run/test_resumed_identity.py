@@ -4,7 +4,8 @@ import pytest
 
 from loadeval.core.identity import ReportedIdentity
 from loadeval.monitor.identity import identify
-from tests.support.virtual import FakeSampler, Simulation
+from tests.support.virtual import Simulation
+from tests.support.virtual_bot import FakeSampler
 
 
 class IdentifiedSampler(FakeSampler):

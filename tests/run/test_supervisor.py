@@ -11,7 +11,8 @@ from loadeval.messages.phrase import render
 from loadeval.record.store import Record, Writer
 from loadeval.worker.protocol import Refused
 from tests.support.bots import serve
-from tests.support.virtual import MB, Bot, FakeSampler, Simulation, during
+from tests.support.virtual import MB, Simulation
+from tests.support.virtual_bot import Bot, FakeSampler, during
 
 TWO_WORKERS = {"users": 4, "think": "100ms", "workers": 2}
 

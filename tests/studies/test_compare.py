@@ -21,7 +21,8 @@ from loadeval.studies.compare.load import read_side
 from loadeval.studies.compare.noise import Sample, share_change
 from tests.support.bots import FormBot, serve
 from tests.support.cli import finish, loadeval, start, write_scenario
-from tests.support.virtual import Bot, Simulation, during
+from tests.support.virtual import Simulation
+from tests.support.virtual_bot import Bot, during
 
 
 @pytest.fixture

@@ -15,7 +15,8 @@ from loadeval.core.redaction import Redactor
 from loadeval.record.store import Record
 from loadeval.worker.reply_sample import ReplySample
 from loadeval.workloads.hooks import HookCaller
-from tests.support.virtual import Bot, Simulation
+from tests.support.virtual import Simulation
+from tests.support.virtual_bot import Bot
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ from random import Random
 
 import pytest
 
-from tests.support.virtual import Bot, Simulation, during
+from tests.support.virtual import Simulation
+from tests.support.virtual_bot import Bot, during
 
 LOAD = {"users": 8, "think": "500ms..1500ms"}
 

@@ -4,7 +4,8 @@ from uuid import uuid4
 
 import pytest
 
-from tests.support.virtual import Bot, Simulation
+from tests.support.virtual import Simulation
+from tests.support.virtual_bot import Bot
 
 SUITE = {"name": "prompts", "function": "generation", "data": "prompts.csv", "judge": "none"}
 

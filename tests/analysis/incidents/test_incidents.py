@@ -5,7 +5,8 @@ from math import inf
 import pytest
 
 from loadeval.core.errors import TurnError
-from tests.support.virtual import Bot, FakeSampler, Simulation, during
+from tests.support.virtual import Simulation
+from tests.support.virtual_bot import Bot, FakeSampler, during
 
 LOAD = {"users": 8, "think": "500ms..1500ms"}
 
