@@ -33,7 +33,7 @@ INTERVAL_ERRORS = 2.0  # These are the ends of a slope's interval.
 PROOF_ERRORS = 2.5
 # Over a short run the budget adds up to nothing, so it leaves no margin for what the fit misses.
 SHORT_RUN_PROOF_ERRORS = 4.0
-BUDGET_ERRORS = 1.0  # A proved slope must also pass the budget by this much.
+BUDGET_ERRORS = 1.1  # A proved slope must also pass the budget by this much.
 # Within this time a collector may pause a leak for much of the run, and memory hardly wanders.
 SHORT_RUN_S = 6 * HOUR
 # Memory wanders over days, so a longer run's rise may be unsure by this many stable rises.
@@ -42,6 +42,8 @@ WANDER_ALLOWANCE = 1.5
 # Before a bend, the slope is of the same leak if it is between these shares of the final slope.
 SAME_LEAK_SHARES = (0.25, 1.25)
 SLOWED_SHARE = 0.5  # A warm-up ends at under this share of its earlier slope.
+# A rise in this last share of the run must be this many times any drop within it.
+RECOVERY_SHARE, RISE_IN_DROPS = 0.15, 2
 PAUSED_SHARE = 0.25  # A rise has paused where the level moves by under this share of its due.
 SETTLED_SHARE = 1 / 3  # A rise is over if the level has held for this share of the run.
 # The end of the run is compared with the rest in blocks of each of these shares of the samples.
@@ -122,7 +124,7 @@ def _weigh_baseline(
     line, rivals = fit_line(baseline, thresholds.least_rise)
     run = float(times[0]), float(times[-1])
     slope, unit = _latest_slope(line, *run), thresholds.kind.unit
-    if slope.per_s > thresholds.slowest_proved(slope):
+    if slope.per_s > thresholds.slowest_proved(slope) and not _is_recovery(line, slope, run):
         how_fast = slope_in(unit, slope.per_s, run[1] - run[0])
         if _is_slowing(line, slope, thresholds, run[0]):
             reason = phrase("leak.slowing", slope=how_fast)
@@ -167,6 +169,15 @@ def _latest_slope(line: Line, start_s: float, end_s: float) -> Slope:
     while earlier and low < earlier[-1].per_s < high:
         onset_s = earlier.pop().start_s
     return line.slope(onset_s, end_s)
+
+
+def _is_recovery(line: Line, slope: Slope, run: tuple[float, float]) -> bool:
+    """Rules out a brief climb back from a drop, as when a worker has just been replaced."""
+    step = line.step
+    is_brief = slope.seconds < RECOVERY_SHARE * (run[1] - run[0])
+    return bool(
+        step and is_brief and step.at_s > slope.start_s and slope.rise < -RISE_IN_DROPS * step.size
+    )
 
 
 def _is_slowing(line: Line, slope: Slope, thresholds: Thresholds, start_s: float) -> bool:

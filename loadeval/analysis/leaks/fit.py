@@ -24,14 +24,14 @@ QUICKEST_SHARE = 0.28
 LEAST_NOISE_SHARE = 0.01  # A wiggle of under this share of the least rise is not worth fitting.
 
 # The next five are differences in log likelihood.
-CLEAR_GAIN = 8.5  # Wander alone gains this much from a bend in about one week in a hundred.
+CLEAR_GAIN = 9.0  # Wander alone gains this much from a bend in about one week in a hundred.
 ENDING_GAIN = 11.0  # A feature that explains a rise away could hide a leak, so it needs more.
 SURE_GAIN = 13.0
 HINTED_GAIN = 4.5
 PLAUSIBLE_LOSS = 1.5  # Errors are those of the worst noise that is this close to the likeliest.
 # Noise under this share of the least rise seldom fakes a rise that matters. So a gain that leaves
 # no more than that counts for more.
-CALM_SHARE, CALM_WEIGHT = 0.7, 1.7
+CALM_SHARE, CALM_WEIGHT = 0.7, 1.8
 
 MOST_FEATURES = 4  # This allows for a cache that fills, a step, and a leak that begins later.
 BLOCKS_PER_FEATURE = 6  # With fewer, a feature would fit the noise itself.
