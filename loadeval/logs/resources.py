@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from loadeval.analysis.leaks.units import unit_of
+from loadeval.analysis.leaks.units import kind_from
 from loadeval.core.errors import InputError
 from loadeval.core.resources import KINDS
 from loadeval.core.text import printable
@@ -92,7 +92,7 @@ def _as_gauge(name: str, column: TimeColumn) -> tuple[str, NDArray[np.float64]]:
     A column takes the name of one of our resources only if it is in that resource's unit.
     """
     plain = _UNIT_IN_NAME.sub("", name.casefold())
-    unit, values = unit_of(name, column.values, column.unit).name, column.values
+    unit, values = kind_from(name, column.values, column.unit).unit, column.values
     for resource, kind in KINDS.items():
         if plain != resource and (kind.per_turn or name not in kind.series):
             continue
@@ -102,7 +102,7 @@ def _as_gauge(name: str, column: TimeColumn) -> tuple[str, NDArray[np.float64]]:
         if not kind.per_turn and (unit == "bytes") == (kind.unit == "bytes"):
             return resource, values
     name = name_of(name)
-    if name in KINDS or unit != unit_of(name, values).name:
+    if name in KINDS or unit != kind_from(name, values).unit:
         return f"{name} ({printable(unit) or 'no unit'})", values
     return name, values
 

@@ -1,7 +1,5 @@
 """What a series is counted in, and how an amount or a slope in that unit is written."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from loadeval.analysis.series import Column
@@ -18,14 +16,6 @@ def kind_from(name: str, values: Column, unit: str = "") -> ResourceKind:
     known = values[np.isfinite(values)]
     largest, whole_numbers = float(known.max(initial=0)), bool(np.all(known % 1 == 0))
     return guess_kind(name, unit, largest=largest, whole_numbers=whole_numbers)
-
-
-class Unit(NamedTuple):
-    name: str
-
-
-def unit_of(name: str, values: Column, written: str = "") -> Unit:
-    return Unit(kind_from(name, values, written).unit)
 
 
 def amount_in(unit: str, amount: float) -> Phrase:
