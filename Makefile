@@ -18,9 +18,11 @@ LOWEST_TESTS := tests/core/test_histogram.py tests/datasets/test_table.py \
 demo: .venv/.run
 	$(BIN)/loadeval soak --demo --duration 30s
 
-# The tests spend most of their time waiting on servers, so four run at once even on two cores.
+# Many tests wait on servers, so four run at once even on two cores. They start the command hundreds
+# of times, so it is compiled first, and kept from starting numpy's threads each time.
 test: .venv/.dev
-	$(BIN)/pytest -q -n 4
+	$(BIN)/python -m compileall -q loadeval tests benchmarks
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 4
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

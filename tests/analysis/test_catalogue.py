@@ -13,6 +13,7 @@ from benchmarks.verdicts.entry import Entry
 from benchmarks.verdicts.simulate import plan_of, simulate
 from benchmarks.verdicts.system import DAY, HOUR, MINUTE, WEEK, Route
 from loadeval.analysis.history import rolled_up, total_of
+from loadeval.analysis.seconds import Stretch
 from loadeval.analysis.verdict import Part, Status
 from loadeval.core import measures
 from loadeval.logs.requests import OUTCOME_CODES, Requests
@@ -81,7 +82,7 @@ def traits(windows):
     p50_ms, p90_ms, p99_ms = whole.histogram("latency").percentiles_ms(50, 90, 99)
     return {
         "answered": answered.sum(),
-        "failed": seconds(measures.FAILED, "").sum(),
+        "failed": Stretch(0, int(whole.end_s), 0, whole.seconds).column(measures.FAILED).sum(),
         "p50_ms": p50_ms,
         "p90_ms": p90_ms,
         "p99_ms": p99_ms,

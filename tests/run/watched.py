@@ -30,8 +30,8 @@ class Watched(Simulation):
         watched = self
 
         class Scraped(exporter.Exporter):
-            def __init__(self, host, _port, usual):
-                super().__init__(host, 0, usual)
+            def __init__(self, host, _port, usual, say):
+                super().__init__(host, 0, usual, say)
                 self._server = Mock()  # It keeps snapshots only if it has a server.
 
             def update(self, *args):
