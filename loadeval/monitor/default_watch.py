@@ -27,6 +27,8 @@ SETTLE_IN_DOUBT_S = 10.0  # It waits this long where it looks more like a databa
 EAGER_S, EAGER_WHILE_BLIND_S = 10.0, 60.0
 # By this many requests a relay has shown itself, so a heavy load is soon left its share of the CPU.
 ENOUGH_REQUESTS = 2000
+# Under a load this heavy, a relay's connections are open at nearly every look, however seldom.
+ENOUGH_FOR_A_RELAY = 10_000
 MAX_NAME_CHARS = 40
 
 
@@ -115,7 +117,8 @@ class DefaultWatch:
         return path_from(self._front)
 
     def _is_still_learning(self, path: Path, at_s: float) -> bool:
-        if path.is_plain and path.servers[0].traffic.inbound.requests > ENOUGH_REQUESTS:
+        requests = path.servers[0].traffic.inbound.requests
+        if requests > (ENOUGH_REQUESTS if path.is_plain else ENOUGH_FOR_A_RELAY):
             return False
         since_change_s = at_s - max(self._on_path_since_s.values())
         return since_change_s < (EAGER_S if path.stops else EAGER_WHILE_BLIND_S)
