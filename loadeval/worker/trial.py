@@ -16,7 +16,7 @@ from loadeval.worker.user import User
 # The trial is held as if by the only worker, from the first conversation, and with no caps.
 TRIAL_GO = Go(index=0, workers=1, first_number=0, start_s=0.0, duration_s=0.0, window_s=1.0)
 # This pause before each turn lets a connection learn whether the server closes it after a reply.
-_THINK = Span(0.005, 0.005)
+_THINK = Span(0.02, 0.02)
 # A target that merely fails often has started, and should fail its run and not its trial. So a
 # workload is tried again, for as long as this and as often as its kind of error allows.
 _PATIENCE_S = 3.0
