@@ -13,7 +13,7 @@ LOWEST_TESTS := tests/core/test_histogram.py tests/datasets/test_table.py \
 	tests/scenario/test_load.py tests/standard/test_rating.py tests/studies/test_compare.py \
 	tests/targets/kinds/test_websocket.py tests/targets/test_mapping.py tests/targets/transport
 
-.PHONY: demo test lint test-lowest test-slow test-real
+.PHONY: demo test lint test-accuracy test-lowest test-slow test-real
 
 demo: .venv/.run
 	$(BIN)/loadeval soak --demo --duration 30s
@@ -23,6 +23,9 @@ demo: .venv/.run
 test: .venv/.dev
 	$(BIN)/python -m compileall -q loadeval tests benchmarks
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 4
+
+test-accuracy: .venv/.dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m accuracy
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

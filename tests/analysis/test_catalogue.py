@@ -20,6 +20,7 @@ from loadeval.logs.requests import OUTCOME_CODES, Requests
 from loadeval.logs.windows import windows_of
 from loadeval.scenario.timeline import Timeline
 
+pytestmark = pytest.mark.accuracy
 TUNING = healthy.ENTRIES + broken.ENTRIES
 BOTH_WAYS = pytest.mark.parametrize("most_single_turns", [inf, 0], ids=["singly", "in bulk"])
 LENGTH_S = HOUR

@@ -5,6 +5,7 @@ import pytest
 
 from tests.logs.logs import imported, sample
 
+pytestmark = pytest.mark.accuracy
 HOUR, DAY = 3600, 86400
 ORDINARY = {"elapsed": 200, "label": "chat", "code": 200, "right": "true"}
 

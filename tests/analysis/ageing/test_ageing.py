@@ -8,6 +8,7 @@ import pytest
 from tests.support.virtual import Simulation
 from tests.support.virtual_bot import Bot, during
 
+pytestmark = pytest.mark.accuracy
 LOAD = {"users": 8, "think": "500ms..1500ms"}
 
 

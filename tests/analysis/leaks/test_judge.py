@@ -29,6 +29,7 @@ def soak(megabytes):
 
 
 @pytest.mark.parametrize("family", benchmark.SHAPED)
+@pytest.mark.accuracy
 def test_accuracy_on_a_seeded_subset(family):
     counts = benchmark.tally(benchmark.FAMILIES[family], each=4, seed=7)
     assert benchmark.share(counts, benchmark.ours, "growing", leaks=LEAKS) >= 0.95

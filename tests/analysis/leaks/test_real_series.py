@@ -9,6 +9,8 @@ from loadeval.analysis.leaks.judge import Rules, judge
 from loadeval.core.resources import KINDS
 from tests.analysis.leaks.test_command import trend
 
+pytestmark = pytest.mark.accuracy
+
 
 def verdicts(path):
     return {name: one["verdict"] for name, one in json.loads(trend(path, "--json").stdout).items()}
