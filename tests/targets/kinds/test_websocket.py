@@ -18,12 +18,14 @@ END = {"end": "type == 'end'"}
 class Socket(FormBot):
     """`frames` turns a reply into steps: a frame to send, seconds to wait, or None to close."""
 
+    heartbeat_s = 0.2
+
     def __init__(self, frames=lambda reply: [reply], greeting=(), slots=("food", "area")):
         super().__init__(slots)
         self.frames, self.greeting, self.heard, self.closed = frames, greeting, [], []
 
     async def __call__(self, request):
-        socket = web.WebSocketResponse(heartbeat=0.2)
+        socket = web.WebSocketResponse(heartbeat=self.heartbeat_s)
         await socket.prepare(request)
         await self.act(socket, self.greeting)
         async for frame in socket:
@@ -120,7 +122,9 @@ def test_a_late_frame_is_dropped_where_it_can_be_told():
 
 def test_a_reply_after_the_timeout_does_not_reach_the_next_dialogue():
     waits = iter([0.5])
-    held = converse_with(Socket(lambda reply: [next(waits, 0.0), reply]), {"timeout": 0.3}, count=2)
+    bot = Socket(lambda reply: [next(waits, 0.0), reply])
+    bot.heartbeat_s = None  # While it waits it reads no pong, and would close before the timeout.
+    held = converse_with(bot, {"timeout": 0.3}, count=2)
     assert held.outcomes == ["timeout", "success"]
 
 
