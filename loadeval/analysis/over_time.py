@@ -18,7 +18,7 @@ from loadeval.analysis.incidents.judge import judge_incidents
 from loadeval.analysis.run import Run
 from loadeval.analysis.seconds import stretches
 from loadeval.analysis.verdict import Finding, Part, Status, finding
-from loadeval.core.progress import Event, Excuse, Period
+from loadeval.core.progress import Event, EventKind, Excuse, Period
 from loadeval.core.window import Window
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.timeline import Phase
@@ -88,7 +88,9 @@ def _judge_ageing(
     """Adds its findings to `found`, and returns its events."""
     ageing = Ageing(run, blocks, excuses)
     found.findings += ageing.findings()
-    events = list(ageing.events)
+    # An outage that lasts to the end is also a rise in failures, but it is one event.
+    ends_in_outage = any(one.ongoing and not one.excused for one in found.incidents)
+    events = [e for e in ageing.events if not (ends_in_outage and e.kind is EventKind.ERRORS)]
     for part, spells in spells_by_part.items():
         # A spell that is part of the ageing already found is not a second event.
         spells = list(_apart_from(spells, ageing.events))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from loadeval.analysis.figures import right_and_judged
 from loadeval.analysis.history import total_of
 from loadeval.analysis.run import Run
 from loadeval.analysis.series import Column
@@ -53,6 +54,12 @@ def pooled(
             joined.append(blocks[start] if stop - start == 1 else total_of(blocks[start:stop]))
             stop, held = start, 0.0
     return joined[::-1]
+
+
+def right_and_answered(run: Run, workload: str, block: Window) -> tuple[float, float]:
+    """Conversations that a failed turn ended are left out, since they are judged under `up`."""
+    right, judged = right_and_judged(block, run.scenario, workload, run.total)
+    return right, max(judged - block.total("judged", workload, "failed"), right)
 
 
 def loads_of(run: Run, blocks: Sequence[Window]) -> Column:

@@ -6,10 +6,9 @@ from math import exp, sqrt
 
 import numpy as np
 
-from loadeval.analysis.ageing.blocks import loads_of, pooled
+from loadeval.analysis.ageing.blocks import loads_of, pooled, right_and_answered
 from loadeval.analysis.ageing.change import LEAST_BLOCKS, Change, changes
 from loadeval.analysis.events import Excuses, Occurrence
-from loadeval.analysis.figures import right_and_judged
 from loadeval.analysis.history import total_of
 from loadeval.analysis.run import Run
 from loadeval.analysis.series import Column
@@ -173,8 +172,8 @@ class Ageing:
 
     def _wrong(self, workload: str) -> list[_Worsening]:
         def wrong_and_all(block: Window) -> tuple[float, float]:
-            right, judged = right_and_judged(block, self._run.scenario, workload, self._run.total)
-            return judged - right, judged
+            right, answered = right_and_answered(self._run, workload, block)
+            return answered - right, answered
 
         found = []
         for change in self._shares(wrong_and_all, _CONVERSATIONS):

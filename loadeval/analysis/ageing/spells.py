@@ -4,13 +4,13 @@ A comparison of the run's two ends cannot see them.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import expm1
 
 import numpy as np
 
-from loadeval.analysis.ageing.blocks import as_loaded, loads_of, pooled
+from loadeval.analysis.ageing.blocks import as_loaded, loads_of, pooled, right_and_answered
 from loadeval.analysis.events import Occurrence, judge_budget
-from loadeval.analysis.figures import right_and_judged
 from loadeval.analysis.run import Run
 from loadeval.analysis.seconds import EpisodeFinder, Stretch
 from loadeval.analysis.verdict import Finding, Part, Status, finding
@@ -98,15 +98,11 @@ class SlowSpells:
 
 
 def wrong_spells(run: Run, workload: str, blocks: Sequence[Window]) -> Iterator[Occurrence]:
-    def right_and_answered(block: Window) -> tuple[float, float]:
-        """Conversations that a failed turn ended are judged as incidents."""
-        right, judged = right_and_judged(block, run.scenario, workload, run.total)
-        return right, max(judged - block.total("judged", workload, "failed"), right)
-
-    blocks = pooled(blocks, lambda block: right_and_answered(block)[1], _CONVERSATIONS)
+    counts = partial(right_and_answered, run, workload)
+    blocks = pooled(blocks, lambda block: counts(block)[1], _CONVERSATIONS)
     if len(blocks) < _LEAST_BLOCKS:
         return
-    right, answered = np.array([right_and_answered(block) for block in blocks]).T
+    right, answered = np.array([counts(block) for block in blocks]).T
     usual = float(np.quantile(right / answered, 1 - _USUAL_QUANTILE))
     low = usual - right / answered >= run.scenario.stability.spell_accuracy_fall
     for first, stop in np.flatnonzero(np.diff(low, prepend=False, append=False)).reshape(-1, 2):

@@ -5,7 +5,7 @@ Neither proves harm, so each is only a doubt.
 
 from collections.abc import Iterator, Sequence
 
-from loadeval.analysis.ageing.blocks import as_loaded, loads_of
+from loadeval.analysis.ageing.blocks import as_loaded, loads_of, right_and_answered
 from loadeval.analysis.figures import right_and_judged
 from loadeval.analysis.history import total_of
 from loadeval.analysis.run import Run
@@ -47,8 +47,7 @@ def _stopped_being_judged(run: Run, workload: str, whole: Window, end: Window) -
 
 
 def _answers_judged(run: Run, workload: str, window: Window) -> float:
-    judged = right_and_judged(window, run.scenario, workload, run.total)[1]
-    return max(judged - window.total("judged", workload, "failed"), 0)
+    return right_and_answered(run, workload, window)[1]
 
 
 def _worse_since_start(

@@ -82,6 +82,11 @@ def test_an_incident_that_is_not_over_at_the_end_fails_however_brief(tmp_path):
     assert "open_incident" in result.codes and result.verdict == "fail"
 
 
+def test_failures_that_last_to_the_end_are_one_event_and_no_wrong_answers(tmp_path):
+    result = soak(tmp_path, Bot(error=during(150, inf, "http_503"), error_share=0.3))
+    assert {event["kind"] for event in result.events} == {"errors"}
+
+
 def test_one_slow_reply_is_no_incident(tmp_path):
     slow_turns = iter([9])
     bot = Bot(latency_s=lambda at_s: next(slow_turns, 0.05) if at_s > 100 else 0.05)
