@@ -124,7 +124,7 @@ def test_the_load_stops_when_the_coordinator_is_cut_off(site):
     assert 5 < site.bot.heard[-1][0] - cut_at < 30  # the hosts could still reach the bot
     wait_until(lambda: not site.dask.leftovers())
     result = finish(run, site.folder)
-    assert result.status == 3 and "cannot reach" in result.output
+    assert result.status == 2 and "cannot reach" in result.output
 
 
 def test_plain_tcp_and_a_loopback_target_are_refused(site):
