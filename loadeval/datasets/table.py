@@ -5,10 +5,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import jmespath
 import msgspec
 from msgspec import Struct
 
 from loadeval.core.errors import InputError, suggest
+from loadeval.core.reading import Reading
 from loadeval.datasets.delimited import delimited_rows
 from loadeval.datasets.files import (
     is_json,
@@ -32,6 +34,7 @@ class Scan(Struct):
     unit: str  # This is what the rows' numbers count: line, row or item.
     columns: list[str]
     rows: Iterator[tuple[int, TableRow]]
+    reading: Reading  # It is complete once the rows have all been read.
     typed: bool = False  # The values are JSON's, and not only text.
     notes: list[str] = []
 
@@ -65,17 +68,24 @@ def read_table(
 
 
 def scan_table(
-    path: Path, *, encoding: str = "utf-8", sheet: str | None = None, expect: Iterable[str] = ()
+    path: Path,
+    *,
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+    expect: Iterable[str] = (),
+    rows: str | None = None,
+    has_header: bool = True,
 ) -> Scan:
+    """`rows` is a JMESPath to the rows of JSON. With no header, the columns are 1, 2 and so on."""
     keys = {name_key(name) for name in expect}
     if is_workbook(path):
         # The workbook library is loaded only for those who need it.
         from loadeval.datasets.workbook import workbook_rows
 
-        return _under_header(path, "row", workbook_rows(path, sheet, keys), keys)
+        return _under_header(path, "row", workbook_rows(path, sheet, keys), keys, has_header)
     if is_json(path, read_head(path, encoding)):
-        return _json(path, encoding, keys)
-    return _under_header(path, "line", delimited_rows(path, encoding, keys), keys)
+        return _json(path, encoding, keys, rows, has_header)
+    return _under_header(path, "line", delimited_rows(path, encoding, keys), keys, has_header)
 
 
 def is_workbook(path: Path) -> bool:
@@ -110,11 +120,19 @@ def as_text(value: Any) -> str:
 
 
 def _under_header(
-    path: Path, unit: str, rows: Iterator[NumberedCells], expect: Collection[str]
+    path: Path, unit: str, rows: Iterator[NumberedCells], expect: Collection[str], has_header: bool
 ) -> Scan:
+    reading = Reading(path.name, "CSV" if unit == "line" else path.suffix[1:].upper(), unit)
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{path}: the table is empty")
+    if not has_header:
+        widest = max(width(cells) for _, cells in sample)
+        by_position = (
+            (number, {str(place): cell for place, cell in enumerate(cells[:widest], 1) if cell})
+            for number, cells in chain(sample, rows)
+        )
+        return Scan(path, unit, [str(n + 1) for n in range(widest)], by_position, reading)
     header = find_header(sample, expect)
     (header_number, names), *body = sample[header.place :]
     names = names[: header.width]
@@ -156,7 +174,7 @@ def _under_header(
                     {column: cell for column, cell in zip(columns, cells, strict=False) if cell},
                 )
 
-    scan = Scan(path, unit, columns[margin:], table_rows())
+    scan = Scan(path, unit, columns[margin:], table_rows(), reading)
     if header.place and not header.expected_names:
         scan.notes.append(
             f"{scan.place(header_number)}: read as the header, and all above as a title"
@@ -164,12 +182,22 @@ def _under_header(
     return scan
 
 
-def _json(path: Path, encoding: str, expect: Collection[str]) -> Scan:
+def _json(
+    path: Path, encoding: str, expect: Collection[str], rows: str | None, has_header: bool
+) -> Scan:
     items: Iterable[tuple[int, Any]]
     if is_json_lines(path, encoding):
         lines = read_lines(path, encoding)
         unit = "line"
         items = ((n, parse_json(line, path, n)) for n, line in lines if not line.isspace())
+        if rows:
+            find = jmespath.compile(rows).search
+            items = ((n, row) for n, line in items for row in _listed(find(line)))
+    elif rows:
+        unit, items = (
+            "item",
+            enumerate(_listed(jmespath.search(rows, read_json(path, encoding))), 1),
+        )
     else:
         document = read_json(path, encoding)
         if isinstance(document, dict) and not any(name_key(key) in expect for key in document):
@@ -181,8 +209,17 @@ def _json(path: Path, encoding: str, expect: Collection[str]) -> Scan:
             unit, items = "item", enumerate(document, 1)
         else:
             unit, items = "line", [(1, document)]
+    if not has_header:
+        items = (
+            (n, {str(at): cell for at, cell in enumerate(_listed(row), 1)}) for n, row in items
+        )
     columns: list[str] = []
-    return Scan(path, unit, columns, _objects(f"{path}, {unit}", items, columns), typed=True)
+    found = _objects(f"{path}, {unit}", items, columns)
+    return Scan(path, unit, columns, found, Reading(path.name, "JSON", unit), typed=True)
+
+
+def _listed(found: Any) -> list[Any]:
+    return found if isinstance(found, list) else [] if found is None else [found]
 
 
 def _objects(
