@@ -21,6 +21,14 @@ class Entity(Struct, frozen=True, gc=False, omit_defaults=True):
     value: Value | bool | None = None
     start: int | None = None
     end: int | None = None
+    # Rasa tells entities of one type apart by these, such as the city `from` and the city `to`.
+    role: str | None = None
+    group: str | None = None
+
+    @property
+    def label(self) -> str:
+        """The type with its group and role, joined as in Rasa's own reports."""
+        return ".".join(filter(None, (self.entity, self.group, self.role)))
 
 
 class Case(Struct, gc=False, omit_defaults=True):

@@ -18,7 +18,7 @@ _MAX_COMPARED_LENGTH = 1000
 class LabelNames:
     def __init__(self, cases: Sequence[Case]) -> None:
         labels = {label for case in cases for label in listed(case.intent)}
-        labels |= {entity.entity for case in cases for entity in case.entities or ()}
+        labels |= {entity.label for case in cases for entity in case.entities or ()}
         # They are sorted, so that every worker chooses the same one of two spellings.
         self._names = {fold(label): label[:MAX_NAME_LENGTH] for label in sorted(map(name, labels))}
         self._max_names = len(self._names) + _MAX_UNKNOWN_NAMES
