@@ -10,6 +10,7 @@ from msgspec import Struct
 from loadeval.core.case import Case, check_case
 from loadeval.core.errors import InputError
 from loadeval.core.matching import fold
+from loadeval.core.reading import Reading
 from loadeval.datasets import bio, clinc, conll, qrels, snips
 from loadeval.datasets.columns import ColumnMatcher
 from loadeval.datasets.files import (
@@ -35,6 +36,7 @@ class Cases(Struct):
     cases: list[Case]
     files: list[Path]  # These are all that were read.
     notes: list[str] = []  # These tell the user what was left out.
+    readings: list[Reading] = []  # There is one for each file of cases.
 
 
 def load_cases(scenario: Scenario, suite: Suite) -> Cases:
@@ -47,6 +49,7 @@ def load_cases(scenario: Scenario, suite: Suite) -> Cases:
             if fault := check_case(case, function, own_judge):
                 raise InputError(f"{where}, {unit} {number}: {fault}")
             cases.append(case)
+            reader.loaded.readings[-1].rows += 1
             if len(cases) > MAX_CASES:
                 raise InputError(f"{path}: more than the limit of {MAX_CASES:,} cases")
     if not cases:
@@ -112,6 +115,7 @@ class _Reader:
         self.loaded.files += bio.bio_files(path) if kind == "bio" else [path]
         if kind in ("jsonl", "table"):
             return self._table(path)
+        self.loaded.readings.append(Reading(path.name, kind))
         if kind == "qrels":
             return self._judged_queries(path)
         if self.suite.columns or self.suite.secret:
@@ -154,6 +158,7 @@ class _Reader:
         columns = ColumnMatcher(suite.function, suite.columns, self.own_judge)
         expect = [*columns.names(), *suite.secret]
         scan = scan_table(path, encoding=self.encoding, sheet=suite.sheet, expect=expect)
+        self.loaded.readings.append(scan.reading)
         if self.splits:
             splits = set(map(fold, self.splits))
             scan.rows = ((number, row) for number, row in scan.rows if _is_in_split(row, splits))
