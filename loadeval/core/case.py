@@ -1,14 +1,18 @@
 """A labelled case, in the native form. docs/suites.md says how each field is judged."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from msgspec import Struct, field
+
+from loadeval.core.matching import fold
 
 Value = str | int | float
 Values = Value | list[Value]
 # Scores are squared and summed for a week, and from here up that sum could overflow.
 LARGEST_NUMBER = 1e50
+_JOINING_MARK = re.compile("[#＃+＋|｜、,，;；]")
 
 
 class Entity(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -84,6 +88,18 @@ LABELS: dict[str, tuple[str, ...]] = {
     "guidance": _EXPECTATIONS,
     "multi_turn": _EXPECTATIONS,
 }
+
+
+def names_meant(label: str, given: Collection[str]) -> list[str]:
+    """The names that one written label stands for, beside a reply's folded names.
+
+    `flight#fare` may be two intents or the name of one. Only the reply can show which, so the
+    label is split only if the reply gives a part of it and not the whole.
+    """
+    if fold(label) in given:
+        return [label]
+    parts = [part for part in map(str.strip, _JOINING_MARK.split(label)) if part]
+    return parts if len(parts) > 1 and any(fold(part) in given for part in parts) else [label]
 
 
 def check_case(case: Case, function: str, own_judge: bool = False) -> str | None:
