@@ -12,7 +12,7 @@ import pytest
 from loadeval.core.lives import WORKER_EXITS
 from loadeval.core.window import Window
 from loadeval.monitor import tree_workers
-from loadeval.monitor.tree_limits import heap_limit
+from loadeval.monitor.tree_limits import java_heap_limit, node_heap_limit
 from tests.monitor.conftest import kill, read, until
 
 MB = 2**20
@@ -154,8 +154,11 @@ def test_a_root_that_is_killed_for_memory_is_one_death_that_says_so(puppet, samp
     [
         ("java -Xmx1g -cp lib -Xmx256M Bot", {}, 256),
         ("java -XX:MaxHeapSize=1048576 -jar bot.jar", {}, 1),
-        ("java -jar bot.jar -Xmx1g", {}, None),
-        ("java -Xmxlots -Xms1g Bot", {}, None),
+        ("java -jar bot.jar -Xmx1g", {}, 2000),
+        ("java -Xmxlots -Xms1g Bot", {}, 2000),
+        ("java Bot", {"JAVA_TOOL_OPTIONS": "-XX:MaxRAMPercentage=62.5"}, 5000),
+        ("java -Xmx1g -XX:MaxRAMPercentage=75 Bot", {}, 1024),
+        ("node bot.js", {}, None),
         ("java -Xmx2048k Bot", {"JAVA_TOOL_OPTIONS": "-Xmx1g"}, 2),
         ("java -Xmx2048k Bot", {"_JAVA_OPTIONS": "-Xmx1g"}, 1024),
         ("node -r dotenv --max_old_space_size=96 bot.js --max-old-space-size=1", {}, 96),
@@ -164,7 +167,31 @@ def test_a_root_that_is_killed_for_memory_is_one_death_that_says_so(puppet, samp
 )
 def test_the_heap_limit_is_the_last_that_the_runtime_was_given(command, variables, megabytes):
     program, *arguments = command.split()
-    assert heap_limit(program, arguments, variables) == (megabytes and megabytes * MB)
+    if program == "java":
+        assert java_heap_limit(arguments, variables, 8000 * MB) == megabytes * MB
+    else:
+        assert node_heap_limit(arguments, variables) == (megabytes and megabytes * MB)
+
+
+@pytest.mark.parametrize(("memory", "heap"), [(200, 100), (400, 126), (1024, 256)])
+def test_a_jvms_usual_heap_is_what_hotspot_chooses(memory, heap):
+    """`java -XX:MaxRAM=200m -XX:+PrintFlagsFinal` and so on gave these."""
+    assert java_heap_limit([], {}, memory * MB) == heap * MB
+
+
+@pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")
+def test_the_heaps_of_real_jvms_add_up_whatever_they_are_called(sampler, tmp_path):
+    (tmp_path / "options").write_text("-Xmx48m  # It was -Xmx1g.\n")
+    # jdb is a launcher of another name, and both wait for their input to end.
+    (tmp_path / "Wait.java").write_text(
+        "class Wait { public static void main(String[] a) throws Exception {"
+        " System.out.println(); System.in.read(); } }"
+    )
+    script = "java @options Wait.java <&3 & JAVA_TOOL_OPTIONS=-Xmx64m jdb <&3; wait"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["sh", "-c", f"exec 3<&0; {script}"], cwd=tmp_path, **pipes) as shell:
+        watching, seconds = sampler({"pid": shell.pid}), count(0, 10)
+        until(lambda: read(watching, next(seconds))[0].get("heap_limit") == (48 + 64) * MB)
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
