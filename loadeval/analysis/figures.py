@@ -55,6 +55,9 @@ class Latency(Times, kw_only=True):
 class Tokens(Struct):
     prompt: int | None
     completion: int | None
+    cached: int | None  # These are the prompt's tokens that the server took from its cache.
+    cached_share: Share
+    estimated: int | None  # These are beyond the server's counts, for requests that had none.
     per_s: PerSecond
     per_stream_per_s: PerSecond
 
@@ -104,6 +107,7 @@ class Figures(Struct, kw_only=True):
     tokens: Annotated[Tokens, Meaning.TIMED]
     throughput: Annotated[Throughput, Meaning.TIMED]
     answers: Annotated[Answers, Meaning.OF_ANSWERS]
+    finish_reasons: Annotated[dict[str, Count], Meaning.OPEN_KEYS, Meaning.OF_ANSWERS]
     incomplete_answers: Annotated[IncompleteAnswers, Meaning.OF_ANSWERS]
     dialogues: Annotated[DialogueFigures | None, Meaning.OF_ANSWERS]
     suites: Annotated[dict[str, SuiteFigures], Meaning.OF_ANSWERS]
@@ -143,6 +147,7 @@ def figures_of(
         tokens=_tokens(window),
         throughput=_throughput(window),
         answers=answer_figures(window, scenario, whole),
+        finish_reasons=_commonest_first(window.by("finish_reasons", 0)),
         incomplete_answers=_incomplete_answers(window),
         dialogues=(
             dialogue_figures(window, scenario.dialogues, manifest.slots, whole)
@@ -181,7 +186,7 @@ def answer_figures(window: Window, scenario: Scenario, whole: Window) -> Answers
 
 
 def turn_figures(window: Window) -> Turns:
-    errors = {kind: int(count) for kind, count in window.by("turns", 1).items()}
+    errors = _commonest_first(window.by("turns", 1))
     total = sum(errors.values())
     ok = errors.pop("ok", 0)
     working_s = _working_s(window)
@@ -192,8 +197,12 @@ def turn_figures(window: Window) -> Turns:
         error_rate=ratio(total - ok, total),
         per_s=ratio(total, working_s),
         mean_in_flight=ratio(window.total("busy_ns") / 1e9, working_s),
-        errors=dict(sorted(errors.items(), key=lambda item: -item[1])),
+        errors=errors,
     )
+
+
+def _commonest_first(counts: dict[str, float]) -> dict[str, int]:
+    return {name: int(counts[name]) for name in sorted(counts, key=lambda name: -counts[name])}
 
 
 def _working_s(window: Window) -> float:
@@ -231,9 +240,13 @@ def latency_by_turn(window: Window) -> list[TurnNumberLatency]:
 def _tokens(window: Window) -> Tokens:
     counts = {kind: int(count) for kind, count in window.by("tokens", 0).items()}
     completion, writing = counts.get("completion"), window.by("writing", 0)
+    cached = window.by("cached_tokens", 0).get("")
     return Tokens(
         prompt=counts.get("prompt"),
         completion=completion,
+        cached=None if cached is None else int(cached),
+        cached_share=None if cached is None else ratio(cached, counts.get("prompt", 0)),
+        estimated=counts.get("estimated"),
         per_s=None if completion is None else ratio(completion, _working_s(window)),
         per_stream_per_s=ratio(writing.get("tokens", 0), writing.get("ns", 0) / 1e9),
     )

@@ -20,6 +20,8 @@ MAX_GAP_SHARE = 0.01
 MAX_LOST_SHARE = 0.1
 # The advice on users leaves this much room, since arrivals queue before all users are busy.
 _SPARE_USERS = 1.2
+# From this share of the prompts' tokens up, a cache has spared the server most of that work.
+_MOSTLY_CACHED = 0.5
 
 
 def load_not_proved(run: Run, figures: Figures) -> Iterator[Finding]:
@@ -35,6 +37,7 @@ def other_findings(run: Run, figures: Figures) -> Iterator[Finding]:
         yield finding(Part.UP, Status.INCONCLUSIVE, phrase("finding.limit_files", count=count))
     yield from (finding(Part.UP, Status.NOTE, note) for note in run.manifest.import_notes)
     yield from _of_latency(run, figures)
+    yield from _of_tokens(run, figures)
     yield from _breaches(run, figures)
     yield from _unjudged(run, figures)
     yield from suite_findings(figures.suites)
@@ -95,6 +98,14 @@ def _of_latency(run: Run, figures: Figures) -> Iterator[Finding]:
     if not gates_latency(run.scenario):
         text = phrase("finding.only_ageing") if run.is_soak else phrase("finding.no_latency_gate")
         yield finding(Part.FAST, Status.NOT_JUDGED, text)
+
+
+def _of_tokens(run: Run, figures: Figures) -> Iterator[Finding]:
+    tokens = figures.tokens
+    if tokens.cached_share and tokens.cached_share >= _MOSTLY_CACHED:
+        yield finding(Part.FAST, Status.NOTE, phrase("chat.cached", share=tokens.cached_share))
+    if tokens.estimated and run.scenario.load.max_total_tokens:
+        yield finding(Part.UP, Status.NOTE, phrase("chat.estimated", count=tokens.estimated))
 
 
 def _breaches(run: Run, figures: Figures) -> Iterator[Finding]:

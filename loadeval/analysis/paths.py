@@ -15,10 +15,12 @@ from loadeval.scenario.gate import Gate
 
 Path = tuple[str, ...]
 _ERRORS = ("turns", "errors")
+_FINISH_REASONS = "finish_reasons"
 
 
 def value_at(results: object, path: Path) -> float | None:
-    if path[:-1] == _ERRORS and value_at(results, ("turns", "total")):
+    is_error = path[:-1] == _ERRORS and value_at(results, ("turns", "total"))
+    if is_error or (path[0] == _FINISH_REASONS and _children(results).get(_FINISH_REASONS)):
         # Only the kinds that came are listed. Any other came 0 times.
         return _number_at(results, path) or 0.0
     return _number_at(results, path)

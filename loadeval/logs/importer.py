@@ -30,7 +30,7 @@ from loadeval.scenario.root import Scenario
 # A log holds no texts and no tokens, and says nothing of the tool that wrote it.
 _NOT_IN_A_LOG = (
     *("first_token", "first_reasoning", "chunk_gap", "tokens", "throughput", "generator"),
-    *("dialogues", "invariants"),
+    *("finish_reasons", "dialogues", "invariants"),
 )
 
 

@@ -2,6 +2,7 @@
 
 from pkgutil import resolve_name
 
+from loadeval.core.errors import InputError
 from loadeval.core.meter import Meter
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Target
@@ -18,6 +19,11 @@ _CLASSES = {
 
 
 def make_target(scenario: Scenario, meter: Meter) -> Target:
+    if scenario.load.max_total_tokens and not scenario.target.traits.streams_tokens:
+        raise InputError(
+            f"load.max_total_tokens cannot hold, since kind {scenario.target.kind} counts no"
+            " tokens; set load.max_total_turns instead"
+        )
     target_class = resolve_name(f"loadeval.targets.kinds.{_CLASSES[scenario.target.kind]}")
     target: Target = target_class(scenario, meter)
     if scenario.accounts or scenario.session:

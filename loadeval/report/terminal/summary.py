@@ -81,17 +81,22 @@ def figure_rows(summary: Summary) -> Iterator[Row]:
     kinds = ", ".join(f"{kind} {count:,}" for kind, count in turns.errors.items())
     failed = f"{turns.failed:,} failed" + (f" ({kinds})" if kinds else "")
     yield "turns", f"{turns.total:,} at {amount(turns.per_s)} a second, {failed}"
-    if reasons := summary.incomplete_answers.reasons:
-        yield (
-            "incomplete",
-            "answers, by reason: " + ", ".join(f"{why} {n:,}" for why, n in reasons.items()),
-        )
+    for name, reasons in (
+        ("finished", summary.finish_reasons),
+        ("incomplete", summary.incomplete_answers.reasons),
+    ):
+        if reasons:
+            listed = ", ".join(f"{why} {n:,}" for why, n in reasons.items())
+            yield name, f"answers, by reason: {listed}"
     yield from _times("latency", summary.latency)
     yield from _times("first token", summary.first_token)
     yield from _by_turn(summary.latency)
     if tokens.completion is not None:
-        counts = f"{tokens.prompt or 0:,} in, {tokens.completion:,} out"
+        cached = f" ({percent(tokens.cached_share)} cached)" if tokens.cached else ""
+        counts = f"{tokens.prompt or 0:,} in{cached}, {tokens.completion:,} out"
         yield "tokens", f"{counts}, {amount(tokens.per_s)} a second"
+    if tokens.estimated:
+        yield "tokens", f"an estimated {tokens.estimated:,} in requests that had no `usage`"
     if not summary.run.imported_from:  # A log does not hold the texts.
         by_response = f"{amount(speed.text_kb_per_s)} KB per second of response time"
         yield "text", f"{by_response}, {amount(speed.wall_kb_per_s)} KB per second of load"

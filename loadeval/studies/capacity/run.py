@@ -128,7 +128,9 @@ class Capacity:
         tokens = summary.tokens
         spent = {
             "max_total_turns": summary.turns.total,
-            "max_total_tokens": (tokens.prompt or 0) + (tokens.completion or 0),
+            "max_total_tokens": sum(
+                filter(None, (tokens.prompt, tokens.completion, tokens.estimated))
+            ),
         }
         self._left = {key: left - spent[key] for key, left in self._left.items()}
         if summary.coverage.ended == "cap":

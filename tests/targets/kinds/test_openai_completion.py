@@ -19,7 +19,9 @@ def answer_to(pieces, times=None):
     answer = Completion(ChunkTimer(meter))
     for at, piece in enumerate(pieces):
         answer.feed(piece, times[at] if times else at + 1)
-    answer.finish(b"", 1, meter)
+    answer.finish(b"", 1)
+    answer.answer = answer.stream.close()
+    answer.count_tokens(meter.window, sent_bytes=30)
     return answer, meter
 
 
@@ -30,7 +32,7 @@ def test_bytes_may_split_anywhere_and_only_cr_and_lf_end_a_line(newline):
     stream += b"".join(chunk(content=text) for text in texts) + chunk("stop") + usage(7, 9)
     for pieces in splits((stream + b"data: [DONE]\n\n").replace(b"\n", newline)):
         answer, meter = answer_to(pieces)
-        assert answer.texts == texts
+        assert answer.stream.texts == texts
         assert meter.window.by("tokens", 0) == {"prompt": 7, "completion": 9}  # not the chunks
         assert [len(meter.durations(name)) for name in ("first_token", "chunk_gap")] == [1, 3]
 
@@ -57,7 +59,7 @@ def test_an_error_or_an_early_end_under_200_is_a_failure(ending, kind):
 def test_a_stream_is_whole_at_its_finish_reason_and_needs_no_usage():
     for pieces in splits(chunk(content="Hi") + chunk("length")[:-2]):
         answer, meter = answer_to(pieces)
-        assert (answer.texts, meter.window.counters) == (["Hi"], {})
+        assert (answer.answer, meter.window.counters) == ("Hi", {"tokens": {("estimated",): 11}})
 
 
 @pytest.mark.parametrize("key", ["reasoning", "reasoning_content"])
@@ -85,6 +87,6 @@ def test_tool_calls_come_in_pieces_by_index():
     stream = piece(0, name="book") + piece(1, name="find", arguments="{")
     stream += piece(0, arguments='{"food": "川') + piece(0, arguments='菜"}') + chunk("tool_calls")
     for pieces in splits(stream):
-        calls = answer_to(pieces)[0].calls.values()
+        calls = answer_to(pieces)[0].tool_calls.calls
         found = [(call.name, "".join(call.arguments)) for call in calls]
         assert found == [("book", '{"food": "川菜"}'), ("find", "{")]

@@ -6,199 +6,187 @@ import msgspec
 from msgspec import Struct
 
 from loadeval.core.errors import TurnError
-from loadeval.core.meter import Meter
 from loadeval.core.template import as_text
+from loadeval.core.window import Window
 from loadeval.targets.framing.sse import DONE, SseFraming
 from loadeval.targets.incomplete import ERROR_EVENT, NO_END, BrokenOff
 from loadeval.targets.kinds.chunk_timer import ChunkTimer
+from loadeval.targets.kinds.openai.endings import BROKEN_OFF, OUTPUT_LIMIT
+from loadeval.targets.kinds.openai.pieces import Fields, ToolCalls, joined_fields
+from loadeval.targets.kinds.openai.usage import Usage
+from loadeval.targets.kinds.streamed_answer import StreamedAnswer
 from loadeval.targets.mapping import excerpt
 
-# The API's own finish reasons are stop, length, tool_calls, function_call and content_filter. The
-# others here come from compatible servers. An unknown one is taken for a whole answer, since those
-# servers also have many words for stop.
-_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource", "network_error")
-_OUTPUT_LIMIT = ("length", "max_tokens")
-_CONTEXT_LIMIT = ("model_length", "model_context_window_exceeded")
 # Servers count a few tokens differently, so an answer has met a limit from this share of it up.
 _SHARE_OF_LIMIT = 0.9
-
-
-class _Function(Struct, gc=False):
-    name: str | None = None
-    arguments: Any = None  # This is text, though a few servers send the object.
-
-
-class _CallPiece(Struct, gc=False):
-    index: int | None = None
-    id: str | None = None
-    function: _Function | None = None
-
-
-class _Delta(Struct, gc=False):
-    content: str | list[dict[str, Any]] | None = None
-    refusal: str | None = None
-    reasoning_content: Any = None
-    reasoning: Any = None
-    tool_calls: list[_CallPiece] | None = None
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+_REASONING_PARTS = ("thinking", "reasoning", "reasoning_text")
 
 
 class _Choice(Struct, gc=False):
     index: int | None = 0
-    delta: _Delta | None = None
-    message: _Delta | None = None
+    delta: Fields | None = None
+    message: Fields | None = None
     finish_reason: str | None = None
-
-
-class _TokenDetails(Struct, gc=False):
-    reasoning_tokens: int | None = None
-
-
-class _Usage(Struct, gc=False):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    total_tokens: int | None = None
-    completion_tokens_details: _TokenDetails | None = None
 
 
 class _Chunk(Struct, gc=False):
     choices: list[_Choice] | None = None
-    usage: _Usage | None = None
+    usage: Usage | None = None
     error: Any = None
 
 
 _decode = msgspec.json.Decoder(_Chunk).decode
 
 
-class RawCall(Struct):
-    """A tool call as it came, with the text of its arguments still in pieces."""
-
-    id: str = ""
-    name: str = ""
-    arguments: list[str] = []
-
-
 class Completion:
     def __init__(self, timer: ChunkTimer) -> None:
-        self.texts: list[str] = []
-        self.calls: dict[int | str, RawCall] = {}
-        self.finish_reason = ""
+        self.stream = StreamedAnswer(timer)
+        self.tool_calls = ToolCalls()
+        self.answer = ""  # This is the text without its reasoning, once the stream is closed.
+        self.finish_reason = ""  # It is in lower case.
         self.refused = False
-        self._timer, self._framing = timer, SseFraming()
-        self._usage: _Usage | None = None
-        self._streamed_reasoning = False
-        self._first_ns = self._last_ns = 0  # These span all output, reasoning included.
+        self.has_reasoning_apart = False  # Some came in a field or a part of its own.
+        self._framing, self._usage = SseFraming(), Usage()
+        self._other_fields: list[Fields] = []
+        # Where content came as parts, this many of the texts are among those in `_other_fields`.
+        self._texts_in_parts: int | None = None
 
     def feed(self, data: bytes, now_ns: int) -> None:
         if events := self._framing.feed(data):
             self._add_chunks(events, now_ns)
 
-    def finish(self, body: bytes, now_ns: int, meter: Meter) -> None:
+    def finish(self, body: bytes, now_ns: int) -> None:
         """`body` is the answer, where it was not streamed."""
         if body:
             self._add_chunks([body], 0)
         elif events := self._framing.finish():
             self._add_chunks(events, now_ns)
-        self._count_tokens(meter)
-        if (reason := self.finish_reason.lower()) in _BROKEN_OFF:
-            raise BrokenOff("target_error", f"finish_reason is {self.finish_reason}", reason)
-        if body and not (self.finish_reason or self.texts or self.calls):
+        reason = self.finish_reason
+        if reason in BROKEN_OFF:
+            raise BrokenOff("target_error", f"finish_reason is {reason}", reason)
+        if body and not (reason or self.stream.texts or self.tool_calls.calls):
             raise TurnError("bad_reply", f"not a chat completion: {excerpt(body)}")
-        if not (body or self.finish_reason):
-            said = "".join(self.texts) or excerpt(self._framing.unframed)
+        if not (body or reason):
+            said = self.text or excerpt(self._framing.unframed)
             raise BrokenOff("bad_reply", f"the stream ended with no finish_reason: {said}", NO_END)
 
     @property
-    def has_begun(self) -> bool:
-        return bool(self._first_ns)
+    def text(self) -> str:
+        """The text as it came, with any reasoning that is in it."""
+        return "".join(self.stream.texts)
 
-    def cut_reason(self) -> str | None:
-        """The finish reason, if it says that the answer was cut at a token limit."""
-        reason = self.finish_reason.lower()
-        return reason if reason in _OUTPUT_LIMIT or reason in _CONTEXT_LIMIT else None
+    def message(self) -> Fields:
+        """The message as it came, without its role and its tool calls."""
+        if self._texts_in_parts is not None:
+            self._keep_as_parts([])
+        return {"content": self.text} | joined_fields(self._other_fields)
 
     def met_limit(self, limit: int | None) -> bool:
         """Whether it was cut at the request's own `limit`, and not at a lower one of the server."""
-        if limit is None or self.finish_reason.lower() not in _OUTPUT_LIMIT:
+        if limit is None or self.finish_reason not in OUTPUT_LIMIT:
             return False
         usage = self._usage
-        if not usage or usage.completion_tokens is None:
-            return True
-        # Some servers count hidden reasoning against the limit, but report it only in the total.
-        written = max(
-            usage.completion_tokens, (usage.total_tokens or 0) - (usage.prompt_tokens or 0)
-        )
-        return written >= _SHARE_OF_LIMIT * limit
+        return not usage.completion_tokens or usage.written_tokens >= _SHARE_OF_LIMIT * limit
+
+    def count_tokens(self, window: Window, sent_bytes: int) -> None:
+        usage = self._usage
+        usage.count(window)
+        usage.count_writing(window, self.stream.writing_ns, self.has_reasoning_apart)
+        if min(usage.prompt_tokens or 0, usage.completion_tokens or 0) <= 0:
+            written = [
+                *(as_text(value) for piece in self._other_fields for value in piece.values()),
+                *(
+                    piece
+                    for call in self.tool_calls.calls
+                    for piece in (call.name, *call.arguments)
+                ),
+                self.text,
+            ]
+            usage.count_estimate(window, sent_bytes, len("".join(written).encode()))
 
     def _add_chunks(self, events: list[bytes], now_ns: int) -> None:
         """`now_ns` is 0 for a whole answer, whose pieces cannot be timed."""
-        add_text, pieces, reasoning = self.texts.append, 0, False
-        for data in events:
-            try:
-                chunk = _decode(data)
-            except (ValueError, RecursionError):
-                if data.strip() in (DONE, b""):
-                    continue
-                raise TurnError("bad_reply", f"not a chat completion: {excerpt(data)}") from None
-            if chunk.error:
-                if not now_ns:
-                    raise TurnError("target_error", as_text(chunk.error))
-                raise BrokenOff("target_error", as_text(chunk.error), ERROR_EVENT)
-            if chunk.usage:
-                self._usage = chunk.usage  # Some servers send a running total.
-            for choice in chunk.choices or ():
-                if choice.index:  # Of several choices, only the first is the answer.
-                    continue
-                if choice.finish_reason:
-                    self.finish_reason = choice.finish_reason
-                if (delta := choice.delta or choice.message) is None:
-                    continue
-                text = delta.content
-                if text and type(text) is str and not delta.tool_calls:
-                    add_text(text)
-                    pieces += 1
-                else:
-                    pieces += self._add_other_than_text(delta)
-                if delta.reasoning_content or delta.reasoning:
-                    reasoning = self._streamed_reasoning = True
-        if now_ns and (pieces or reasoning):
-            self._first_ns, self._last_ns = self._first_ns or now_ns, now_ns
-            if reasoning:
-                self._timer.note_reasoning(now_ns)
-            if pieces:
-                self._timer.note_pieces(pieces, now_ns)
+        texts = self.stream.texts
+        texts_before, call_pieces, reasoning = len(texts), 0, False
+        try:
+            for data in events:
+                try:
+                    chunk = _decode(data)
+                except (ValueError, RecursionError):
+                    if data.strip() in (DONE, b""):
+                        continue
+                    raise
+                if chunk.error:
+                    if not now_ns:
+                        raise TurnError("target_error", as_text(chunk.error))
+                    raise BrokenOff("target_error", as_text(chunk.error), ERROR_EVENT)
+                if chunk.usage:
+                    self._usage = chunk.usage  # Some servers send a running total.
+                for choice in chunk.choices or ():
+                    if choice.index:  # Of several choices, only the first is the answer.
+                        continue
+                    if choice.finish_reason:
+                        # Gemini adds the filter's category after a colon.
+                        self.finish_reason = choice.finish_reason.lower().partition(":")[0]
+                    if not (delta := choice.delta or choice.message):
+                        continue
+                    if (text := delta.pop("content", None)) and type(text) is str:
+                        texts.append(text)
+                    elif text:
+                        reasoning |= self._add_parts(msgspec.convert(text, list[Fields | str]))
+                    if delta and any(delta.values()):
+                        call_pieces += self._add_tool_calls(delta, is_whole=not now_ns)
+                        reasoning |= self._add_other_fields(delta)
+        except (ValueError, RecursionError):
+            raise TurnError("bad_reply", f"not a chat completion: {excerpt(data)}") from None
+        finally:
+            self.has_reasoning_apart |= reasoning
+            if now_ns and (len(texts) > texts_before or call_pieces or reasoning):
+                self.stream.note_read(now_ns, call_pieces, reasoning)
 
-    def _add_other_than_text(self, delta: _Delta) -> bool:
-        """Whether the chunk held any of the answer."""
-        text = delta.content or delta.refusal
-        if isinstance(text, list):
-            text = "".join([as_text(part.get("text")) for part in text])
-        if text:
-            self.texts.append(text)
-        self.refused = self.refused or bool(delta.refusal)
-        for piece in delta.tool_calls or ():
-            # A piece with neither an index nor an id goes on with the latest call.
-            latest = next(reversed(self.calls), 0)
-            key = piece.index if piece.index is not None else piece.id or latest
-            call = self.calls.setdefault(key, RawCall())
-            call.id = piece.id or call.id
-            if piece.function:
-                call.name = piece.function.name or call.name
-                call.arguments.append(as_text(piece.function.arguments))
-        return bool(text or delta.tool_calls)
+    def _add_tool_calls(self, delta: Fields, is_whole: bool) -> bool:
+        """Takes them out of the delta, and returns whether there were any."""
+        if pieces := delta.pop("tool_calls", None):
+            for piece in msgspec.convert(pieces, list[Fields]):
+                self.tool_calls.add(piece, is_whole)
+        return bool(pieces)
 
-    def _count_tokens(self, meter: Meter) -> None:
-        if not (usage := self._usage):
-            return
-        window, tokens = meter.window, usage.completion_tokens
-        if usage.prompt_tokens is not None:
-            window.count("tokens", ("prompt",), usage.prompt_tokens)
-        if tokens is None:
-            return
-        window.count("tokens", ("completion",), tokens)
-        if usage.completion_tokens_details and not self._streamed_reasoning:
-            # Reasoning that is not streamed was written before the first chunk.
-            tokens -= usage.completion_tokens_details.reasoning_tokens or 0
-        if tokens > 1 and self._last_ns > self._first_ns:
-            # The span begins at the first token, so that one was not written within it.
-            window.count("writing", ("tokens",), tokens - 1)
-            window.count("writing", ("ns",), self._last_ns - self._first_ns)
+    def _add_other_fields(self, delta: Fields) -> bool:
+        """Returns whether they hold reasoning."""
+        delta.pop("role", None)
+        self._add_refusal(delta.pop("refusal", None))
+        if delta:
+            self._other_fields.append(delta)
+        return any(map(delta.get, _REASONING_FIELDS))
+
+    def _add_parts(self, content: list[Fields | str]) -> bool:
+        """Adds content that is a list of parts, and returns whether it holds reasoning."""
+        parts = [_text_part(part) if isinstance(part, str) else part for part in content]
+        self._keep_as_parts(parts)
+        reasoning = False
+        for part in parts:
+            if part.get("type") in _REASONING_PARTS or part.get("thought"):
+                reasoning = True
+            elif text := as_text(part.get("text")):
+                self.stream.texts.append(text)
+            else:
+                self._add_refusal(part.get("refusal"))
+        self._texts_in_parts = len(self.stream.texts)
+        return reasoning
+
+    def _keep_as_parts(self, parts: list[Fields]) -> None:
+        """A stream may change between parts and plain text, but a message cannot."""
+        if plain := "".join(self.stream.texts[self._texts_in_parts :]):
+            parts = [_text_part(plain), *parts]
+        if parts:
+            self._other_fields.append({"content": parts})
+
+    def _add_refusal(self, refusal: object) -> None:
+        if refusal:
+            self.refused = True
+            self.stream.texts.append(as_text(refusal))
+
+
+def _text_part(text: str) -> Fields:
+    return {"type": "text", "text": text}

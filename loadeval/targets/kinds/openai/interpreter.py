@@ -1,33 +1,34 @@
 """Reads a model's tool calls, JSON answer or bare label as intent, slots and entities."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
 from loadeval.core.conversation import Reply
+from loadeval.targets.kinds.openai.pieces import RawCall
 from loadeval.targets.mapping import ReplyMapping, own_name_paths
 
-_FENCED_OBJECT = re.compile(r"```(?:json)?\s*(\{.*?\})\s*```", re.DOTALL | re.IGNORECASE)
-_decode_object = msgspec.json.Decoder(dict).decode
+_FENCE = "```"
+_BRACKETS = (("[", "]"), ("{", "}"))
+# A model is asked for a label or for JSON in suites of these functions, and never for prose.
+_LABELLING = ("intent", "entities", "rejection", "sensitive", "similarity", "retrieval")
+_decode = msgspec.json.Decoder(dict[str, Any] | list[Any]).decode
 # Inside an answer, `error` is the model's word and not the server's.
 _OWN_NAMES = own_name_paths("session", "error", "items")
 # Models put these round a label: quotes, Markdown and a full stop.
-_DECORATION = "\"'`*.。"
+_DECORATION = "\"'`*.。“”‘’「」 \r\n"
 
 
 class ParsedCall(NamedTuple):
     name: str
     arguments: dict[str, Any]
 
-
-def json_object(text: str) -> dict[str, Any] | None:
-    try:
-        found: dict[str, Any] = _decode_object(text)
-    except (ValueError, RecursionError):
-        return None
-    return found
+    @classmethod
+    def of(cls, call: RawCall) -> "ParsedCall":
+        """Broken arguments are a wrong answer, so they change the name."""
+        arguments = call.parsed_arguments()
+        return cls(f"{call.name} (bad JSON)" if arguments is None else call.name, arguments or {})
 
 
 class AnswerInterpreter:
@@ -35,13 +36,15 @@ class AnswerInterpreter:
         """`function` is the suite's, or empty for dialogues."""
         self._mapping = ReplyMapping(paths or _OWN_NAMES)
         self._has_paths, self._function, self._has_tools = bool(paths), function, has_tools
+        # Such a path begins at the document itself, or at an item of it.
+        self._reads_lists = any("@" in path or path[0] == "[" for path in (paths or {}).values())
 
     def read(self, text: str, calls: Sequence[ParsedCall], task_columns: Collection[str]) -> Reply:
-        document = _json_in(text) if "{" in text else None
+        document = self._json_in(text) if "{" in text or "[" in text else None
         reply = Reply() if document is None else self._mapping.map(document)
         if reply.text is None:
             reply.text = text or None
-        if document and reply.slots is None and not self._has_paths:
+        if type(document) is dict and document and reply.slots is None and not self._has_paths:
             reply.slots = self._other_keys_as_slots(document, task_columns)
         slot_sets = [reply.slots] if type(reply.slots) is dict else []
         if calls:
@@ -55,10 +58,30 @@ class AnswerInterpreter:
                 if value is not None
             }
         elif document is None and text:
-            self._read_label(text.strip().strip(_DECORATION), reply)
+            self._read_label(next(_fenced(text), text).strip().strip(_DECORATION), reply)
         if self._function and reply.entities is None and type(reply.slots) is dict:
             reply.entities = _as_entities(slot_sets)
         return reply
+
+    def _json_in(self, text: str) -> dict[str, Any] | list[Any] | None:
+        """The whole text, or else the first code fence that holds JSON."""
+        candidates = [text, *_fenced(text)]
+        if self._function in _LABELLING:  # Such a model may put a sentence round its JSON.
+            for opening, closing in sorted(_BRACKETS, key=lambda pair: text.find(pair[0])):
+                span = text[text.find(opening) : text.rfind(closing) + 1]
+                candidates += [span] if "{" in span else []
+        for candidate in candidates:
+            try:
+                document: dict[str, Any] | list[Any] = _decode(candidate)
+            except (ValueError, RecursionError):
+                continue
+            if isinstance(document, dict) or self._reads_lists:
+                return document
+            if self._function == "entities":
+                return {"entities": document}
+            if self._function in _LABELLING:
+                return None  # An object inside the list is not the whole answer.
+        return None
 
     def _other_keys_as_slots(
         self, document: dict[str, Any], task_columns: Collection[str]
@@ -94,9 +117,8 @@ def _as_entities(slot_sets: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return entities
 
 
-def _json_in(text: str) -> dict[str, Any] | None:
-    if (whole := json_object(text)) is not None:
-        return whole
-    # Only the first fence is tried, since a search from every fence could take quadratic time.
-    fenced = _FENCED_OBJECT.match(text, max(text.find("```"), 0))
-    return json_object(fenced[1]) if fenced else None
+def _fenced(text: str) -> Iterator[str]:
+    """What each code fence holds, without the name of its language."""
+    for block in text.split(_FENCE)[1::2]:
+        first_line, _, rest = block.partition("\n")
+        yield rest if first_line.strip().isalnum() and rest.strip() else block.removeprefix("json")

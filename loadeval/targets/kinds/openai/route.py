@@ -6,7 +6,6 @@ import msgspec
 
 from loadeval.core.conversation import Conversation
 from loadeval.scenario.chat import OpenAITarget
-from loadeval.targets.kinds.openai.history import ChatMessage
 from loadeval.targets.kinds.openai.interpreter import AnswerInterpreter
 from loadeval.targets.kinds.route import RouteSpec
 
@@ -42,8 +41,11 @@ class OpenAIRoute:
 
         function = spec.suite.function if spec.suite else ""
         self.interpreter = AnswerInterpreter(spec.reply_paths, function, bool(tools))
+        self.seeks_sensitive_text = function == "sensitive"
+        # This is set once an answer has closed reasoning that it never opened.
+        self.begins_in_reasoning = False
 
-    def encode_body(self, conversation: Conversation, history: list[ChatMessage]) -> bytes:
+    def encode_body(self, conversation: Conversation, history: list[msgspec.Raw]) -> bytes:
         request = self._body.document(conversation)
         messages = [*request.get("messages", ()), *history]
         return _encode({**request, **self._tools, "messages": messages})

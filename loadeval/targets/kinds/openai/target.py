@@ -2,6 +2,7 @@
 
 from asyncio import CancelledError
 from functools import partial
+from time import perf_counter_ns
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ import msgspec
 from loadeval.core.conversation import DIALOGUES, Conversation, Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
+from loadeval.core.reasoning import began_in_reasoning
 from loadeval.core.template import Body, Placeholders, as_text
 from loadeval.scenario.chat import OpenAITarget
 from loadeval.scenario.dialogues import TOKEN_LIMIT
@@ -17,15 +19,15 @@ from loadeval.targets.base import Channel
 from loadeval.targets.incomplete import count_cut, count_if_broken_off
 from loadeval.targets.kinds.chunk_timer import ChunkTimer
 from loadeval.targets.kinds.openai.completion import Completion
-from loadeval.targets.kinds.openai.history import (
-    AssistantMessage,
-    ChatMessage,
-    FunctionCall,
-    ToolCall,
-    ToolResult,
-    UserMessage,
+from loadeval.targets.kinds.openai.endings import (
+    BLOCKED,
+    CONTENT_FILTER,
+    CUT,
+    FinishReasons,
+    is_from_filter,
 )
-from loadeval.targets.kinds.openai.interpreter import ParsedCall, json_object
+from loadeval.targets.kinds.openai.history import ACKNOWLEDGED, History
+from loadeval.targets.kinds.openai.interpreter import ParsedCall
 from loadeval.targets.kinds.openai.route import OpenAIRoute
 from loadeval.targets.kinds.over_http import ChannelOverHttp, TargetOverHttp
 from loadeval.targets.kinds.route import build_routes
@@ -46,6 +48,8 @@ class OpenAI(TargetOverHttp):
             for tool, result in spec.tool_results.items()
         }
         self.final_tools = frozenset(spec.final_tools)
+        self.unjudged = frozenset(scenario.unjudged)
+        self.finish_reasons = FinishReasons()
         self.has_shown_slots = False
         super().__init__(scenario, meter, (route.endpoint for route in self.routes.values()))
 
@@ -58,42 +62,51 @@ class _OpenAIChannel(ChannelOverHttp):
         super().__init__(target)
         self._target = target
         self._timer = ChunkTimer(target.meter)
-        self._history: list[ChatMessage] = []
-        self._was_cut = False  # An answer in this conversation met a token limit of the server's.
+        self._history = History()
+        self._was_cut = False  # A token limit has made an answer in this conversation wrong.
 
     async def send(self, conversation: Conversation) -> Reply:
         target, message = self._target, conversation.message
         route = target.routes[conversation.workload]
         if conversation.turn == 1:
-            self._history = []
+            self._history = History()
         if not conversation.replies:
             self._was_cut = False
         said = message.text if message.text2 is None else f"{message.text}\n{message.text2}"
-        self._history.append(UserMessage(said))
-        answer_start = len(self._history)
+        self._history.add_user(said)
 
         texts: list[str] = []
         calls: list[ParsedCall] = []
         self._timer.start_turn()
         for _ in range(MAX_TOOL_ROUNDS):
             completion, ended_ns = await self._complete(conversation, route)
-            if text := "".join(completion.texts):
-                texts.append(text)
-            new_calls = self._add_to_history(conversation, text, completion)
+            if completion.answer:
+                texts.append(completion.answer)
+            new_calls = list(map(ParsedCall.of, completion.tool_calls.calls))
             calls += new_calls
-            if not any(call.name in target.tool_results for call in new_calls):
+            is_blocked = completion.finish_reason in BLOCKED
+            if is_blocked or not any(call.name in target.tool_results for call in new_calls):
                 break
         else:
             raise TurnError("bad_reply", f"still calling tools after {MAX_TOOL_ROUNDS} rounds")
 
         reply = route.interpreter.read("\n".join(texts), calls, conversation.task)
-        if completion.refused or completion.finish_reason == "content_filter":
+        reason = completion.finish_reason
+        reply.raw = _encode({"messages": self._history.latest_answer, "finish_reason": reason})
+        reply.ended_ns = ended_ns
+        if is_blocked:
+            self._read_as_blocked(conversation, route, reply)
+        elif completion.refused:
             reply.rejected = True
+        elif not (texts or calls) and (completion.has_reasoning_apart or completion.text.strip()):
+            if reason not in CUT:
+                raise TurnError(
+                    "empty", f"the model reasoned but gave no answer: {completion.text}"
+                )
+            # The server did as it was asked, so the turn has not failed. But it cannot be right.
+            reply.text, reply.rejected, self._was_cut = "", False, True
         if any(call.name in target.final_tools for call in calls):
             reply.done = True
-        answer = self._history[answer_start:]
-        reply.raw = _encode({"messages": answer, "finish_reason": completion.finish_reason})
-        reply.ended_ns = ended_ns
         return reply
 
     async def review(self, conversation: Conversation) -> None:
@@ -125,43 +138,60 @@ class _OpenAIChannel(ChannelOverHttp):
         self._timer.start_request()
         completion, meter = Completion(self._timer), self._target.meter
         request = route.endpoint.request(conversation)
-        body = route.encode_body(conversation, self._history)
+        body = route.encode_body(conversation, self._history.messages)
         try:
             _, whole_body, ended_ns = await self.fetch(
                 conversation, request, body, completion.feed if route.streams else None
             )
-            completion.finish(whole_body, ended_ns, meter)
+            completion.finish(whole_body, ended_ns)
         except CancelledError:
+            self._close(completion, route, len(body))
             if route.streams:
                 self._timer.note_timeout()
             raise
         except TurnError as error:
-            count_if_broken_off(meter.window, error, completion.has_begun)
-            raise
-        if reason := completion.cut_reason():
+            if not is_from_filter(error):
+                has_begun = completion.stream.has_begun
+                count_if_broken_off(meter.window, error, has_begun)
+                if has_begun or completion.finish_reason:
+                    self._close(completion, route, len(body))
+                raise
+            completion.finish_reason, ended_ns = CONTENT_FILTER, perf_counter_ns()
+        self._close(completion, route, len(body))
+        if completion.finish_reason in CUT:
             at_own_limit = completion.met_limit(route.token_limit)
-            count_cut(meter.window, reason, at_own_limit)
+            count_cut(meter.window, completion.finish_reason, at_own_limit)
             self._was_cut = self._was_cut or not at_own_limit
+        try:
+            self._history.add_answer(completion, partial(self._tool_result, conversation))
+        except RecursionError:
+            raise TurnError("bad_reply", "the message is nested too deeply") from None
         return completion, ended_ns
 
-    def _add_to_history(
-        self, conversation: Conversation, text: str, completion: Completion
-    ) -> list[ParsedCall]:
-        """Adds the answer, with the result that servers demand for each call. Returns the calls."""
-        history, parsed_calls = self._history, []
-        message = AssistantMessage(text)
-        history.append(message)
-        for call in completion.calls.values():
-            # Broken arguments are a wrong answer. Sent back, they would fail the next request.
-            parsed = json_object("".join(call.arguments).strip() or "{}")
-            name = f"{call.name} (bad JSON)" if parsed is None else call.name
-            arguments = parsed or {}
-            parsed_calls.append(ParsedCall(name, arguments))
+    def _close(self, completion: Completion, route: OpenAIRoute, sent_bytes: int) -> None:
+        """Times and counts what the model wrote, and takes the answer out of it."""
+        window, reason = self._target.meter.window, completion.finish_reason
+        has_closed_reasoning = began_in_reasoning(completion.text)
+        route.begins_in_reasoning |= has_closed_reasoning
+        was_stopped = reason in CUT or (not reason and route.streams)
+        completion.answer = completion.stream.close(
+            is_all_reasoning=route.begins_in_reasoning and was_stopped and not has_closed_reasoning
+        )
+        completion.count_tokens(window, sent_bytes)
+        if reason:
+            self._target.finish_reasons.count(window, reason)
 
-            call_id = call.id or f"call{len(history):05}"
-            function = FunctionCall(call.name, as_text(arguments))
-            message.tool_calls.append(ToolCall(call_id, "function", function))
-            canned = self._target.tool_results.get(call.name)
-            result = as_text(canned.document(conversation)) if canned else "ok"
-            history.append(ToolResult(call_id, result))
-        return parsed_calls
+    def _read_as_blocked(
+        self, conversation: Conversation, route: OpenAIRoute, reply: Reply
+    ) -> None:
+        if conversation.workload in self._target.unjudged:
+            # With no judge to count rejections, a filter that blocked every prompt would pass.
+            raise TurnError("target_error", "a content filter blocked the prompt or its answer")
+        self._history.forget_turn()
+        reply.rejected = True
+        if route.seeks_sensitive_text:
+            reply.sensitive = True
+
+    def _tool_result(self, conversation: Conversation, tool: str) -> str:
+        canned = self._target.tool_results.get(tool)
+        return as_text(canned.document(conversation)) if canned else ACKNOWLEDGED
