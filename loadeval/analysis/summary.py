@@ -22,6 +22,7 @@ from loadeval.analysis.verdict import Finding, Part, Status, parts_of, texts_of,
 from loadeval.core.figures import Share
 from loadeval.core.manifest import FORMAT, Command, DataFile
 from loadeval.core.progress import Gap, Period
+from loadeval.core.reading import Reading
 from loadeval.core.window import ratio
 from loadeval.messages.phrase import Phrase, Text
 
@@ -52,6 +53,7 @@ class RunFacts(Struct, kw_only=True):
     workers: int
     trial: dict[str, float]
     data: list[DataFile]
+    readings: list[Reading]
     watched: dict[str, Text]
     hardware: dict[str, str | int | list[str] | None]
     versions: dict[str, str]
@@ -184,6 +186,7 @@ def _facts(run: Run) -> RunFacts:
         workers=run.progress.workers,
         trial=manifest.trial,
         data=manifest.data,
+        readings=manifest.readings,
         watched=manifest.watched,
         hardware=manifest.hardware,
         versions=manifest.versions,

@@ -70,6 +70,8 @@ def trend(
         )
     for name in table.skipped:
         typer.echo(printable(f"not judged, since it holds no numbers: {name}"), err=True)
+    for remark in table.reading.details():
+        typer.echo(printable(str(remark)), err=True)
     if as_json:
         print(plain.as_json(trends))
     else:

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from loadeval.core.reading import Reading
 from loadeval.messages.phrase import Phrase, Text
 
 FORMAT = 2
@@ -45,3 +46,4 @@ class Manifest(Struct, kw_only=True):
     import_shortfall: Phrase | None = None  # The log shows that its tool fell short of its load.
     # Where the work is done by something that could not be watched, these sentences say why.
     unseen: list[Text] = []
+    readings: list[Reading] = []  # These say what was read from each data file, and left out.

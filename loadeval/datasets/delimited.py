@@ -8,6 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from loadeval.core.errors import InputError
+from loadeval.core.reading import Reading
 from loadeval.datasets.files import open_text
 from loadeval.datasets.header import SAMPLE_ROWS, NumberedCells, find_header
 
@@ -23,15 +24,21 @@ _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE)
 _SEPARATORS = (",", ";", "\t", "|", _ONE_COLUMN)
 
 
-def delimited_rows(path: Path, encoding: str, expect: Collection[str]) -> Iterator[NumberedCells]:
+def delimited_rows(
+    path: Path, encoding: str, expect: Collection[str], has_header: bool, reading: Reading
+) -> Iterator[NumberedCells]:
     csv.field_size_limit(MAX_CELL)
     with open_text(path, encoding) as file:
         head = list(islice(file, _SAMPLE_LINES))
         if head and (declared := _DECLARED_SEPARATOR.match(head[0])):
             separator = declared[1]
             head[0] = "\n"  # The line is emptied, so that the others keep their numbers.
+        elif not has_header and path.suffix.lower() == ".txt":
+            # Without a header to go by, the commas of sentences would pass for separators.
+            separator = "\t"
         else:
             separator = max(_SEPARATORS, key=lambda separator: _fit(head, separator, expect))
+        reading.format = "TSV" if separator == "\t" else "CSV"
         yield from _rows(path, chain(head, file), separator, strict=True)
 
 

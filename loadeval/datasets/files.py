@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from io import StringIO
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -11,6 +12,7 @@ import msgspec
 
 from loadeval.core.case import Case
 from loadeval.core.errors import InputError
+from loadeval.datasets.signatures import binary_kind, encoding_advice
 
 # This is a case after its place in a file, like ("line", 7, case).
 PlacedCase = tuple[str, int, Case]
@@ -21,7 +23,9 @@ _HEAD_LENGTH = 65536
 # when more than this share of its first characters are NULs.
 _MAX_NUL_SHARE = 0.25
 _NUL_SAMPLE_LENGTH = 200
-_ENCODING_HINT = "save it as UTF-8, or name its encoding in the scenario, like `encoding: gb18030`"
+# JSON has no comments, but people put them above it, and paste it with its code fence.
+_BANNER = re.compile(r"(?:\s+|(?:#|//|```).*|/\*(?s:.*?)\*/)*+")
+_COMMENT_STARTS = ("#", "//", "```")
 
 
 def check_file(path: Path) -> None:
@@ -36,10 +40,13 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     """The file from after its byte-order mark, with every kind of line end read as \\n."""
     try:
         check_file(path)
+        if kind := binary_kind(path):
+            raise InputError(f"{path}: {kind.name}, and not text; {kind.advice}")
         with _open(path, encoding) as file:
             head = file.read(_NUL_SAMPLE_LENGTH)
             if head.count("\0") > len(head) * _MAX_NUL_SHARE:
-                raise InputError(f"{path}, line 1: not {encoding} text; {_ENCODING_HINT}")
+                advice = encoding_advice(path.read_bytes())
+                raise InputError(f"{path}, line 1: not {encoding} text; {advice}")
             file.seek(0)
             if head.startswith("\ufeff"):
                 file.read(1)
@@ -47,7 +54,7 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeError:
-        raise InputError(f"{_undecodable(path, encoding)}; {_ENCODING_HINT}") from None
+        raise InputError(_undecodable(path, encoding)) from None
 
 
 def _open(path: Path, encoding: str) -> TextIO:
@@ -65,8 +72,8 @@ def _undecodable(path: Path, encoding: str) -> str:
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         byte = f"byte 0x{data[error.start]:02x} at offset {error.start}"
-        return f"{path}, line {line}: {byte} is not valid {encoding}"
-    return f"{path}: not valid {encoding}"
+        return f"{path}, line {line}: {byte} is not valid {encoding}; {encoding_advice(data)}"
+    return f"{path}: not valid {encoding}; {encoding_advice(data)}"
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
@@ -84,12 +91,26 @@ def read_head(path: Path, encoding: str) -> str:
 
 def is_json(path: Path, head: str) -> bool:
     named = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    return named or bool(re.match(r'\{\s*"|\[\s*[\[{]', head))
+    return named or bool(re.match(r'\{\s*"|\[\s*[\[{]', _without_banner(head).lstrip()))
+
+
+def _without_banner(text: str) -> str:
+    """The banner's lines are emptied, so that the others keep their numbers."""
+    return _BANNER.sub(lambda banner: "\n" * banner[0].count("\n"), text, count=1)
+
+
+def json_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+    """The lines that are neither empty nor comments."""
+    with open_text(path, encoding) as file:
+        head = _without_banner(file.read(_HEAD_LENGTH) + file.readline())
+        for number, line in enumerate(chain(StringIO(head), file), 1):
+            if not line.isspace() and not line.startswith(_COMMENT_STARTS):
+                yield number, line
 
 
 def is_json_lines(path: Path, encoding: str) -> bool:
     """Whether the first line is a whole value, and more follow."""
-    start = list(islice((line for _, line in read_lines(path, encoding) if not line.isspace()), 2))
+    start = list(islice((line for _, line in json_lines(path, encoding)), 2))
     try:
         return len(start) == 2 and bool(msgspec.json.decode(start[0], type=msgspec.Raw))
     except (msgspec.DecodeError, RecursionError):
@@ -112,4 +133,4 @@ def parse_json(text: str, path: Path, line: int = 1) -> Any:
 
 def read_json(path: Path, encoding: str) -> Any:
     with open_text(path, encoding) as file:
-        return parse_json(file.read(), path)
+        return parse_json(_without_banner(file.read()).rstrip().removesuffix("```"), path)

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 # This is a row's line or row number, and its trimmed cells.
 NumberedCells = tuple[int, list[str]]
+# This is a row by column name, without its empty cells. Values are text, except those from JSON.
+TableRow = dict[str, Any]
 MAX_TITLE_ROWS = 20
 # With this many rows in the sample, the table's own outnumber those of the longest title.
 SAMPLE_ROWS = 60
@@ -48,9 +50,18 @@ def find_header(sample: Sequence[NumberedCells], expect: Collection[str]) -> Hea
         place = max(range(len(top)), key=lambda at: (names_found[at], _filled(top[at]) > 1))
     else:
         place = _place_by_shape(sample)
+    if rows[place + 1 :] and _completes(rows[place + 1], rows[place]):
+        place += 1
     size = width(rows[place])
     fitting_rows = sum(width(cells) <= size <= len(cells) for cells in rows[place:])
-    return Header(names_found[place], size > 1, fitting_rows, -place, size)
+    return Header(max(names_found), size > 1, fitting_rows, -place, size)
+
+
+def _completes(lower: list[str], upper: list[str]) -> bool:
+    """In a header of two rows, some names span both, and the others stand under a group's name."""
+    pairs = list(zip(upper, lower, strict=False))
+    spans_both = any(above and above == below for above, below in pairs)
+    return spans_both and any(below and not above for above, below in pairs[1:])
 
 
 def _place_by_shape(sample: Sequence[NumberedCells]) -> int:

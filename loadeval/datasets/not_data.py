@@ -1,10 +1,190 @@
-"""What people write in a table that is not data."""
+"""What people write in a table that is not data: units, totals, signatures and marks for none.
 
+A row is left out only if both its words and its place say so. One that merely looks the part is
+read, with a note.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from itertools import chain, islice
 from unicodedata import normalize
 
+import numpy as np
+
+from loadeval.core.reading import Reading
+from loadeval.datasets.header import SAMPLE_ROWS, TableRow, name_key
+from loadeval.datasets.sheet import UNCALCULATED
+from loadeval.datasets.timeseries_amounts import BadCell, read_amounts
+from loadeval.messages.phrase import Phrase, phrase
+
 _NONE_MARKS = frozenset(("-", "--", "–", "—", "——", "−", "/", "\\", "无", "無", "n/a", "n.a."))
+# Numbers, prices, dates and times all start like this.
+_NUMBER = re.compile(r"[-+−$€£¥￥]?\s?\d")
+_UNIT = re.compile(
+    r"[(\[（【].{1,20}[)\]）】]|[$€£¥￥%‰℃#]|°[cf]|eur|usd|gbp|cny|rmb|jpy|[kmgt]i?b|b|bytes"
+    r"|[mµμn]?s|secs?|seconds|mins?|minutes|h|hours|days|nights|years|[kcm]?m|[km]?g|m?l|pcs|pax"
+    r"|persons?|people|count|cores|percent|utc|(yyyy|mm|dd|hh)[-/:. ymdhs]+|\w{1,5}/(s|min|h)"
+    r"|万?元|美元|毫秒|分钟|小时|公里|千克|公斤|[人个位间张次件条天晚秒分岁米克核]",
+    re.IGNORECASE,
+)
+_UNITS_LABEL = re.compile(r"(units?|单位)[:：]?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"((grand |sub-? ?)?totals?|sum|average|mean|[合总小共]\s*计|汇总|平均值?)\s?"
+    r"[:：]?\s?(\d{1,9}\s?\w{0,5})?",
+    re.IGNORECASE,
+)
+_SIGNER = (
+    r"(?:(?:prepared|reviewed|approved|checked|tested|compiled|written) by|signature|reviewer"
+    r"|(?:编\s*制|审\s*核|批\s*准|制\s*表|校\s*对|复\s*核|审\s*批|编\s*写|填\s*表)人?|测试人员?|签[字名])"
+)
+_SIGN_OFF = re.compile(rf"{_SIGNER}\s*([:：]|$)", re.IGNORECASE)
+# Unlike 审核 or `signature`, these are hardly ever said to a bot.
+_ONLY_SIGNS = re.compile(r"\w+ by\s*([:：]|$)|(编\s*制|制\s*表|\w+人)\s*[:：]", re.IGNORECASE)
+_LABEL = re.compile(rf"({_SIGNER}|date|日\s*期)\s*(?:[:：]|$)", re.IGNORECASE)
+_FOOTNOTE = re.compile(r"(notes?|remarks?|source|备\s*注|注|说\s*明)\s*[:：]", re.IGNORECASE)
+_MAY_BE_NO_DATA = re.compile(
+    f"{_TOTAL.pattern}$|{_SIGN_OFF.pattern}|{_FOOTNOTE.pattern}", re.IGNORECASE
+)
+# Totals are checked against the rows above them. A longer table's last one is taken on trust.
+_MOST_HELD_ROWS = 1000
+# A total may have been rounded, but by less than this share.
+_TOTAL_TOLERANCE = 0.001
+# Nobody leaves this many empty rows inside a table, so a lone cell below them was typed by mistake.
+_FAR_ROWS = 100
+_ROW_NUMBER_NAME = re.compile(
+    r"(?P<certain>序\s*号|行号|(row|s|sr|serial)[ ._/]*no?\.?|__index_level_\d__|unnamed: 0)"
+    r"|(?P<nameless>unnamed column \d+)|no\.?|nr\.?|[#№]|index|idx|row"
+)
+NumberedRow = tuple[int, TableRow]
+
+
+class _LeaveOut(Enum):
+    ANYWHERE = auto()
+    AT_THE_FOOT = auto()
+    UNCLEAR = auto()  # The row is read, with a note.
+    NEVER = auto()
 
 
 def is_none_mark(text: str) -> bool:
     """Whether a cell says that it has no value. `NA` and `none` do not, since they are words."""
     return normalize("NFKC", text).strip().casefold() in _NONE_MARKS
+
+
+def holds_row_numbers(column: str, cells: Sequence[str]) -> bool:
+    """A name such as `No.` may also be a quantity's, so there the cells must count up."""
+    if not (name := _ROW_NUMBER_NAME.fullmatch(name_key(column))):
+        return False
+    if name["certain"] or not cells:
+        return bool(cells)
+    if not all(re.fullmatch(r"\d{1,9}", cell) for cell in cells):
+        return False
+    numbers = list(map(int, cells))
+    if name["nameless"]:
+        # This is the index that pandas writes, which keeps its numbers when rows are shuffled.
+        return len(set(numbers)) == len(numbers) and column.endswith(" 1")
+    return numbers[0] <= 1 and numbers == sorted(set(numbers))
+
+
+def take_units(
+    rows: Iterator[NumberedRow], reading: Reading
+) -> tuple[TableRow, Iterator[NumberedRow]]:
+    """The row of units under the header, if there is one, and the rows without it."""
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if len(sample) > 1:
+        (number, first), below = sample[0], [row for _, row in sample[1:]]
+        words = {name: cell for name, cell in first.items() if not is_none_mark(cell)}
+        over_numbers = [name for name in words if _holds_numbers(name, below)]
+        if over_numbers and not any(map(_NUMBER.match, words.values())):
+            if all(
+                _UNITS_LABEL.fullmatch(cell) or (name in over_numbers and _UNIT.fullmatch(cell))
+                for name, cell in words.items()
+            ):
+                reading.leave_out_row(number, phrase("data_file.units"))
+                return words, chain(sample[1:], rows)
+            reading.note(phrase("data_file.may_be_units", place=reading.place(number)))
+    return {}, chain(sample, rows)
+
+
+def data_rows(rows: Iterator[NumberedRow], reading: Reading) -> Iterator[NumberedRow]:
+    """The rows, less totals, signatures, footnotes and stray cells."""
+    above: deque[TableRow] = deque(maxlen=_MOST_HELD_ROWS)
+    # These are no data if nothing comes after them that is.
+    foot: list[tuple[int, TableRow, Phrase]] = []
+    previous, has_gaps = 0, False
+    for number, row in rows:
+        gap = number - previous - 1 if previous else 0
+        previous = number
+        first = next(iter(row.values()), "")
+        if above and (_MAY_BE_NO_DATA.match(first) or (gap >= _FAR_ROWS and len(row) == 1)):
+            # Where empty rows part groups of data, one more does not mark the table's foot.
+            why, when = _judge(row, above, is_set_apart=bool(foot or (gap and not has_gaps)))
+            if when is _LeaveOut.ANYWHERE:
+                reading.leave_out_row(number, why)
+                continue
+            if when is _LeaveOut.AT_THE_FOOT:
+                foot.append((number, row, why))
+                continue
+            if when is _LeaveOut.UNCLEAR:
+                reading.note(phrase("data_file.may_be_no_data", place=reading.place(number)))
+        if foot:
+            for held_number, held, _ in foot:
+                reading.note(phrase("data_file.may_be_no_data", place=reading.place(held_number)))
+                yield held_number, held
+            foot.clear()
+        has_gaps |= gap > 0
+        above.append(row)
+        yield number, row
+    for number, _, why in foot:
+        reading.leave_out_row(number, why)
+
+
+def _judge(row: TableRow, above: deque[TableRow], is_set_apart: bool) -> tuple[Phrase, _LeaveOut]:
+    """What the row looks like, and how sure that is."""
+    (column, first), *rest = row.items()
+    sample = list(islice(reversed(above), SAMPLE_ROWS))
+    is_lone = not rest and all(len(other) > 1 for other in sample)
+    # A word cannot be a value in a column of numbers, such as the rows' own.
+    is_sure = _holds_numbers(column, sample)
+    has_colon = ":" in first or "：" in first
+    if _TOTAL.fullmatch(first):
+        why = phrase("data_file.totals")
+        amounts = [(name, cell) for name, cell in rest if not is_none_mark(cell)]
+        if not all(_NUMBER.match(cell) or cell == UNCALCULATED for _, cell in amounts):
+            return why, _LeaveOut.NEVER
+        is_sure = is_sure or any(_adds_up(cell, name, above) for name, cell in amounts)
+        is_likely = has_colon or is_set_apart or len(above) == _MOST_HELD_ROWS
+    elif _SIGN_OFF.match(first):
+        why = phrase("data_file.sign_off")
+        labels = {found[1] for cell in row.values() for found in _LABEL.finditer(cell)}
+        # Without a colon, 审核 and 批准 in two cells could as well be a text and its intent.
+        is_sure = is_sure or (len(labels) > 1 and (has_colon or len(row) > 2))
+        is_likely = (is_set_apart and has_colon) or bool(_ONLY_SIGNS.match(first))
+    elif _FOOTNOTE.match(first):
+        why, is_likely = phrase("data_file.footnote"), False
+    else:
+        why, is_sure, is_likely = phrase("data_file.stray_row"), False, False
+    if is_sure:
+        return why, _LeaveOut.ANYWHERE
+    return why, _LeaveOut.AT_THE_FOOT if is_likely or is_lone else _LeaveOut.UNCLEAR
+
+
+def _holds_numbers(column: str, rows: list[TableRow]) -> bool:
+    """Whether most of its cells do, which allows for a word in a row of totals."""
+    cells = [row[column] for row in rows if column in row and not is_none_mark(row[column])]
+    return 2 * sum(1 for cell in cells if _NUMBER.match(cell)) > len(cells)
+
+
+def _adds_up(total: str, column: str, above: deque[TableRow]) -> bool:
+    """Whether this is the sum of the cells right above it: all of them, or those of one group."""
+    if total == UNCALCULATED:
+        return True
+    cells = [total, *(row[column] for row in reversed(above) if _NUMBER.match(row.get(column, "")))]
+    try:
+        amounts, _, _ = read_amounts(column, [cell.lstrip("$€£¥￥") for cell in cells], None, ".")
+    except BadCell:
+        return False
+    # A label such as 1 is the sum of 0 and 1, so a total must differ from every cell.
+    wanted, parts = amounts[0], amounts[1:]
+    return wanted not in parts and bool(np.isclose(parts.cumsum(), wanted, _TOTAL_TOLERANCE).any())

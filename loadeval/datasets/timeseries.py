@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,18 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadeval.core.errors import InputError
+from loadeval.core.reading import Reading
 from loadeval.datasets.header import name_key
+from loadeval.datasets.not_data import holds_row_numbers, is_none_mark
 from loadeval.datasets.table import UNNAMED, as_text, scan_table
 from loadeval.datasets.timeseries_amounts import BadCell, decimal_mark, is_number, read_amounts
 from loadeval.datasets.timeseries_times import read_times
+from loadeval.messages.phrase import phrase
 
 MAX_CELLS = 10_000_000
 _T = TypeVar("_T")
 _TIME_NAMES = ("time", "timestamp", "date", "datetime", "seconds", "时间")
 _TIME_LIKE = re.compile(r"time|date|elapsed|epoch|时间|^(ts?|t_\w+|secs?|seconds|minutes?|hours?)$")
-_NO_VALUE = frozenset(
-    ("nan", "null", "none", "na", "n/a", "#n/a", "-", "–", "—", "undefined", "inf", "+inf", "-inf")
-)
+_NO_VALUE = frozenset(("nan", "null", "none", "na", "#n/a", "undefined", "inf", "+inf", "-inf"))
 
 
 @dataclass(frozen=True)
@@ -37,30 +38,41 @@ class TimeTable:
     times: NDArray[np.float64]  # These are seconds from the first row, and they rise.
     columns: dict[str, TimeColumn]
     skipped: list[str]  # These are the columns that hold only text.
+    reading: Reading = field(
+        default_factory=lambda: Reading("", "")
+    )  # It says what else was left out.
 
 
 def read_timeseries(
     path: Path, *, encoding: str = "utf-8", sheet: str | None = None, decimal: str | None = None
 ) -> TimeTable:
-    scan = scan_table(path, encoding=encoding, sheet=sheet, expect=_TIME_NAMES)
+    scan = scan_table(path, encoding=encoding, sheet=sheet, expect=_TIME_NAMES, as_shown=False)
     numbers: list[int] = []
     cells: dict[str, dict[int, str]] = {}  # This is by column, and then by row.
     for number, row in scan.rows:
         for name, value in row.items():
-            if (text := as_text(value)).casefold() not in _NO_VALUE:
+            if (text := as_text(value)).casefold() not in _NO_VALUE and not is_none_mark(text):
                 cells.setdefault(name, {})[len(numbers)] = text
         numbers.append(number)
         if len(numbers) * len(scan.columns) > MAX_CELLS:
             raise InputError(f"{path}: over the limit of {MAX_CELLS:,} cells; export fewer rows")
     if len(scan.columns) < 2 or not numbers:
         raise InputError(f"{path}: expected a time column, then at least one series, and rows")
-    time_name, names = _time_column(scan.columns, cells)
+    counters = [n for n in scan.columns if holds_row_numbers(n, list(cells.get(n, {}).values()))]
+    # With no other column named for the time, a column that counts up may be the time itself.
+    if not any(_TIME_LIKE.search(name_key(name)) for name in scan.columns):
+        counters = [name for name in counters if name != scan.columns[0]]
+    for name in counters:
+        scan.reading.leave_out_column(name, phrase("data_file.row_numbers"))
+    time_name, names = _time_column([n for n in scan.columns if n not in counters], cells)
     if names and all(map(is_number, names)):
         raise InputError(f"{path}: the first row must name the columns, but holds numbers")
 
     def read(name: str, reader: Callable[..., _T], *marks: str | None) -> _T:
         try:
-            return reader(name, list(cells.get(name, {}).values()), *marks)
+            # A unit in its own row counts like one in the column's name.
+            named = f"{name} ({scan.units[name].strip('()[]（）')})" if name in scan.units else name
+            return reader(named, list(cells.get(name, {}).values()), *marks)
         except BadCell as bad:
             row, text = list(cells[name].items())[bad.index]
             raise InputError(f"{scan.place(numbers[row])}, {name!r}: {text[:60]!r} {bad}") from None
@@ -70,6 +82,7 @@ def read_timeseries(
     skipped = [
         name for name in names if name in cells and not any(map(is_number, cells[name].values()))
     ]
+    scan.refuse_errors(skipped)
     if skipped == names:
         raise InputError(f"{path}: no column but the time holds numbers")
     # A column of "1,234" alone is ambiguous; its neighbours may settle it.
@@ -93,13 +106,13 @@ def read_timeseries(
         counts = np.bincount(places, minlength=len(times))
         values = np.bincount(places, amounts, len(times)) / np.where(counts, counts, np.nan)
         columns[name] = TimeColumn(values, unit, resolution)
-    return TimeTable(times - times[0], columns, skipped)
+    return TimeTable(times - times[0], columns, skipped, scan.reading)
 
 
 def _time_column(columns: list[str], cells: dict[str, dict[int, str]]) -> tuple[str, list[str]]:
     """The first column, unless only a later one is named as the time; and the other columns."""
     time_name, *names = columns
-    if (name_key(time_name), name_key(names[0])) in (("date", "time"), ("日期", "时间")):
+    if tuple(map(name_key, columns[:2])) in (("date", "time"), ("日期", "时间")):
         # The date and the time of day are in two columns, which are joined into the first.
         hours = cells.get(names.pop(0), {})
         cells[time_name] = {

@@ -1,113 +1,159 @@
 """Rows of a spreadsheet, as text."""
 
-import datetime
-import zipfile
-from collections.abc import Collection, Iterator
+import zlib
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from loadeval.core.errors import InputError, suggest
-from loadeval.datasets.files import MAX_BYTES, check_file
+from loadeval.core.reading import Reading
+from loadeval.datasets.files import MAX_BYTES
 from loadeval.datasets.header import SAMPLE_ROWS, NumberedCells, find_header
+from loadeval.datasets.number_formats import plain_text
+from loadeval.datasets.ods import CONTENT_PART, ods_entries
+from loadeval.datasets.sheet import Merge, Sheet, SheetEntry, cell_name
+from loadeval.datasets.xlsx import WORKBOOK_PART, XlsxBook
+from loadeval.messages.phrase import phrase
+
+# No table has this many empty columns inside it, so cells beyond them are no part of it.
+_FAR_COLUMNS = 50
+# A damaged file may fail in any of these ways, as it is unpacked or parsed.
+_DAMAGE = (
+    *(CalamineError, BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(ParseError, LookupError, ValueError, ArithmeticError),
+)
 
 
 def workbook_rows(
-    path: Path, sheet: str | None, expect: Collection[str]
+    path: Path, wanted: str | None, expect: Collection[str], as_shown: bool, reading: Reading
 ) -> Iterator[NumberedCells]:
-    check_file(path)
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
-                    raise InputError(f"{path}: unpacks to more than the limit of 1 GB")
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            yield from _rows(_choose_sheet(path, book, sheet, expect))
-    except (CalamineError, zipfile.BadZipFile, OSError) as error:
-        raise InputError(f"{path}: not a workbook that can be read: {error}") from None
+        with ExitStack() as stack:
+            reading.format, entries = _open(path, as_shown, stack)
+            reading.sheet, sheet = _choose_sheet(path, entries, wanted, expect)
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path}: not a workbook that can be read ({error}); "
+            "open it in a spreadsheet, and save it as XLSX with no password"
+        ) from None
+    if wanted is None and len(entries) > 1:
+        others = [entry.name for entry in entries if entry.name != reading.sheet]
+        reading.note(phrase("data_file.other_sheets", count=len(others), first=others[0]))
+    if sheet.has_hidden_cells:
+        reading.note(phrase("data_file.hidden_cells"))
+    if sheet.lacks_formats and as_shown:
+        reading.note(phrase("data_file.no_formats"))
+    return _rows(sheet, reading)
+
+
+def _open(path: Path, as_shown: bool, stack: ExitStack) -> tuple[str, list[SheetEntry]]:
+    """The format's name, which the content decides, and the sheets."""
+    kind = "XLS"
+    with path.open("rb") as file:
+        is_archive = file.read(2) == b"PK" and is_zipfile(file)
+    if is_archive:
+        archive = stack.enter_context(ZipFile(path))
+        if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
+            raise InputError(f"{path}: unpacks to more than the limit of 1 GB")
+        parts = {name.replace("\\", "/").lower() for name in archive.namelist()}
+        if WORKBOOK_PART in parts:
+            return "XLSX", XlsxBook(archive, as_shown).entries()
+        if CONTENT_PART in parts:
+            return "ODS", ods_entries(archive, as_shown)
+        if "word/document.xml" in parts:
+            raise InputError(f"{path}: a Word document; copy its table into a spreadsheet")
+        if "xl/workbook.bin" not in parts:
+            raise InputError(f"{path}: a zip archive; unpack it, and name the file inside")
+        kind = "XLSB"
+    with path.open("rb") as file:
+        book = stack.enter_context(CalamineWorkbook.from_filelike(file))
+    return kind, [
+        SheetEntry(it.name, it.visible == SheetVisibleEnum.Visible, partial(_read, book, it.name))
+        for it in book.sheets_metadata
+    ]
+
+
+def _read(book: CalamineWorkbook, name: str) -> Sheet:
+    stored, sheet = book.get_sheet_by_name(name, load_merged_cells=True), Sheet()
+    if stored.start is None:
+        return sheet
+    # The library starts at the sheet's first row, but at the first column that is in use.
+    rows: Iterator[Sequence[object]] = stored.iter_rows(preserve_errors=True)
+    for number, values in enumerate(rows, 1):
+        if values.count("") < len(values):
+            sheet.lacks_formats |= float in map(type, values)
+            texts = (it.value if isinstance(it, CellError) else plain_text(it) for it in values)
+            if cells := {at: text for at, text in enumerate(texts, stored.start[1] + 1) if text}:
+                sheet.rows[number] = cells
+    for first, last in stored.merged_cell_ranges:
+        sheet.merges.append(Merge(*(place + 1 for place in (*first, *last))))
+    return sheet
 
 
 def _choose_sheet(
-    path: Path, book: CalamineWorkbook, wanted: str | None, expect: Collection[str]
-) -> CalamineSheet:
+    path: Path, entries: list[SheetEntry], wanted: str | None, expect: Collection[str]
+) -> tuple[str, Sheet]:
     if wanted is not None:
-        for name in book.sheet_names:
-            if name.casefold() == wanted.casefold():
-                return _sheet(path, book, name)
-        raise InputError(f"{path}: no sheet '{wanted}'; {suggest(wanted, book.sheet_names)}")
+        for entry in entries:
+            if entry.name.casefold() == wanted.casefold():
+                return entry.name, entry.read()
+        names = [entry.name for entry in entries]
+        raise InputError(f"{path}: no sheet '{wanted}'; {suggest(wanted, names)}")
     found = []
-    for about in book.sheets_metadata:
-        if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet:
-            sheet = _sheet(path, book, about.name)
-            if sample := list(islice(_rows(sheet), SAMPLE_ROWS)):
-                header = find_header(sample, expect)
-                found.append(((header.expected_names > 0, header.has_several_columns), sheet))
+    for entry in entries:
+        sheet = entry.read() if entry.is_visible else Sheet()
+        if sample := list(islice(_rows(sheet, Reading("", "")), SAMPLE_ROWS)):
+            header = find_header(sample, expect)
+            found.append(((header.expected_names > 0, header.has_several_columns), entry, sheet))
     if not found:
-        raise InputError(f"{path}: the workbook is empty")
+        hidden = ", ".join(entry.name for entry in entries if not entry.is_visible)
+        hint = f", but for hidden sheets; show one, or set `sheet`: {hidden}" if hidden else ""
+        raise InputError(f"{path}: the workbook is empty{hint}")
     # A cover or a sheet of notes is no rival to a table.
-    best_rank = max(rank for rank, _ in found)
-    best = [sheet for rank, sheet in found if rank == best_rank]
+    best_rank = max(rank for rank, _, _ in found)
+    best = {entry.name: sheet for rank, entry, sheet in found if rank == best_rank}
     if len(best) > 1:
-        names = ", ".join(sheet.name for sheet in best)
-        raise InputError(f"{path}: several sheets hold a table; set `sheet` to one of {names}")
-    return best[0]
+        choices = ", ".join(best)
+        raise InputError(f"{path}: several sheets hold a table; set `sheet` to one of {choices}")
+    return best.popitem()
 
 
-def _sheet(path: Path, book: CalamineWorkbook, name: str) -> CalamineSheet:
-    return book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
-
-
-def _rows(sheet: CalamineSheet) -> Iterator[NumberedCells]:
-    if sheet.start is None:
-        return
-    first_row, first_column = sheet.start
-    rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
-    # A label merged down several rows belongs to each of them.
-    for (top, left), (bottom, _) in _merged_ranges(sheet):
-        top, left = top - first_row, left - first_column
-        if 0 <= top < len(rows) and 0 <= left < len(rows[top]):
-            for row in rows[top + 1 : bottom - first_row + 1]:
-                if any(cell != "" for cell in row):
-                    row[left] = rows[top][left]
-    for number, values in enumerate(rows, first_row + 1):
-        cells = [_cell_text(cell) for cell in values]
-        if any(cells):
+def _rows(sheet: Sheet, reading: Reading) -> Iterator[NumberedCells]:
+    numbers, last_column = sorted(sheet.rows), _last_column(sheet)
+    most_filled = max(map(len, sheet.rows.values()), default=0)
+    headings = set()
+    for top, left, bottom, right in sheet.merges:
+        if text := sheet.rows.get(top, {}).get(left):
+            if len(sheet.rows[top]) == 1 and 1 < most_filled <= right - left + 1:
+                headings.add(top)
+            # A label merged down several rows belongs to each of them.
+            for number in numbers[bisect_right(numbers, top) : bisect_right(numbers, bottom)]:
+                sheet.rows[number][left] = text
+    for number in numbers:
+        filled = sheet.rows[number]
+        if (column := max(filled)) > last_column:
+            reading.note(phrase("data_file.stray_cell", cell=cell_name(number, column)))
+        cells = [filled.get(column, "") for column in range(1, last_column + 1)]
+        if number in headings:
+            reading.leave_out_row(number, phrase("data_file.heading"))
+        elif any(cells):
             yield number, cells
 
 
-def _merged_ranges(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    try:
-        return sheet.merged_cell_ranges
-    except CalamineError:
-        # The library does not read merged cells from an .ods file.
-        return []
-
-
-def _cell_text(cell: object) -> str:
-    match cell:
-        case str():
-            return cell.strip()
-        case bool():
-            return str(cell).lower()
-        case float():
-            # A sheet keeps 15 digits, so any more are only binary rounding.
-            return f"{cell:.0f}" if cell.is_integer() else f"{cell:.15g}"
-        case datetime.datetime():
-            return f"{cell.date()} {_cell_text(cell.time())}"
-        case datetime.time():
-            return cell.isoformat("auto" if cell.second or cell.microsecond else "minutes")
-        case datetime.timedelta():
-            minutes, seconds = divmod(round(cell.total_seconds()), 60)
-            return f"{minutes // 60:02}:{minutes % 60:02}" + (f":{seconds:02}" if seconds else "")
-        case CellError():
-            return cell.value
-    return str(cell)
+def _last_column(sheet: Sheet) -> int:
+    """Where the table ends: at a wide gap that has most of the cells to its left."""
+    counts = Counter(column for cells in sheet.rows.values() for column in cells)
+    last, seen, total = 0, 0, counts.total()
+    for column in sorted(counts):
+        if column - last > _FAR_COLUMNS and seen > total - seen:
+            break
+        last, seen = column, seen + counts[column]
+    return last

@@ -51,6 +51,7 @@ class Resources:
         if len(table.columns) > _MOST_COLUMNS:
             raise InputError(f"{path}: over the limit of {_MOST_COLUMNS} series; export fewer")
         self.skipped = table.skipped
+        self.left_out = table.reading.details()
         self._first_s = _first_time_s(path, table, options)
         self._times_s = table.times
         self._values: dict[str, NDArray[np.float64]] = {}
@@ -109,13 +110,16 @@ def _as_gauge(name: str, column: TimeColumn) -> tuple[str, NDArray[np.float64]]:
 
 def _first_time_s(path: Path, table: TimeTable, options: TableOptions) -> float:
     """The time of the earliest row, from which `table.times` count."""
-    scan = scan_table(path, encoding=options.encoding, sheet=options.sheet, expect=table.columns)
+    scan = scan_table(
+        path, encoding=options.encoding, sheet=options.sheet, expect=table.columns, as_shown=False
+    )
     rows = [row for _, row in scan.rows]
-    series = {*table.columns, *table.skipped}
+    series = {*table.columns, *table.skipped, *table.reading.unused_columns}
     names = [name for name in scan.columns if name not in series]
     texts = [" ".join(as_text(row.get(name)) for name in names).strip() for row in rows]
     usual = decimal_mark(as_text(row.get(name)) for row in rows for name in table.columns)
     name = next((name for name in names if not name.startswith(UNNAMED)), "")
+    name += f" ({scan.units[name]})" if name in scan.units else ""
     first_s = float(read_times(name, texts, options.decimal, usual).min())
     is_local = ":" in texts[0] and not _ZONE_AT_THE_END.search(texts[0].rpartition(" ")[2])
     if first_s > _EARLIEST_SHEET_DATE_S and ":" not in texts[0]:

@@ -9,6 +9,7 @@ from textwrap import indent
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.log import log_file
+from loadeval.core.reading import MOST_FILES_SHOWN
 from loadeval.core.transcript import Transcript
 from loadeval.monitor.sampler import Sampler
 from loadeval.report.terminal.live import show
@@ -24,15 +25,20 @@ def check(plan: Plan, clock: Clock) -> None:
     log_file.mask(plan.job.secrets)
     demo = " It tests the built-in demo bot." if plan.manifest.demo else ""
     show(f"The scenario is valid.{demo}")
-    for file in plan.manifest.data:
-        show(f"{file.workload}: {file.rows:,} rows from {file.name}")
+    readings = plan.manifest.readings
+    for reading in readings[:MOST_FILES_SHOWN]:
+        show(f"{reading.used_for}: {reading.headline()}")
+        for detail in reading.details():
+            show(f"  {detail}")
+    if more := readings[MOST_FILES_SHOWN:]:
+        show(f"{sum(reading.rows for reading in more):,} rows from {len(more):,} more files")
     with asyncio.Runner(loop_factory=clock.new_event_loop) as runner:
         tried, watch_notes = runner.run(_hold_trial(plan, clock))
     for transcript in tried.transcripts:
         show("\n".join(_lines(transcript)))
     if tried.problem:
         raise InputError(tried.problem)
-    show("\n".join(["", *plan.notes, *watch_notes]))
+    show("\n".join(["", *watch_notes]))
     doubts = [doubt for transcript in tried.transcripts for doubt in _doubts(transcript, plan)]
     if doubts:
         show("The target answers, but look at this:")

@@ -15,6 +15,8 @@ from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.log import log_file
 from loadeval.core.manifest import Command, DataFile, Manifest
+from loadeval.core.reading import MOST_FILES_SHOWN, Reading
+from loadeval.core.redaction import Redactor
 from loadeval.core.template import as_text
 from loadeval.datasets.cases import load_cases
 from loadeval.datasets.tasks import load_accounts, load_tasks
@@ -63,7 +65,7 @@ def make_plan(
     scenario, unexpanded = read_scenario_file(path, overrides, sends)
     log_file.mask(secrets_of(scenario))  # Reading the data may fail, and be logged.
     planned_s = scenario.standard_s if planned_s is None else planned_s
-    job, data, notes = _make_job(scenario)
+    job, data, readings = _make_job(scenario)
     manifest = Manifest(
         id=os.urandom(4).hex(),
         command=command,
@@ -80,6 +82,7 @@ def make_plan(
         trial={},
         hardware={},
         versions=_versions(),
+        readings=readings,
     )
     try:
         _check_columns(scenario, job)
@@ -89,32 +92,42 @@ def make_plan(
         check_gates(scenario, manifest)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    notes = [f"{it.file}: {text}" for it in readings[:MOST_FILES_SHOWN] for text in it.remarks()]
     return Plan(scenario, job, manifest, notes)
 
 
-def _make_job(scenario: Scenario) -> tuple[Job, list[DataFile], list[str]]:
-    """Reads the data. Also returns what the files were, and the notes on reading them."""
+def _make_job(scenario: Scenario) -> tuple[Job, list[DataFile], list[Reading]]:
+    """Reads the data. Also returns what the files were, and what was read from them."""
+    accounts = load_accounts(scenario)
     job = Job(
         scenario=to_plain(scenario),
         secrets=secrets_of(scenario),
         slots=[],
         tasks=[],
         cases={},
-        accounts=load_accounts(scenario),
+        accounts=accounts.rows,
     )
-    data, notes = [], []
+    data, readings = [], [accounts.reading] if accounts.reading else []
     if scenario.dialogues:
         tasks = load_tasks(scenario)
         job.slots, job.tasks = tasks.slots, tasks.rows
         data.append(_describe(DIALOGUES, scenario.path(scenario.dialogues.tasks), len(tasks.rows)))
-        notes += tasks.notes
+        readings.append(tasks.reading)
     for suite in scenario.suites:
         cases = load_cases(scenario, suite)
         job.cases[suite.name] = cases.cases
         data += [_describe(suite.name, file, len(cases.cases)) for file in cases.files]
-        notes += cases.notes
+        for reading in cases.readings:
+            reading.used_for = suite.name
+        readings += cases.readings
     job.secrets += _secret_cells(scenario, job)
-    return job, data, notes
+    redactor = Redactor(job.secrets if any(reading.remarks() for reading in readings) else ())
+    for reading in readings:
+        reading.mask(redactor.text)
+    # Only the first files are shown, so those with something to check come first.
+    if len(readings) > MOST_FILES_SHOWN:
+        readings.sort(key=lambda reading: not reading.remarks())
+    return job, data, readings
 
 
 def _versions() -> dict[str, str]:
@@ -135,7 +148,7 @@ def _secret_cells(scenario: Scenario, job: Job) -> list[str]:
         named = [column for column in _columns(job.accounts) if is_credential(column)]
         found += _cells(job.accounts, scenario.accounts.secret + named)
     for suite in scenario.suites:
-        cases = job.cases[suite.name]
+        cases = (turn for case in job.cases[suite.name] for turn in (case, *(case.turns or ())))
         rows = ({"text": case.text, "id": case.id, **(case.columns or {})} for case in cases)
         found += _cells(rows, suite.secret)
     return found
@@ -166,7 +179,8 @@ def _check_columns(scenario: Scenario, job: Job) -> None:
             known |= _CASE_FIELDS
         for name in used:
             if name not in known and name.casefold() not in known:
-                hint = suggest(name, sorted(known))
+                # If an accounts file lacks its header, an account's secrets stand as the names.
+                hint = "check the header" if table == "account" else suggest(name, sorted(known))
                 raise InputError(f"{{{table}.{name}}}: the {table}s have no such column; {hint}")
 
 

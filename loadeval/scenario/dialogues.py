@@ -14,7 +14,7 @@ from loadeval.scenario.base import (
     check_hook,
     count_given,
 )
-from loadeval.scenario.expressions import Pattern, SlotPattern
+from loadeval.scenario.expressions import JmesPath, Pattern, SlotPattern
 
 UserType = Literal["guided", "checking", "random", "custom"]
 Message = Annotated[str, Role.MESSAGE]
@@ -57,6 +57,10 @@ class Dialogues(Section, kw_only=True):
     tasks: Name
     encoding: Name | None = None
     sheet: Name | None = None
+    # This says where the tasks are inside JSON.
+    rows: JmesPath | None = None
+    # For a table with no header, this gives each column's name and its position from 1.
+    columns: dict[str, Count] = {}
     slots: Annotated[list[Name], Meta(min_length=1)] | None = None
     # The values of these columns are masked in every output.
     secret: list[Name] = []
@@ -76,6 +80,8 @@ class Dialogues(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         check_hook(self.user)
+        if len(set(self.columns.values())) < len(self.columns):
+            raise ValueError("columns: two names have one position")
         if not self.user_types:
             self.user_types = {"custom" if self.user else "guided": 1}
         if not any(self.user_types.values()):

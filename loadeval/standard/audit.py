@@ -84,7 +84,9 @@ def audit_data(
         status = Status.SHORT
     else:
         status = Status.NOT_DECLARED if Status.NOT_DECLARED in statuses else Status.MET
-    notes = [note for loaded in (*suites.values(), tasks) if loaded for note in loaded.notes]
+    readings = [reading for loaded in suites.values() for reading in loaded.readings]
+    readings += [tasks.reading] if tasks else []
+    notes = [redactor.text(f"{it.file}: {text}") for it in readings for text in it.remarks()]
     return Audit(
         demo=demo,
         status=status,
@@ -105,7 +107,7 @@ def _redactor(scenario: Scenario, suites: Mapping[str, Cases]) -> Redactor:
     secrets = secrets_of(scenario)
     for suite in scenario.suites:
         for column in map(name_key, suite.secret):
-            cases = suites[suite.name].cases
+            cases = [it for case in suites[suite.name].cases for it in (case, *(case.turns or ()))]
             secrets += [as_text((case.columns or {}).get(column)) for case in cases]
     return Redactor(secrets)
 

@@ -10,7 +10,8 @@ from loadeval.analysis.ratings import Ratings
 from loadeval.core.errors import InputError
 from loadeval.core.spreadsheet import BOM, text_row
 from loadeval.datasets.header import name_key
-from loadeval.datasets.table import as_text, read_table
+from loadeval.datasets.not_data import is_none_mark
+from loadeval.datasets.table import Scan, as_text, scan_table
 from loadeval.record.files import write_file
 from loadeval.record.load import RATINGS, read_ratings
 from loadeval.record.store import Record
@@ -42,7 +43,7 @@ def export_sheet(folder: Path, items: list[str], count: int, scale: int) -> int:
 
 
 def read_sheets(folder: Path, paths: Sequence[Path], encoding: str) -> list[str]:
-    """Keeps all of them or none. A file's name stands for its rater. Returns a line on each."""
+    """Keeps all of them or none. A file's name stands for its rater. Returns lines on each."""
     if not (ratings := read_ratings(folder)):
         raise InputError(f"{folder}: no sheet was exported; run `loadeval rate` with --items first")
     if len({path.stem for path in paths}) < len(paths):
@@ -50,9 +51,11 @@ def read_sheets(folder: Path, paths: Sequence[Path], encoding: str) -> list[str]
     lines = []
     for path in paths:
         again = ", in place of the earlier ones" if path.stem in ratings.sheets else ""
-        ratings.sheets[path.stem] = scores = _read_sheet(path, ratings, encoding)
+        table = scan_table(path, encoding=encoding, expect=(*_OWN_COLUMNS, *ratings.items))
+        ratings.sheets[path.stem] = scores = _read_sheet(table, ratings)
         wanted = len(ratings.items) * len(ratings.sample)
         lines.append(f"{path}: {sum(map(len, scores.values()))} of {wanted} scores{again}")
+        lines += [f"  {remark}" for remark in table.reading.remarks()]
     _save(folder, ratings)
     return lines
 
@@ -61,19 +64,20 @@ def _save(folder: Path, ratings: Ratings) -> None:
     write_file(folder / RATINGS, msgspec.json.encode(ratings).decode())
 
 
-def _read_sheet(path: Path, ratings: Ratings, encoding: str) -> dict[str, dict[str, float]]:
-    table = read_table(path, encoding=encoding, expect=(*_OWN_COLUMNS, *ratings.items))
+def _read_sheet(table: Scan, ratings: Ratings) -> dict[str, dict[str, float]]:
+    path, rows = table.path, list(table.rows)
     columns = {name_key(column): column for column in table.columns}
     for column in ("id", *ratings.items):
         if name_key(column) not in columns:
             raise InputError(f"{path}: it has no column '{column}'")
     scores: dict[str, dict[str, float]] = {item: {} for item in ratings.items}
     names = {name.casefold(): name for name in ratings.sample}
-    for index, row in enumerate(table.rows):
+    for row_number, row in rows:
         written = as_text(row.get(columns["id"], "")).strip()
         for item in ratings.items:
-            if cell := as_text(row.get(columns[name_key(item)], "")).strip():
-                place, name = table.place(index), names.get(written.casefold())
+            cell = as_text(row.get(columns[name_key(item)], ""))
+            if cell and not is_none_mark(cell):
+                place, name = table.place(row_number), names.get(written.casefold())
                 if not name:
                     raise InputError(f"{place}: '{written}' is not an id in this run's sample")
                 if name in scores[item]:

@@ -1,6 +1,8 @@
 import json
+from types import SimpleNamespace
 
 from loadeval.datasets.cases import load_cases
+from loadeval.datasets.table import scan_table
 from loadeval.datasets.tasks import load_tasks
 from loadeval.scenario.root import from_plain
 
@@ -14,6 +16,22 @@ def write(folder, name, text, encoding="utf-8"):
 
 def write_jsonl(folder, *rows, name="cases.jsonl"):
     return write(folder, name, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def read_table(path, **options):
+    """The whole table, and where each row is."""
+    scan = scan_table(path, **options)
+    found = list(scan.rows)
+    return SimpleNamespace(
+        columns=scan.columns,
+        rows=[row for _, row in found],
+        place=lambda index: scan.place(found[index][0]),
+        said=said(scan.reading),
+    )
+
+
+def said(reading):
+    return [str(sentence) for sentence in reading.details()]
 
 
 def scenario_with(**keys):

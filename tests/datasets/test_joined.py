@@ -1,7 +1,7 @@
 import pytest
 
 from loadeval.core.errors import InputError
-from loadeval.datasets.table import read_table
+from tests.datasets.helpers import read_table
 
 
 def test_two_files_joined_with_their_marks_give_no_extra_row(tmp_path):

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from loadeval.core.errors import InputError
-from loadeval.datasets.table import read_table
-from tests.datasets.helpers import cases_in, tasks_in, write
+from tests.datasets.helpers import cases_in, read_table, tasks_in, write
 
 ROWS = [["text", "intent"], ['fish, "chips"; tea', "007"], ["two\nlines", "NA"], ["你好", "no"]]
 

@@ -2,7 +2,7 @@ import pytest
 
 from loadeval.core.errors import InputError
 from loadeval.datasets.tasks import load_accounts, load_tasks
-from tests.datasets.helpers import scenario_with, tasks_in, write, write_jsonl
+from tests.datasets.helpers import said, scenario_with, tasks_in, write, write_jsonl
 
 TABLE = "Food,LEAVEAT,Pin\nthai,9:00,1234\n,,5678\nfish,,\n"
 
@@ -12,7 +12,11 @@ def test_slots_are_spelled_as_the_scenario_spells_them(tmp_path):
     tasks = tasks_in(path, slots=["leaveAt", "FOOD"])
     assert tasks.slots == ["leaveAt", "FOOD"]
     assert tasks.rows == [{"FOOD": "thai", "leaveAt": "9:00", "pin": "1234"}, {"FOOD": "fish"}]
-    assert tasks.notes == [f"{path}, line 3: no slot has a value, so not a task"]
+    assert said(tasks.reading) == [
+        "Columns: Food → slot FOOD, LEAVEAT → slot leaveAt.",
+        "Columns not used (not a slot): Pin.",
+        "Left out line 3: no slot has a value.",
+    ]
 
 
 def test_by_default_every_column_but_the_secret_is_a_slot(tmp_path):
@@ -41,7 +45,7 @@ def test_json_values_become_text(tmp_path):
         (TABLE, {"secret": ["pn"]}, "no column 'pn', which `secret` names$"),
         ("food,area\n", {}, "no tasks"),
         ("food,area\n,north\n", {"slots": ["food"]}, "no row has a value"),
-        (",food,area\n0,thai,north\n1,fish,east\n", {}, "column 1 has no name"),
+        (",food,area\nx,thai,north\ny,fish,east\n", {}, "column 1 has no name"),
     ],
 )
 def test_mistakes(tmp_path, text, keys, cause):
@@ -59,15 +63,15 @@ def test_the_sections_encoding_outranks_the_scenarios(tmp_path):
 def test_accounts(tmp_path):
     path = write(tmp_path, "a.csv", "User;Password\nann;007\n")
     scenario = scenario_with(dialogues={"tasks": "x"}, accounts={"data": str(path)})
-    assert load_accounts(scenario) == [{"user": "ann", "password": "007"}]
-    assert load_accounts(scenario_with(dialogues={"tasks": "x"})) == []
+    assert load_accounts(scenario).rows == [{"user": "ann", "password": "007"}]
+    assert load_accounts(scenario_with(dialogues={"tasks": "x"})).rows == []
 
 
 def test_what_is_left_out_is_told(tmp_path):
     path = write(tmp_path, "t.csv", "Bookings\nfood,people\nthai,4\nfish,2\nTotal,6\n")
     tasks = tasks_in(path)
     assert [row["food"] for row in tasks.rows] == ["thai", "fish"]
-    assert tasks.notes == [
-        f"{path}, line 2: read as the header, and all above as a title",
-        f"{path}, line 5: a row of totals, so not a task",
+    assert said(tasks.reading)[1:] == [
+        "Left out line 1: above the header, so a title.",
+        "Left out line 5: a row of totals.",
     ]

@@ -8,6 +8,7 @@ from typing import Any
 
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import Summary
+from loadeval.core.reading import MOST_FILES_SHOWN
 from loadeval.core.resources import FIXED_OWNERS
 from loadeval.core.transcript import Transcript, TranscriptTurn
 from loadeval.messages.formatting import Language, format_bytes
@@ -38,6 +39,7 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         clauses=judge_clauses(summary),
         gates=sorted(summary.gates, key=lambda gate: gate.status.rank),
         failed_by_user=gates_failed_by_user(summary),
+        most_files=MOST_FILES_SHOWN,
         most_periods=_MOST_PERIODS,
         judged_suites={
             n: its for n, its in summary.suites.items() if n not in run.scenario.unjudged

@@ -1,0 +1,101 @@
+"""Gives names to the cells of CSV and of sheets: by the header, or else by position."""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from loadeval.core.errors import InputError
+from loadeval.core.reading import Reading
+from loadeval.datasets.header import (
+    SAMPLE_ROWS,
+    NumberedCells,
+    TableRow,
+    find_header,
+    name_key,
+    width,
+)
+from loadeval.messages.phrase import phrase
+
+UNNAMED = "unnamed column "
+# This is a cell of the line that Markdown draws under a header.
+_RULE = re.compile(r":?-{3,}:?|")
+NamedRows = tuple[list[str], Iterator[tuple[int, TableRow]]]
+
+
+def by_position(rows: Iterator[NumberedCells]) -> NamedRows:
+    """The columns are 1, 2 and so on. A row that is longer than those before it adds more."""
+    sample = list(islice(rows, SAMPLE_ROWS))
+    columns = [str(at + 1) for at in range(max((width(cells) for _, cells in sample), default=0))]
+
+    def table_rows() -> Iterator[tuple[int, TableRow]]:
+        for number, cells in chain(sample, rows):
+            columns.extend(str(at + 1) for at in range(len(columns), width(cells)))
+            yield number, {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
+
+    return columns, table_rows()
+
+
+def under_header(
+    path: Path, rows: Iterator[NumberedCells], expect: Collection[str], reading: Reading
+) -> NamedRows:
+    sample, unit = list(islice(rows, SAMPLE_ROWS)), reading.unit
+    if not sample:
+        raise InputError(f"{path}: the table is empty")
+    header = find_header(sample, expect)
+    (header_number, header_cells), *body = sample[header.place :]
+    names, size = header_cells[: header.width], header.width
+    # Empty columns to the left of the table are a margin.
+    margin = min(next(place for place, cell in enumerate(cells) if cell) for _, cells in sample)
+    columns = [name or f"{UNNAMED}{place}" for place, name in enumerate(names, 1)]
+    keys = [name_key(column) for column in columns]
+    if len(set(keys)) < len(keys):
+        places = [str(n) for n, key in enumerate(keys, 1) if keys.count(key) > 1][:2]
+        raise InputError(
+            f"{path}, {unit} {header_number}: columns {' and '.join(places)} have one name"
+        )
+    # One unknown word with a gap under it could as well be the title of a column with no header.
+    numbers = [number for number, _ in body[:2]]
+    stands_apart = (
+        len(numbers) == 2 and numbers[0] > header_number + 1 and numbers[1] == numbers[0] + 1
+    )
+    if stands_apart and not header.has_several_columns and not header.expected_names:
+        raise InputError(
+            f"{path}, {unit} {header_number}: this may be a title or the column's name; "
+            "remove the title, or the empty row below the name"
+        )
+    for number, _ in sample[: header.place]:
+        reading.leave_out_row(number, phrase("data_file.title"))
+    has_one_column = size - margin == 1
+    if body and not has_one_column and all(map(_RULE.fullmatch, body[0][1])):
+        reading.leave_out_row(body.pop(0)[0], phrase("data_file.rule"))
+    header_keys = list(map(name_key, names))
+
+    def cut_to_size(number: int, cells: list[str]) -> None:
+        # A sheet gives every row the same length, so there an empty column sets a remark apart.
+        if any(cells[size:]) and (cells[size] or len(cells) > len(header_cells)):
+            quote = "" if reading.sheet else "quote a cell that holds the separator, "
+            raise InputError(
+                f"{path}, {unit} {number}: {width(cells)} cells, but the header "
+                f"({unit} {header_number}) has {size}; name the column, {quote}"
+                "or put an empty row under a title or a row of group names"
+            )
+        if any(cells[size:]):
+            reading.leave_out_column(f"{UNNAMED}{width(cells)}", phrase("data_file.beside"))
+        del cells[size:]
+
+    def table_rows() -> Iterator[tuple[int, TableRow]]:
+        last_key = header_keys[-1]
+        for number, cells in chain(body, rows):
+            if len(cells) > size:
+                cut_to_size(number, cells)
+            # Files joined end to end repeat the header. In one column, a repeat may be a value.
+            if cells[-1].casefold() == last_key and list(map(name_key, cells)) == header_keys:
+                if not has_one_column:
+                    reading.leave_out_row(number, phrase("data_file.repeated_header"))
+                    continue
+                reading.note(phrase("data_file.may_be_header", place=reading.place(number)))
+            if row := {name: cell for name, cell in zip(columns, cells, strict=False) if cell}:
+                yield number, row
+
+    return columns[margin:], table_rows()
