@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from loadeval.core.errors import TurnError
 from loadeval.core.matching import fold
@@ -13,6 +13,8 @@ from loadeval.core.matching import fold
 DIALOGUES = "dialogues"
 # A flag that a server writes as text is off when it is one of these.
 _OFF = frozenset({"", "false", "no", "n", "0", "0.0", "none", "null", "否"})
+# This is longer than any transcript keeps, so that the redactor sees each secret whole.
+_EXCERPT_BYTES = 16_000
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -25,48 +27,75 @@ class Message(Struct, frozen=True, gc=False):
     texts: Sequence[str] | None = None
 
 
-class Reply(Struct, gc=False):
-    """What the mapping read from one answer. Values are as the target sent them, of any type."""
+class Unread(Struct, frozen=True, gc=False):
+    """A value that the target sent in no spelling that is known for its field."""
 
-    text: Any = None  # It is a text, or a list of parts.
-    ask: Any = None  # It names the slot or slots that the bot asks for.
-    slots: Any = None
-    done: Any = None
-    intent: Any = None
+    field: str
+    problem: str
+    # Where this is false, the value matters only to a case or a task that has a label for it.
+    is_needed: bool
+    slot: str | None = None  # It is set where only this one slot could not be read.
+
+    def is_judged(self, case: Mapping[str, Any], task: Mapping[str, Any]) -> bool:
+        turns = [case, *(case.get("turns") or ())]
+        if self.slot is None:
+            return self.is_needed or any(turn.get(self.field) is not None for turn in turns)
+        labelled = [*task, *(slot for turn in turns for slot in turn.get("slots") or ())]
+        return fold(self.slot) in map(fold, labelled)
+
+
+class Reply(Struct, gc=False):
+    """What was understood of one answer. None means that the answer does not say.
+
+    `targets/reply/fields.py` lists the spellings that a target may use for each field.
+    """
+
+    text: str | list[str] | None = None  # A list holds the parts of one message.
+    ask: str | list[str] | None = None  # It names the slot or slots that the bot asks for.
+    slots: dict[str, Any] | None = None  # Each holds None, a single value or a list of them.
+    done: bool | None = None
+    intent: str | list[str] | None = None
     ranking: Any = None
-    confidence: Any = None
+    confidence: float | None = None
     entities: Any = None
-    keywords: Any = None
-    triples: Any = None
-    rejected: Any = None
+    keywords: list[str] | None = None
+    triples: list[tuple[str, str, str]] | None = None
+    rejected: bool | None = None
     sensitive: Any = None
-    results: Any = None
+    results: list[str] | None = None
     score: Any = None
-    buttons: Any = None
-    session: Any = None
-    error: Any = None
-    items: Any = None  # A batch's reply holds a list with one Reply for each text, in order.
+    buttons: list[dict[str, str]] | None = None  # Each has a `title`, and may have a `payload`.
+    session: str | None = None
+    error: str | None = None  # A code that means success is None.
+    items: "list[Reply] | None" = None  # A batch's reply has one for each text, in order.
     # The fields from here on are not mapped, and `REPLY_FIELDS` leaves them out.
     raw: bytes = b""  # Transcripts and invariants read the answer as it came.
     ended_ns: int = 0  # The target sets this to the stamp at which the last byte came.
     latency_ns: int = 0  # The worker sets this, counting from when the turn was due.
+    respelt: dict[str, Any] | None = None  # These fields were sent in another spelling: this one.
+    unread: tuple[Unread, ...] = ()
 
     def said(self) -> str:
         """The text, with its parts joined."""
         text = self.text
-        if isinstance(text, list):
-            return "\n".join(str(part) for part in text if part is not None)
-        return "" if text is None else str(text)
+        return "\n".join(text) if isinstance(text, list) else text or ""
 
     def fields(self) -> dict[str, Any]:
-        """What was read, as plain data."""
+        """What was read, as plain data. A value that was not understood is as it was sent."""
         values = {name: getattr(self, name) for name in REPLY_FIELDS}
-        found = {name: value for name, value in values.items() if value is not None}
-        if type(self.items) is list:
-            found["items"] = [
-                item.fields() if isinstance(item, Reply) else item for item in self.items
-            ]
-        return found
+        values["entities"] = to_builtins(self.entities)
+        values["items"] = self.items and [item.fields() for item in self.items]
+        values |= {one.field: self.respelt[one.field] for one in self.unread if self.respelt}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def as_sent(self) -> dict[str, Any]:
+        """For the user's own functions, which know their target's spellings and may need more."""
+        return self.fields() | (self.respelt or {})
+
+    def intents(self) -> list[str]:
+        """A reply with only a ranking has the first of that."""
+        intent = self.intent or (self.ranking or [])[:1]
+        return [intent] if isinstance(intent, str) else intent
 
     def is_empty(self) -> bool:
         """Whether the mapping read nothing that could be an answer."""
@@ -74,12 +103,31 @@ class Reply(Struct, gc=False):
             return False
         if self.text and self.said().strip():
             return False
-        if 0 in (self.intent, self.text):
-            return False  # A classifier may number its labels from 0.
         # For these, false, 0 and an empty list are answers too.
         answers = (self.entities, self.keywords, self.triples, self.results, self.ranking)
         flags = (self.rejected, self.sensitive, self.score, self.confidence, self.items)
         return all(value is None for value in answers + flags)
+
+    def failure(
+        self, case: Mapping[str, Any] = NOTHING, task: Mapping[str, Any] = NOTHING
+    ) -> "BadReply | None":
+        """Why this answer to a case or a task is a failed turn, if it is."""
+        if self.error:
+            return BadReply("target_error", self.error, self, "error")
+        for unread in self.unread:
+            if unread.is_judged(case, task):
+                return BadReply("bad_reply", unread.problem, self, unread.field)
+        if not self.unread and self.is_empty():
+            return BadReply("empty", f"the mapping read nothing from: {excerpt(self.raw)}", self)
+        return None
+
+
+class BadReply(TurnError):
+    """It keeps the reply and the field at fault, so that the trial can say what would help."""
+
+    def __init__(self, kind: str, detail: str, reply: Reply, field: str = "") -> None:
+        super().__init__(kind, detail)
+        self.reply, self.field = reply, field
 
 
 REPLY_FIELDS = Reply.__struct_fields__[: Reply.__struct_fields__.index("raw")]
@@ -87,8 +135,13 @@ NO_MESSAGE = Message("", 0)
 
 
 def is_set(flag: Any) -> bool:
-    """Whether a reply's flag is on. Some servers write theirs as text."""
+    """Whether a scenario's test, such as a stream's `end`, holds. It may lead to a text."""
     return fold(flag) not in _OFF if type(flag) is str else bool(flag)
+
+
+def excerpt(raw: bytes) -> str:
+    """The start of a reply, to quote in an error."""
+    return raw[:_EXCERPT_BYTES].decode(errors="replace")
 
 
 class Conversation(Struct):

@@ -7,9 +7,12 @@ from msgspec import Meta, Struct, field
 
 from loadeval.core.conversation import REPLY_FIELDS
 from loadeval.core.errors import suggest
+from loadeval.core.matching import fold
 from loadeval.scenario.base import HttpMethod, Name, Seconds, Section, Setting, check_hook
 from loadeval.scenario.expressions import JmesPath
 from loadeval.scenario.placeholders import placeholders_in
+
+_FLAGS = ("done", "rejected", "sensitive", "error")
 
 
 def check_reply_fields(reply: dict[str, str] | None) -> None:
@@ -52,6 +55,8 @@ class Traits(Struct, frozen=True, kw_only=True):
     streams_tokens: bool = False
     # False where suites go to another endpoint, whose replies have another shape.
     suites_share_reply_paths: bool = True
+    # True where the `reply` paths lead into JSON in the answer's text, and not into the body.
+    maps_its_text: bool = False
 
 
 class BaseTarget(Section, tag_field="kind", kw_only=True):
@@ -89,15 +94,30 @@ class BaseTarget(Section, tag_field="kind", kw_only=True):
         """Arrange for the {token} that a login captures to be sent, if the kind has a usual way."""
 
 
+class FlagWords(Section):
+    """The words and codes in which a target writes one flag. They replace the usual ones."""
+
+    means_yes: list[Name | int | bool] = []
+    means_no: list[Name | int | bool] = []
+
+    def __post_init__(self) -> None:
+        if both := set(map(fold, self.means_yes)) & set(map(fold, self.means_no)):
+            raise ValueError(f"'{min(both)}' cannot mean both yes and no")
+
+
 class MappedTarget(BaseTarget, kw_only=True):
     """A target whose JSON the scenario describes. With no `reply`, fields go by their own names."""
 
     request: Any = None
     reply: dict[str, JmesPath] | None = None
+    words: dict[str, FlagWords] = {}
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_reply_fields(self.reply)
+        for name in self.words:
+            if name not in _FLAGS:
+                raise ValueError(f"unknown key 'words.{name}'; {suggest(name, _FLAGS)}")
 
     @property
     def shows_slots(self) -> bool:

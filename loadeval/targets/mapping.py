@@ -1,5 +1,6 @@
 """Reads a Reply out of a target's JSON."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,12 +8,14 @@ import jmespath
 import msgspec
 
 from loadeval.core.conversation import REPLY_FIELDS, Reply
+from loadeval.core.conversation import excerpt as excerpt
 from loadeval.core.errors import TurnError
-from loadeval.targets.path import compile_optional_path, compile_path
+from loadeval.targets.path import compile_optional_path, compile_path, json_in
+from loadeval.targets.reply.reader import ReplyReader
 
 _decode = msgspec.json.Decoder().decode
-# This is longer than any transcript keeps, so that the redactor sees each secret whole.
-_EXCERPT_BYTES = 16_000
+NOT_JSON = "not JSON: "
+_WEB_PAGE = re.compile(r"\s*<(!doctype|html|head|body|title|h1|\?xml)", re.IGNORECASE)
 
 
 def parse_json(raw: bytes) -> Any:
@@ -21,12 +24,16 @@ def parse_json(raw: bytes) -> Any:
     except (ValueError, RecursionError):
         if not raw.strip():
             raise TurnError("empty", "the reply has no body") from None
-        raise TurnError("bad_reply", f"not JSON: {excerpt(raw)}") from None
+        decoded(raw)
+        raise TurnError("bad_reply", NOT_JSON + excerpt(raw)) from None
 
 
-def excerpt(raw: bytes) -> str:
-    """The start of a reply, to quote in an error."""
-    return raw[:_EXCERPT_BYTES].decode(errors="replace")
+def decoded(raw: bytes) -> str:
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        cause = "the reply is not UTF-8, and declares no other charset"
+        raise TurnError("bad_reply", f"{cause}: {excerpt(raw)}") from None
 
 
 def own_name_paths(*except_for: str) -> dict[str, str]:
@@ -35,26 +42,31 @@ def own_name_paths(*except_for: str) -> dict[str, str]:
 
 
 class ReplyMapping:
-    def __init__(self, paths: Mapping[str, str] | None, batch: bool = False) -> None:
+    def __init__(
+        self,
+        paths: Mapping[str, str] | None,
+        batch: bool = False,
+        reader: ReplyReader | None = None,
+    ) -> None:
         """With no `paths`, each field goes by its own name. In a batch, they apply to each item."""
+        self._reader = reader or ReplyReader()
         paths = dict(paths or own_name_paths("session", "items"))
         items = paths.pop("items", "items || @")
         self._items = compile_path(items) if batch else None
         self._getters = [(name, compile_path(path)) for name, path in paths.items()]
         self._error = compile_optional_path(paths.get("error"))
-        self._text_is_whole_body = paths == {"text": "@"} and not batch
-        self._direct = None if batch else _direct_decoder(paths)
+        self._takes_plain_text = list(paths.values()) == ["@"] and not batch
+        self._direct = None if batch else _direct_decoder(paths, self._reader)
 
     def read(self, raw: bytes, ended_ns: int) -> Reply:
         if self._direct:
             try:
                 reply = self._direct(raw)
             except (ValueError, RecursionError):
-                # The slower way reads what is not an object, and explains what is not JSON.
+                # The slower way reads other spellings, and explains what is not JSON.
                 reply = self.map(parse_json(raw))
-        elif self._text_is_whole_body and not raw.startswith((b'"', b'["')):
-            # A body that is not a JSON text, or a list of them, is taken as plain text.
-            reply = Reply(raw.decode(errors="replace").strip())
+        elif self._takes_plain_text:
+            reply = self._read_whole_body(raw)
         else:
             reply = self.map(parse_json(raw))
         reply.raw = raw
@@ -64,26 +76,40 @@ class ReplyMapping:
     def map(self, document: Any) -> Reply:
         if not self._items:
             return self._fields(document)
-        items = self._items(document)
-        return Reply(
-            items=[self._fields(item) for item in items] if type(items) is list else None,
-            error=self._error and self._error(document),
-        )
-
-    def _fields(self, document: Any) -> Reply:
-        reply = Reply()
-        for name, get in self._getters:
-            setattr(reply, name, get(document))
+        reply = self._reader.read({"error": self._error and self._error(document)})
+        if type(items := self._items(document)) is list:
+            reply.items = [self._fields(item) for item in items]
         return reply
 
+    def _fields(self, document: Any) -> Reply:
+        found = {name: value for name, get in self._getters if (value := get(document)) is not None}
+        return self._reader.read(found)
 
-def _direct_decoder(paths: Mapping[str, str]) -> Callable[[bytes], Reply] | None:
+    def _read_whole_body(self, raw: bytes) -> Reply:
+        """The body is plain text unless it is a JSON text. Other fields read JSON inside a text."""
+        text = decoded(raw).strip()
+        if self._getters[0][0] != "text" and is_web_page(text):
+            raise TurnError("bad_reply", NOT_JSON + excerpt(raw))
+        inner = json_in(text) if text.startswith(('"', '["')) else None
+        return self.map(inner if isinstance(inner, str | list) else text or None)
+
+
+def is_web_page(text: str) -> bool:
+    return bool(_WEB_PAGE.match(text))
+
+
+def _direct_decoder(
+    paths: Mapping[str, str], reader: ReplyReader
+) -> Callable[[bytes], Reply] | None:
     """Where each path is a different top-level key, msgspec fills the Reply and skips the rest."""
     nodes = {name: jmespath.compile(path).parsed for name, path in paths.items()}
     keys = {name: node["value"] for name, node in nodes.items() if node["type"] == "field"}
     if len(set(keys.values())) != len(paths):
         return None
-    fields = [(field.name, Any, field.default) for field in msgspec.structs.fields(Reply)]
+    fields = [
+        (field.name, reader.plain_type(field.name) if field.name in keys else Any, field.default)
+        for field in msgspec.structs.fields(Reply)
+    ]
     # A field with no path is given a key that no reply will have.
     names = {name: keys.get(name, f"not mapped: {name}") for name, _, _ in fields}
     try:

@@ -8,10 +8,29 @@ from collections.abc import Callable
 from typing import Any
 
 import jmespath
+import msgspec
 from jmespath.exceptions import JMESPathError
-from jmespath.visitor import TreeInterpreter
+from jmespath.functions import Functions, signature
+from jmespath.visitor import Options, TreeInterpreter
 
 Path = Callable[[Any], Any]
+
+
+def json_in(text: str) -> Any:
+    """The JSON that a text is, or that its first code fence holds. None if there is none."""
+    fenced = text.partition("```")[2].partition("```")[0]
+    for source in (text, fenced.removeprefix("json").removeprefix("JSON")):
+        try:
+            return msgspec.json.decode(source)
+        except (ValueError, RecursionError):
+            continue
+    return None
+
+
+class _Functions(Functions):
+    @signature({"types": ["string"]})
+    def _func_from_json(self, text: str) -> Any:
+        return json_in(text)
 
 
 def compile_path(expression: str) -> Path:
@@ -20,6 +39,14 @@ def compile_path(expression: str) -> Path:
 
 def compile_optional_path(expression: str | None) -> Path | None:
     return compile_path(expression) if expression else None
+
+
+def keys_in(expression: str) -> set[str]:
+    """Every key that the expression reads."""
+    nodes: list[Any] = [jmespath.compile(expression).parsed]
+    for node in nodes:
+        nodes += [child for child in node["children"] if isinstance(child, dict)]
+    return {node["value"] for node in nodes if node["type"] == "field"}
 
 
 def _compile(node: Any) -> Path:
@@ -89,7 +116,7 @@ def _projection(source: Path, each: Path, test: Path | None = None) -> Path:
 
 
 def _interpreted(node: Any) -> Path:
-    visit = TreeInterpreter().visit
+    visit = TreeInterpreter(Options(custom_functions=_Functions())).visit
 
     def search(found: Any) -> Any:
         try:

@@ -136,7 +136,11 @@ def test_own_results_give_the_same_figures_after_the_data_is_reordered(score):
         ("id,label\nq1,pay\n", {}, "no column holds the answers"),
         ("key,intent\nq1,pay\n", {}, "no `id` or `text` column"),
         ("id,intent\nz,pay\n", {}, "no result matches a case"),
-        ("id,entities\nq1,[{\n", {}, "line 2: column 'entities': expected a JSON"),
+        (
+            "id,entities\nq1,[{\n",
+            {"cases": [CASES[0] | {"entities": []}]},
+            "line 2: column 'entities': cannot read `entities` .it looks like JSON, and is not",
+        ),
         ("q1 Q0 d 1 0.5 tag\nq1 Q0 e 2\n", {}, "line 2: expected `query Q0"),
         (CASES, {"file": "cases.jsonl"}, "labels of 's', not results"),
     ],

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import REPLY_FIELDS, Reply
@@ -13,8 +14,12 @@ from loadeval.core.errors import InputError
 from loadeval.datasets.cells import FROM_TEXT
 from loadeval.datasets.files import read_head, read_lines
 from loadeval.datasets.header import name_key
-from loadeval.datasets.table import Scan, TableRow, is_workbook, scan_table
+from loadeval.datasets.table import Scan, TableRow, is_binary_table, scan_table
+from loadeval.scenario.root import Scenario
+from loadeval.scenario.suite import Suite
 from loadeval.targets.path import compile_path
+from loadeval.targets.reply.needs import main_field
+from loadeval.targets.reply.reader import ReplyReader
 from loadeval.workloads.suite.values import number, pick
 
 _TREC_LINE = re.compile(r"\S+[ \t]+Q?0[ \t]+\S+[ \t]+\d+[ \t]+[-+.\deE]+[ \t]+\S")
@@ -31,24 +36,10 @@ _KEYS = {
 _OUTPUT = ("output", "prediction", "predicted", "pred", "response", "reply")
 _PREDICTED = ("predicted_{}", "predicted {}", "pred_{}", "{}_prediction", "{}_pred")
 _LABELS = Case.__struct_fields__
-# This is the reply's field that a bare prediction fills, where that is not its text.
-_MAIN_FIELD = {
-    "intent": "intent",
-    "entities": "entities",
-    "sensitive": "sensitive",
-    "rejection": "rejected",
-    "retrieval": "results",
-    "similarity": "score",
-}
-# In a table, an answer is written as the label that it is compared with would be.
+# In a table, these answers are written as the labels that they are compared with would be.
 _CELL_PARSERS = {
-    **{
-        field: FROM_TEXT[field]
-        for field in ("intent", "entities", "keywords", "triples", "slots", "ask")
-    },
-    **dict.fromkeys(("results", "ranking"), FROM_TEXT["keywords"]),
-    **dict.fromkeys(("score", "confidence"), FROM_TEXT["score"]),
-}
+    field: FROM_TEXT[field] for field in ("intent", "entities", "triples", "slots", "score")
+} | dict.fromkeys(("keywords", "results", "ranking"), FROM_TEXT["keywords"])
 
 
 class Saved(Struct):
@@ -67,7 +58,7 @@ class Saved(Struct):
 class SavedResults:
     def __init__(self, path: Path, encoding: str) -> None:
         self.path, self._encoding = path, encoding
-        self._trec = not is_workbook(path) and bool(_TREC_LINE.match(read_head(path, encoding)))
+        self._trec = not is_binary_table(path) and bool(_TREC_LINE.match(read_head(path, encoding)))
         self.columns, self.typed = {"id": "id", "results": "results"}, True
         if not self._trec:
             scan = self._scan()
@@ -122,10 +113,12 @@ class Answers:
     of labels beside it.
     """
 
-    def __init__(self, results: SavedResults, function: str, mapping: dict[str, str]) -> None:
-        columns = results.columns
+    def __init__(self, results: SavedResults, scenario: Scenario, suite: Suite) -> None:
+        columns, mapping = results.columns, scenario.reply_paths(suite) or {}
+        # `eval` writes what it has understood, so the target's own words do not apply to that.
+        self._reader = ReplyReader(scenario, suite, in_own_words="outcome" not in columns)
         self._typed = results.typed
-        self._main = _MAIN_FIELD.get(function, "text")
+        self._main = main_field(suite)
         self._output = pick(columns, _OUTPUT)
         self._sources: dict[str, str] = {}
         self._paths = {}
@@ -156,7 +149,6 @@ class Answers:
             )
 
     def replies(self, record: TableRow) -> list[Reply]:
-        """Raises ValueError for a cell that cannot be read."""
         fields = {field: record.get(column) for field, column in self._sources.items()}
         fields |= {field: path(record) for field, path in self._paths.items()}
         output = record.get(self._output) if self._output else None
@@ -170,23 +162,21 @@ class Answers:
         return replies
 
     def _reply(self, fields: Mapping[str, Any]) -> Reply:
-        reply = Reply(**{field: fields[field] for field in REPLY_FIELDS if field in fields})
+        sent = {field: fields[field] for field in REPLY_FIELDS if field in fields}
+        sent.pop("items", None)
         if not self._typed:
             for field, parse in _CELL_PARSERS.items():
-                if (cell := fields.get(field)) is not None:
-                    try:
-                        setattr(reply, field, parse(cell))
-                    except ValueError as error:
-                        raise ValueError(f"column '{self.columns.get(field)}': {error}") from None
+                # What is not written as a label may still be written as a target sends it.
+                with suppress(ValueError):
+                    if sent.get(field) is not None:
+                        sent[field] = to_builtins(parse(sent[field]))
             # An empty cell is a table's way to say that no entity was found.
-            if "entities" in fields and reply.entities is None:
-                reply.entities = []
-        if self._main == "rejected" and isinstance(reply.rejected, str):
-            try:
-                FROM_TEXT["reject"](reply.rejected)
-            except ValueError:
-                # The prediction is no flag, so it is an intent, which may be a fallback.
-                reply.intent, reply.rejected = reply.rejected, None
+            if "entities" in sent and sent["entities"] is None:
+                sent["entities"] = []
+        reply = self._reader.read(sent)
+        if self._main == "rejected" and reply.rejected is None and self._output:
+            # The prediction is no flag, so it is an intent, which may be a fallback.
+            reply = self._reader.read({"intent": sent.pop("rejected", None)} | sent)
         return reply
 
 

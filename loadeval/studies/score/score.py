@@ -7,7 +7,7 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct, structs, to_builtins
 
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.findings import suite_findings
@@ -31,10 +31,12 @@ from loadeval.studies.score.saved import Answers, Saved, SavedResults
 from loadeval.workloads.suite.figures import SuiteScores, suite_scores
 from loadeval.workloads.suite.perturb import reworded
 from loadeval.workloads.suite.values import name, number
-from loadeval.workloads.suite.workload import SuiteWorkload, failure
+from loadeval.workloads.suite.workload import SuiteWorkload
 
 # Judgements are added up after this many results, so that they take no more memory than that.
 _DRAIN_EVERY = 1000
+# This is enough of a value that cannot be read to show its shape.
+_MAX_CAUSE_LENGTH = 600
 
 
 class Matching(Struct):
@@ -117,7 +119,8 @@ def _score_suites(plan: Plan, path: Path, only: str | None) -> dict[str, ScoredS
             try:
                 scorers[workload].add(saved)
             except ValueError as error:
-                raise InputError(f"{place}: {error}") from None
+                cause = Redactor(plan.job.secrets).text(str(error), _MAX_CAUSE_LENGTH)
+                raise InputError(f"{place}: {cause}") from None
     if not any(any(scorer.seen) for scorer in scorers.values()):
         raise InputError(f"{path}: no result matches a case, by its suite and its `id` or `text`")
     return {name: scorer.finish() for name, scorer in scorers.items()}
@@ -130,8 +133,7 @@ class _SuiteScorer:
         scenario, path = plan.scenario, results.path
         self._suite, self._cases = suite, plan.job.cases[suite.name]
         self._workload = SuiteWorkload(scenario, suite, self._cases)
-        mapping = scenario.reply_paths(suite) or {}
-        self._answers = Answers(results, suite.function, mapping)
+        self._answers = Answers(results, scenario, suite)
         data = scenario.path(suite.data)
         unmarked = all(name_key(column) == key for key, column in self._answers.columns.items())
         if unmarked and data.is_file() and filecmp.cmp(data, path, shallow=False):
@@ -169,8 +171,14 @@ class _SuiteScorer:
         return ScoredSuite(**structs.asdict(scores), matching=matching)
 
     def _score(self, case: Case, replies: list[Reply], variant: str) -> None:
-        turns = len(case.turns) if case.turns else 1
-        answered = len(replies) in (1, turns) and not any(map(failure, replies))
+        """Raises ValueError for an answer that cannot be read, since a file can be mended."""
+        turns, labels = len(case.turns) if case.turns else 1, to_builtins(case)
+        failures = [failure for reply in replies if (failure := reply.failure(labels))]
+        for failure in failures:
+            if failure.kind == "bad_reply":
+                column = self._answers.columns.get(failure.field)
+                raise ValueError(f"column '{column}': " * bool(column) + failure.detail)
+        answered = len(replies) in (1, turns) and not failures
         # Another tool may keep only a conversation's last reply.
         padded = [Reply()] * (turns - len(replies)) + replies
         self._workload.score(case, padded if answered else None, variant)

@@ -28,12 +28,12 @@ class Frame(Struct, gc=False):
 class TurnRules:
     """The scenario's keys of the same names, compiled."""
 
-    def __init__(self, spec: WebSocketTarget, error_path: str | None) -> None:
+    def __init__(self, spec: WebSocketTarget, error_in: Callable[[Any], str | None]) -> None:
         self.end = compile_optional_path(spec.end)
         self.greeting_end = compile_optional_path(spec.greeting_end) or self.end
         self.ignore = compile_optional_path(spec.ignore)
         self.turn = compile_optional_path(spec.turn)
-        self.error = compile_optional_path(error_path)
+        self.error = error_in
         self.quiet_s = spec.quiet
         self.max_reply_bytes = spec.max_reply_bytes
         self.first_frame_ends_turn = not (spec.end or spec.quiet or spec.ignore or spec.turn)
@@ -130,7 +130,7 @@ class TurnFraming:
         if self._on_frame and self._turn != GREETING:
             self._on_frame(frame)
         is_last = rules.greeting_end if self._turn == GREETING else rules.end
-        if rules.error and is_set(rules.error(frame.document)):
+        if rules.error(frame.document):
             self._end_turn()
         elif is_last:
             if is_set(is_last(frame.document)):

@@ -1,37 +1,39 @@
-"""Makes one Reply of several JSON documents: a stream's events, or a turn's WebSocket frames."""
+"""Finds one reply's values in several JSON documents: a stream's events, or a turn's frames."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from loadeval.core.conversation import Reply
 from loadeval.targets.mapping import own_name_paths
 from loadeval.targets.path import compile_path
+from loadeval.targets.reply.reader import ReplyReader
 
 
 class MergingMapping:
-    def __init__(self, paths: Mapping[str, str] | None) -> None:
+    def __init__(self, paths: Mapping[str, str] | None, reader: ReplyReader) -> None:
+        self._error = reader.flags.error
         given = paths or own_name_paths("session")
         getters = {name: compile_path(path) for name, path in given.items() if name != "items"}
         self.text = getters.pop("text", lambda _: None)
         self._getters = list(getters.items())
         self._own_names = None if paths else frozenset(getters)
 
-    def update(self, reply: Reply, document: Any) -> None:
-        """Sets every field but the text. The last value wins, though a blank never replaces one."""
+    def update(self, found: dict[str, Any], document: Any) -> None:
+        """Finds every field but the text. The last value wins, but a blank never replaces one."""
         # Most of a stream's documents hold only a piece of text, so the getters can be skipped.
         if self._own_names and type(document) is dict and self._own_names.isdisjoint(document):
             return
         for name, get in self._getters:
             value = get(document)
-            if value is not None and (getattr(reply, name) is None or not _is_blank(value)):
-                setattr(reply, name, value)
+            if value is not None and (name not in found or not self._is_blank(name, value)):
+                found[name] = value
 
-
-def _is_blank(value: Any) -> bool:
-    """What a test, a filter or a {key: path} gives for a document that is about something else."""
-    if type(value) is dict:
-        return all(item is None for item in value.values())
-    return value is False or value in ("", [])
+    def _is_blank(self, name: str, value: Any) -> bool:
+        """What a test, a filter or a {key: path} gives for a document about something else."""
+        if name == "error":
+            return not self._error(value)  # A later code for success does not undo an error.
+        if type(value) is dict:
+            return all(item is None for item in value.values())
+        return value is False or value in ("", [])
 
 
 def condense_for_transcript(documents: Sequence[bytes], pieces: Sequence[Any], text: str) -> bytes:

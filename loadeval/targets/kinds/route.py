@@ -14,6 +14,7 @@ from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.scenario.target import MappedTarget
 from loadeval.targets.mapping import ReplyMapping
+from loadeval.targets.reply.reader import ReplyReader
 from loadeval.targets.transport.request import CONTENT_TYPES, Endpoint
 
 RouteT = TypeVar("RouteT")
@@ -31,6 +32,7 @@ class RouteSpec:
         # These two are None where the scenario does not give them.
         self.request = suite.request if suite and suite.request is not None else target.request
         self.reply_paths = scenario.reply_paths(suite)
+        self.reader = ReplyReader(scenario, suite)
 
     def url(self, target_url: str) -> str:
         return urljoin(target_url, self.suite.url) if self.suite and self.suite.url else target_url
@@ -81,7 +83,8 @@ class MappedRoute:
         self.body = spec.body(
             _default_request(spec.suite) if spec.request is None else spec.request
         )
-        self.read = ReplyMapping(spec.reply_paths, is_batch).read
+        self.read = ReplyMapping(spec.reply_paths, is_batch, spec.reader).read
+        self.reader = spec.reader
         self.server_issues_session = "session" in (spec.reply_paths or ())
 
 

@@ -4,7 +4,6 @@ from loadeval.core.case import Case
 from loadeval.core.conversation import Reply, is_set
 from loadeval.core.matching import fold
 from loadeval.scenario.suite import Suite
-from loadeval.workloads.suite.values import intents_of, listed, name, number
 
 
 class Rejection:
@@ -21,25 +20,20 @@ class Rejection:
 
     def rejects(self, reply: Reply) -> bool:
         """A reply rejects by a flag, an empty search, a fallback intent or a low confidence."""
-        if is_set(reply.rejected) or (reply.results == [] and self._suite.function == "retrieval"):
+        if reply.rejected or (reply.results == [] and self._suite.function == "retrieval"):
             return True
-        intents = listed(reply.intent) or listed(reply.ranking)
-        if intents and fold(name(intents[0])) in self.reject_intents:
+        if (intents := reply.intents()) and fold(intents[0]) in self.reject_intents:
             return True
-        if self._suite.min_confidence is None:
-            return False
-        confidence = number(reply.confidence)
-        if confidence is None and intents and isinstance(intents[0], dict):
-            confidence = number(intents[0].get("confidence"))
-        return confidence is not None and confidence < self._suite.min_confidence
+        least = self._suite.min_confidence
+        return least is not None and reply.confidence is not None and reply.confidence < least
 
     def flags(self, reply: Reply) -> bool:
         """Whether the reply calls the text sensitive. The most direct sign that it has decides."""
-        for value in (reply.sensitive, reply.score):
-            if (score := number(value)) is not None and not isinstance(value, bool):
-                return score >= self._suite.threshold
-            if value is not None:
-                return is_set(value)
+        sign = reply.score if reply.sensitive is None else reply.sensitive
+        if isinstance(sign, str):
+            return is_set(sign)
+        if sign is not None:
+            return sign if isinstance(sign, bool) else bool(sign >= self._suite.threshold)
         if self._sensitive_intents:
-            return not self._sensitive_intents.isdisjoint(map(fold, intents_of(reply)))
+            return not self._sensitive_intents.isdisjoint(map(fold, reply.intents()))
         return self.rejects(reply)

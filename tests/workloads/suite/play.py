@@ -8,24 +8,27 @@ from loadeval.core.errors import TurnError
 from loadeval.core.window import Window
 from loadeval.messages.plain import as_plain
 from loadeval.scenario.root import from_plain
+from loadeval.targets.reply.reader import ReplyReader
 from loadeval.workloads.suite.figures import suite_scores
 from loadeval.workloads.suite.workload import SuiteWorkload
 
 FAIL = object()
 
 
-def converse(workload, number, answer):
+def converse(workload, number, answer, read=None):
     """`answer(conversation)` gives the reply's fields, or FAIL."""
     conversation = Conversation(workload.name, number, 0, f"s{number}")
+    read = read or ReplyReader().read
     script = workload.script(conversation)
     message = next(script)
     while message:
         conversation.message = message
         conversation.messages.append(message)
         fields = answer(conversation)
-        if fields is not FAIL and "items" in fields:
-            fields = {"items": [Reply(**item) for item in fields["items"]]}
-        if fields is FAIL or (reply := Reply(**fields)).is_empty():
+        if fields is not FAIL:
+            items = [read(item) for item in fields.get("items", ())]
+            reply = Reply(items=items) if "items" in fields else read(fields)
+        if fields is FAIL or reply.failure(conversation.case):
             conversation.error = TurnError("timeout")
             break
         conversation.replies.append(reply)

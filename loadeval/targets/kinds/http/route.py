@@ -28,7 +28,7 @@ class HttpRoute(MappedRoute):
         self.constant_request: Request | None = None
         if not (self._form_in_query or self.server_issues_session):
             self.constant_request = self.endpoint.constant
-        self.merging = MergingMapping(spec.reply_paths)
+        self.merging = MergingMapping(spec.reply_paths, spec.reader)
 
     def request(self, conversation: Conversation) -> Request:
         if self.server_issues_session and conversation.turn == 1:

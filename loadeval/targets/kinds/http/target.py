@@ -6,7 +6,6 @@ from functools import partial
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
-from loadeval.core.template import as_text
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.target import HttpTarget
 from loadeval.targets.base import Channel
@@ -41,7 +40,7 @@ class _WholeReplyChannel(ChannelOverHttp):
         _, body, ended_ns = await self.fetch(conversation, request, route.encode_body(conversation))
         reply = route.read(body, ended_ns)
         if reply.session:
-            conversation.session = as_text(reply.session)
+            conversation.session = reply.session
         return reply
 
 
@@ -68,5 +67,5 @@ class _StreamChannel(ChannelOverHttp):
             count_if_broken_off(self._meter.window, error, streamed.has_begun)
             raise
         if reply.session:
-            conversation.session = as_text(reply.session)
+            conversation.session = reply.session
         return reply

@@ -6,7 +6,6 @@ from functools import partial
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
-from loadeval.core.template import as_text
 from loadeval.scenario.chat import WebSocketTarget
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Channel, Target
@@ -88,7 +87,7 @@ class _WebSocketChannel(Channel):
             raise
         reply = self._route.reply_from(frames)
         if reply.session:
-            conversation.session = as_text(reply.session)
+            conversation.session = reply.session
         return reply
 
     async def review(self, conversation: Conversation) -> None:
@@ -139,9 +138,9 @@ class _WebSocketChannel(Channel):
             conversation.session = ""
         if greeting:
             reply = conversation.greeting = route.reply_from(await greeting)
-            conversation.session = as_text(reply.session or conversation.session)
+            conversation.session = reply.session or conversation.session
             if reply.error:
-                raise TurnError("target_error", as_text(reply.error))
+                raise TurnError("target_error", reply.error)
 
     async def _listen_in_trial(self, conversation: Conversation, seconds: float) -> None:
         """Under load, a greeting or a "one moment" could pass for the reply and never be caught."""

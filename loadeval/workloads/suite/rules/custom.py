@@ -26,7 +26,7 @@ class CustomRule:
         labels = to_builtins(case)
         other_columns = labels.pop("columns", {})
         try:
-            right = self._function(other_columns | labels, replies[-1].fields())
+            right = self._function(other_columns | labels, replies[-1].as_sent())
             # A text such as "no" is true to Python, and must not pass the case.
             if not isinstance(right, bool | np.bool_):
                 raise TypeError(f"it returned {type(right).__name__}, not True or False")

@@ -2,7 +2,7 @@
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
-from loadeval.workloads.suite.items import ItemReader
+from loadeval.workloads.suite.items import ItemReader, extracted
 from loadeval.workloads.suite.judgement import NO_REPLY, Judgement, item_state
 from loadeval.workloads.suite.label_names import LabelNames
 
@@ -16,11 +16,12 @@ class ExtractionRule:
         reply = replies[-1]
         fault = self.judge_part("entities", case, reply, result)
         result.add_part("extraction", right=not fault)
-        result.add("scores", "entities", "shown", amount=reply.entities is not None)
+        result.add("scores", "entities", "shown", amount=extracted(reply, "entities") is not None)
         return fault
 
     def judge_part(self, part: str, case: Case, reply: Reply, result: Judgement) -> str:
-        wanted, given = self._items.read(part, getattr(case, part), getattr(reply, part), case.text)
+        label, answer = getattr(case, part), extracted(reply, part)
+        wanted, given = self._items.read(part, label, answer, case.text)
         if reply is NO_REPLY:
             # A failed turn must lower precision too, so it gives a wrong item for each right one.
             given = dict(enumerate(wanted.values()))

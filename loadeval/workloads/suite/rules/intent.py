@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from loadeval.core.case import Case
+from loadeval.core.case import Case, names_meant
 from loadeval.core.conversation import Reply
 from loadeval.core.matching import fold
 from loadeval.workloads.suite.judgement import EXTRACTIONS, NO_REPLY, Judgement, item_state
@@ -16,7 +16,7 @@ from loadeval.workloads.suite.label_names import (
 from loadeval.workloads.suite.rejection import Rejection
 from loadeval.workloads.suite.rules.extraction import ExtractionRule
 from loadeval.workloads.suite.rules.ranking import count_rank, first_rank
-from loadeval.workloads.suite.values import intents_of, listed, name
+from loadeval.workloads.suite.values import listed, name
 
 
 class IntentRule:
@@ -32,6 +32,8 @@ class IntentRule:
         self._top_k = top_k
         # A mapping names what the system has, so labels for anything else cannot be judged.
         self._unmapped = set(EXTRACTIONS).difference(mapped_fields) if mapped_fields else set()
+        if "slots" in (mapped_fields or ()):
+            self._unmapped.discard("entities")
 
     def judge(self, case: Case, replies: list[Reply], result: Judgement) -> str:
         reply = replies[-1]
@@ -54,8 +56,10 @@ class IntentRule:
         """`wanted` is empty for a text that should have been rejected."""
         rejected = self._rejection.rejects(reply)
         # Both of these lead from a folded name to the name as it was written.
+        given = {} if rejected else {fold(intent): intent for intent in reply.intents()}
+        if len(wanted) == 1:
+            wanted = names_meant(wanted[0], given)
         labels = {fold(label): label for label in wanted}
-        given = {} if rejected else {fold(intent): intent for intent in intents_of(reply)}
         if labels:
             ranked = self._ranking(reply, result) or list(given)
             count_rank(first_rank(ranked, labels), result)
@@ -74,8 +78,8 @@ class IntentRule:
 
     def _ranking(self, reply: Reply, result: Judgement) -> list[str]:
         """A fallback is no alternative, so it does not push the intents below it down a rank."""
-        ranked = [fold(name(item)) for item in listed(reply.ranking)]
-        ranked = [intent for intent in ranked if intent not in self._rejection.reject_intents]
+        names = map(fold, reply.ranking or ())
+        ranked = [intent for intent in names if intent not in self._rejection.reject_intents]
         if ranked:
             result.add("scores", "ranking", "shown")
         return ranked

@@ -6,7 +6,7 @@ from loadeval.scenario.suite import Suite
 from loadeval.workloads.suite.judgement import Judgement
 from loadeval.workloads.suite.rejection import Rejection
 from loadeval.workloads.suite.rules.ranking import count_rank, first_rank, ndcg
-from loadeval.workloads.suite.values import listed, name
+from loadeval.workloads.suite.values import name
 
 
 class RetrievalRule:
@@ -15,7 +15,7 @@ class RetrievalRule:
 
     def judge(self, case: Case, replies: list[Reply], result: Judgement) -> str:
         suite, reply, grades = self._suite, replies[-1], _grades(case)
-        ranked = [] if self._rejection.rejects(reply) else list(map(name, listed(reply.results)))
+        ranked = [] if self._rejection.rejects(reply) else reply.results or []
         rank = first_rank(ranked, grades)
         count_rank(rank, result)
         gained = ndcg(ranked, grades, suite.cutoff, exponential=suite.gain == "exponential")

@@ -1,0 +1,184 @@
+"""Makes a Reply of the values that a mapping found, by one table of fields."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from loadeval.core.case import Entity, Value
+from loadeval.core.conversation import Reply, Unread, excerpt
+from loadeval.scenario.root import Scenario
+from loadeval.scenario.suite import Suite
+from loadeval.targets.path import json_in, keys_in
+from loadeval.targets.reply import extractions, values
+from loadeval.targets.reply.flags import Flags
+from loadeval.targets.reply.needs import used_fields
+
+# A cosine or a probability may pass 1 by a little, through rounding.
+_TOP_OF_SHARES = 1.001
+# A name like this needs no trimming or splitting, and is no JSON.
+_PlainName = Annotated[str, Meta(pattern=r"\A[\w./-]+\Z")]
+_Share = Annotated[float, Meta(ge=-1, le=1)]
+_SlotValue = Value | bool | None
+
+
+class _PlainEntity(Entity, frozen=True, gc=False, forbid_unknown_fields=True):
+    entity: Annotated[str, Meta(pattern=r"\A(?![BI]-)[\w./-]+\Z")]
+    value: Value
+
+
+class _Field(NamedTuple):
+    plain: Any  # msgspec decodes a value of this type straight into the Reply.
+    read: Callable[[Any], Any]  # This takes any other, and raises ValueError for what is not known.
+    expected: str
+
+
+class ReplyReader:
+    """Reads the replies to one suite, or to the dialogues."""
+
+    def __init__(
+        self,
+        scenario: Scenario | None = None,
+        suite: Suite | None = None,
+        in_own_words: bool = True,
+    ) -> None:
+        paths = (scenario and scenario.reply_paths(suite)) or {}
+        words = scenario.target.words if scenario and in_own_words else {}
+        self.flags = flags = Flags(words)
+        # The user's own function is given each value as it came, and may know any spelling.
+        has_hook = suite.judge_hook if suite else False
+        self._needed = set(() if has_hook else paths)
+        self._needed |= used_fields(scenario, suite) if scenario else set()
+        # Each of these numbers is compared with a key of the suite, and so must be on its scale.
+        self._cuts: dict[str, tuple[str, float]] = {}
+        if suite and suite.min_confidence is not None:
+            self._cuts["confidence"] = ("min_confidence", suite.min_confidence)
+        if suite and suite.function in ("sensitive", "similarity") and not suite.judge:
+            self._cuts["score"] = self._cuts["sensitive"] = ("threshold", suite.threshold)
+        self._rejects_by_error_code = {"error", "rejected"} <= paths.keys() and (
+            keys_in(paths["error"]) == keys_in(paths["rejected"])
+        )
+        flag, names = "true or false", list[_PlainName]
+        self._fields = {
+            "text": _Field(str | list[str], values.read_text, "a text or a list of them"),
+            "ask": _Field(_PlainName | names, values.read_ask, "a slot's name or a list of them"),
+            "slots": _Field(
+                dict[str, _SlotValue | list[_SlotValue]], extractions.read_slots, "{slot: value}"
+            ),
+            "done": _Field(bool, partial(flags.flag, "done"), flag),
+            "intent": _Field(_PlainName | names, values.read_intent, "an intent's name"),
+            "ranking": _Field(names, values.read_ranking, "a list of intents"),
+            "confidence": _Field(_Share, partial(self._score, "confidence"), "a number"),
+            "entities": _Field(
+                list[_PlainEntity], extractions.read_entities, "a list of {entity, value}"
+            ),
+            "keywords": _Field(names, values.read_keywords, "a list of words"),
+            "triples": _Field(
+                list[tuple[str, str, str]],
+                extractions.read_triples,
+                "a list of [subject, relation, object]",
+            ),
+            "rejected": _Field(bool, partial(flags.flag, "rejected"), flag),
+            "sensitive": _Field(bool, self._sensitive, "a flag, a list of findings or a score"),
+            "results": _Field(names, values.read_results, "a list of ids"),
+            "score": _Field(_Share, partial(self._score, "score"), "a number"),
+            "buttons": _Field(None, values.read_buttons, "a list of texts or {title, payload}"),
+            "session": _Field(str, values.as_name, "an id"),
+            "error": _Field(None, flags.error, "an error"),
+        }
+        for name in words:
+            self._fields[name] = self._fields[name]._replace(plain=None)
+
+    def plain_type(self, name: str) -> Any:
+        """The type of those values of a field that need no reading."""
+        return self._fields[name].plain | None if self._fields[name].plain else None
+
+    def read(self, sent: Mapping[str, Any]) -> Reply:
+        reply = Reply()
+        self.fill(reply, sent)
+        return reply
+
+    def fill(self, reply: Reply, sent: Mapping[str, Any]) -> None:
+        """Sets the fields that `sent` names. What is not understood goes into `reply.unread`."""
+        for name, value in sent.items():
+            if value is None or (name == "text" and type(value) is str):
+                setattr(reply, name, value)
+            else:
+                self._fill_field(reply, name, value, sent)
+        if sent.get("confidence") is None and (reply.intent or reply.ranking):
+            beside = sent["intent"] if sent.get("intent") else sent.get("ranking")
+            if type(beside) is not str and (confidence := values.best_score(beside)) is not None:
+                self._fill_field(reply, "confidence", confidence, sent)
+        if reply.rejected and self._rejects_by_error_code:
+            reply.error = None
+
+    def _fill_field(self, reply: Reply, name: str, value: Any, sent: Mapping[str, Any]) -> None:
+        field = self._fields[name]
+        try:
+            understood = field.read(_unwrapped(name, value))
+        except (ValueError, RecursionError) as error:
+            understood = None
+            why = str(error) if isinstance(error, ValueError) else "it is nested too deep"
+            problem = _problem(f"`{name}`", value, why or f"expected {field.expected}")
+            reply.unread += (Unread(name, problem, self._is_needed(name, sent)),)
+        if name == "slots" and understood:
+            for slot, held in list(understood.items()):
+                if dict in map(type, values.listed(held)):
+                    problem = _problem(f"'{slot}' in `slots`", held, "expected a single value")
+                    reply.unread += (Unread(name, problem, False, slot),)
+                    del understood[slot]
+        setattr(reply, name, understood)
+        if understood != value:
+            reply.respelt = (reply.respelt or {}) | {name: value}
+
+    def _is_needed(self, name: str, sent: Mapping[str, Any]) -> bool:
+        if name == "score" and "sensitive" in self._needed:
+            return sent.get("sensitive") is None  # The score stands in for a missing flag.
+        if name == "ranking" and "intent" in self._needed and not sent.get("intent"):
+            return True
+        return name in self._needed
+
+    def _sensitive(self, value: Any) -> bool | float | None:
+        found = self.flags.sensitive(value, self._percent_of("sensitive"))
+        return found if isinstance(found, bool) else self._score("sensitive", found)
+
+    def _score(self, name: str, value: Any) -> float | None:
+        if value == "":
+            return None
+        score = values.read_number(value, self._percent_of(name))
+        key, cut = self._cuts.get(name, ("", 0))
+        if 0 < cut < 1 and abs(score) > _TOP_OF_SHARES:
+            codes = ", or list its codes under target.words.sensitive" * (name == "sensitive")
+            raise ValueError(
+                f"the suite's `{key}` of {cut:g} is for scores up to 1; "
+                f"set it on the target's own scale, such as 50 for 0 to 100{codes}"
+            )
+        return score
+
+    def _percent_of(self, name: str) -> float:
+        return 100 if self._cuts.get(name, ("", 0))[1] > 1 else 1
+
+
+def _unwrapped(name: str, value: Any) -> Any:
+    """The value itself, where it comes as JSON in a text, or in an object under its own name."""
+    if name in ("text", "session", "error"):
+        return value
+    if isinstance(value, str) and (value.lstrip().startswith(("{", "[", '"')) or "```" in value):
+        if (inner := json_in(value)) is not None:
+            value = inner
+        elif value.lstrip().startswith(("{", "['", '["', "[{")) or "```" in value:
+            raise ValueError("it looks like JSON, and is not")
+    if isinstance(value, dict) and value.get(name) is not None and name != "intent":
+        return value[name]
+    return value
+
+
+def _problem(what: str, value: Any, why: str) -> str:
+    """The value comes last, since a long problem is cut short wherever it is shown."""
+    try:
+        shown = excerpt(msgspec.json.encode(value))
+    except RecursionError:
+        shown = "..."
+    return f"cannot read {what} ({why}): {shown}"

@@ -1,0 +1,177 @@
+"""The spellings of texts, names and numbers. Each reader raises ValueError for any other."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from loadeval.core.case import LARGEST_NUMBER
+from loadeval.core.matching import fold
+
+# Keys are compared as `squeezed` gives them. The first that an object has is the one read.
+_TEXT_KEYS = ("text", "content", "message", "value", "speech", "say")
+INTENT_KEYS = ("displayname", "intentname", "intent", "topintent", "name", "label", "category")
+SLOT_NAME_KEYS = ("slotname", "slottoelicit", "slot", "name", "key", "entity", "type")
+_ID_KEYS = ("id", "docid", "documentid", "itemid", "name")
+_KEYWORD_KEYS = ("keyword", "word", "text", "name", "value")
+_SCORE_KEYS = ("confidence", "score", "probability", "prob", "similarity")
+_TITLE_KEYS = ("title", "label", "text", "name")
+# A part of a message that has one of these for a key or a type has no words to read.
+_MEDIA = frozenset({"image", "audio", "video", "file", "card", "attachment", "buttons"})
+_NOT_IN_KEYS = str.maketrans("", "", "_- ")
+_LIST_SEPARATORS = re.compile("[|,;，；、\n]")
+
+
+def squeezed(word: object) -> str:
+    """So `displayName` is `display_name`, and `IN_PROGRESS` is `in progress`."""
+    return fold(word).translate(_NOT_IN_KEYS)
+
+
+def keyed(item: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.lower().replace("_", ""): value for key, value in item.items()}
+
+
+def first_of(item: Mapping[str, Any], keys: Iterable[str]) -> Any:
+    """The value under the first of several usual spellings of a key."""
+    return next((item[key] for key in keys if item.get(key) is not None), None)
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def as_name(value: Any) -> str:
+    """A classifier may number its labels, or answer true and false."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, int | float):
+        return fold(value)
+    raise ValueError
+
+
+def read_text(value: Any) -> str | list[str]:
+    if not isinstance(value, list):
+        text = first_of(keyed(value), _TEXT_KEYS) if isinstance(value, dict) else value
+        if isinstance(text, list | dict):
+            return read_text(text)
+        return text if isinstance(text, str) else as_name(text)
+    parts = [part for part in value if part is not None]
+    texts = [text for part in parts if not _medium(part) for text in listed(read_text(part))]
+    # A reply with only a picture is still a reply.
+    return texts or [f"[{_medium(part)}]" for part in parts if _medium(part)]
+
+
+def _medium(part: Any) -> str:
+    if not isinstance(part, dict) or first_of(keyed(part), _TEXT_KEYS) is not None:
+        return ""
+    return min(_MEDIA.intersection([*part, str(part.get("type"))]), default="")
+
+
+def _name(item: Any, keys: Iterable[str]) -> str:
+    """A name alone, in an object, or paired with its score. An empty one is ""."""
+    if isinstance(item, dict):
+        item = keyed(item)
+        if item and item.keys().isdisjoint(keys):
+            raise ValueError
+        return _name(first_of(item, keys), keys)
+    if _is_scored_pair(item):
+        return as_name(item[0])
+    return "" if item is None else as_name(item)
+
+
+def _is_scored_pair(item: Any) -> bool:
+    if not isinstance(item, list) or len(item) != 2:
+        return False
+    return type(item[1]) is float or (isinstance(item[0], str) and type(item[1]) is int)
+
+
+def score_in(item: Any) -> Any:
+    """The score that stands beside a name, if one does."""
+    if _is_scored_pair(item):
+        return item[1]
+    return first_of(keyed(item), _SCORE_KEYS) if isinstance(item, dict) else None
+
+
+def best_score(value: Any) -> float | None:
+    """The confidence that comes with an intent, or with the first of a ranking."""
+    scores = []
+    for item in (value, *listed(_pairs_if_scores(value))):
+        with suppress(ValueError):
+            scores.append(read_number(score_in(item)))
+    return max(scores, default=None)
+
+
+def _names(value: Any, keys: Iterable[str]) -> list[str]:
+    items = _LIST_SEPARATORS.split(value) if isinstance(value, str) else listed(value)
+    return [name for item in items if (name := _name(item, keys))]
+
+
+def read_ask(value: Any) -> list[str]:
+    if value is True:
+        raise ValueError
+    return [] if value is False else _names(value, SLOT_NAME_KEYS)
+
+
+def read_intent(value: Any) -> str | list[str] | None:
+    if not isinstance(value, list) or _is_scored_pair(value):
+        return _name(value, INTENT_KEYS) or None
+    if len(value) > 1 and any(score_in(item) is not None for item in value):
+        raise ValueError("it may be several intents or a ranking of alternatives")
+    return _names(value, INTENT_KEYS)
+
+
+def read_ranking(value: Any) -> list[str]:
+    """Some classifiers list their labels in a fixed order, so scores decide where all have one."""
+    items = _pairs_if_scores(value)
+    if isinstance(items, list) and all(score_in(item) is not None for item in items):
+        items = sorted(items, key=lambda item: -read_number(score_in(item)))
+    return _names(items, INTENT_KEYS)
+
+
+def read_results(value: Any) -> list[str]:
+    """They stay in their order, since a result's score may be a distance."""
+    items = _pairs_if_scores(value)
+    if items is not value and list(value.values()) != sorted(value.values(), reverse=True):
+        raise ValueError("its order and its scores disagree")
+    return _names(items, _ID_KEYS)
+
+
+def read_keywords(value: Any) -> list[str]:
+    return _names(_pairs_if_scores(value), _KEYWORD_KEYS)
+
+
+def _pairs_if_scores(value: Any) -> Any:
+    """An object of numbers, such as {"pay": 0.9, "greet": 0.1}, gives each name its score."""
+    if not isinstance(value, dict) or not keyed(value).keys().isdisjoint(_SCORE_KEYS + _ID_KEYS):
+        return value
+    are_scores = all(type(score) in (int, float) for score in value.values())
+    return [list(pair) for pair in value.items()] if are_scores else value
+
+
+def read_number(value: Any, percent_of: float = 1) -> float:
+    """`percent_of` is the number that "100%" stands for."""
+    if isinstance(value, list) and len(value) == 1:
+        return read_number(value[0], percent_of)
+    if isinstance(value, dict):
+        return read_number(score_in(value), percent_of)
+    is_percent = isinstance(value, str) and fold(value).endswith("%")
+    try:
+        number = float(fold(value).removesuffix("%") if isinstance(value, str) else value)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError from None
+    if not abs(number) < LARGEST_NUMBER:
+        raise ValueError
+    return number * percent_of / 100 if is_percent else number
+
+
+def read_buttons(value: Any) -> list[dict[str, str]]:
+    buttons = []
+    for button in listed(value):
+        title = _name(button, _TITLE_KEYS)
+        payload = first_of(keyed(button), ("payload", "value")) if type(button) is dict else None
+        if isinstance(payload, dict | list):
+            payload = msgspec.json.encode(payload).decode()
+        buttons.append({"title": title, "payload": title if payload is None else as_name(payload)})
+    return buttons
