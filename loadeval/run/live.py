@@ -60,6 +60,6 @@ def live_outputs(
     serves_by_default = plan.manifest.command != "eval"
     with (
         closing(Exporter(metrics_host, metrics_port, serves_by_default, screen.say)) as exporter,
-        closing(Webhook(plan.scenario.events.webhook, run_names, screen.say)) as webhook,
+        closing(Webhook(plan.scenario.events, run_names, screen.say)) as webhook,
     ):
         yield LiveOutputs(screen, exporter, webhook)

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, date, datetime, time, timedelta
 from math import ceil, floor
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, field
 
@@ -15,6 +15,7 @@ from loadeval.scenario.target import check_url
 _CLOCK = r"(?:(\d{4}-\d\d-\d\d)[ t])?(\d\d?):(\d\d)(?::(\d\d))?\s*(?:z|utc)?"
 _CLOCKS = re.compile(rf"(?:daily\s+)?{_CLOCK}\s*\.\.\s*{_CLOCK}")
 Period = tuple[float, float]
+WebhookFormat = Literal["generic", "slack", "teams", "feishu", "dingtalk", "wecom", "mattermost"]
 
 
 class Events(Section, kw_only=True):
@@ -23,6 +24,7 @@ class Events(Section, kw_only=True):
     allow: dict[str, Annotated[int, Meta(ge=0)]] = {}
     allow_up_to: Seconds = field(default_factory=lambda: Seconds(300))
     webhook: str | None = None
+    webhook_format: WebhookFormat | None = None  # With none, the URL decides.
 
     def __post_init__(self) -> None:
         for kind in self.allow:
