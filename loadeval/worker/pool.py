@@ -98,8 +98,8 @@ class UserPool:
                 # A conversation in the background is not `busy`, and keeps no user waiting.
                 if started_ns < long_ago_ns and user.waiting_workload and user.busy:
                     yield Wait(user.waiting_workload, started_ns, now_ns)
-            elif user.parked_since_ns is not None:
-                yield Wait(PARKED, user.parked_since_ns, now_ns)
+            elif (parked_since_ns := user.back_off.parked_since_ns) is not None:
+                yield Wait(PARKED, parked_since_ns, now_ns)
 
     def _start(self, user: User, work: Coroutine[None, None, _Result]) -> asyncio.Task[_Result]:
         self._tasks[user] = task = self._start_task(work)

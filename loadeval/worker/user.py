@@ -14,44 +14,32 @@ from random import uniform
 from typing import Any
 
 from loadeval.core.conversation import DIALOGUES, NO_MESSAGE, Conversation, Message, Reply, is_set
-from loadeval.core.errors import OVERDUE, TESTER_LIMIT, UNANSWERED, UNREACHABLE, TurnError
+from loadeval.core.errors import OVERDUE, UNANSWERED, TurnError
 from loadeval.core.log import carrying_on
 from loadeval.scenario.dialogues import UNFINISHED
 from loadeval.targets.base import Channel
 from loadeval.targets.mapping import excerpt
+from loadeval.worker.back_off import HOOK_ERROR, BackOff
 from loadeval.worker.context import UserContext
 from loadeval.worker.counters import FAILED, WorkloadCounters
-from loadeval.worker.waits import PARKED, SHORTEST_WAIT_NS, Wait
+from loadeval.worker.waits import SHORTEST_WAIT_NS, Wait
 from loadeval.workloads.hooks import HookError
-
-# This is no turn's error. It only ends the session of a conversation that a hook has lost.
-_HOOK_ERROR = "hook_error"
-# A pause after one of these is time queued inside the tester, and is not the target's doing.
-_OWN_FAULTS = {TESTER_LIMIT, _HOOK_ERROR}
-# These failures come back at once, so without a pause a dead target would be met with a busy loop.
-_BACK_OFF_AFTER = UNREACHABLE | _OWN_FAULTS | {"setup"}
-# The pause doubles each time. Its limit is short, so that the end of an outage is seen in time.
-_FIRST_BACKOFF_S = 0.01
-_MAX_BACKOFF_S = 1.0
-# Each pause is shortened at random by up to this share, so that users do not all return together.
-_BACKOFF_JITTER = 0.5
 
 
 class User:
     __slots__ = (
-        "_backoff_s",
         "_channel_begins",
         "_channel_ends",
         "_channel_reviews",
         "_context",
         "_opened",
         "_stamp_ns",
+        "back_off",
         "before_turn",
         "busy",
         "call_started_ns",
         "channel",
         "number",
-        "parked_since_ns",
         "timed_out",
         "waiting_workload",
     )
@@ -67,11 +55,10 @@ class User:
         self.timed_out = False  # The pool is cancelling the call in flight.
         # The call in flight counts as a wait of this workload. With None, it is not counted.
         self.waiting_workload: str | None = None
-        self.parked_since_ns: int | None = None  # The user is waiting for the target to recover.
+        self.back_off = BackOff(context)
 
         self._context, self._stamp_ns = context, context.clock.stamp_ns
         self._opened = False
-        self._backoff_s = 0.0
         # Even an empty coroutine takes time, so steps that the channel does not have are skipped.
         channel_class = type(channel)
         self._channel_begins = channel_class.begin is not Channel.begin
@@ -80,7 +67,7 @@ class User:
 
     async def run(self, delay_s: float) -> None:
         """Joins after `delay_s`, and holds conversations until the load ends or none is left."""
-        context = self._context
+        context, back_off = self._context, self.back_off
         pacer, per_session = context.pacer, context.dialogues_per_session
         counters: WorkloadCounters | None = None
         earlier: Conversation | None = None  # This is the last dialogue of a session that goes on.
@@ -117,9 +104,9 @@ class User:
                 elif self._channel_ends and conversation.begun:
                     await self.end_session(conversation)
                 if conversation.error:
-                    await self._back_off(conversation.error)
+                    await back_off.pause_after(conversation.error, self.busy)
                 else:
-                    self._backoff_s = 0.0
+                    back_off.step_s = 0.0
         except asyncio.CancelledError:
             # Unless the worker is aborting, the load ended while this user was idle.
             if context.aborted:
@@ -282,7 +269,7 @@ class User:
         with carrying_on("get a user's next message", HookError):
             raise failure
         self._context.meter.window.count("hook_errors")
-        conversation.error = TurnError(_HOOK_ERROR)
+        conversation.error = TurnError(HOOK_ERROR)
         if conversation.messages:
             counters.verdicts.append(None)
 
@@ -355,31 +342,6 @@ class User:
         if context.on_reply and error.kind not in UNANSWERED:
             # Invariants read error pages too, since those are the likeliest to leak.
             context.on_reply(conversation, Reply(error=error.kind, raw=error.detail.encode()))
-
-    async def _back_off(self, error: TurnError) -> None:
-        """Waits as long as the target asked, or longer while it cannot be reached."""
-        pause_s = error.retry_after_s
-        # At a fixed rate there is no busy loop, and a pause would only make arrivals late.
-        if error.kind in _BACK_OFF_AFTER and not self._context.pacer:
-            self._backoff_s = min(max(_FIRST_BACKOFF_S, 2 * self._backoff_s), _MAX_BACKOFF_S)
-            pause_s = max(pause_s, self._backoff_s * uniform(1 - _BACKOFF_JITTER, 1))
-        if not pause_s or self._context.stopping:
-            await asyncio.sleep(0)  # A call that fails at once must not starve the loop.
-        elif not self.busy:
-            await asyncio.sleep(pause_s)  # The user is holding another conversation meanwhile.
-        elif error.kind in _OWN_FAULTS:
-            self._context.meter.window.count("queued_s", (), pause_s)
-            await asyncio.sleep(pause_s)
-        else:
-            await self._park(pause_s)
-
-    async def _park(self, pause_s: float) -> None:
-        self.parked_since_ns = since_ns = self._stamp_ns()
-        try:
-            await asyncio.sleep(pause_s)
-        finally:
-            self.parked_since_ns = None
-            self._context.ended_waits.append(Wait(PARKED, since_ns, self._stamp_ns()))
 
 
 def _session_may_go_on(conversation: Conversation) -> bool:
