@@ -171,7 +171,8 @@ class Conversation(Struct):
 
     # The target sets these.
     greeting: Reply | None = None  # This is what the bot said before the first message.
-    cookies: dict[tuple[str, str, str], str] | None = None
+    cookies: Any = None
+    addresses: dict[str, str] = {}  # The session stays on this address of each host name.
     confirmed: bool | None = None  # The back end says whether the task was done.
     booked: Any = None  # These are the slot values that the back end holds.
 
@@ -184,6 +185,6 @@ class Conversation(Struct):
 
     def continue_from(self, earlier: "Conversation") -> None:
         """Make this the next dialogue of the same session."""
-        self.begun = earlier.begun
+        self.begun, self.addresses = earlier.begun, earlier.addresses
         self.session, self.turn, self.cookies = earlier.session, earlier.turn, earlier.cookies
         self.account, self.captured, self.marker = earlier.account, earlier.captured, earlier.marker
