@@ -70,12 +70,14 @@ def _place_by_shape(sample: Sequence[NumberedCells]) -> int:
     # A title fills one cell, so a header must fill two, unless the table has only one column.
     least_filled = min(2, _commonest([len(cells) for cells in rows]), max(map(_filled, rows)))
 
-    def may_be_header(cells: list[str]) -> bool:
-        wide_enough = width(cells) >= usual_width and _filled(cells) >= least_filled
+    def may_be_header(cells: list[str], below: list[str]) -> bool:
+        # The index that pandas writes has no name, and counts as a cell of the header.
+        has_index = not cells[0] and below[0].isdigit()
+        wide_enough = width(cells) >= usual_width and _filled(cells) + has_index >= least_filled
         return wide_enough and not _is_remark(cells)
 
-    top = rows[: MAX_TITLE_ROWS + 1]
-    place = next((place for place, cells in enumerate(top) if may_be_header(cells)), 0)
+    top = zip(rows[: MAX_TITLE_ROWS + 1], [*rows[1:], [""]], strict=False)
+    place = next((place for place, pair in enumerate(top) if may_be_header(*pair)), 0)
     # Several cells right above that row are no title, but a header that the rows overflow.
     while place:
         (number_above, above), (number, _) = sample[place - 1], sample[place]

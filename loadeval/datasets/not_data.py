@@ -69,7 +69,7 @@ class _LeaveOut(Enum):
 
 def is_none_mark(text: str) -> bool:
     """Whether a cell says that it has no value. `NA` and `none` do not, since they are words."""
-    return normalize("NFKC", text).strip().casefold() in _NONE_MARKS
+    return text == "NaN" or normalize("NFKC", text).strip().casefold() in _NONE_MARKS
 
 
 def holds_row_numbers(column: str, cells: Sequence[str]) -> bool:
@@ -96,7 +96,8 @@ def take_units(
         (number, first), below = sample[0], [row for _, row in sample[1:]]
         words = {name: cell for name, cell in first.items() if not is_none_mark(cell)}
         over_numbers = [name for name in words if _holds_numbers(name, below)]
-        if over_numbers and not any(map(_NUMBER.match, words.values())):
+        is_only_marks = not words and any(_holds_numbers(name, below) for name in first)
+        if is_only_marks or (over_numbers and not any(map(_NUMBER.match, words.values()))):
             if all(
                 _UNITS_LABEL.fullmatch(cell) or (name in over_numbers and _UNIT.fullmatch(cell))
                 for name, cell in words.items()

@@ -14,7 +14,7 @@ class Binary(NamedTuple):
 
 _EXPORT = "export its table as CSV or JSON Lines"
 _UNPACK = "unpack it, and name the file inside"
-ZIP = Binary("a workbook or a zip archive", _EXPORT)
+ZIP = Binary("a zip archive", _EXPORT)
 OFFICE = Binary("an Excel or WPS file", _EXPORT)
 PARQUET = Binary("a Parquet file", _EXPORT)
 _SIGNATURES = {

@@ -14,6 +14,18 @@ from loadeval.scenario.root import Scenario
 
 # In a column that also holds its opposite, a mark for none is a value: parking is 有 or 无.
 _OPPOSITES = {"无": "有", "無": "有", "-": "+"}
+# A bot may ask for these, but more often they are there for whoever keeps the table.
+_SELDOM_SLOTS = (
+    "id",
+    "编号",
+    "用例编号",
+    "备注",
+    "说明",
+    "remarks",
+    "notes",
+    "comment",
+    "comments",
+)
 _TextRows = list[tuple[int, dict[str, str]]]
 
 
@@ -160,6 +172,11 @@ def _every_column(
             scan.reading.leave_out_column(column, phrase("data_file.empty_column"))
         elif key not in spellings and len(scan.columns) > 1 and holds_row_numbers(column, cells):
             scan.reading.leave_out_column(column, phrase("data_file.row_numbers"))
+        elif key not in spellings and column.replace(".", "").isdigit() and not scan.typed:
+            raise InputError(
+                f"{scan.path}: a column's name is a number, so the first row may be a task; "
+                "give the table a header, or name its columns, like `columns: {city: 1}`"
+            )
         elif column.startswith(UNNAMED):
             raise InputError(
                 f"{scan.path}: column {column.removeprefix(UNNAMED)} has no name; "
@@ -167,6 +184,8 @@ def _every_column(
             )
         else:
             slots[column] = spellings.get(key, key)
+            if key not in spellings and key in _SELDOM_SLOTS:
+                scan.reading.note(phrase("data_file.may_be_no_slot", column=column))
     return slots
 
 

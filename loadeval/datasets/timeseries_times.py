@@ -87,7 +87,9 @@ def _are_sheet_dates(values: NDArray[np.float64]) -> bool:
     first, last = values.min(), values.max()
     if not _FIRST_SHEET_DAY < first < last < min(first + _MAX_SHEET_SPAN, _LAST_SHEET_DAY):
         return False
-    return float(np.median(np.diff(np.unique(values)))) < _MAX_SHEET_SPACING
+    if np.median(np.diff(np.unique(values))) >= _MAX_SHEET_SPACING:
+        raise BadCell(0, "may be a spreadsheet's date or seconds; name the column days or seconds")
+    return True
 
 
 def _from_dates(texts: Sequence[str]) -> NDArray[np.float64]:

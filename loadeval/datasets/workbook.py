@@ -20,6 +20,7 @@ from loadeval.datasets.header import SAMPLE_ROWS, NumberedCells, find_header
 from loadeval.datasets.number_formats import plain_text
 from loadeval.datasets.ods import CONTENT_PART, ods_entries
 from loadeval.datasets.sheet import Merge, Sheet, SheetEntry, cell_name
+from loadeval.datasets.signatures import binary_kind
 from loadeval.datasets.xlsx import WORKBOOK_PART, XlsxBook
 from loadeval.messages.phrase import phrase
 
@@ -40,8 +41,10 @@ def workbook_rows(
             reading.format, entries = _open(path, as_shown, stack)
             reading.sheet, sheet = _choose_sheet(path, entries, wanted, expect)
     except _DAMAGE as error:
+        kind = binary_kind(path)
+        cause = f"{kind.name}, but " if kind else ""
         raise InputError(
-            f"{path}: not a workbook that can be read ({error}); "
+            f"{path}: {cause}not a workbook that can be read ({error}); "
             "open it in a spreadsheet, and save it as XLSX with no password"
         ) from None
     if wanted is None and len(entries) > 1:

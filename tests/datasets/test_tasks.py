@@ -44,6 +44,7 @@ def test_json_values_become_text(tmp_path):
         (TABLE, {"slots": ["fod"]}, "no column 'fod'.*did you mean 'food'"),
         (TABLE, {"secret": ["pn"]}, "no column 'pn', which `secret` names$"),
         ("food,area\n", {}, "no tasks"),
+        ("thai,4\nfish,2\n", {}, "the first row may be a task"),
         ("food,area\n,north\n", {"slots": ["food"]}, "no row has a value"),
         (",food,area\nx,thai,north\ny,fish,east\n", {}, "column 1 has no name"),
     ],
