@@ -23,7 +23,9 @@ OUTCOMES = ("success", "wrong_value", "missing_value", "not_done", "unconfirmed"
 # A target sets this outcome, on a dialogue or a case, if an answer was cut at a token limit that
 # the scenario did not set.
 TOKEN_LIMIT = "token_limit"
-UNFINISHED = ("max_turns", "failed_turn", "cut_off", TOKEN_LIMIT)
+# A target sets this one on a dialogue if the bot cancelled the task's flow.
+FLOW_CANCELLED = "flow_cancelled"
+UNFINISHED = ("max_turns", "failed_turn", "cut_off", TOKEN_LIMIT, FLOW_CANCELLED)
 NO_BUTTON = "no_such_button"
 
 
