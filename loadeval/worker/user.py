@@ -13,12 +13,11 @@ from collections.abc import Awaitable, Callable, Coroutine
 from random import uniform
 from typing import Any
 
-from loadeval.core.conversation import DIALOGUES, NO_MESSAGE, Conversation, Message, Reply, is_set
+from loadeval.core.conversation import DIALOGUES, NO_MESSAGE, Conversation, Message, Reply
 from loadeval.core.errors import OVERDUE, UNANSWERED, TurnError
 from loadeval.core.log import carrying_on
 from loadeval.scenario.dialogues import UNFINISHED
 from loadeval.targets.base import Channel
-from loadeval.targets.mapping import excerpt
 from loadeval.worker.back_off import HOOK_ERROR, BackOff
 from loadeval.worker.context import UserContext
 from loadeval.worker.counters import FAILED, WorkloadCounters
@@ -185,9 +184,9 @@ class User:
                 # Most replies plainly hold an answer, and those are spared the full check.
                 text = reply.text
                 has_answer = text and not text.isspace() if type(text) is str else reply.intent
-                if latency_ns > long_ns or reply.error or not has_answer:
+                if latency_ns > long_ns or reply.error or reply.unread or not has_answer:
                     self._note_wait(sent_ns, reply.ended_ns)
-                    _check_reply(reply, late=latency_ns > timeout_ns)
+                    _check_reply(reply, conversation, late=latency_ns > timeout_ns)
 
                 # Tally it.
                 if waited_ns:
@@ -351,13 +350,11 @@ def _session_may_go_on(conversation: Conversation) -> bool:
     )
 
 
-def _check_reply(reply: Reply, late: bool) -> None:
+def _check_reply(reply: Reply, conversation: Conversation, late: bool) -> None:
     if late:
         raise TurnError("timeout", "the answer came after the timeout")
-    if is_set(reply.error):
-        raise TurnError("target_error", str(reply.error))
-    if reply.is_empty():
-        raise TurnError("empty", f"the mapping read nothing from: {excerpt(reply.raw)}")
+    if failure := reply.failure(conversation.case, conversation.task):
+        raise failure
 
 
 def _discard(message: object) -> None:
