@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from loadeval.core.clock import Clock
 from loadeval.core.histogram import Array, Histogram
 from loadeval.core.redaction import Redactor
 from loadeval.core.window import ProcessEvent, Window
@@ -11,8 +12,11 @@ from loadeval.messages.phrase import Text
 
 
 class Meter:
-    def __init__(self, run_time: Callable[[], float] = lambda: 0.0) -> None:
+    def __init__(
+        self, run_time: Callable[[], float] = lambda: 0.0, clock: Clock | None = None
+    ) -> None:
         self.run_time = run_time
+        self.clock = clock or Clock()  # Targets read it to tell when cookies and tokens expire.
         self.redactor = Redactor()  # Targets tell it of each cookie and token that they meet.
         self.window = Window()  # It is replaced at each close, so keep no reference to it.
         self.sent_bytes = 0

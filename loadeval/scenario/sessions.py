@@ -1,6 +1,7 @@
 """The keys for logins, set-up requests and checks at the back end."""
 
 from typing import Annotated, Any, Literal
+from urllib.parse import parse_qs
 
 from loadeval.scenario.base import (
     Credential,
@@ -22,6 +23,19 @@ def _check_url_or_path(url: str) -> None:
         check_url(url, "http", "https")
 
 
+def _form_fields(text: str) -> dict[str, str | list[str]]:
+    """As keys and values, a form's placeholders are escaped and its password is masked."""
+    try:
+        fields = parse_qs(
+            text.strip(), keep_blank_values=True, strict_parsing=True, errors="strict"
+        )
+    except ValueError:  # Its own text would quote a field, which may be a password.
+        raise ValueError(
+            "a form's request must be keys and values, or a text like a=1&b=2"
+        ) from None
+    return {name: values if len(values) > 1 else values[0] for name, values in fields.items()}
+
+
 class Step(Section, kw_only=True):
     """An untimed HTTP request. `capture` names values of its reply, by JMESPath."""
 
@@ -34,6 +48,8 @@ class Step(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         _check_url_or_path(self.url)
+        if self.body == "form" and isinstance(self.request, str):
+            self.request = _form_fields(self.request)
 
 
 class Verify(Step, kw_only=True):
@@ -65,6 +81,7 @@ class Accounts(Section, kw_only=True):
 
     data: Name | None = None
     encoding: str | None = None
+    sheet: Name | None = None
     secret: list[str] = []
     setup: list[Step] = []
     teardown: list[Step] = []

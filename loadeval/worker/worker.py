@@ -45,7 +45,7 @@ class Worker:
         """`before_load` is called once the users are made, and before any of them runs."""
         self._write, self._clock, self._make_target = write, clock, make_target
         self._before_load = before_load
-        self._meter = Meter()
+        self._meter = Meter(clock=clock)
         self.failures = FailureReporter(self._send, self._meter)
         self._orders: asyncio.Queue[Job | Try | Go | Stop] = asyncio.Queue()
         self._outside_errors: asyncio.Queue[Exception] = asyncio.Queue()

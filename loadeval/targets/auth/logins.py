@@ -1,14 +1,15 @@
 """Logs accounts in, and keeps their tokens fresh in the background."""
 
 import asyncio
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from math import inf
 from random import uniform
 from typing import Any
+from urllib.parse import urlsplit
 
 from loadeval.core.conversation import Conversation
+from loadeval.core.cookies import CookieJar
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.template import as_text
 from loadeval.scenario.placeholders import placeholders_in
@@ -17,7 +18,6 @@ from loadeval.scenario.sessions import Accounts
 from loadeval.targets.auth.lifetime import stated_lifetime_s
 from loadeval.targets.auth.steps import EXPIRES_IN, StepRequest
 from loadeval.targets.auth.token_sources import ClientCredentialsGrant, TokenCommand
-from loadeval.targets.transport.cookies import Jar
 from loadeval.targets.transport.http import HttpTransport, UserConnections
 
 # A failed login, or a token that the target refuses, is tried again no sooner than this.
@@ -42,7 +42,7 @@ class Login:
         self.connections = connections
         # These are updated in place, so that dialogues under way see a new token.
         self.values: dict[str, Any] = {}
-        self.cookies: Jar = {}
+        self.cookies = CookieJar()
         self.error: TurnError | None = None
         self.expires_s = 0.0  # It stays 0 until a login has succeeded.
         self.tried = asyncio.Event()
@@ -54,7 +54,8 @@ class Logins:
 
     def __init__(self, scenario: Scenario, spec: Accounts, transport: HttpTransport) -> None:
         self._spec, self._transport = spec, transport
-        self._timeout_s = scenario.target.timeout
+        self._timeout_s, self._clock = scenario.target.timeout, transport.meter.clock
+        self._target_has_tls = urlsplit(scenario.target.address or "").scheme not in ("http", "ws")
         self._setup = [StepRequest(step, scenario, "login", logged_in=False) for step in spec.setup]
         self._teardown = [
             StepRequest(step, scenario, "logout", logged_in=True) for step in spec.teardown
@@ -80,7 +81,7 @@ class Logins:
             self._renewers.append(self._tasks.create_task(self._keep_fresh(self._logins[key])))
         login = self._logins[key]
         await login.tried.wait()
-        if login.error and time.monotonic() >= login.expires_s:
+        if login.error and self._clock.elapsed_s() >= login.expires_s:
             raise TurnError(login.error.kind, login.error.detail)
         return login
 
@@ -111,7 +112,7 @@ class Logins:
         """Returns the seconds until the next try. A failure is left in `login.error`."""
         try:
             async with self._at_once, asyncio.timeout(self._timeout_s):
-                started_s = time.monotonic()
+                started_s = self._clock.elapsed_s()
                 lifetime_s = await self._log_in(login)
         except TimeoutError:
             login.error = TurnError("setup", "login: timed out")
@@ -121,14 +122,15 @@ class Logins:
             login.error = error
         else:
             login.error, login.expires_s = None, started_s + lifetime_s
-            return started_s + lifetime_s * uniform(*_RENEW_AT_SHARE) - time.monotonic()
+            return started_s + lifetime_s * uniform(*_RENEW_AT_SHARE) - self._clock.elapsed_s()
         return max(RETRY_S, login.error.retry_after_s)
 
     async def _log_in(self, login: Login) -> float:
         """Returns how long what it got will last."""
         values: dict[str, Any] = {}
         conversation, connections = login.conversation, login.connections
-        conversation.captured, conversation.cookies = values, {}
+        conversation.captured, conversation.addresses = values, {}
+        cookies = conversation.cookies = CookieJar()
         try:
             if self._grant:
                 await self._grant.request(conversation).capture(connections, conversation, values)
@@ -140,12 +142,17 @@ class Logins:
                 self._mask_captured(values)
         finally:
             connections.reset()
-        self._mask(conversation.cookies.values())
+        self._mask(cookie.value for cookie in cookies)
+        if not (values or self._target_has_tls) and {each.needs_tls for each in cookies} == {True}:
+            raise TurnError("setup", "login: its cookies are Secure, so target.url must use TLS")
         login.values |= values
-        login.cookies = conversation.cookies
+        login.cookies = cookies
         login.refused.clear()
         unstated_s = COMMAND_LIFETIME_S if self._command else inf
-        return stated_lifetime_s(values, self._spec.lifetime) or unstated_s
+        lifetime_s = stated_lifetime_s(values, self._spec.lifetime, self._clock) or unstated_s
+        # Nothing shows which cookie is the login, so it is renewed before the first one expires.
+        cookies_left_s = (cookie.expires_s - self._clock.elapsed_s() for cookie in cookies)
+        return min([lifetime_s, *(left_s for left_s in cookies_left_s if left_s > 0)])
 
     async def _log_out(self, login: Login) -> None:
         conversation = login.conversation

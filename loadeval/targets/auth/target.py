@@ -5,6 +5,7 @@ from collections import ChainMap
 from typing import Any
 
 from loadeval.core.conversation import DIALOGUES, Conversation, Reply, is_set
+from loadeval.core.cookies import CookieJar
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.template import as_text
@@ -12,12 +13,14 @@ from loadeval.scenario.root import Scenario
 from loadeval.scenario.secrets import is_credential
 from loadeval.scenario.sessions import Session
 from loadeval.targets.auth.logins import Login, Logins
-from loadeval.targets.auth.steps import StepRequest
+from loadeval.targets.auth.steps import StepFailed, StepRequest
 from loadeval.targets.base import Channel, Target
 from loadeval.targets.mapping import parse_json
 from loadeval.targets.path import compile_optional_path
-from loadeval.targets.transport.cookies import Jar
 from loadeval.targets.transport.http import HttpTransport, UserConnections
+
+# A target refuses a login that has run out with one of these. A redirect leads to its login form.
+_REFUSALS = ("http_401", "http_403", "http_302", "http_303")
 
 
 class TargetWithSessions(Target):
@@ -60,7 +63,7 @@ class _SessionChannel(Channel):
         self._target, self._inner = target, inner
         self._connections = UserConnections(target.transport)
         self._login: Login | None = None
-        self._login_cookies: Jar = {}
+        self._login_cookies: CookieJar | None = None
         self._is_set_up = False
 
     async def open(self, conversation: Conversation) -> None:
@@ -71,30 +74,32 @@ class _SessionChannel(Channel):
         captured: dict[str, Any] = {}
         if target.logins:
             self._login = await target.logins.get(conversation)
-            self._login_cookies = self._login.cookies
-            conversation.cookies = dict(self._login_cookies)
+            self._login_cookies = None
+            self._take_cookies(conversation)
         conversation.captured = ChainMap(captured, self._login.values if self._login else {})
-        for step in target.setup:
-            await step.capture(self._connections, conversation, captured)
-            for name in filter(is_credential, captured):
-                target.meter.redactor.remember(as_text(captured[name]), "session tokens")
-        self._is_set_up = True
-        await self._inner.begin(conversation)
+        try:
+            for step in target.setup:
+                await step.capture(self._connections, conversation, captured)
+                for name in filter(is_credential, captured):
+                    target.meter.redactor.remember(as_text(captured[name]), "session tokens")
+            self._is_set_up = True
+            await self._inner.begin(conversation)
+        except TurnError as error:
+            self._renew_if_refused(error.cause if isinstance(error, StepFailed) else error.kind)
+            raise
 
     async def send(self, conversation: Conversation) -> Reply:
-        login = self._login
-        if login and login.cookies is not self._login_cookies:  # It has logged in again.
-            self._login_cookies = login.cookies
-            conversation.cookies = (conversation.cookies or {}) | login.cookies
+        if self._login and self._login.cookies is not self._login_cookies:
+            self._take_cookies(conversation)  # It has logged in again.
         try:
             return await self._inner.send(conversation)
         except TurnError as error:
-            if login and error.kind in ("http_401", "http_403"):
-                login.refused.set()
+            self._renew_if_refused(error.kind)
             raise
 
     async def review(self, conversation: Conversation) -> None:
         target = self._target
+        self._take_cookies(conversation)
         await self._inner.review(conversation)
         if not target.verify or conversation.workload != DIALOGUES or conversation.error:
             return
@@ -111,6 +116,7 @@ class _SessionChannel(Channel):
             conversation.confirmed = conversation.confirmed and conversation.booked is not None
 
     async def end(self, conversation: Conversation) -> None:
+        self._take_cookies(conversation)
         await self._inner.end(conversation)
         # Without its captured id, a DELETE could name something much larger.
         if self._is_set_up:
@@ -124,3 +130,15 @@ class _SessionChannel(Channel):
 
     def last_request(self) -> str:
         return self._inner.last_request()
+
+    def _take_cookies(self, conversation: Conversation) -> None:
+        """Gives the session the cookies of its account's latest login, unless it has had them."""
+        if self._login and self._login.cookies is not self._login_cookies:
+            self._login_cookies = self._login.cookies
+            if any(self._login_cookies):  # Even an empty jar would cost time on every turn.
+                conversation.cookies = conversation.cookies or CookieJar()
+                conversation.cookies.update(self._login_cookies)
+
+    def _renew_if_refused(self, error_kind: str) -> None:
+        if self._login and error_kind in _REFUSALS:
+            self._login.refused.set()

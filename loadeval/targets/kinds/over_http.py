@@ -31,4 +31,4 @@ class ChannelOverHttp(UserConnections, Channel):
 
     async def open(self, conversation: Conversation) -> None:
         for origin in self._origins:
-            await self.connect(origin)
+            await self.connect(conversation, origin)

@@ -9,15 +9,17 @@ import aiohttp
 from aiohttp.connector import Connection
 from yarl import URL
 
+from loadeval.targets.transport.addresses import address_of
 from loadeval.targets.transport.aiohttp_session import (
     FAILURES,
     as_turn_error,
     connector_options,
     new_session,
 )
+from loadeval.targets.transport.body import BodyReader
 from loadeval.targets.transport.client import Client, Server
 from loadeval.targets.transport.request import Request
-from loadeval.targets.transport.response import BodyReader, Head, Response, Sink
+from loadeval.targets.transport.response import Head, Response, Sink
 
 _BYTES_AROUND_FIELD = len(": \r\n")
 
@@ -36,7 +38,7 @@ class AiohttpClient(Client):
         """aiohttp cannot connect ahead of a request, so a first turn includes its connection."""
         if not self._session:
             settings = self.server.settings
-            options = connector_options(settings, self.server.origin.secure)
+            options = connector_options(settings, self.server.origin.secure, lambda: self.lookup)
             self._session = new_session(settings, _ReportingConnector(self._watch, **options))
 
     def abort_connection(self) -> None:
@@ -78,13 +80,15 @@ class AiohttpClient(Client):
             meter.received_bytes += len(data)
             body.feed(data, perf_counter_ns())
         self.idle_since_ns = perf_counter_ns()
+        if self._transport and self._transport.is_closing():
+            self.note_closed()  # Otherwise aiohttp would reconnect by itself, to any address.
         return body.finish(self.idle_since_ns)
 
     def _watch(self, transport: asyncio.Transport) -> None:
         if transport is not self._transport:
             self._transport = transport
             transport.set_protocol(_CloseWatcher(transport, self._connection_lost))
-            self.note_opened()
+            self.note_opened(address_of(transport))
 
     def _connection_lost(self, transport: asyncio.Transport) -> None:
         if transport is not self._transport:  # The tester has already given this one up.

@@ -1,10 +1,14 @@
 """An aiohttp session with its defaults that would distort a test turned off."""
 
+import socket
+from collections.abc import Callable
 from typing import Any
 
 import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
 
 from loadeval.core.errors import TurnError
+from loadeval.targets.transport.addresses import Lookup
 from loadeval.targets.transport.errors import connect_error
 from loadeval.targets.transport.response import MAX_HEAD_BYTES
 from loadeval.targets.transport.settings import ConnectionSettings
@@ -14,11 +18,39 @@ FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _KEEP_IDLE_S = 86_400
 
 
-def connector_options(settings: ConnectionSettings, secure: bool) -> dict[str, Any]:
+class _Resolver(AbstractResolver):
+    def __init__(self, current_lookup: Callable[[], Lookup]) -> None:
+        self._current_lookup = current_lookup
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        return [
+            ResolveResult(
+                hostname=host,
+                host=address,
+                port=port,
+                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST,
+            )
+            for address in await self._current_lookup().addresses(host, port)
+        ]
+
+    async def close(self) -> None:
+        """It holds nothing open."""
+
+
+def connector_options(
+    settings: ConnectionSettings, secure: bool, current_lookup: Callable[[], Lookup]
+) -> dict[str, Any]:
     """The keyword arguments for an `aiohttp.TCPConnector`."""
     return {
         "limit": 0,
         "use_dns_cache": False,
+        "resolver": _Resolver(current_lookup),
+        # A race between addresses would move a session whenever its own is slow to accept.
+        "happy_eyeballs_delay": None,
         "keepalive_timeout": _KEEP_IDLE_S,
         "ssl": settings.ssl_context() if secure else True,
     }

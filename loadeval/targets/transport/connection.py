@@ -5,8 +5,8 @@ from time import perf_counter_ns
 from typing import Any
 
 from loadeval.core.errors import TurnError
+from loadeval.targets.transport.addresses import address_of
 from loadeval.targets.transport.client import Client, Server
-from loadeval.targets.transport.errors import connect_error
 from loadeval.targets.transport.request import Request
 from loadeval.targets.transport.response import Response, Sink
 from loadeval.targets.transport.response_parser import ResponseParser
@@ -22,15 +22,12 @@ class FastClient(Client):
     async def open_connection(self) -> None:
         origin = self.server.origin
         context = self.server.settings.ssl_context() if origin.secure else None
-        try:
-            _, connection = await asyncio.get_running_loop().create_connection(
-                lambda: _Connection(self), origin.host, origin.port, ssl=context
-            )
-        except (OSError, UnicodeError) as error:
-            raise connect_error(error) from None
+        transport, connection = await self.lookup.connect(
+            lambda: _Connection(self), origin.host, origin.port, context
+        )
         self._connection, self.request = connection, connection.request
         if not connection.closed:
-            self.note_opened()
+            self.note_opened(address_of(transport))
 
     def abort_connection(self) -> None:
         if self._connection:

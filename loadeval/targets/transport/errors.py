@@ -18,7 +18,7 @@ def connect_error(error: BaseException) -> TurnError:
         return TurnError(TESTER_LIMIT, str(error))
     if isinstance(error, socket.gaierror | UnicodeError):
         return TurnError("dns", str(error))
-    # A name with several addresses fails with one error whose text lists them all.
+    # From aiohttp, a name with several addresses fails with one error whose text lists them all.
     refused = isinstance(error, ConnectionRefusedError) or f"{errno.ECONNREFUSED}]" in str(error)
     return TurnError("refused" if refused else "connect", str(error) or type(error).__name__)
 

@@ -1,12 +1,14 @@
 """HTTP for every kind that speaks it: connections, cookies, signing and status codes."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from time import perf_counter_ns
 
 from loadeval.core.conversation import Conversation
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.scenario.root import Scenario
+from loadeval.targets.transport.charsets import BEFORE_ANY_MARK, as_utf8
 from loadeval.targets.transport.client import Client, Server
 from loadeval.targets.transport.connection import FastClient
 from loadeval.targets.transport.cookies import store_cookies, with_cookies
@@ -46,65 +48,84 @@ class UserConnections:
     """One user's connections, one to each origin. Make it once, and keep it for the whole run."""
 
     def __init__(self, transport: HttpTransport) -> None:
-        self._transport = transport
+        self._transport, self._signer = transport, transport.signer
         self._clients: dict[Origin, Client] = {}
-        self._last_sent: tuple[Request, bytes] | None = None
+        self._last_request: Request | None = None
+        self._last_body = b""
 
-    async def connect(self, origin: Origin) -> None:
-        await self._client(origin).connect()
+    async def connect(self, conversation: Conversation, origin: Origin) -> None:
+        await self._client(origin).connect(conversation.addresses)
 
     async def fetch(
-        self, conversation: Conversation, request: Request, body: bytes, sink: Sink | None = None
+        self,
+        conversation: Conversation,
+        request: Request,
+        body: bytes,
+        sink: Sink | None = None,
+        unchecked: bool = False,
     ) -> Response:
-        """Sends the request once. Any status but 2xx is a TurnError. This is the hot path."""
+        """Sends the request once, and gives the answer in UTF-8. This is the hot path.
+
+        Any status but 2xx is a TurnError. `unchecked` leaves status and charset to the caller.
+        """
         client = self._clients.get(request.origin) or self._client(request.origin)
         if conversation.cookies:
-            request = with_cookies(request, conversation.cookies)
-        if self._transport.signer:
-            request = self._transport.signer.sign(request, body)
-        self._last_sent = request, body
+            request = with_cookies(request, conversation.cookies, self._transport.meter.clock)
+        if self._signer:
+            request = self._signer.sign(request, body)
+        self._last_request, self._last_body = request, body
         now_ns = perf_counter_ns()
         if (
             now_ns < client.ready_until_ns
             and now_ns - client.idle_since_ns <= client.idle_guard.unchecked_ns
+            and conversation.addresses.setdefault(client.host, client.address) == client.address
         ):
             response = await client.request(request, body, sink)
         else:
-            response = await client.checked_request(request, body, sink)
-        head = response[0]
-        if not head.is_plain_success:
-            if conversation.cookies is None:
-                conversation.cookies = {}
-            redactor = self._transport.meter.redactor
-            store_cookies(conversation.cookies, request, head.cookies, redactor)
-            head.check_status(response[1])
-        return response
+            response = await client.checked_request(conversation.addresses, request, body, sink)
+        head, answer, ended_ns = response
+        if head.is_plain_success and answer < BEFORE_ANY_MARK:
+            return response
+        if head.most_requests is not None:
+            client.count_request(head.most_requests)
+        if head.cookies:
+            store_cookies(conversation, request, head, self._transport.meter)
+        if unchecked:
+            return response
+        self.check_status(response)
+        return head, as_utf8(answer, head.charset), ended_ns
 
     async def fetch_untimed(
         self, purpose: str, conversation: Conversation, request: Request, body: bytes
     ) -> bytes:
-        """Sends a request that is no turn, and counts it under `purpose`."""
+        with self.untimed(purpose, request):
+            return (await self.fetch(conversation, request, body))[1]
+
+    def check_status(self, response: Response) -> None:
+        response[0].check_status(response[1], self._transport.meter.clock)
+
+    @contextmanager
+    def untimed(self, purpose: str, request: Request) -> Iterator[None]:
+        """Goes round a request that is no turn. It is counted under `purpose`, and named."""
         result = "failed"
         try:
-            _, answer, _ = await self.fetch(conversation, request, body)
+            yield
             result = "ok"
         except TurnError as error:
             error.detail = f"{purpose}, {request.method} {request.url}: {error.detail}"
             raise
         finally:
             self._transport.meter.window.count("untimed_requests", (purpose, result))
-        return answer
 
     def reset(self) -> None:
         for client in self._clients.values():
             client.close()
 
     def last_request(self) -> str:
-        if not self._last_sent:
+        if not (request := self._last_request):
             return ""
-        request, body = self._last_sent
         headers = [f"{name}: {value}" for name, value in request.headers.items()]
-        return "\n".join([f"{request.method} {request.url}", *headers, body.decode()])
+        return "\n".join([f"{request.method} {request.url}", *headers, self._last_body.decode()])
 
     def _client(self, origin: Origin) -> Client:
         if origin not in self._clients:

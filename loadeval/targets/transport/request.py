@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from string import punctuation
 from typing import Any, NamedTuple
-from urllib.parse import quote, unquote, urlencode, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlencode, urlsplit
 
 from loadeval.core.conversation import Conversation
 from loadeval.core.errors import InputError
@@ -61,15 +61,12 @@ class Endpoint:
         content_type: str | None = CONTENT_TYPES["json"],
     ) -> None:
         parts = urlsplit(url)
-        secure = parts.scheme in ("https", "wss")
-        authority = parts.netloc.rpartition("@")[2]
-        port = parts.port or (443 if secure else 80)
-        self.origin = Origin(secure, parts.hostname or "", port, authority)
+        self.origin = origin_of(parts)
         self._method = method.upper()
         path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         self._path = placeholders.text(_escape_path(path), f"{place}: url", _escape_for_url)
 
-        usual = {"Host": authority, "User-Agent": "loadeval"}
+        usual = usual_headers(self.origin)
         if content_type:
             usual["Content-Type"] = content_type
         if parts.username or parts.password:
@@ -90,6 +87,16 @@ class Endpoint:
             return self.constant
         headers = {name: fill(value, conversation) for name, value in self._headers.items()}
         return Request(self._method, self.origin, fill(self._path, conversation), headers)
+
+
+def origin_of(url: SplitResult) -> Origin:
+    secure = url.scheme in ("https", "wss")
+    port = url.port or (443 if secure else 80)
+    return Origin(secure, url.hostname or "", port, authority=url.netloc.rpartition("@")[2])
+
+
+def usual_headers(origin: Origin) -> dict[str, str]:
+    return {"Host": origin.authority, "User-Agent": "loadeval"}
 
 
 def form_encoded(document: Any) -> str:

@@ -1,14 +1,16 @@
-"""What both clients do with a response's head and bytes."""
+"""What a response's head says, for both clients and for WebSocket handshakes."""
 
 import re
-import time
-import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
+from loadeval.core.clock import Clock
 from loadeval.core.errors import TurnError
 from loadeval.targets.mapping import excerpt
-from loadeval.targets.transport.errors import too_large
+from loadeval.targets.transport.charsets import UTF_8, as_utf8, charset_of
 
 # A sink takes a stream's bytes as they come, with their perf_counter_ns. It may raise TurnError.
 Sink = Callable[[bytes, int], None]
@@ -16,13 +18,22 @@ Sink = Callable[[bytes, int], None]
 MAX_HEAD_BYTES = 256 * 1024
 # One stray `Retry-After` must not take a user out of the rest of a long run.
 MAX_RETRY_AFTER_S = 3600.0
+# These fields ask for a pause, each in its own number of seconds. The most exact comes first.
+_RETRY_FIELDS = {b"retry-after-ms": 0.001, b"x-ms-retry-after-ms": 0.001, b"retry-after": 1.0}
+_REDIRECTS = (301, 302, 303, 307, 308)
 _KEEP_ALIVE_TIMEOUT = re.compile(rb'\btimeout\s*=\s*"?(\d{1,9}(?:\.\d+)?)', re.IGNORECASE)
-# With this window size, zlib tells gzip from deflate by the first bytes.
-_GZIP_OR_DEFLATE = zlib.MAX_WBITS | 32
+_KEEP_ALIVE_MAX = re.compile(rb'\bmax\s*=\s*"?(\d{1,18})', re.IGNORECASE)
+# These are a URL's login, and all that follows its path. A token may travel in either.
+_SECRETS_IN_URL = re.compile(r"(?<=//)[^/?#]*@|[?#;].*")
+# All users' replies carry the same few dates and hints, so each text is parsed once.
+_KNOWN_TEXTS = 256
 
 
 class Head:
-    __slots__ = ("cookies", "fields", "is_plain_success", "length", "status")
+    __slots__ = (
+        *("charset", "cookies", "fields", "is_json", "is_plain_success", "length"),
+        *("most_requests", "status"),
+    )
 
     def __init__(self, status: int, fields: Iterable[tuple[bytes, bytes]]) -> None:
         self.status = status
@@ -35,24 +46,55 @@ class Head:
             else:
                 self.fields[name] = value
         self.length = -1  # The fast client sets this to the body's length, to use the head again.
-        self.is_plain_success = 200 <= status < 300 and not self.cookies
+        content_type = self.fields.get(b"content-type", b"")
+        self.is_json = content_type.startswith(b"application/json")
+        self.charset = charset_of(content_type)
+        # This is how many requests the server says that the connection may carry.
+        self.most_requests = _most_requests(self.fields.get(b"keep-alive", b""))
+        # Such a head asks for no work. Its UTF-8 is checked by the JSON parser.
+        self.is_plain_success = (
+            200 <= status < 300
+            and self.is_json
+            and self.charset.codec == UTF_8
+            and not self.cookies
+            and self.most_requests is None
+        )
 
-    def check_status(self, body: bytes) -> None:
-        if self.status == 429:
-            raise TurnError("rate_limited", excerpt(body), self._retry_after())
-        if not 200 <= self.status < 300:
-            raise TurnError(f"http_{self.status}", excerpt(body), self._retry_after())
+    @property
+    def location(self) -> str:
+        """Where it redirects to, if it does."""
+        return self._text(b"location") if self.status in _REDIRECTS else ""
+
+    def check_status(self, body: bytes, clock: Clock) -> None:
+        if 200 <= self.status < 300:
+            return
+        with suppress(TurnError):  # The status says more than a fault in its page's charset would.
+            body = as_utf8(body, self.charset, errors="replace")
+        kind = "rate_limited" if self.status == 429 else f"http_{self.status}"
+        detail = excerpt(body)
+        if self.location:
+            detail = f"redirected to {without_secrets(self.location)} {detail}".rstrip()
+        raise TurnError(kind, detail, min(max(self._retry_after_s(clock), 0), MAX_RETRY_AFTER_S))
 
     def idle_limit_ns(self) -> int | None:
         """How long the server says that it keeps an idle connection open."""
         found = _KEEP_ALIVE_TIMEOUT.search(self.fields.get(b"keep-alive", b""))
         return int(float(found[1]) * 1e9) if found else None
 
-    def _retry_after(self) -> float:
-        value = self.fields.get(b"retry-after", b"0").decode("latin-1").strip()
-        is_number = value.replace(".", "", 1).isdecimal()
-        seconds = float(value) if is_number else seconds_until(value)
-        return min(max(seconds or 0.0, 0.0), MAX_RETRY_AFTER_S)
+    def seconds_until(self, clock: Clock, http_date: str) -> float | None:
+        """The server's clock may differ from ours, so its own `Date` is taken for the present."""
+        if (then_s := _epoch_s(http_date)) is None:
+            return None
+        return then_s - (_epoch_s(self._text(b"date")) or clock.wall_s())
+
+    def _retry_after_s(self, clock: Clock) -> float:
+        for name, unit_s in _RETRY_FIELDS.items():
+            if (value := self._text(name)).replace(".", "", 1).isdecimal():
+                return float(value) * unit_s
+        return self.seconds_until(clock, self._text(b"retry-after")) or 0.0
+
+    def _text(self, name: bytes) -> str:
+        return self.fields.get(name, b"").decode(errors="replace").strip()
 
 
 # A response is the head, the body (empty where a sink took it), and perf_counter_ns at its end.
@@ -60,43 +102,21 @@ class Head:
 Response = tuple[Head, bytes, int]
 
 
-def seconds_until(http_date: str) -> float | None:
+def without_secrets(url: str) -> str:
+    """An address that a server gave, fit to be shown."""
+    return _SECRETS_IN_URL.sub("", url)
+
+
+@lru_cache(_KNOWN_TEXTS)
+def _most_requests(keep_alive: bytes) -> int | None:
+    found = _KEEP_ALIVE_MAX.search(keep_alive)
+    return int(found[1]) if found else None
+
+
+@lru_cache(_KNOWN_TEXTS)
+def _epoch_s(http_date: str) -> float | None:
     try:
-        return parsedate_to_datetime(http_date).timestamp() - time.time()
+        moment = parsedate_to_datetime(http_date)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except (ValueError, OverflowError):
         return None
-
-
-class BodyReader:
-    """Inflates a body, caps its size, and keeps it or passes it to a sink."""
-
-    def __init__(self, head: Head, limit: int, sink: Sink | None) -> None:
-        self.head = head
-        self._limit = self._room = limit
-        self._parts: list[bytes] = []
-        # A server that was asked to stream may still answer in one piece, as with an error.
-        is_whole = head.fields.get(b"content-type", b"").startswith(b"application/json")
-        self._sink = None if is_whole or not 200 <= head.status < 300 else sink
-        encoding = head.fields.get(b"content-encoding", b"identity").lower()
-        if encoding not in (b"identity", b"gzip", b"x-gzip", b"deflate"):
-            raise TurnError("bad_reply", f"unsupported Content-Encoding: {excerpt(encoding)}")
-        self.inflater = None if encoding == b"identity" else zlib.decompressobj(_GZIP_OR_DEFLATE)
-
-    def feed(self, data: bytes, now_ns: int) -> None:
-        if self.inflater:
-            try:
-                data = self.inflater.decompress(data, self._room + 1)
-            except zlib.error as error:
-                raise TurnError("bad_reply", f"cannot decompress: {error}") from None
-        self._room -= len(data)
-        if self._room < 0:
-            raise too_large(self._limit)
-        if self._sink:
-            self._sink(data, now_ns)
-        else:
-            self._parts.append(data)
-
-    def finish(self, now_ns: int) -> Response:
-        if self.inflater and self._room < self._limit and not self.inflater.eof:
-            raise TurnError("bad_reply", "the compressed body ended early")
-        return self.head, b"".join(self._parts), now_ns

@@ -3,8 +3,9 @@
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from loadeval.core.errors import TurnError
+from loadeval.targets.transport.body import BodyReader
 from loadeval.targets.transport.client import Server
-from loadeval.targets.transport.response import MAX_HEAD_BYTES, BodyReader, Head, Response, Sink
+from loadeval.targets.transport.response import MAX_HEAD_BYTES, Head, Response, Sink
 
 # Heads that hold a date or a request's id never repeat, so their store must be emptied in time.
 _MAX_KNOWN_HEADS = 512

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from socket import SOCK_STREAM
 from time import perf_counter_ns
 from typing import Any, Protocol
 
@@ -13,15 +12,17 @@ from aiohttp import WSCloseCode, WSMsgType
 from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
+from loadeval.core.conversation import Conversation
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
+from loadeval.targets.transport.addresses import Lookup, address_of
 from loadeval.targets.transport.aiohttp_session import (
     FAILURES,
     as_turn_error,
     connector_options,
     new_session,
 )
-from loadeval.targets.transport.errors import connect_error
+from loadeval.targets.transport.cookies import store_cookies
 from loadeval.targets.transport.request import Request
 from loadeval.targets.transport.response import Head
 from loadeval.targets.transport.settings import ConnectionSettings
@@ -34,6 +35,8 @@ _SWITCHING_PROTOCOLS = 101
 _REFUSAL_BYTES = 4096
 # `ws_connect` does not give out the handshake's response, so the middleware leaves it here.
 _handshake: ContextVar[aiohttp.ClientResponse] = ContextVar("handshake")
+# All users share one connector, which finds the look-up for the session at hand here.
+_lookup: ContextVar[Lookup] = ContextVar("lookup")
 
 
 class FrameSink(Protocol):
@@ -53,12 +56,19 @@ class WebSocketTransport:
     ) -> None:
         self._settings, self._meter, self._tasks = settings, meter, tasks
         connector_class = aiohttp.TCPConnector if secure or settings.proxy else _DirectConnector
-        connector = connector_class(**connector_options(settings, secure))
-        self._session = new_session(settings, connector, _accept_only_upgrades)
+        connector = connector_class(**connector_options(settings, secure, _lookup.get))
+        self._session = new_session(settings, connector, self._accept_only_upgrades)
 
     async def connect(
-        self, request: Request, protocols: Sequence[str], sink: FrameSink
+        self,
+        request: Request,
+        protocols: Sequence[str],
+        sink: FrameSink,
+        conversation: Conversation | None = None,
     ) -> "WebSocketConnection":
+        conversation = conversation or Conversation("", 0, 0, "")
+        host = request.origin.host
+        _lookup.set(Lookup(conversation.addresses.get(host)))
         try:
             socket = await self._session.ws_connect(
                 URL(request.url, encoded=True),
@@ -70,14 +80,35 @@ class WebSocketTransport:
             )
         except FAILURES as error:
             raise as_turn_error(error) from None
-        return WebSocketConnection(socket, _handshake.get(), sink, self._meter, self._tasks)
+        handshake = _handshake.get()
+        if handshake.connection and handshake.connection.transport:
+            conversation.addresses[host] = address_of(handshake.connection.transport)
+        if "Set-Cookie" in handshake.headers:
+            head = Head(handshake.status, handshake.raw_headers)
+            store_cookies(conversation, request, head, self._meter)
+        return WebSocketConnection(socket, handshake, sink, self._meter, self._tasks)
 
     async def close(self) -> None:
         await self._session.close()
 
+    async def _accept_only_upgrades(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """Left to itself, aiohttp would follow a redirect, and take the load to another host."""
+        response = await send(request)
+        if response.status == _SWITCHING_PROTOCOLS:
+            _handshake.set(response)
+            return response
+        try:
+            refusal = await response.content.read(_REFUSAL_BYTES)
+        finally:
+            response.close()
+        Head(response.status, response.raw_headers).check_status(refusal, self._meter.clock)
+        raise TurnError("protocol", f"HTTP {response.status} in place of a WebSocket")
+
 
 class _DirectConnector(aiohttp.TCPConnector):
-    """Connects through the event loop itself, where a host has only one address.
+    """Connects through the event loop itself, as the fast HTTP client does.
 
     aiohttp's way, made for racing several addresses, adds a large part to a dialogue's CPU time.
     Despite its name, `_create_connection` is the method that its manual has subclasses override.
@@ -86,34 +117,10 @@ class _DirectConnector(aiohttp.TCPConnector):
     async def _create_connection(
         self, req: aiohttp.ClientRequest, *args: Any, **keywords: Any
     ) -> ResponseHandler:
-        loop = asyncio.get_running_loop()
-        try:
-            addresses = await loop.getaddrinfo(req.url.raw_host, req.url.port, type=SOCK_STREAM)
-            if len(addresses) == 1:
-                host, port, *_ = addresses[0][-1]
-                _, protocol = await loop.create_connection(
-                    lambda: ResponseHandler(loop), str(host), int(port)
-                )
-                return protocol
-        except (OSError, UnicodeError) as error:
-            raise connect_error(error) from None
-        return await super()._create_connection(req, *args, **keywords)
-
-
-async def _accept_only_upgrades(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """Left to itself, aiohttp would follow a redirect, and take the load to another host."""
-    response = await send(request)
-    if response.status == _SWITCHING_PROTOCOLS:
-        _handshake.set(response)
-        return response
-    try:
-        refusal = await response.content.read(_REFUSAL_BYTES)
-    finally:
-        response.close()
-    Head(response.status, response.raw_headers).check_status(refusal)
-    raise TurnError("protocol", f"HTTP {response.status} in place of a WebSocket")
+        loop, host, port = asyncio.get_running_loop(), req.url.raw_host, req.url.port
+        assert host and port
+        _, protocol = await _lookup.get().connect(lambda: ResponseHandler(loop), host, port, None)
+        return protocol
 
 
 class WebSocketConnection:

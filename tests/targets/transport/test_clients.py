@@ -7,6 +7,7 @@ import socket
 import ssl
 import time
 import zlib
+from collections import Counter
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -80,11 +81,16 @@ def chunked(body):
 
 
 ZIPPED = b"Content-Encoding: gzip\r\n"
+TYPE = b"Content-Type: application/json; charset=%b\r\n"
 ANSWERS = {
     "plain": (ok(), False, "hello"),
     "chunked": (chunked(GOOD), False, "hello"),
     "gzip": (ok(gzip.compress(GOOD), ZIPPED), False, "hello"),
     "deflate": (ok(zlib.compress(GOOD), b"Content-Encoding: deflate\r\n"), False, "hello"),
+    "GBK": (ok('{"text": "天"}'.encode("gbk"), TYPE % b"gbk"), False, "天"),
+    "byte-order mark": (ok(b"\xef\xbb\xbf" + GOOD, TYPE % b"utf-8"), False, "hello"),
+    "UTF-16": (ok(GOOD.decode().encode("utf-16le"), TYPE % b"utf-16le"), False, "hello"),
+    "unknown charset": (ok(GOOD, TYPE % b"klingon"), False, "bad_reply"),
     "close-delimited": (b"HTTP/1.0 200 OK\r\n\r\n" + GOOD, True, "hello"),
     "says close": (ok(headers=b"Connection: close\r\n"), True, "hello"),
     "continue first": (b"HTTP/1.1 100 Continue\r\n\r\n" + ok(), False, "hello"),
@@ -203,6 +209,20 @@ def test_an_unannounced_idle_limit_is_learnt_from_one_close(converse, pause_s, s
             *["hello"] * 2,
         ]
     assert (server.connections, len(server.requests)) == (3, 4)
+
+
+@pytest.mark.parametrize("counts_down", [True, False])
+def test_a_connection_carries_no_more_requests_than_the_server_announced(converse, counts_down):
+    served = Counter()
+
+    async def answer(_, writer):
+        served[writer] += 1
+        left = 4 - served[writer] if counts_down else 3
+        writer.write(ok(headers=b"Keep-Alive: timeout=5, max=%d\r\n" % left))
+
+    with RawServer(answer).serve() as url:
+        assert converse(url, "x" * 7) == ["hello"] * 7
+    assert list(served.values()) == [3, 3, 1]
 
 
 def test_a_turn_that_may_have_arrived_is_not_sent_again(converse):

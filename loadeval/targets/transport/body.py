@@ -1,0 +1,86 @@
+"""Reads a response's body as its bytes arrive, for both clients."""
+
+import zlib
+
+from loadeval.core.errors import TurnError
+from loadeval.targets.mapping import excerpt
+from loadeval.targets.transport.charsets import UTF_8, StreamDecoder
+from loadeval.targets.transport.errors import too_large
+from loadeval.targets.transport.response import Head, Response, Sink
+
+_GZIP_START = b"\x1f\x8b"
+# With the first window size, zlib reads its own header or gzip's. With the second, it expects none.
+_WITH_HEADER, _WITHOUT_HEADER = zlib.MAX_WBITS | 32, -zlib.MAX_WBITS
+# By RFC 1950, the two bytes of a zlib header name the method, and make a multiple of this number.
+_ZLIB_HEADER_DIVISOR = 31
+
+
+class BodyReader:
+    """Inflates a body, caps its size, and keeps it or passes it to a sink as UTF-8."""
+
+    def __init__(self, head: Head, limit: int, sink: Sink | None) -> None:
+        self.head = head
+        self._limit = self._room = limit
+        self._parts: list[bytes] = []
+        # A server that was asked to stream may still answer in one piece, as with an error.
+        self._sink = None if head.is_json or not 200 <= head.status < 300 else sink
+        self._decoder = None
+        if self._sink and head.charset.codec != UTF_8:
+            self._decoder = StreamDecoder(head.charset, self._sink)
+            self._sink = self._decoder.feed
+        encoding = head.fields.get(b"content-encoding", b"identity").lower()
+        if encoding not in (b"identity", b"gzip", b"x-gzip", b"deflate"):
+            raise TurnError("bad_reply", f"unsupported Content-Encoding: {excerpt(encoding)}")
+        self.inflater = None if encoding == b"identity" else _Inflater()
+
+    def feed(self, data: bytes, now_ns: int) -> None:
+        if self.inflater:
+            data = self.inflater.inflate(data, self._room + 1)
+        self._room -= len(data)
+        if self._room < 0:
+            raise too_large(self._limit)
+        if self._sink:
+            self._sink(data, now_ns)
+        else:
+            self._parts.append(data)
+
+    def finish(self, now_ns: int) -> Response:
+        if self.inflater and self.inflater.is_unfinished():
+            raise TurnError("bad_reply", "the compressed body ended early")
+        if self._decoder:
+            self._decoder.feed(b"", now_ns, is_last=True)
+        return self.head, b"".join(self._parts), now_ns
+
+
+class _Inflater:
+    """Reads gzip of any number of members, and deflate with or without zlib's header."""
+
+    def __init__(self) -> None:
+        self._member: zlib._Decompress | None = None
+        self._held = b""  # A member's first two bytes say what it is, and may come in two reads.
+
+    def inflate(self, data: bytes, most_bytes: int) -> bytes:
+        data, self._held = self._held + data, b""
+        inflated = bytearray()
+        while data and len(inflated) < most_bytes:
+            if not self._member or self._member.eof:
+                if self._member and not _GZIP_START.startswith(data[:2]):
+                    break  # What follows the last member is padding, as it is to gzip itself.
+                if len(data) < len(_GZIP_START):
+                    self._held = data
+                    break
+                self._member = zlib.decompressobj(_window_for(data[:2]))
+            try:
+                inflated += self._member.decompress(data, most_bytes - len(inflated))
+            except zlib.error as error:
+                raise TurnError("bad_reply", f"cannot decompress: {error}") from None
+            data = self._member.unused_data
+        return bytes(inflated)
+
+    def is_unfinished(self) -> bool:
+        return bool(self._held or (self._member and not self._member.eof))
+
+
+def _window_for(start: bytes) -> int:
+    is_zlib = start[0] & 0x0F == zlib.DEFLATED and int.from_bytes(start) % _ZLIB_HEADER_DIVISOR == 0
+    return _WITH_HEADER if is_zlib or start == _GZIP_START else _WITHOUT_HEADER
