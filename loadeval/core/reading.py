@@ -72,7 +72,8 @@ class Reading(Struct):
             text.values.update(hidden.values)
 
     def place(self, *numbers: int) -> Phrase:
-        return phrase("data_file.place", unit=self.unit, numbers=[str(n) for n in numbers])
+        unit = self.unit if len(numbers) == 1 else f"{self.unit}s"
+        return phrase("data_file.place", unit=unit, numbers=[str(n) for n in numbers])
 
     def headline(self) -> Phrase:
         kind: Text = self.format

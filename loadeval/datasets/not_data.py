@@ -113,12 +113,14 @@ def data_rows(rows: Iterator[NumberedRow], reading: Reading) -> Iterator[Numbere
     above: deque[TableRow] = deque(maxlen=_MOST_HELD_ROWS)
     # These are no data if nothing comes after them that is.
     foot: list[tuple[int, TableRow, Phrase]] = []
+    values: set[str] = set()  # A word such as `sum` that has once been data stays so.
     previous, has_gaps = 0, False
     for number, row in rows:
         gap = number - previous - 1 if previous else 0
         previous = number
         first = next(iter(row.values()), "")
-        if above and (_MAY_BE_NO_DATA.match(first) or (gap >= _FAR_ROWS and len(row) == 1)):
+        is_odd = _MAY_BE_NO_DATA.match(first) or (gap >= _FAR_ROWS and len(row) == 1)
+        if is_odd and above and first not in values:
             # Where empty rows part groups of data, one more does not mark the table's foot.
             why, when = _judge(row, above, is_set_apart=bool(foot or (gap and not has_gaps)))
             if when is _LeaveOut.ANYWHERE:
@@ -129,6 +131,8 @@ def data_rows(rows: Iterator[NumberedRow], reading: Reading) -> Iterator[Numbere
                 continue
             if when is _LeaveOut.UNCLEAR:
                 reading.note(phrase("data_file.may_be_no_data", place=reading.place(number)))
+        if is_odd:
+            values.add(first)
         if foot:
             for held_number, held, _ in foot:
                 reading.note(phrase("data_file.may_be_no_data", place=reading.place(held_number)))

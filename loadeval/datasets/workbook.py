@@ -26,6 +26,11 @@ from loadeval.messages.phrase import phrase
 
 # No table has this many empty columns inside it, so cells beyond them are no part of it.
 _FAR_COLUMNS = 50
+# The library could read XLSB, but one stray cell in it would exhaust the memory.
+_OTHER_ARCHIVES = {
+    "xl/workbook.bin": "a binary workbook (XLSB); save it as XLSX",
+    "word/document.xml": "a Word document; copy its table into a spreadsheet",
+}
 # A damaged file may fail in any of these ways, as it is unpacked or parsed.
 _DAMAGE = (
     *(CalamineError, BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
@@ -59,7 +64,6 @@ def workbook_rows(
 
 def _open(path: Path, as_shown: bool, stack: ExitStack) -> tuple[str, list[SheetEntry]]:
     """The format's name, which the content decides, and the sheets."""
-    kind = "XLS"
     with path.open("rb") as file:
         is_archive = file.read(2) == b"PK" and is_zipfile(file)
     if is_archive:
@@ -71,14 +75,11 @@ def _open(path: Path, as_shown: bool, stack: ExitStack) -> tuple[str, list[Sheet
             return "XLSX", XlsxBook(archive, as_shown).entries()
         if CONTENT_PART in parts:
             return "ODS", ods_entries(archive, as_shown)
-        if "word/document.xml" in parts:
-            raise InputError(f"{path}: a Word document; copy its table into a spreadsheet")
-        if "xl/workbook.bin" not in parts:
-            raise InputError(f"{path}: a zip archive; unpack it, and name the file inside")
-        kind = "XLSB"
+        cause = next((its for part, its in _OTHER_ARCHIVES.items() if part in parts), None)
+        raise InputError(f"{path}: {cause or 'a zip archive; unpack it, and name the file inside'}")
     with path.open("rb") as file:
         book = stack.enter_context(CalamineWorkbook.from_filelike(file))
-    return kind, [
+    return "XLS", [
         SheetEntry(it.name, it.visible == SheetVisibleEnum.Visible, partial(_read, book, it.name))
         for it in book.sheets_metadata
     ]
@@ -92,7 +93,7 @@ def _read(book: CalamineWorkbook, name: str) -> Sheet:
     rows: Iterator[Sequence[object]] = stored.iter_rows(preserve_errors=True)
     for number, values in enumerate(rows, 1):
         if values.count("") < len(values):
-            sheet.lacks_formats |= float in map(type, values)
+            sheet.lacks_formats |= not {int, float}.isdisjoint(map(type, values))
             texts = (it.value if isinstance(it, CellError) else plain_text(it) for it in values)
             if cells := {at: text for at, text in enumerate(texts, stored.start[1] + 1) if text}:
                 sheet.rows[number] = cells

@@ -1,6 +1,6 @@
 """The sheets of an XLSX file.
 
-The library that reads the older formats gives no number formats, and fills in the whole rectangle
+The library that reads XLS gives no number formats, and fills in the whole rectangle
 round a sheet's cells, which one stray cell can make larger than any memory.
 """
 

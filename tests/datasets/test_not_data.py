@@ -56,7 +56,7 @@ def test_subtotals_and_the_foot_of_each_page(tmp_path):
     page = f"{HEADER}{BODY}小计,6,55.5\n编制：甲,审核：乙,\n"
     found = table(tmp_path, page * 2 + "合计,12,111\n")
     assert [row["city"] for row in found.rows] == ["Oslo", "Rome"] * 2
-    assert "Left out line 4, 9, 11: a row of totals." in found.said
+    assert "Left out lines 4, 9, 11: a row of totals." in found.said
 
 
 @pytest.mark.parametrize(
@@ -64,6 +64,7 @@ def test_subtotals_and_the_foot_of_each_page(tmp_path):
     [
         ("brand,litres\nShell,30\nBP,25\nTotal,40\n", 4),
         ("brand,area\nShell,north\nTotal,east\n", None),
+        ("op,n\nadd,7\nsum,2\nadd,3\nsum,5\n", 3),
         ("text,label\nhi,0\nbye,1\n总计,1\n", 4),
         ("text,intent\nhi,greet\ntotal,ask_total\n", None),
         ("text,intent\n你好,问候\n审核：我的订单过了吗,查询\n", 3),
