@@ -5,50 +5,34 @@ A value may be any JSON that a target sends.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
-from unicodedata import normalize
+from typing import Any, NamedTuple
 
-# Thai, Lao, Japanese and Chinese put no spaces between words.
-_UNSPACED = "\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff"
-# Korean has spaces, but joins its particles to the word before them.
-_HANGUL = "\uac00-\ud7af"
-_SPACE_BESIDE_UNSPACED = re.compile(f" (?=[{_UNSPACED}])|(?<=[{_UNSPACED}]) ")
-# A letter or digit of a script in which a word ends only at a space or at punctuation.
-_WORD_CHARACTER = f"[^\\W_{_UNSPACED}{_HANGUL}]"
-
-# A minus after a letter or digit is a hyphen or a subtraction, and so no part of the number.
-_NUMBER = re.compile(
-    r"(?:(?<![0-9a-z])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)"
-    r"(?:e[-+]?\d+)?"
+from loadeval.core.numerals import NUMERAL_CHARACTER, in_digits
+from loadeval.core.spelling import AMOUNT, meaning, usual_spelling, with_usual_times
+from loadeval.core.typography import (
+    MARKUP_CHARACTER,
+    MAY_BE_SIGN,
+    WORD_CHARACTER,
+    without_markup,
 )
+from loadeval.core.typography import comparable as comparable
+from loadeval.core.typography import fold as fold
+
+# These may join the items of a list that is typed into one cell.
+_BETWEEN_ITEMS = re.compile(r"[、，；;|\n]|,(?!(?<=\d,)\d{3}(?!\d))")
+# Underscores are left, since they also stand round names such as `__other__`.
+_EMPHASISED = re.compile(r"(\*{1,3}|`)([^*`]+)\1")
+_Search = Callable[[str], re.Match[str] | None]
 
 # A soak meets the same few texts again and again. The limits bound the memory that a target takes
 # when it never repeats itself.
 _CACHED_VALUES = 4096
+_LONGEST_CACHED_VALUE = 1000
 _CACHED_SLOT_NAMES = 1024
 _CACHED_WORDS = 20_000
 _SCALARS = frozenset({str, int, float, bool})
-
-
-def fold(value: object) -> str:
-    """A value as text, after NFKC, case folding and trimming. Names and labels are compared so.
-
-    The numbers 4 and 4.0 both become "4", but the text "007" does not become "7".
-    """
-    if not isinstance(value, str):
-        value = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return normalize("NFKC", value).casefold().strip()
-
-
-def comparable(value: object) -> str:
-    """Folded, with each run of spaces as one, and with none beside Chinese and the like.
-
-    Values and free text are compared so, since a target's tokeniser may add or drop such spaces.
-    """
-    text = " ".join(fold(value).split())
-    return text if text.isascii() else _SPACE_BESIDE_UNSPACED.sub("", text)
 
 
 def values_in(held: object) -> list[Any]:
@@ -81,7 +65,9 @@ class Matcher:
 
     def __init__(self, synonyms: Mapping[str, Sequence[str]]) -> None:
         self._group_names = {
-            comparable(word): comparable(name) for name, words in synonyms.items() for word in words
+            usual_spelling(word): usual_spelling(name)
+            for name, words in synonyms.items()
+            for word in words
         }
         self._cached_canonical = lru_cache(_CACHED_VALUES, typed=True)(self._canonical)
 
@@ -89,20 +75,32 @@ class Matcher:
         """Whether both hold the same values, in any order. Two that hold nothing are the same."""
         # A dialogue asks this for each statement, so two single values are compared without sets.
         if type(first) in _SCALARS and type(second) in _SCALARS and "" not in (first, second):
-            return self._cached_canonical(first) == self._cached_canonical(second)
-        return self.key(first) == self.key(second)
+            is_copy = first == second and type(first) is type(second)
+            return is_copy or self.canonical(first) == self.canonical(second)
+        if self.key(first) == self.key(second):
+            return True
+        # A cell cannot hold a list, so against one it is read as items: 川菜、粤菜.
+        items, text = (first, second) if isinstance(first, list) else (second, first)
+        if not (isinstance(items, list) and isinstance(text, str)):
+            return False
+        return self.key(items) == self.key([item.strip() for item in _BETWEEN_ITEMS.split(text)])
 
-    def key(self, held: object) -> frozenset[str]:
+    def key(self, held: object) -> frozenset[Hashable]:
         """What the same values have in common, for those who keep them in a set."""
         return frozenset(map(self.canonical, values_in(held)))
 
-    def canonical(self, value: object) -> str:
-        """One value as comparable text, or as the name of its group of synonyms."""
-        return self._cached_canonical(value) if type(value) in _SCALARS else self._canonical(value)
+    def canonical(self, value: object) -> Hashable:
+        """What is compared of one value, or of the name of its group of synonyms."""
+        is_small = (
+            len(value) <= _LONGEST_CACHED_VALUE if type(value) is str else type(value) in _SCALARS
+        )
+        return self._cached_canonical(value) if is_small else self._canonical(value)
 
-    def _canonical(self, value: object) -> str:
-        text = comparable(value)
-        return self._group_names.get(text, text)
+    def _canonical(self, value: object) -> Hashable:
+        if isinstance(value, str) and (emphasised := _EMPHASISED.fullmatch(value.strip())):
+            value = emphasised[2]
+        spelling = usual_spelling(value)
+        return meaning(self._group_names.get(spelling, spelling), isinstance(value, str))
 
 
 class Words:
@@ -110,9 +108,29 @@ class Words:
 
     def __init__(self, text: str) -> None:
         self.text = comparable(text)
+        self.drawn = without_markup(self.text)
 
     def __contains__(self, word: object) -> bool:
-        return _word_pattern(word).search(self.text) is not None
+        find = _patterns_of(word)
+        if find.as_written and (
+            find.as_written(self.drawn) or (find.has_markup and find.as_written(self.text))
+        ):
+            return True
+        if not find.in_digits:
+            return False
+        digits = in_digits(self.drawn)
+        return bool(
+            find.in_digits(digits) or (find.as_time and find.as_time(with_usual_times(digits)))
+        )
+
+
+class _WordPatterns(NamedTuple):
+    """What finds one word in each form of a text. None where that form would add nothing."""
+
+    has_markup: bool
+    as_written: _Search | None
+    in_digits: _Search | None
+    as_time: _Search | None
 
 
 def whole_word(word: str) -> str:
@@ -120,22 +138,46 @@ def whole_word(word: str) -> str:
 
     An underscore joins only with a word on its other side, so Markdown's "_no_" holds "no".
     """
-    pattern = re.escape(word)
-    if re.match(_WORD_CHARACTER, word):
-        pattern = rf"(?<!{_WORD_CHARACTER})(?<!{_WORD_CHARACTER}_)(?<!\d\.(?=\d)){pattern}"
-    if re.match(_WORD_CHARACTER, word[-1:]):
-        pattern += rf"(?!_?{_WORD_CHARACTER}|(?<=\d)\.\d)"
+    return _between_edges(re.escape(word), word)
+
+
+def _between_edges(pattern: str, word: str) -> str:
+    if re.match(WORD_CHARACTER, word):
+        pattern = rf"(?<!{WORD_CHARACTER})(?<!{WORD_CHARACTER}_)(?<!\d\.(?=\d)){pattern}"
+    if re.match(WORD_CHARACTER, word[-1:]):
+        pattern += rf"(?!_?{WORD_CHARACTER}|(?<=\d)\.\d|(?<=n)'t\b)"
     return pattern
 
 
 @lru_cache(_CACHED_WORDS, typed=True)
-def _word_pattern(word: object) -> re.Pattern[str]:
-    return re.compile(whole_word(comparable(word)))
+def _patterns_of(word: object) -> _WordPatterns:
+    written, usual = comparable(word), usual_spelling(word)
+    has_markup, as_written = bool(MARKUP_CHARACTER.search(written)), whole_word(written)
+    if amount := AMOUNT.fullmatch(usual):
+        # 三 is found in 周三, which has no number, but not in 十三.
+        alone = f"(?<!{NUMERAL_CHARACTER}){as_written}(?!{NUMERAL_CHARACTER})"
+        as_numeral = re.compile(alone).search if re.match(NUMERAL_CHARACTER, written) else None
+        return _WordPatterns(False, as_numeral, re.compile(_amount_pattern(amount)).search, None)
+    return _WordPatterns(
+        has_markup,
+        re.compile(as_written).search,
+        re.compile(whole_word(in_digits(written))).search if re.search(r"\d", usual) else None,
+        re.compile(whole_word(usual)).search if re.search(r"\d[-:]\d\d", usual) else None,
+    )
 
 
-def last_number(text: str) -> float | None:
-    """The last one in digits, since replies repeat the question and show their working first."""
-    # NFKC would turn a Chinese comma into one that marks thousands.
-    text = normalize("NFKC", text.replace("，", " ")).lower()
-    numbers = _NUMBER.findall(re.sub("[−负]", "-", text))
-    return float(numbers[-1].replace(",", "")) if numbers else None
+def _amount_pattern(amount: re.Match[str]) -> str:
+    """By this 1500 is found in "1,500.00", but 500 is not, and nor is 5 in "-$5"."""
+    digits = ",?".join(f"{int(amount['whole']):,}".split(","))
+    digits += rf"\.{amount['decimals']}0*+" if amount["decimals"] else r"(?:\.0++)?"
+    currency = re.escape(amount["currency"]) + " ?" if amount["currency"] else ""
+    if amount["sign"] == "-":
+        start = rf"(?:{MAY_BE_SIGN}-{currency or '[$€£¥]?'}|{currency or '(?!)'}-)"
+    else:
+        start = re.escape(amount["sign"]) + currency
+        start = rf"(?<!{MAY_BE_SIGN}-)(?<!{MAY_BE_SIGN}-[$€£¥]){start}"
+    in_thousands = r"(?!(?<=\d,)\d{3}(?!\d))", r"(?!,\d{3}(?!\d))"
+    number = in_thousands[0] + digits + in_thousands[1]
+    # Testing the first character spares most places in the text the costly tests that look behind.
+    first = f"(?=[-{re.escape(amount[0].lstrip('-')[0])}])"
+    return first + _between_edges(start + number + amount["unit"], amount[0])

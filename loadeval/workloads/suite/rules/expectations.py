@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from loadeval.core.case import Case
-from loadeval.core.conversation import Reply, is_set
+from loadeval.core.case import Case, names_meant
+from loadeval.core.conversation import Reply
 from loadeval.core.matching import Matcher, fold, slot_value
-from loadeval.workloads.suite.items import ItemReader
+from loadeval.workloads.suite.items import ItemReader, extracted
 from loadeval.workloads.suite.judgement import EXTRACTIONS, Judgement
 from loadeval.workloads.suite.rejection import Rejection
 from loadeval.workloads.suite.rules.wording import wording_fault
-from loadeval.workloads.suite.values import intents_of, listed, name
+from loadeval.workloads.suite.values import listed
 
 
 class ExpectationsRule:
@@ -31,25 +31,23 @@ class ExpectationsRule:
     def _fault(self, expected: Case, text: str, reply: Reply) -> str:
         if expected.reject and not self._rejection.rejects(reply):
             return "not rejected"
-        if expected.intent is not None and _names(expected.intent) != _names(intents_of(reply)):
+        if expected.intent is not None and not _same_names(expected.intent, reply.intents()):
             return f"intent is not {expected.intent}"
-        if expected.ask is not None and _names(expected.ask) != _names(reply.ask):
+        if expected.ask is not None and not _same_names(expected.ask, reply.ask):
             return f"ask is not {expected.ask}"
         for part in EXTRACTIONS:
             if (label := getattr(expected, part)) is not None:
-                wanted, given = self._items.read(part, label, getattr(reply, part), text)
+                wanted, given = self._items.read(part, label, extracted(reply, part), text)
                 if wanted.keys() != given.keys():
                     return f"{part} differ"
         if expected.slots and (fault := self._slots_fault(expected.slots, reply)):
             return fault
-        if expected.done is not None and is_set(reply.done) != expected.done:
+        if expected.done is not None and bool(reply.done) != expected.done:
             return "not done" if expected.done else "done too early"
-        # A reply that is the number 4.0 must read as "4".
-        said = fold(reply.text) if isinstance(reply.text, float) else reply.said()
-        return wording_fault(expected, said, self._tolerance)
+        return wording_fault(expected, reply.said(), self._tolerance)
 
     def _slots_fault(self, expected: Mapping[str, object], reply: Reply) -> str:
-        if not isinstance(reply.slots, dict):
+        if reply.slots is None:
             return "the reply has no slots"
         for slot, value in expected.items():
             if not self._matcher.same(slot_value(reply.slots, slot), value):
@@ -57,5 +55,10 @@ class ExpectationsRule:
         return ""
 
 
+def _same_names(label: Any, answer: Any) -> bool:
+    given = _names(answer)
+    return _names(names_meant(label, given) if isinstance(label, str) else label) == given
+
+
 def _names(labels: Any) -> set[str]:
-    return {fold(name(label)) for label in listed(labels)}
+    return {fold(label) for label in listed(labels)}

@@ -3,26 +3,31 @@
 import re
 from math import isclose
 
-from loadeval.core.case import Case
-from loadeval.core.matching import Words, comparable, last_number
+from loadeval.core.case import Case, Value, Values
+from loadeval.core.matching import Words, comparable
+from loadeval.core.numbers import last_number
+from loadeval.core.patterns import UserPattern
+from loadeval.core.spelling import AMOUNT, usual_spelling
 from loadeval.workloads.suite.values import listed
 
 _CLOSING_PUNCTUATION = " .!?。"
+_QUOTED = re.compile(r"""(["'])([^"]+)\1""")
+# These join words that are typed into one cell. A comma may as well stand inside one phrase.
+_BETWEEN_WORDS = re.compile("[、；|]")
 # These two allow for binary rounding alone, so that 0.1 + 0.2 is 0.3, and 1.1 is within 0.1 of 1.
 _RELATIVE_ROUNDING = 1e-14
 _TOLERANCE_ROUNDING = 1 + 1e-9
 
 
 def wording_fault(case: Case, said: str, tolerance: float) -> str:
-    """Why `said` does not meet the case, or "" if it does."""
-    answers, required, forbidden = listed(case.answer), listed(case.contains), listed(case.forbids)
+    """Why `said` does not meet the case, or "" if it does. It may raise PatternTimeout."""
+    answers, required, forbidden = listed(case.answer), _words(case.contains), _words(case.forbids)
     if not (answers or required or forbidden or case.pattern or case.number is not None):
         return ""
     words = Words(said)
     if not words.text:
         return "the reply has no text"
-    accepted = (_without_closing(comparable(answer)) for answer in answers)
-    if answers and _without_closing(words.text) not in accepted:
+    if answers and not _is_accepted(words, answers):
         return "not an accepted answer"
     for word in required:
         if word not in words:
@@ -30,13 +35,34 @@ def wording_fault(case: Case, said: str, tolerance: float) -> str:
     for word in forbidden:
         if word in words:
             return f"holds the forbidden '{word}'"
-    if case.pattern and not re.search(case.pattern, said):
-        return "does not match the pattern"
     if case.number is not None:
         allowed = tolerance if case.tolerance is None else case.tolerance
         if not _is_within(last_number(said), case.number, allowed):
             return f"its last number is not {case.number:.15g}"
+    # This comes last, so that a reply which is plainly wrong is not lost to a slow pattern.
+    if case.pattern and not UserPattern(case.pattern, "its pattern").search(said):
+        return "does not match the pattern"
     return ""
+
+
+def _words(expected: Values | None) -> list[Value]:
+    """A list's items are taken as they stand."""
+    if not isinstance(expected, str):
+        return listed(expected)
+    return [*filter(None, map(str.strip, _BETWEEN_WORDS.split(expected)))] or listed(expected)
+
+
+def _is_accepted(said: Words, answers: list[Value]) -> bool:
+    """The reply may add markup or quotes, but must have those that the answer itself has."""
+    readings = {_without_closing(said.text), drawn := _without_closing(said.drawn)}
+    if quoted := _QUOTED.fullmatch(drawn):
+        readings.add(_without_closing(quoted[2]))
+    accepted = {_without_closing(comparable(answer)) for answer in answers}
+    if readings & accepted:
+        return True
+    # A bare number may be spelled in any way. In a sentence, its spelling may be what is tested.
+    numbers = set(filter(AMOUNT.fullmatch, map(usual_spelling, accepted)))
+    return bool(numbers) and not numbers.isdisjoint(map(usual_spelling, readings))
 
 
 def _without_closing(text: str) -> str:
