@@ -130,7 +130,9 @@ def _exercises(summary: Summary, function: str) -> Iterator[_Exercise]:
     for name, suite in summary.suites.items():
         if suite.function == function and suite.cases:
             required, distinct = suite.required or ["accuracy"], min(suite.size, suite.cases)
-            has_unjudged = any(suite.unjudged.values()) or suite.judge_errors > 0
+            has_unjudged = any(
+                (*suite.unjudged.values(), suite.judge_errors, suite.pattern_timeouts)
+            )
             yield _Exercise(("suites", name), required, distinct, has_unjudged)
     if function == "multi_turn" and summary.dialogues and summary.dialogues.ended:
         tasks = next(file.rows for file in summary.run.data if file.workload == DIALOGUES)

@@ -15,6 +15,7 @@ from loadeval.core.window import Window
 from loadeval.worker.reply_sample import ReplySample
 from loadeval.worker.seconds import count_in_second
 from loadeval.workloads.base import Workload
+from loadeval.workloads.dialogue.workload import DialogueWorkload
 
 # Latency is also kept by turn number. Each of these starts a group that lasts until the next.
 TURN_GROUPS = np.array([*range(1, 11), 11, 21, 31, 51, 101, 201, 301, 501, 1001, 2001, 5001])
@@ -152,6 +153,9 @@ def make_counters(
     unjudged: Collection[str] = (),
 ) -> list[WorkloadCounters]:
     """A worker holds every `step`th conversation from `first`; with `once`, only for one pass."""
+    for workload in workloads:
+        if once and isinstance(workload, DialogueWorkload):
+            workload.cover_every_user_type()
     return [
         WorkloadCounters(
             workload,

@@ -12,6 +12,7 @@ from itertools import count
 
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.meter import Meter
+from loadeval.core.patterns import PatternTimeout, UserPattern
 from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.root import Scenario
 from loadeval.worker.protocol import Breached
@@ -30,7 +31,7 @@ _BREACHES_SHOWN = 5
 @dataclass(frozen=True, slots=True)
 class _PatternRule:
     name: str
-    pattern: re.Pattern[str]
+    pattern: UserPattern
     forbidden: bool  # Otherwise the pattern is required.
 
 
@@ -46,7 +47,9 @@ class Invariants:
         self._meter, self._transcripts, self._on_breach = meter, transcripts, on_breach
         self._pattern_rules = [
             _PatternRule(
-                rule.name, re.compile(rule.forbid or rule.require or ""), rule.forbid is not None
+                rule.name,
+                UserPattern(rule.forbid or rule.require or "", rule.name),
+                rule.forbid is not None,
             )
             for rule in scenario.invariants
             if not rule.isolated
@@ -71,11 +74,14 @@ class Invariants:
         # Nothing is required of an error page, or of a suite's reply that has no text.
         must_match = not reply.error and (conversation.task or reply.text)
         for rule in self._pattern_rules:
-            if rule.forbidden:
-                if rule.pattern.search(text):
-                    self._breach(rule.name, conversation, phrase("transcript.matches"))
-            elif must_match and not rule.pattern.search(text):
-                self._breach(rule.name, conversation, phrase("transcript.does_not_match"))
+            try:
+                if rule.forbidden:
+                    if rule.pattern.search(text):
+                        self._breach(rule.name, conversation, phrase("transcript.matches"))
+                elif must_match and not rule.pattern.search(text):
+                    self._breach(rule.name, conversation, phrase("transcript.does_not_match"))
+            except PatternTimeout:
+                self._meter.window.count("invariant_timeouts", (rule.name,))
         if self._isolation_rules and (marker := self._leaked_marker(conversation, reply, text)):
             cause = phrase("transcript.holds_marker", marker=marker)
             self._breach(self._isolation_rules[0], conversation, cause, marker)

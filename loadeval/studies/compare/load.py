@@ -25,6 +25,7 @@ class _Result(msgspec.Struct):
     row: int | None = None
     number: int | None = None
     variant: str = ""
+    user_type: str = ""
 
 
 def read_side(folder: Path) -> Side:
@@ -59,7 +60,7 @@ def _outcomes(folder: Path, run: Run) -> dict[tuple[object, ...], bool]:
     try:
         with path.open("rb") as file:
             return {
-                (r.workload, r.row or (run.scenario.seed, r.number)): r.outcome
+                (r.workload, r.row or (run.scenario.seed, r.number, r.user_type)): r.outcome
                 in ("right", "success")
                 for r in map(decode, file)
                 if not r.variant and r.outcome != "judge_error"

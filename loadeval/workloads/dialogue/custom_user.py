@@ -17,7 +17,7 @@ async def ask_custom_user(
     """Calls `function(task, history)`. If that fails, it raises HookError."""
     dialogue: Dialogue = conversation.item
     history = [
-        {"user": message.text, **reply.fields(), "text": reply.said()}
+        {"user": message.text, **reply.as_sent(), "text": reply.said()}
         for message, reply in zip(conversation.messages, conversation.replies, strict=True)
     ]
     row = dict(dialogue.task.row)

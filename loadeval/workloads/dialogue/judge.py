@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from loadeval.core.conversation import Conversation
 from loadeval.core.matching import Matcher, slot_value
+from loadeval.core.patterns import UNJUDGED
 from loadeval.core.window import Window
 from loadeval.workloads.dialogue.slots import holds_any, last_value
 from loadeval.workloads.dialogue.tally import (
@@ -33,6 +34,8 @@ class DialogueJudge:
 
     def judge(self, conversation: Conversation) -> bool | None:
         """Runs for every dialogue, so the usual one, which went well, calls no other method."""
+        if conversation.outcome == UNJUDGED:
+            return None
         dialogue: Dialogue = conversation.item
         pairs, said, replies = dialogue.task.pairs, dialogue.said, conversation.replies
         tally = self._tallies[conversation.variant]
@@ -85,6 +88,8 @@ class DialogueJudge:
 
     def tally_unjudged(self, conversation: Conversation) -> bool | None:
         """Stands in for `judge` under `judge: none`, and counts only the user's own side."""
+        if conversation.outcome == UNJUDGED:
+            return None
         dialogue: Dialogue = conversation.item
         tally = self._tallies[conversation.variant]
         stated = {statement.slot for said in dialogue.said for statement in said.statements}

@@ -1,23 +1,22 @@
 """Reads what was asked and understood from the text of a bot that returns nothing else."""
 
-import re
+from collections.abc import Mapping
 
 from loadeval.core.conversation import Reply
+from loadeval.core.patterns import UserPattern
 from loadeval.scenario.dialogues import Patterns
 
-
-def compile_pattern(pattern: str) -> re.Pattern[str]:
-    """A reply's parts are joined by line ends, so `^` and `$` match at each part's edges."""
-    return re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+_PLACE = "dialogues.patterns"
 
 
 class TextPatterns:
     def __init__(self, patterns: Patterns) -> None:
-        self._ask = {slot: compile_pattern(text) for slot, text in patterns.ask.items()}
-        self._slots = {slot: compile_pattern(text) for slot, text in patterns.slots.items()}
-        self._done = compile_pattern(patterns.done) if patterns.done else None
+        self._ask, self._slots = _by_slot(patterns.ask, "ask"), _by_slot(patterns.slots, "slots")
+        done = patterns.done
+        self._done = UserPattern.for_dialogues(done, f"{_PLACE}.done") if done else None
 
     def fill_in(self, reply: Reply) -> None:
+        """Raises PatternTimeout."""
         text = reply.said()
         if self._ask:
             reply.ask = [slot for slot, pattern in self._ask.items() if pattern.search(text)]
@@ -29,3 +28,10 @@ class TextPatterns:
                     reply.slots[slot] = next(filter(None, found.groups()), None)
         if self._done:
             reply.done = bool(self._done.search(text))
+
+
+def _by_slot(patterns: Mapping[str, str], key: str) -> dict[str, UserPattern]:
+    return {
+        slot: UserPattern.for_dialogues(pattern, f"{_PLACE}.{key}.{slot}")
+        for slot, pattern in patterns.items()
+    }

@@ -1,21 +1,23 @@
 """Reply rules: what the user says when a reply's text matches a pattern."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from loadeval.core.conversation import Conversation, Reply
-from loadeval.core.matching import Matcher, Words, comparable, slot_value
+from loadeval.core.matching import Matcher, Words, slot_value
+from loadeval.core.patterns import Match, UserPattern
+from loadeval.core.spelling import usual_spelling
 from loadeval.core.template import Placeholders, as_text
 from loadeval.scenario.dialogues import NO_BUTTON, Rule
-from loadeval.workloads.dialogue.patterns import compile_pattern
 from loadeval.workloads.dialogue.slots import last_value
 from loadeval.workloads.dialogue.task import Task
 from loadeval.workloads.dialogue.wording import Template, Utterance, joined, message_of
 
 
 class ReplyRule:
-    def __init__(self, rule: Rule, placeholders: Placeholders, matcher: Matcher) -> None:
-        self.when = compile_pattern(rule.when)
+    def __init__(
+        self, rule: Rule, index: int, placeholders: Placeholders, matcher: Matcher
+    ) -> None:
+        self.when = UserPattern.for_dialogues(rule.when, f"dialogues.rules[{index}].when")
         self.ends = rule.end is not None
         self._rule, self._matcher = rule, matcher
         text = rule.say or rule.pick or rule.confirm or ""
@@ -23,7 +25,7 @@ class ReplyRule:
 
     def answer(
         self,
-        found: re.Match[str],
+        found: Match,
         conversation: Conversation,
         task: Task,
         state_pair: Callable[[str], Utterance],
@@ -41,7 +43,7 @@ class ReplyRule:
             return joined([denial, *map(state_pair, wrong)], conversation)
         return rule.end or utterance
 
-    def _misheard(self, found: re.Match[str], replies: Sequence[Reply], task: Task) -> list[str]:
+    def _misheard(self, found: Match, replies: Sequence[Reply], task: Task) -> list[str]:
         """The slots that the system has wrong as it asks for confirmation.
 
         That is read from the pattern's named groups, or else from the slots shown, or else by
@@ -65,7 +67,7 @@ def _payload_of(buttons: object, wanted: str) -> str | None:
         fields = button if isinstance(button, dict) else {"title": button}
         title = as_text(fields.get("title"))
         payload = as_text(fields.get("payload")) or title
-        if comparable(title) == comparable(wanted):
+        if usual_spelling(title) == usual_spelling(wanted):
             return payload
         if partial_match is None and wanted and wanted in Words(title):
             partial_match = payload

@@ -1,12 +1,14 @@
 """The simulated user: given a reply, the next message."""
 
 from bisect import bisect
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 
-from loadeval.core.conversation import DIALOGUES, Conversation, Reply, is_set
+from loadeval.core.conversation import DIALOGUES, Conversation, Reply
 from loadeval.core.matching import Matcher, fold, slot_value
+from loadeval.core.patterns import UNJUDGED, PatternTimeout
 from loadeval.core.shuffle import DRAW_RANGE, ShuffledOrder
 from loadeval.core.template import Placeholders
 from loadeval.core.window import Window
@@ -41,14 +43,18 @@ class DialogueWorkload:
         columns = {column for row in rows for column in row} | set(slots)
         placeholders = Placeholders(scenario.captured, columns)
         matcher = Matcher(scenario.synonyms)
-        self.size = len(rows)
+        self.size = self._rows = len(rows)
         self._pick = ShuffledOrder(len(rows), scenario.seed, DIALOGUES).pick
         self._task = TaskDatabase(section, slots, rows, placeholders).task
         self._same = matcher.same
         self._slot_names = {fold(slot): slot for slot in slots} | {slot: slot for slot in slots}
         self._dont_care = [Template(text, placeholders, "dont_care") for text in section.dont_care]
         self._patterns = section.patterns and TextPatterns(section.patterns)
-        self._rules = [ReplyRule(rule, placeholders, matcher) for rule in section.rules]
+        self._rules = [
+            ReplyRule(rule, index, placeholders, matcher)
+            for index, rule in enumerate(section.rules)
+        ]
+        self._pattern_timeouts: Counter[str] = Counter()
         self._custom_user = section.user and load_hook(section.user, scenario.folder)
         self._hook_caller = HookCaller(scenario)
         self._max_turns = section.max_turns
@@ -59,8 +65,15 @@ class DialogueWorkload:
         self._user_types = list(section.user_types)
         weights = list(accumulate(section.user_types.values()))
         self._user_type_bounds = [weight / weights[-1] * DRAW_RANGE for weight in weights]
+        self._weighted_user_types = [name for name, weight in section.user_types.items() if weight]
+        self._user_types_take_turns = False
         self._judge = DialogueJudge(self._user_types, matcher, scenario.shows_slots)
         self.judge = self._judge.tally_unjudged if section.judge else self._judge.judge
+
+    def cover_every_user_type(self) -> None:
+        """Makes `size` cover each task once with each type of user, whatever their weights."""
+        self._user_types_take_turns = True
+        self.size = self._rows * len(self._weighted_user_types)
 
     def script(self, conversation: Conversation) -> ScriptGenerator:
         """Runs for every turn, so a guided user who is asked for one slot calls no other method."""
@@ -69,7 +82,13 @@ class DialogueWorkload:
         said: list[Utterance] = []
         conversation.task = task.row
         conversation.item = Dialogue(task, said)
-        conversation.variant = user_type = self._user_types[bisect(self._user_type_bounds, draw)]
+        if self._user_types_take_turns:
+            # Each pass through the rows gives a row its next type, and has all types in it.
+            types = self._weighted_user_types
+            user_type = types[(row + conversation.number // self._rows) % len(types)]
+        else:
+            user_type = self._user_types[bisect(self._user_type_bounds, draw)]
+        conversation.variant = user_type
         conversation.outcome = "finished"
         if user_type == "custom":
             yield from self._custom_script(conversation)
@@ -95,7 +114,7 @@ class DialogueWorkload:
                     conversation.outcome = ruled
                     break
                 options = (ruled,)
-            elif reply.done and is_set(reply.done):
+            elif reply.done:
                 break
             elif guided and type(asked := reply.ask) is str and asked in wordings:
                 options = wordings[asked]  # This is what `_next_options` would give.
@@ -115,6 +134,9 @@ class DialogueWorkload:
     def drain(self, window: Window) -> None:
         self._judge.drain(window)
         self._hook_caller.drain_user_time(window)
+        for place, count in self._pattern_timeouts.items():
+            window.count("pattern_timeouts", (DIALOGUES, place), count)
+        self._pattern_timeouts.clear()
 
     def _next_options(
         self, reply: Reply, conversation: Conversation, draw: int
@@ -139,10 +161,10 @@ class DialogueWorkload:
         parts = [self._state_pair(task, draw + place, slot) for place, slot in enumerate(slots)]
         return (joined(parts, conversation),)
 
-    def _asked_slots(self, ask: object) -> list[str]:
+    def _asked_slots(self, ask: str | list[str] | None) -> list[str]:
         """Each is spelled as the task database spells it, if it is there."""
         known = self._slot_names
-        names = [str(name) for name in (ask if type(ask) is list else [ask]) if name]
+        names = [name for name in (ask if isinstance(ask, list) else [ask]) if name]
         return [known.get(name) or known.get(fold(name), name) for name in names[:_MAX_ASKED_SLOTS]]
 
     def _state_pair(self, task: Task, draw: int, slot: str) -> Utterance:
@@ -156,15 +178,19 @@ class DialogueWorkload:
         self, reply: Reply, conversation: Conversation, draw: int
     ) -> Utterance | str | None:
         """Fills in the reply by the patterns, and gives the answer of the first rule to match."""
-        if self._patterns:
-            self._patterns.fill_in(reply)
-        text = reply.said()
-        for rule in self._rules:
-            # Once the system is done there is no more to say, but a rule may name the outcome.
-            if (rule.ends or not is_set(reply.done)) and (found := rule.when.search(text)):
-                dialogue: Dialogue = conversation.item
-                state_pair = partial(self._state_pair, dialogue.task, draw)
-                return rule.answer(found, conversation, dialogue.task, state_pair)
+        try:
+            if self._patterns:
+                self._patterns.fill_in(reply)
+            text = reply.said()
+            for rule in self._rules:
+                # Once the system is done there is no more to say, but a rule may name the outcome.
+                if (rule.ends or not reply.done) and (found := rule.when.search(text)):
+                    dialogue: Dialogue = conversation.item
+                    state_pair = partial(self._state_pair, dialogue.task, draw)
+                    return rule.answer(found, conversation, dialogue.task, state_pair)
+        except PatternTimeout as timeout:
+            self._pattern_timeouts[timeout.place] += 1
+            return UNJUDGED
         return None
 
     def _custom_script(self, conversation: Conversation) -> ScriptGenerator:
@@ -177,7 +203,7 @@ class DialogueWorkload:
             if isinstance(ruled, str):
                 conversation.outcome = ruled
                 break
-            if is_set(reply.done):
+            if reply.done:
                 break
         else:
             conversation.outcome = "max_turns"

@@ -101,6 +101,7 @@ class SuiteScores(Struct, kw_only=True):
     perturbed: dict[str, PerturbedFigures]
     unjudged: dict[str, Count]
     judge_errors: Count
+    pattern_timeouts: Count = 0
 
 
 class SuiteFigures(SuiteScores, kw_only=True):
@@ -169,13 +170,14 @@ def suite_scores(window: Window, suite: Suite, size: int) -> SuiteScores:
         perturbed={kind: _cost(window, suite.name, kind) for kind in suite.perturb},
         unjudged={part: int(scores["unjudged"][part]) for part in EXTRACTIONS},
         judge_errors=int(scores["judge"]["errors"]),
+        pattern_timeouts=int(scores["judge"]["pattern_timeouts"]),
     )
 
 
 def _tallies(window: Window, suite: Suite) -> tuple[Table, Table]:
     """The cases by their kind and outcome, and the sums behind the other figures."""
     counts, scores = _table(window, "cases", suite.name), _table(window, "scores", suite.name)
-    if scores["judge"]["errors"] and not counts["valid"].keys() - {"failed"}:
+    if any(scores["judge"].values()) and not counts["valid"].keys() - {"failed"}:
         # The judge failed on every answer. A few failed turns alone would read as all wrong.
         counts.pop("valid")
     found = scores["entities"]
@@ -195,14 +197,19 @@ def _shares(counts: Table, scores: Table, function: str) -> dict[str, tuple[floa
     right, failed = valid["right"], valid["failed"] + invalid["failed"]
     # Sensitive text is the positive class: to miss it is not to answer.
     answered = right + invalid["wrong"] + failed + (0 if sensitive else valid["wrong"])
+    hits, labelled = right, valids
+    if pairs := scores["pairs"]:
+        # In similarity, the similar pairs are the positive class.
+        hits = pairs["right"]
+        labelled, answered = hits + pairs["missed"], hits + pairs["extra"]
     ranking = scores["ranking"]
     ranked = ranking["cases"] if function == "retrieval" or ranking["shown"] else 0
     return {
-        # `or valids`: to reject every valid text earns 0, where None would escape the gate.
-        "precision": (right, answered or valids),
+        # `or labelled`: to reject every valid text earns 0, where None would escape the gate.
+        "precision": (hits, answered or labelled),
         "precision_literal": (right, (right + invalid["right"] + failed) or valids),
-        "recall": (right, valids),
-        "f1": (right, valids + answered - right),
+        "recall": (hits, labelled),
+        "f1": (hits, labelled + answered - hits),
         "accuracy": (right + invalid["right"], valids + invalids),
         "rejection_rate": (invalid["right"], 0 if sensitive else invalids),
         "mrr": (ranking["reciprocal"], ranked),

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from loadeval.core.case import Case
-from loadeval.core.conversation import Reply, is_set
+from loadeval.core.conversation import Reply
 from loadeval.core.log import carrying_on
 from loadeval.core.matching import Matcher
+from loadeval.core.patterns import PatternTimeout
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import NO_JUDGE, Suite
 from loadeval.workloads.hooks import HookError
@@ -27,7 +28,7 @@ class SuiteJudge:
         self._judges = suite.judge != NO_JUDGE
         self._rejection = rejection = Rejection(suite)
         matcher = Matcher(scenario.synonyms)
-        items = ItemReader(suite, matcher)
+        items = ItemReader(suite, matcher, cases)
         # Only these two functions have figures by label.
         names = LabelNames(cases if suite.function in ("intent", "entities") else ())
         self._extraction = ExtractionRule(items, names)
@@ -47,6 +48,8 @@ class SuiteJudge:
             return self._judge(case, None)
         except HookError as error:
             return self.lost_to(error)
+        except PatternTimeout as timeout:
+            return judge_error(str(timeout), tally="pattern_timeouts")
 
     def judge_cut_answer(self, case: Case, replies: list[Reply]) -> Judgement:
         """An answer that was cut at a token limit is wrong, whatever it had said by then."""
@@ -78,7 +81,7 @@ class SuiteJudge:
             case "retrieval":
                 return RetrievalRule(suite, self._rejection).judge
             case "similarity":
-                return SimilarityRule(suite, cases).judge
+                return SimilarityRule(suite, cases, self._rejection).judge
         return self._expectations.judge
 
     def _judge(self, case: Case, replies: list[Reply] | None) -> Judgement:
@@ -126,7 +129,7 @@ class SuiteJudge:
         result.reason = self._rule(case, replies, result)
         if self._function == "entities":
             # Entities are judged whatever the intent, so a fallback intent is no rejection here.
-            rejected = is_set(replies[-1].rejected)
+            rejected = bool(replies[-1].rejected)
         else:
             rejected = self._rejection.rejects(replies[-1])
         if rejected:

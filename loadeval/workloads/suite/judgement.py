@@ -19,7 +19,7 @@ NO_REPLY = Reply()
 # those of the function `sensitive`.
 Kind = Literal["valid", "invalid", "sensitive", "harmless"]
 # The outcome "rejected" is for a valid text that the system refused. A case is only "finished"
-# under `judge: none`, and is a "judge_error" if the suite's own judge failed on it.
+# under `judge: none`, and is a "judge_error" if its pattern or the suite's own judge failed on it.
 Outcome = Literal["right", "wrong", "failed", "rejected", "finished", "judge_error"]
 _UNJUDGED = ("finished", "judge_error")
 
@@ -43,11 +43,9 @@ class Judgement(Struct, eq=False):
         self.counts.append((("scores", part, "right" if right else "wrong"), 1))
 
 
-def judge_error(reason: str) -> Judgement:
+def judge_error(reason: str, tally: str = "errors") -> Judgement:
     """The case enters no figure, since the fault is not the target's."""
-    return Judgement(
-        outcome="judge_error", reason=reason, counts=[(("scores", "judge", "errors"), 1)]
-    )
+    return Judgement(outcome="judge_error", reason=reason, counts=[(("scores", "judge", tally), 1)])
 
 
 # A rule gets a reply for each turn, adds its counts, and returns why the case is wrong, or "".

@@ -1,16 +1,24 @@
 """The rule for similarity: the score and the label lie on the same side of their thresholds."""
 
 from collections.abc import Sequence
+from math import ceil
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
 from loadeval.scenario.suite import Suite
-from loadeval.workloads.suite.judgement import Judgement
+from loadeval.workloads.suite.judgement import Judgement, item_state
+from loadeval.workloads.suite.rejection import Rejection
 from loadeval.workloads.suite.values import number
+
+# Grades usually run from 0 or 1 up to one of these.
+_USUAL_TOP_GRADES = (1, 5, 10, 100)
+# Labels that get past this share of such a grade are taken to be on its scale.
+_NEAR_THE_TOP = 0.8
 
 
 class SimilarityRule:
-    def __init__(self, suite: Suite, cases: Sequence[Case]) -> None:
+    def __init__(self, suite: Suite, cases: Sequence[Case], rejection: Rejection) -> None:
+        self._rejection = rejection
         self._score_threshold = suite.threshold
         given = suite.label_threshold
         self._label_threshold = _middle_grade(cases) if given is None else given
@@ -19,21 +27,31 @@ class SimilarityRule:
         score, grade = number(replies[-1].score), case.score
         if grade is not None:
             result.add("scores", "graded", "cases")
+        similar = (grade or 0) >= self._label_threshold if case.similar is None else case.similar
+        agrees = score is not None and (score >= self._score_threshold) == similar
+        # A pair that got no answer counts as one that got the wrong answer.
+        said_similar = similar == (agrees and not self._rejection.rejects(replies[-1]))
+        state = item_state(similar, said_similar) if similar or said_similar else "told_apart"
+        result.add("scores", "pairs", state)
         if score is None:
             return "the reply has no score"
         if grade is not None:
             _count_correlation(grade, score, result)
-        similar = (grade or 0) >= self._label_threshold if case.similar is None else case.similar
-        if (score >= self._score_threshold) == similar:
+        if agrees:
             return ""
         return f"scored {score:g}, though labelled {'similar' if similar else 'different'}"
 
 
 def _middle_grade(cases: Sequence[Case]) -> float:
-    """Grades that all lie from 0 to 1 are on that scale, even if they use only a part of it."""
+    """The middle of the labels' scale, of which the labels in one file may use only a part."""
     grades = [case.score for case in cases if case.score is not None] or [0]
     low, high = min(grades), max(grades)
-    return 0.5 if 0 <= low <= high <= 1 else (low + high) / 2
+    if low < 0:
+        return (low + high) / 2
+    top = next((top for top in _USUAL_TOP_GRADES if high <= top), high)
+    if low <= 1 < high <= _NEAR_THE_TOP * top:
+        top = ceil(high)  # It is a scale of its own, such as 0 to 3, or 1 to 7.
+    return ((1 if low == 1 < high else 0) + top) / 2
 
 
 def _count_correlation(x: float, y: float, result: Judgement) -> None:
