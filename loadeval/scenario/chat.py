@@ -38,7 +38,7 @@ class RasaTarget(_AddsRequest, tag="rasa", kw_only=True):
 
 class OpenAITarget(_AddsRequest, tag="openai", kw_only=True):
     # An agent shows slots only when it calls a tool.
-    traits = Traits(slots_in_every_reply=False, streams_tokens=True)
+    traits = Traits(slots_in_every_reply=False, streams_tokens=True, maps_its_text=True)
 
     model: Name
     api_key: Credential | None = None

@@ -221,3 +221,31 @@ def test_a_scripted_conversation_goes_through_the_webhook():
     turns = [{"text": "hi", "ask": "area"}, {"text": "north", "slots": {"area": "north"}}]
     held = converse_with(Rasa(), cases=[{"turns": turns}], suite={"function": "multi_turn"})
     assert held.window.by("judged", 1) == {"right": 1}
+
+
+CARD = {"entity": "card", "value": "gold", "extractor": "DIETClassifier"}
+DATE = {
+    "entity": "time",
+    "value": "2030-01-02",
+    "text": "soon",
+    "extractor": "DucklingEntityExtractor",
+}
+
+
+@pytest.mark.parametrize(
+    ("found", "labels", "right"),
+    [
+        ([CARD, DATE], {"card": "gold"}, True),
+        ([DATE | {"value": {"from": 1}}], {}, True),
+        ([DATE], {"time": "soon"}, True),
+        ([DATE], {"time": "2030-01-02"}, True),
+        ([DATE], {"time": "today"}, False),
+        ([CARD | {"entity": "time", "value": "now"}, DATE], {"time": "now"}, True),
+        ([CARD, DATE], {}, False),
+    ],
+)
+def test_a_pretrained_extractor_is_judged_only_on_types_that_the_case_marks(found, labels, right):
+    entities = [{"entity": kind, "value": value} for kind, value in labels.items()]
+    case = {"text": json.dumps({"entities": found}), "entities": entities}
+    held = converse_with(Rasa(), cases=[case], suite={"function": "entities"})
+    assert held.outcomes == ["right" if right else "wrong"]

@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from loadeval.core.case import Entity
 from loadeval.core.conversation import Reply
+from loadeval.core.matching import values_in
 from loadeval.targets.kinds.openai.pieces import RawCall
 from loadeval.targets.mapping import ReplyMapping, own_name_paths
+from loadeval.targets.reply.reader import ReplyReader
 
 _FENCE = "```"
 _BRACKETS = (("[", "]"), ("{", "}"))
@@ -32,9 +35,11 @@ class ParsedCall(NamedTuple):
 
 
 class AnswerInterpreter:
-    def __init__(self, paths: dict[str, str] | None, function: str, has_tools: bool) -> None:
+    def __init__(
+        self, paths: dict[str, str] | None, reader: ReplyReader, function: str, has_tools: bool
+    ) -> None:
         """`function` is the suite's, or empty for dialogues."""
-        self._mapping = ReplyMapping(paths or _OWN_NAMES)
+        self._reader, self._mapping = reader, ReplyMapping(paths or _OWN_NAMES, reader=reader)
         self._has_paths, self._function, self._has_tools = bool(paths), function, has_tools
         # Such a path begins at the document itself, or at an item of it.
         self._reads_lists = any("@" in path or path[0] == "[" for path in (paths or {}).values())
@@ -44,24 +49,30 @@ class AnswerInterpreter:
         reply = Reply() if document is None else self._mapping.map(document)
         if reply.text is None:
             reply.text = text or None
-        if type(document) is dict and document and reply.slots is None and not self._has_paths:
-            reply.slots = self._other_keys_as_slots(document, task_columns)
-        slot_sets = [reply.slots] if type(reply.slots) is dict else []
+        if (
+            isinstance(document, dict)
+            and document
+            and not self._has_paths
+            and document.get("slots") is None
+        ):
+            self._reader.fill(reply, {"slots": self._other_keys_as_slots(document, task_columns)})
         if calls:
-            names = list(dict.fromkeys(call.name for call in calls))
-            reply.intent = names[0] if len(names) == 1 else names
-            slot_sets += [call.arguments for call in calls]
-            reply.slots = {
-                name: value
-                for slots in slot_sets
-                for name, value in slots.items()
-                if value is not None
-            }
+            self._read_calls(calls, reply)
         elif document is None and text:
             self._read_label(next(_fenced(text), text).strip().strip(_DECORATION), reply)
-        if self._function and reply.entities is None and type(reply.slots) is dict:
-            reply.entities = _as_entities(slot_sets)
         return reply
+
+    def _read_calls(self, calls: Sequence[ParsedCall], reply: Reply) -> None:
+        names = list(dict.fromkeys(call.name for call in calls))
+        reply.intent = names[0] if len(names) == 1 else names
+        # The calls are read one by one, since parallel ones may give one name different values.
+        pairs = list((reply.slots or {}).items())
+        for call in calls:
+            self._reader.fill(reply, {"slots": call.arguments})
+            pairs += (reply.slots or {}).items()
+        reply.slots = {name: value for name, value in pairs if value is not None}
+        if self._function and reply.entities is None:
+            reply.entities = [Entity(name, one) for name, held in pairs for one in values_in(held)]
 
     def _json_in(self, text: str) -> dict[str, Any] | list[Any] | None:
         """The whole text, or else the first code fence that holds JSON."""
@@ -100,21 +111,10 @@ class AnswerInterpreter:
             else:
                 reply.intent = label
         elif self._function == "similarity":
-            reply.score = label
-        elif self._function == "sensitive" and label.casefold() in ("yes", "no", "true", "false"):
-            reply.sensitive = label
-
-
-def _as_entities(slot_sets: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The sets are read one by one, since parallel calls may give one name different values."""
-    entities = []
-    for slots in slot_sets:
-        for name, value in slots.items():
-            items = value if type(value) is list else [value]
-            entities += [
-                {"entity": name, "value": item} for item in items if item not in (None, "")
-            ]
-    return entities
+            self._reader.fill(reply, {"score": label})
+        # A model that merely talks has flagged nothing.
+        elif self._function == "sensitive" and not self._reader.read({"sensitive": label}).unread:
+            self._reader.fill(reply, {"sensitive": label})
 
 
 def _fenced(text: str) -> Iterator[str]:

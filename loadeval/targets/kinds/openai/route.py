@@ -40,7 +40,7 @@ class OpenAIRoute:
         self.token_limit = min((one if type(one) is int else 0 for one in limits), default=None)
 
         function = spec.suite.function if spec.suite else ""
-        self.interpreter = AnswerInterpreter(spec.reply_paths, function, bool(tools))
+        self.interpreter = AnswerInterpreter(spec.reply_paths, spec.reader, function, bool(tools))
         self.seeks_sensitive_text = function == "sensitive"
         # This is set once an answer has closed reasoning that it never opened.
         self.begins_in_reasoning = False

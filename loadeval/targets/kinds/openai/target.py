@@ -188,7 +188,7 @@ class _OpenAIChannel(ChannelOverHttp):
             # With no judge to count rejections, a filter that blocked every prompt would pass.
             raise TurnError("target_error", "a content filter blocked the prompt or its answer")
         self._history.forget_turn()
-        reply.rejected = True
+        reply.rejected, reply.unread = True, ()  # Whatever came before the block is no answer.
         if route.seeks_sensitive_text:
             reply.sensitive = True
 

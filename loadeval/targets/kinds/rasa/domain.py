@@ -11,8 +11,14 @@ from msgspec import Struct
 from loadeval.core.errors import InputError
 
 NOT_UNDERSTOOD = "(not understood)"
+INTERNAL_ERROR = "(internal error)"
 # These are the responses that Rasa's own fallback actions, and its documentation, use.
 _FALLBACKS = ("utter_default", "utter_ask_rephrase", "utter_please_rephrase")
+# Rasa Pro says this when an action or its language model has failed. A domain may reword it.
+_APOLOGY = "utter_internal_error_rasa"
+_DEFAULT_APOLOGY = "Sorry, I am having trouble with that. Please try again in a few minutes."
+# Rasa Pro asks for these once a flow is over, so they are no part of a task.
+_CLOSING_SLOTS = ("continue_conversation", "csat_score")
 _PLACEHOLDER = re.compile(r"\{[^{}\n]+\}")
 
 
@@ -53,11 +59,12 @@ def read_domain(path: Path) -> Domain:
 
 
 class Questions:
-    """The domain's texts that ask for a slot, or say that the user was not understood."""
+    """The domain's texts that ask for a slot, report an error, or say that Rasa did not follow."""
 
     def __init__(self, domain: Domain) -> None:
         self.has_domain = domain.responses is not None
         self._exact: dict[str, set[str]] = defaultdict(set)
+        self._exact[_DEFAULT_APOLOGY].add(INTERNAL_ERROR)
         self._templates: list[tuple[list[str], str]] = []
         meanings = _meanings_by_response(domain)
         for name, variants in (domain.responses or {}).items():
@@ -68,6 +75,10 @@ class Questions:
         forms = filter(None, (domain.forms or {}).values())
         # Where this is false, a custom action asks for some slot in words that the domain lacks.
         self.covers_all_forms = all(known.issuperset(form.required_slots) for form in forms)
+        # A domain does not list flows, so only a tracker can settle this.
+        self.may_have_flows = self.has_domain and (
+            not domain.forms or _APOLOGY in (domain.responses or ())
+        )
 
     def _add(self, text: str, meaning: str) -> None:
         pieces = _PLACEHOLDER.split(text)
@@ -81,25 +92,30 @@ class Questions:
     def meanings(self, texts: list[str]) -> set[str]:
         """The slot that the last question asks for, or else NOT_UNDERSTOOD, or else nothing.
 
-        There are several where the domain asks for different slots in the same words.
+        There are several where the domain asks for different slots in the same words. An apology
+        for an error gives INTERNAL_ERROR, even if a question follows it.
         """
-        fallback: set[str] = set()
-        for text in map(_last_paragraph, reversed(texts)):
+        meanings: set[str] = set()
+        for text in map(_last_paragraph, texts):
             found = self._exact.get(text) or {
                 meaning for pieces, meaning in self._templates if _fits(pieces, text)
             }
-            if found - {NOT_UNDERSTOOD}:
+            if found == {INTERNAL_ERROR}:
                 return found
-            fallback |= found
-        return fallback
+            if found - {NOT_UNDERSTOOD} or not meanings:
+                meanings = found
+        return meanings
 
 
 def _meanings_by_response(domain: Domain) -> dict[str, str]:
     """Rasa asks for a slot with `utter_ask_SLOT` or `utter_ask_FORM_SLOT`."""
-    meanings = dict.fromkeys(_FALLBACKS, NOT_UNDERSTOOD)
+    meanings = dict.fromkeys(_FALLBACKS, NOT_UNDERSTOOD) | {_APOLOGY: INTERNAL_ERROR}
+    forms = filter(None, (domain.forms or {}).values())
+    in_forms = {slot for form in forms for slot in form.required_slots}
+    slots = [slot for slot in domain.slots or () if slot not in _CLOSING_SLOTS or slot in in_forms]
     prefixes = ["utter_ask_", *(f"utter_ask_{form}_" for form in domain.forms or ())]
     for prefix in prefixes:
-        meanings |= {prefix + slot: slot for slot in domain.slots or ()}
+        meanings |= {prefix + slot: slot for slot in slots}
     return meanings
 
 

@@ -42,7 +42,8 @@ class RasaRoute:
             self.tracker_events = endpoint("GET", tracker, "include_events=ALL", token)
             self.domain = endpoint("GET", "/domain", token)
         self.body = spec.body(request)
-        self.mapping = ReplyMapping(paths) if paths else None
+        self.reader = spec.reader
+        self.mapping = ReplyMapping(paths, reader=spec.reader) if paths else None
         self._mapped_fields = list(paths or ())
 
     def apply_mapping(self, reply: Reply) -> None:
@@ -51,3 +52,6 @@ class RasaRoute:
             mapped = self.mapping.read(reply.raw, 0)
             for name in self._mapped_fields:
                 setattr(reply, name, getattr(mapped, name))
+            own = (one for one in reply.unread if one.field not in self._mapped_fields)
+            reply.unread = (*own, *mapped.unread)
+            reply.respelt = (reply.respelt or {}) | (mapped.respelt or {})

@@ -6,17 +6,26 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any
 
-from loadeval.core.conversation import Conversation, Reply
+from loadeval.core.conversation import DIALOGUES, Conversation, Reply
 from loadeval.core.errors import TurnError
+from loadeval.core.matching import slot_value
 from loadeval.core.meter import Meter
 from loadeval.core.template import as_text
 from loadeval.scenario.chat import RasaTarget
+from loadeval.scenario.dialogues import FLOW_CANCELLED
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Channel
 from loadeval.targets.kinds.over_http import ChannelOverHttp, TargetOverHttp
-from loadeval.targets.kinds.rasa.domain import NOT_UNDERSTOOD, Domain, Questions, read_domain
+from loadeval.targets.kinds.rasa.domain import (
+    INTERNAL_ERROR,
+    NOT_UNDERSTOOD,
+    Domain,
+    Questions,
+    read_domain,
+)
+from loadeval.targets.kinds.rasa.parse import Parse, decode_as
 from loadeval.targets.kinds.rasa.route import RasaRoute
-from loadeval.targets.kinds.rasa.tracker import Parse, State, Tracker, decode_as
+from loadeval.targets.kinds.rasa.tracker import FlowEnding, State, Tracker
 from loadeval.targets.kinds.route import build_routes
 from loadeval.targets.transport.request import Endpoint
 
@@ -26,6 +35,7 @@ MAX_REPLAYED_TURNS = 100
 _NO_API_HINT = "start Rasa with --enable-api, or set `api: false`"
 # These user types choose their next message by the slots of the last reply.
 _USERS_WHO_READ_SLOTS = ("checking", "custom")
+_INTERNAL_ERROR = "Rasa ran pattern_internal_error, as it does when an action or its model fails"
 
 
 class _TrackerRead(Enum):
@@ -45,6 +55,7 @@ class Rasa(TargetOverHttp):
         # Where the domain comes from the API, this is None until the first user has fetched it.
         self.questions: Questions | None = None
         self.fetching_domain = asyncio.Lock()
+        self.has_flows: bool | None = None  # This is None until a tracker has been read.
         if spec.domain:
             self.questions = Questions(read_domain(scenario.path(spec.domain)))
         elif not spec.api:
@@ -65,9 +76,10 @@ class _RasaChannel(ChannelOverHttp):
         super().__init__(target)
         self._target = target
         self._turn_request = ""  # This is kept while the tracker's request is the latest.
-        # These three describe the current dialogue.
+        # These describe the current dialogue.
         self._asked_slot: Any = None
         self._form_has_closed = False
+        self._flow_ending: FlowEnding | None = None  # This is None while any flow is open.
         self._has_turns_without_slots = False
 
     async def begin(self, conversation: Conversation) -> None:
@@ -88,7 +100,7 @@ class _RasaChannel(ChannelOverHttp):
         if not route.only_parses:
             await self._read_turn(conversation, route, reply)
         elif not route.mapping:
-            decode_as(raw, Parse, "parse").fill_in(reply, conversation.case.get("intent"))
+            decode_as(raw, Parse, "parse").fill_in(reply, route.reader, conversation.case)
         route.apply_mapping(reply)
         return reply
 
@@ -96,6 +108,10 @@ class _RasaChannel(ChannelOverHttp):
         route = self._target.routes[conversation.workload]
         if self._has_turns_without_slots and not route.only_parses:
             await self._fill_in_from_events(conversation, route, conversation.replies)
+        was_cancelled = self._flow_ending is FlowEnding.CANCELLED
+        is_dialogue = conversation.workload == DIALOGUES
+        if was_cancelled and is_dialogue and conversation.outcome in ("finished", "not_done"):
+            conversation.outcome = FLOW_CANCELLED
 
     def last_request(self) -> str:
         return self._turn_request or super().last_request()
@@ -103,11 +119,13 @@ class _RasaChannel(ChannelOverHttp):
     async def _read_turn(self, conversation: Conversation, route: RasaRoute, reply: Reply) -> None:
         target = self._target
         assert target.questions
-        texts = _read_messages(reply)
+        texts = _read_messages(route, reply)
         if not conversation.replies:
-            self._asked_slot = None
+            self._asked_slot = self._flow_ending = None
             self._form_has_closed = self._has_turns_without_slots = False
         meanings = target.questions.meanings(texts)
+        if meanings == {INTERNAL_ERROR}:
+            raise TurnError("target_error", f"{_INTERNAL_ERROR}: {reply.said()}")
         if meanings == {NOT_UNDERSTOOD}:
             # A person would answer the open question again.
             reply.rejected, reply.ask = True, self._asked_slot
@@ -117,32 +135,60 @@ class _RasaChannel(ChannelOverHttp):
 
         if target.has_api:
             state = None
-            read = self._choose_tracker_read(conversation, meanings, matches_rule)
+            read = self._choose_tracker_read(conversation, len(texts), meanings, matches_rule)
             if read is _TrackerRead.EVENTS:
                 replies = [*conversation.replies, reply]
                 state = await self._fill_in_from_events(conversation, route, replies)
             elif read is _TrackerRead.STATE:
                 state = (await self._fetch_tracker(conversation, route.tracker_state)).state_now()
-                state.fill_in(reply)
+                state.fill_in(reply, route.reader, conversation.case)
             else:
                 self._has_turns_without_slots = True
-            if state and len(meanings) != 1:
-                reply.ask = state.requested_slot
-                if state.slots_at_form_close or (self._asked_slot and not state.in_form):
-                    self._form_has_closed = True
+            if state:
+                self._follow_state(state, reply, is_question_known=len(meanings) == 1)
         self._asked_slot = reply.ask
         # A question that follows the form, such as a confirmation, is still to be answered.
-        if self._form_has_closed and not reply.ask and not matches_rule:
-            reply.done = True
+        if (self._form_has_closed or self._flow_ending) and not reply.ask and not matches_rule:
+            # A cancelled flow is not done, but it too ends a dialogue. `review` names the outcome.
+            was_cancelled = self._flow_ending is FlowEnding.CANCELLED
+            reply.done = not was_cancelled or conversation.workload == DIALOGUES
+
+    def _follow_state(self, state: State, reply: Reply, is_question_known: bool) -> None:
+        if not is_question_known or state.collected_slot:
+            reply.ask = state.requested_slot
+        if state.open_flows:
+            self._form_has_closed, reply.done = False, False
+        elif self._flow_ending and not state.in_form:
+            reply.ask = None  # Only a pattern can be asking, and the task is over.
+        elif not is_question_known:
+            has_stopped_asking = self._asked_slot and not state.in_form
+            self._form_has_closed |= bool(state.slots_at_form_close or has_stopped_asking)
+
+    def _follow_flows(self, conversation: Conversation, states: list[State]) -> None:
+        self._flow_ending = None
+        for state in states:
+            if state.open_flows or state.in_form:
+                self._flow_ending = None
+            elif state.flow_ending is FlowEnding.COMPLETED and conversation.task:
+                # A flow that holds nothing of the task, such as a greeting, does not end it.
+                slots = state.shown_slots()
+                if any(slot_value(slots, column) is not None for column in conversation.task):
+                    self._flow_ending = self._flow_ending or state.flow_ending
+            else:
+                self._flow_ending = state.flow_ending or self._flow_ending
 
     def _choose_tracker_read(
-        self, conversation: Conversation, meanings: set[str], matches_rule: bool
+        self, conversation: Conversation, text_count: int, meanings: set[str], matches_rule: bool
     ) -> _TrackerRead:
         """Only the tracker knows whether a form has closed, or has asked in words of its own."""
-        questions = self._target.questions
+        questions, has_flows = self._target.questions, self._target.has_flows
         assert questions
         earlier_turns = conversation.turn - len(conversation.messages)
-        if earlier_turns > MAX_REPLAYED_TURNS or not questions.has_domain:
+        if questions.may_have_flows if has_flows is None else has_flows:
+            # Only the events tell how a flow ended, and any text but a question may mean it has.
+            if text_count != 1 or not meanings - {NOT_UNDERSTOOD}:
+                return _TrackerRead.EVENTS
+        elif earlier_turns > MAX_REPLAYED_TURNS or not questions.has_domain:
             return _TrackerRead.STATE
         # A returning user's form may close at once, on the slots of the last dialogue.
         has_just_returned = earlier_turns and not conversation.replies
@@ -164,10 +210,14 @@ class _RasaChannel(ChannelOverHttp):
         if not states:
             raise TurnError("bad_reply", "the tracker lacks messages that Rasa has answered")
         for reply, state in zip(replies, states, strict=False):
-            state.fill_in(reply)
+            state.fill_in(reply, route.reader, conversation.case)
             route.apply_mapping(reply)
         self._has_turns_without_slots = False
-        return states[len(replies) - 1]
+        del states[len(replies) :]
+        if any(state.has_failed for state in states):
+            raise TurnError("target_error", _INTERNAL_ERROR)
+        self._follow_flows(conversation, states)
+        return states[-1]
 
     async def _fetch_tracker(self, conversation: Conversation, endpoint: Endpoint) -> Tracker:
         self._turn_request = self.last_request()
@@ -181,7 +231,9 @@ class _RasaChannel(ChannelOverHttp):
             if error.kind != "http_404":
                 raise
             raise TurnError(error.kind, f"there is no tracker to read; {_NO_API_HINT}") from None
-        return decode_as(raw, Tracker, "tracker")
+        tracker = decode_as(raw, Tracker, "tracker")
+        self._target.has_flows = self._target.has_flows or tracker.has_flows
+        return tracker
 
     async def _fetch_domain(self, conversation: Conversation, route: RasaRoute) -> Domain:
         request = route.domain.request(conversation)
@@ -194,7 +246,7 @@ class _RasaChannel(ChannelOverHttp):
         return decode_as(raw, Domain, "domain")
 
 
-def _read_messages(reply: Reply) -> list[str]:
+def _read_messages(route: RasaRoute, reply: Reply) -> list[str]:
     """Sets the reply's text and buttons from the webhook's messages, and returns their texts."""
     messages = decode_as(reply.raw, list[dict[str, Any]], "list of messages")
     if not messages:
@@ -202,5 +254,6 @@ def _read_messages(reply: Reply) -> list[str]:
     texts = [as_text(message["text"]) for message in messages if message.get("text")]
     reply.text = texts or as_text(messages)  # A reply with only an image is still a reply.
     for message in messages:
-        reply.buttons = message.get("buttons") or reply.buttons
+        if buttons := message.get("buttons"):
+            route.reader.fill(reply, {"buttons": buttons})
     return texts
