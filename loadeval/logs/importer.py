@@ -66,6 +66,7 @@ def import_log(path: Path, out: Path, options: ImportOptions) -> list[Phrase]:
             resources.align(log.started, log.span_s)
             manifest.watched = {OWNER: phrase("logs.from_table", name=resources.path.name)}
             notes += [phrase("logs.text_column", name=name) for name in resources.skipped]
+            notes += resources.left_out
         manifest.import_notes, manifest.import_shortfall = notes, log.shortfall
         _write_record(draft, log, scenario, manifest, resources)
     return notes
