@@ -83,6 +83,9 @@ def number_text(written: str, code: str, day_zero: datetime, as_shown: bool) -> 
     if as_shown and "%" in tokens:
         step = Decimal(10) ** -bare.partition(".")[2].count("0")
         return f"{(Decimal(f'{value:.15g}') * 100).quantize(step, ROUND_HALF_UP):f}%"
+    if as_shown and bare.endswith("%"):
+        # This sign is quoted in the format, so the number is a percentage already.
+        return f"{plain_text(value)}%"
     if as_shown and bare.startswith("00") and "." not in bare and plain_text(value).isdigit():
         return _padded(plain_text(value), tokens)
     # A program may have stored more digits than a float holds.

@@ -1,5 +1,6 @@
 """The sheets of an ODS file, which stores each cell's shown text beside its value."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from xml.etree.ElementTree import Element, parse
@@ -15,6 +16,8 @@ _OFFICE, _STYLE, _TABLE, _TEXT = (
 )
 # A row or a cell may be stored once with a count, so a small file can stand for any number.
 _MAX_CELLS = 20_000_000
+# These are the numbers that are read as they are shown: 007, 555-0123 and 50%.
+_KEPT = re.compile(r"0\d+|\d+(-\d+)+|.*%")
 _LONGEST_GAP = 1000  # Spaces are stored with a count too.
 
 
@@ -63,18 +66,19 @@ def _count(element: Element, name: str) -> int:
 
 def _cell_text(cell: Element, as_shown: bool) -> str:
     """As in XLSX, a number is not rounded as it is shown, unless it is a percentage."""
-    shown = "\n".join("".join(_pieces(line)) for line in cell.iterfind(f"{_TEXT}p")).strip()
-    kind = cell.get(f"{_OFFICE}value-type")
-    if kind is None and not shown and cell.get(f"{_TABLE}formula"):
-        return UNCALCULATED
-    is_shown = as_shown and shown and (kind in ("percentage", "date") or shown[:2].isdigit())
-    if kind == "date" and not is_shown:
-        return cell.attrib[f"{_OFFICE}date-value"].replace("T", " ")
-    if kind in ("float", "currency", "percentage"):
-        if not is_shown or (kind != "percentage" and not shown.startswith("0")):
+    lines = cell.findall(f"{_TEXT}p")
+    shown = "\n".join("".join(_pieces(line)) for line in lines).strip()
+    match cell.get(f"{_OFFICE}value-type"):
+        case None if not lines and cell.get(f"{_TABLE}formula"):
+            return UNCALCULATED
+        case "boolean" | "float" if shown in ("TRUE", "FALSE"):
+            return shown.lower()
+        case "date" if not (as_shown and shown):
+            return cell.attrib[f"{_OFFICE}date-value"].replace("T", " ")
+        case "date" | "time" if shown.count(":") == 2:
+            return shown.removesuffix(":00")
+        case "float" | "currency" | "percentage" if not (as_shown and _KEPT.fullmatch(shown)):
             return plain_text(float(cell.attrib[f"{_OFFICE}value"]))
-    elif kind == "time" and shown.count(":") == 2:
-        return shown.removesuffix(":00")
     return cell.get(f"{_OFFICE}boolean-value") or shown or cell.get(f"{_OFFICE}string-value", "")
 
 

@@ -90,7 +90,9 @@ def load_accounts(scenario: Scenario) -> Accounts:
         return Accounts()
     named = set(map(name_key, [*columns_in(scenario, "account"), *accounts.secret]))
     encoding = accounts.encoding or scenario.encoding
-    scan = scan_table(scenario.path(accounts.data), encoding=encoding, expect=named)
+    scan = scan_table(
+        scenario.path(accounts.data), encoding=encoding, sheet=accounts.sheet, expect=named
+    )
     rows = [{name_key(name): row[name] for name in row} for _, row in _as_text(scan) if row]
     check_secrets(scan.path, scan.columns, accounts.secret)
     if not rows:

@@ -20,7 +20,7 @@ SHOWN = [
     (0.5, "0%", "50%"),
     (0.125, "0%", "13%"),
     (0.07, "0.00%", "7.00%"),
-    (5, '0"%"', "5"),
+    (5, '0"%"', "5%"),
     (25.54, "0.0", "25.54"),
     (1230.5, '[Red]#,##0.00" dm";-0', "1230.5"),
     (1200, "0.00E+00", "1200"),
@@ -159,7 +159,7 @@ def test_ods(tmp_path):
         ("", cell("city") + cell("value")),
         ("", cell("San<text:s/>José", 'table:number-rows-spanned="3"') + number("007", 7)),
         ("", covered + number("50%", 0.5, "percentage")),
-        ("", covered + number("1,230.3", 1230.25)),
+        ("", covered + number("1,230.3", 1230.25) + cell("", 'table:formula="of:=&quot;&quot;"')),
         ('table:number-rows-repeated="1048000"', "<table:table-cell/>"),
         ("", '<table:table-cell table:number-columns-repeated="16383"/>' + cell("x")),
     ]
