@@ -9,6 +9,7 @@ from loadeval.analysis.gates import STALLED_SHARE, GateResult, gate_findings, ju
 from loadeval.analysis.incidents.judge import most_stalled, stalled_s
 from loadeval.analysis.over_time import OverTime, judge_over_time
 from loadeval.analysis.paths import value_at
+from loadeval.analysis.pattern_timeouts import timeout_findings
 from loadeval.analysis.ratings import RatingFigures, rating_figures
 from loadeval.analysis.run import Run
 from loadeval.analysis.stability import (
@@ -94,6 +95,7 @@ def summarize(run: Run) -> Summary:
         *unproved,
         *resource_findings(run, measured.stability),
         *other_findings(run, measured),
+        *timeout_findings(run.total, measured, gates),
     ]
     findings.sort(key=lambda found: (found.status.rank, list(Part).index(found.part)))
     verdict = verdict_of(findings)
