@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from loadeval.core.matching import fold
+from loadeval.messages.phrase import Phrase, phrase
 
 Value = str | int | float
 Values = Value | list[Value]
@@ -90,6 +91,10 @@ LABELS: dict[str, tuple[str, ...]] = {
 }
 
 
+def takes_turns(function: str) -> bool:
+    return LABELS[function] is _EXPECTATIONS
+
+
 def names_meant(label: str, given: Collection[str]) -> list[str]:
     """The names that one written label stands for, beside a reply's folded names.
 
@@ -102,21 +107,21 @@ def names_meant(label: str, given: Collection[str]) -> list[str]:
     return parts if len(parts) > 1 and any(fold(part) in given for part in parts) else [label]
 
 
-def check_case(case: Case, function: str, own_judge: bool = False) -> str | None:
+def check_case(case: Case, function: str, own_judge: bool = False) -> Phrase | None:
     """What keeps `function` from judging the case, if anything. `own_judge` needs no labels."""
     labels = LABELS[function]
     if case.turns is None:
         if not case.text:
-            return "it has no `text`"
+            return phrase("case_file.no_text")
         if function == "intent" and case.intent and not case.entities:
             # Nothing below can fail for such a case, and a file may hold millions of them.
             return None
-    elif labels is not _EXPECTATIONS:
-        return f"it has `turns`, but function {function} takes one text per case"
+    elif not takes_turns(function):
+        return phrase("case_file.has_turns", function=function)
     elif not case.turns or not all(turn.text for turn in case.turns):
-        return "each of its `turns` needs a `text`"
+        return phrase("case_file.turn_without_text")
     if function == "similarity" and not case.text2:
-        return "it has no `text2` to compare with"
+        return phrase("case_file.no_text2")
     labelled = (case, *(case.turns or ()))
     for turn in labelled:
         # The labels of a scripted conversation itself are for its last turn.
@@ -126,28 +131,30 @@ def check_case(case: Case, function: str, own_judge: bool = False) -> str | None
     if own_judge or function in ("sensitive", "rejection"):
         return None
     for turn in labelled:
-        if turn.reject or any(_is_label(label, getattr(turn, label)) for label in labels):
+        if turn.reject or (turn.entities and "entities" in labels):
             return None
-    needed = " or ".join(f"`{label}`" for label in labels)
-    return f"it has no label; function {function} needs {needed}"
+        if any(_is_label(label, getattr(turn, label)) for label in labels):
+            return None
+    needed = " / ".join(f"`{label}`" for label in labels)
+    return phrase("case_file.no_label", function=function, labels=needed)
 
 
-def _check_labels(case: Case, text: str) -> str | None:
+def _check_labels(case: Case, text: str) -> Phrase | None:
     if case.pattern:
         try:
             re.compile(case.pattern)
         except re.error as error:
-            return f"its `pattern` is not a regular expression: {error}"
+            return phrase("case_file.bad_pattern", cause=str(error))
     grades = case.relevant.values() if isinstance(case.relevant, dict) else ()
-    numbers = (case.score, case.number, case.tolerance, *grades)
-    if not all(abs(number or 0) < LARGEST_NUMBER for number in numbers):
-        return "it holds a number that is not finite, or is past 1e50"
+    for number in (case.score, case.number, case.tolerance, *grades):
+        if number and not abs(number) < LARGEST_NUMBER:
+            return phrase("case_file.bad_number")
     for entity in case.entities or ():
         if entity.start is None or entity.end is None:
             if entity.value is None:
-                return f"entity '{entity.entity}' needs a `value`, or `start` and `end`"
+                return phrase("case_file.bare_entity", entity=entity.entity)
         elif not 0 <= entity.start < entity.end <= len(text):
-            return f"entity '{entity.entity}' has offsets outside the text"
+            return phrase("case_file.entity_outside", entity=entity.entity)
     return None
 
 

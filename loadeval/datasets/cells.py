@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from math import isfinite
 from sys import intern
 from typing import Any
@@ -10,16 +11,22 @@ from typing import Any
 import msgspec
 
 from loadeval.core.matching import fold
+from loadeval.datasets.not_data import is_none_mark
 from loadeval.datasets.table import as_text
 
-_FLAGS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "是"), True)
-_FLAGS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "否"), False)
+_YES = "true yes y 1 1.0 是 √ 拒识 敏感 相似"
+_NO = "false no n 0 0.0 否 × 不拒识 不敏感 非敏感 不相似"
+_FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 _AMBIGUOUS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _THOUSANDS_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+# One of these is a name, a colon or an equals sign, and a value, up to the mark before the next.
+_PAIR_START = re.compile(r"(?:^|[,;|，；｜、\n])\s*([^\W\d][\w.-]*)\s*[:：=]")
+# A million cases share a few labels, so each is read, and kept in memory, once.
+_CACHED_LABELS = 4096
 
 
 def _text(value: Any) -> Any:
-    return as_text(value) if isinstance(value, int | float) else value
+    return value if type(value) is str or isinstance(value, list | dict) else as_text(value)
 
 
 def _label(value: Any) -> Any:
@@ -35,6 +42,8 @@ def _flag(value: Any) -> bool:
 
 def _number(value: Any) -> float:
     written = fold(value).replace("−", "-")
+    if written.endswith("%"):
+        raise ValueError("80% may mean 80 or 0.8; write the number itself")
     if _AMBIGUOUS_COMMA.fullmatch(written):
         raise ValueError("the comma may mark decimals or thousands; write a point, or nothing")
     if _THOUSANDS_COMMAS.fullmatch(written):
@@ -50,11 +59,14 @@ def _number(value: Any) -> float:
 
 def _similarity(value: Any) -> float:
     """A column called `label` may hold grades or flags."""
-    flag = _FLAGS.get(fold(value))
+    written = fold(value)
+    if written.endswith("%"):
+        return _number(written[:-1]) / 100
+    flag = _FLAGS.get(written)
     return _number(value) if flag is None else float(flag)
 
 
-def _nested(value: Any) -> Any:
+def nested(value: Any) -> Any:
     """JSON, or the Python spelling that pandas writes."""
     if not isinstance(value, str):
         return value
@@ -72,36 +84,52 @@ def _is_list(cell: str) -> bool:
     return re.match(r"""\[\s*(["'\]]|-?[\d.]+\s*(,|\]$))""", cell) is not None
 
 
-def _entities(value: Any) -> Any:
-    """A list of entities, one entity, or a mapping from each type to its value or values."""
-    value = _nested(value)
-    if not isinstance(value, dict):
-        return value
-    if "entity" in value:
-        return [value]
-    lists = {name: held if isinstance(held, list) else [held] for name, held in value.items()}
-    return [{"entity": name, "value": item} for name, items in lists.items() for item in items]
+def named_values(cell: str) -> Any:
+    """JSON, or pairs as people type them: `city: 北京; date: 明天`."""
+    before, *parts = _PAIR_START.split(cell)
+    if before or not parts:
+        return nested(cell)
+    values: dict[str, list[str]] = {}
+    for name, value in zip(parts[::2], parts[1::2], strict=True):
+        values.setdefault(name, []).append(value.strip(" ,;，；"))
+    return {name: held if len(held) > 1 else held[0] or None for name, held in values.items()}
 
 
 def _texts(cell: str) -> Any:
     """Prose may hold any separator, so several need JSON."""
-    return _nested(cell) if _is_list(cell) else cell
+    return nested(cell) if _is_list(cell) else cell
+
+
+def _phrases(commas: str) -> Callable[[str], Any]:
+    """A list that was read as one phrase would never be found in a reply."""
+    comma = re.compile(rf"(?<!\d)[{commas}]|[{commas}](?!\d)")
+
+    def parse(cell: str) -> Any:
+        if not _is_list(cell) and comma.search(cell):
+            raise ValueError(
+                "a comma may join several words or stand in one phrase; "
+                'join words with | or 、, or write ["one, phrase"]'
+            )
+        return _texts(cell)
+
+    return parse
 
 
 def _names(cell: str) -> Any:
-    if cell[0] == "[" and _is_list(cell):
-        return _nested(cell)
-    return _split(cell, r"\|") if "|" in cell else intern(cell)
+    """Any other mark may be part of a name, so `names_meant` leaves it for the reply to settle."""
+    if _is_list(cell):
+        return nested(cell)
+    return _split(cell, "[|｜\n]") if re.search("[|｜\n]", cell) else cell
 
 
 def _words(cell: str) -> Any:
-    return _nested(cell) if _is_list(cell) else _split(cell, "[|,;，；、\n]")
+    return nested(cell) if _is_list(cell) else _split(cell, "[|,;｜，；、\n]")
 
 
 def _relevant(cell: str) -> Any:
     """A cell like `a:3, b:1` could hold grades or ids, so it is refused."""
     if cell[0] == "{":
-        return _nested(cell)
+        return nested(cell)
     if not _is_list(cell) and re.search(r"[:=]\s*\d\s*($|[|,;])", cell):
         raise ValueError('write grades as {"id": 3}, and ids that look like them as ["id:3"]')
     return _words(cell)
@@ -109,6 +137,11 @@ def _relevant(cell: str) -> Any:
 
 def _split(cell: str, separators: str) -> list[str]:
     return [part for part in map(str.strip, re.split(separators, cell)) if part]
+
+
+def _or_none(parse: Callable[[str], Any], none: object = None) -> Callable[[str], Any]:
+    """The parser, with a mark like `-` or `无` read as `none`."""
+    return lambda cell: none if is_none_mark(cell) else parse(cell)
 
 
 Parsers = dict[str, Callable[[Any], Any]]
@@ -119,13 +152,22 @@ FROM_JSON: Parsers = {
     **dict.fromkeys(("number", "tolerance"), _number),
     "intent": _label,
     "score": _similarity,
-    "entities": _entities,
 }
 FROM_TEXT: Parsers = {
-    **{field: parse for field, parse in FROM_JSON.items() if parse is not _text},
-    **dict.fromkeys(("triples", "slots", "turns"), _nested),
-    **dict.fromkeys(("answer", "contains", "forbids"), _texts),
-    **dict.fromkeys(("intent", "ask"), _names),
-    "keywords": _words,
-    "relevant": _relevant,
+    **dict.fromkeys(("class", "business", "source"), lru_cache(_CACHED_LABELS)(_or_none(str))),
+    **dict.fromkeys(("intent", "ask"), lru_cache(_CACHED_LABELS)(_or_none(_names))),
+    **dict.fromkeys(("reject", "sensitive"), _or_none(_flag, False)),
+    **dict.fromkeys(("similar", "done"), _or_none(_flag)),
+    **dict.fromkeys(("number", "tolerance"), _or_none(_number)),
+    "score": _or_none(_similarity),
+    "entities": _or_none(named_values, []),
+    "triples": _or_none(nested, []),
+    "keywords": _or_none(_words, []),
+    "relevant": _or_none(_relevant, []),
+    "slots": _or_none(named_values),
+    "turns": nested,
+    "pattern": _or_none(str),
+    "answer": _or_none(_texts),
+    "contains": _or_none(_phrases("，")),
+    "forbids": _or_none(_phrases(",，;")),
 }

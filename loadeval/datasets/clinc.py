@@ -6,7 +6,7 @@ from typing import Any
 
 from loadeval.core.case import Case
 from loadeval.core.errors import InputError, suggest
-from loadeval.datasets.files import PlacedCase
+from loadeval.datasets.odd_rows import OddRow, PlacedRow
 
 OUT_OF_SCOPE = "oos"
 _TEST_SPLITS = ("test", "oos_test")
@@ -17,7 +17,7 @@ def is_clinc(document: Any) -> bool:
     return any(isinstance(rows, list) and rows and _is_row(rows[0]) for rows in lists)
 
 
-def read_clinc(path: Path, document: Any, splits: Sequence[str]) -> Iterator[PlacedCase]:
+def read_clinc(path: Path, document: Any, splits: Sequence[str]) -> Iterator[PlacedRow]:
     if not is_clinc(document):
         raise InputError(f"{path}: expected lists of [text, label]")
     # A bare list is read as one split with no name.
@@ -35,7 +35,8 @@ def read_clinc(path: Path, document: Any, splits: Sequence[str]) -> Iterator[Pla
         unit = f"{split} item".strip()
         for number, row in enumerate(by_split[split], 1):
             if not _is_row(row):
-                raise InputError(f"{path}, {unit} {number}: expected [text, label]")
+                yield unit, number, OddRow("expected [text, label]")
+                continue
             text, label = row
             reject = label == OUT_OF_SCOPE
             yield unit, number, Case(text, intent=None if reject else label, reject=reject)

@@ -1,117 +1,243 @@
-"""Cases in the native form, from JSON Lines or any other table."""
+"""Cases from a table of any kind: which of its rows are read, and how they make cases."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from pathlib import Path
 
-import msgspec
+from jmespath.exceptions import JMESPathError
 
-from loadeval.core.case import Case
-from loadeval.core.errors import InputError
-from loadeval.datasets.cells import FROM_JSON, FROM_TEXT, Parsers
-from loadeval.datasets.columns import ColumnMatcher
-from loadeval.datasets.files import PlacedCase
+from loadeval.core.case import Case, takes_turns
+from loadeval.core.errors import InputError, suggest
+from loadeval.core.matching import fold
+from loadeval.datasets.case_builder import CaseBuilder, Context
+from loadeval.datasets.cells import FROM_JSON, FROM_TEXT
+from loadeval.datasets.columns import DIALOGUE_FUNCTIONS, SENT_FIELDS, ColumnMatcher
 from loadeval.datasets.header import name_key
+from loadeval.datasets.markup import MARK
+from loadeval.datasets.odd_rows import OddRow, PlacedRow
+from loadeval.datasets.row_paths import column_path, hint_for_no_text
 from loadeval.datasets.table import Scan, TableRow, find_column
+from loadeval.datasets.turns import Layout, TurnRow, dialogues_in, is_the_user, is_turn_number
+from loadeval.messages.phrase import phrase
+from loadeval.scenario.source import FILE_NAME
+from loadeval.scenario.suite import Suite
 
 # JSON shows its columns only by using them, so this many rows are read before they are matched.
 _LOOK_AHEAD_ROWS = 1000
-# Cases whose other columns are alike share one mapping, to save memory. Past this many different
-# ones, the columns vary too much for that to pay.
-_MAX_SHARED_MAPPINGS = 10_000
+# A rare text may happen to look marked. If one in this many does, the marks are labels.
+_TEXTS_FOR_EACH_MARKED_ONE = 10
+Rows = Iterable[tuple[int, TableRow]]
 
 
-class _ColumnUse(NamedTuple):
-    field: str | None  # This is the case's field that the column fills.
-    parse: Callable[[Any], Any] | None
-    carried_as: str | None  # This is its key in `Case.columns`, if it is kept there.
-
-
-class _CaseBuilder:
-    """Turns rows into cases, with all that depends on the columns alone worked out once."""
-
+class TableReader:
     def __init__(
-        self, names: Sequence[str], columns: ColumnMatcher, parsers: Parsers, keep: Collection[str]
+        self, scan: Scan, suite: Suite, columns: ColumnMatcher, keep: Collection[str]
     ) -> None:
-        self.fields = columns.match(names)
-        self.column_count = len(names)
-        self._columns = columns
-        self._uses: dict[str, _ColumnUse] = {}
-        for name in names:
-            field, key = self.fields.get(name), name_key(name)
-            carried_as = key if field is None or key in keep else None
-            self._uses[name] = _ColumnUse(field, parsers.get(field or ""), carried_as)
-        self._turn_builders: dict[tuple[str, ...], _CaseBuilder] = {}
-        self._shared_mappings: dict[str, TableRow] = {}
+        """`keep` names columns to carry along under their own name even when they fill a field."""
+        self._scan, self._suite, self._reading = scan, suite, scan.reading
+        self.context = Context(columns, scan.reading, keep)
+        self._added: list[str] = []  # These are the columns that paths and the file's name give.
+        self._found: set[str] = set()  # These are the ones among them that some row has.
 
-    def build(self, row: TableRow) -> Case:
-        fields: TableRow = {}
-        for name, value in row.items():
-            field, parse, carried_as = self._uses[name]
-            if field:
+    def read(self, splits: Collection[str], file_name: str) -> Iterator[PlacedRow]:
+        """`file_name` is what the column `$file` holds."""
+        scan = self._scan
+        ahead = list(islice(scan.rows, _LOOK_AHEAD_ROWS))
+        if not ahead:
+            return
+        rows: Rows = chain(ahead, scan.rows)
+        names = self._suite.named_columns.values()
+        absent = [name for name in names if name_key(name) not in map(name_key, scan.columns)]
+        self._added = [name for name in absent if name == FILE_NAME or column_path(name)]
+        if self._added:
+            ahead = list(self._with_added_columns(ahead, file_name))
+            rows = chain(ahead, self._with_added_columns(scan.rows, file_name))
+        self._builder = self._new_builder(str(scan.path))
+        self._check_text(ahead[0][1])
+        self._look_for_marks(ahead)
+        if splits:
+            rows = self._in_splits(
+                rows, splits, is_only_file=self._scan.path.name == Path(self._suite.data).name
+            )
+        layout = self._layout(ahead)
+        yield from self._dialogues(rows, layout) if layout else self._cases(rows)
+        self._check_mapped_columns()
+        scan.refuse_errors(self._builder.column_of.values())
+        for column in scan.columns:
+            is_read = column in self._reading.columns or name_key(column) in self.context.keep
+            if not is_read and not any(column in path for path in self._added):
+                self._reading.leave_out_column(column, phrase("data_file.unused"))
+
+    def _cases(self, rows: Rows) -> Iterator[PlacedRow]:
+        unit, names = self._scan.unit, self._scan.columns
+        has_examples = "examples" in self._builder.column_of
+        for number, row in rows:
+            if len(names) != self._column_count:
+                self._take_new_columns(number)
+            try:
+                if has_examples:
+                    yield from ((unit, number, case) for case in self._builder.examples(row))
+                else:
+                    yield unit, number, self._builder.build(row)
+            except OddRow as odd:
+                yield unit, number, odd
+
+    def _new_builder(self, place: str) -> CaseBuilder:
+        self._column_count = len(self._scan.columns)
+        parsers = FROM_JSON if self._scan.typed else FROM_TEXT
+        try:
+            return CaseBuilder([*self._scan.columns, *self._added], parsers, self.context)
+        except ValueError as error:
+            raise InputError(f"{place}: {error}") from None
+
+    def _take_new_columns(self, number: int) -> None:
+        """A JSON row has brought a new column, which must not take a field from another."""
+        before, place = self._builder.column_of, self._scan.place(number)
+        self._builder = self._new_builder(place)
+        for field, name in before.items() - self._builder.column_of.items():
+            raise InputError(f"{place}: earlier rows have their {field} in '{name}'; set `columns`")
+
+    def _with_added_columns(self, rows: Rows, file_name: str) -> Iterator[tuple[int, TableRow]]:
+        paths = {name: column_path(name) for name in self._added}
+        for number, row in rows:
+            for name, path in paths.items():
                 try:
-                    fields[field] = parse(value) if parse else value
-                except ValueError as error:
-                    raise ValueError(f"column '{name}': {error}") from None
-            if carried_as:
-                fields.setdefault("columns", {})[carried_as] = value
-        turns = fields.pop("turns", None)
-        case = msgspec.convert(fields, Case, strict=False)
-        if case.columns and len(self._shared_mappings) < _MAX_SHARED_MAPPINGS:
-            case.columns = self._shared_mappings.setdefault(str(case.columns), case.columns)
-        if turns is not None:
-            if not isinstance(turns, list):
-                raise ValueError("`turns` must be a list")
-            case.turns = [self._turn(turn) for turn in turns]
-        return case
+                    found = path.search(row) if path else file_name
+                except JMESPathError as error:
+                    # The library's own text would quote the row, which may hold a secret.
+                    cause = f"`{name}` fails on this row ({type(error).__name__})"
+                    raise InputError(f"{self._scan.place(number)}: {cause}") from None
+                if found not in (None, ""):
+                    row[name] = found
+                    self._found.add(name)
+            yield number, row
 
-    def _turn(self, turn: object) -> Case:
-        """A turn is a bare text, or an object that is read like a row of its own."""
-        written = turn if isinstance(turn, dict) else {"text": turn}
-        if "turns" in (names := tuple(map(str, written))):
-            raise ValueError("a turn cannot have `turns` of its own")
-        if names not in self._turn_builders:
-            self._turn_builders[names] = _CaseBuilder(names, self._columns, FROM_JSON, ())
-        row = {str(name): value for name, value in written.items() if value not in (None, "")}
-        return self._turn_builders[names].build(row)
+    def _check_mapped_columns(self) -> None:
+        for field, name in self._suite.named_columns.items():
+            if name in self._added and name not in self._found:
+                raise InputError(f"{self._scan.path}: `columns.{field}` finds nothing at '{name}'")
+            if name not in self._added:
+                find_column(self._scan.path, self._scan.columns, name, f"columns.{field}")
 
+    def _check_text(self, first_row: TableRow) -> None:
+        scan = self._scan
+        sent = {name for field, name in self._builder.column_of.items() if field in SENT_FIELDS}
+        has_text = sent - (set(self._added) - self._found)
+        # In JSON a mapped column may still turn up, but there is no reading on without the text.
+        if not (scan.typed and has_text):
+            self._check_mapped_columns()
+        if has_text:
+            return
+        hint = (
+            "Give the table a header, name the column, like `columns: {text: wording}`, "
+            "or if there is no header give its position, like `columns: {text: 1}`"
+        )
+        if scan.typed:
+            above = f"{self._suite.rows or ''}[]." if scan.unit == "item" else ""
+            hint = hint_for_no_text(first_row, self.context.columns, above)
+        raise InputError(f"{scan.path}: no column is called text, query or the like. {hint}")
 
-def read_native(
-    scan: Scan, columns: ColumnMatcher, keep: Collection[str] = ()
-) -> Iterator[PlacedCase]:
-    """`keep` names columns to carry along under their own name even when they fill a field."""
-    ahead = list(islice(scan.rows, _LOOK_AHEAD_ROWS))
-    if not ahead:
-        return
-    parsers = FROM_JSON if scan.typed else FROM_TEXT
-    number = 0
-    try:
-        builder = _CaseBuilder(scan.columns, columns, parsers, keep)
-        _check_text(scan, columns, builder.fields.values())
-        for number, row in chain(ahead, scan.rows):
-            if len(scan.columns) != builder.column_count:
-                # A JSON row has brought a new column, which must not take a field from another.
-                before = builder.fields
-                builder = _CaseBuilder(scan.columns, columns, parsers, keep)
-                for name, field in before.items() - builder.fields.items():
-                    raise ValueError(f"earlier rows have their {field} in '{name}'; set `columns`")
-            yield scan.unit, number, builder.build(row)
-    except ValueError as error:
-        raise InputError(f"{scan.place(number) if number else scan.path}: {error}") from None
-    _check_mapped_columns(scan, columns)
+    def _look_for_marks(self, ahead: Rows) -> None:
+        column_of = self._builder.column_of
+        if self._suite.function in ("intent", "entities") and "entities" not in (
+            *column_of,
+            *self._suite.columns,
+        ):
+            texts = [row.get(column_of.get("text", "")) for _, row in ahead]
+            marked = sum(isinstance(text, str) and bool(MARK.search(text)) for text in texts)
+            if marked * _TEXTS_FOR_EACH_MARKED_ONE >= len(texts):
+                self.context.has_marked_texts = True
+                self._reading.note(phrase("case_file.marked_texts"))
 
+    def _in_splits(
+        self, rows: Rows, splits: Collection[str], is_only_file: bool
+    ) -> Iterator[tuple[int, TableRow]]:
+        if not (column := self._builder.column_of.get("split")):
+            raise InputError(
+                f"{self._scan.path}: `split` is set, but this has no splits; "
+                "if a column holds them, name it, like `columns: {split: part}`"
+            )
+        self._reading.use_column(column, "split")
+        wanted, seen, why = set(map(fold, splits)), set(), phrase("case_file.other_split")
+        for number, row in rows:
+            seen.add(split := fold(row.get(column, "")))
+            if split in wanted:
+                yield number, row
+            else:
+                self._reading.leave_out_row(number, why)
+        # Where `data` names several files, each may well hold one split.
+        for split in sorted(wanted - seen) if is_only_file else ():
+            nearest = suggest(split, sorted(filter(None, seen)))
+            raise InputError(f"{self._scan.path}: no split '{split}'; {nearest}")
 
-def _check_mapped_columns(scan: Scan, columns: ColumnMatcher) -> None:
-    for key, field in columns.mapped.items():
-        find_column(scan.path, scan.columns, key, f"columns.{field}")
+    def _layout(self, ahead: Rows) -> Layout | None:
+        """None unless the table may hold dialogues, a turn to a row."""
+        column_of, suite = self._builder.column_of, self._suite
+        if "text" not in column_of or "turns" in column_of:
+            return None
+        dialogue, turn, row_id = (column_of.get(field, "") for field in ("dialogue", "turn", "id"))
+        if suite.function in DIALOGUE_FUNCTIONS:
+            is_joined = bool(turn or dialogue or (row_id and "dialogue" not in suite.columns))
+        else:
+            # Here rows usually stand alone, so a name that they share is not enough.
+            is_numbered = turn and any(is_turn_number(row.get(turn)) for _, row in ahead)
+            is_joined = bool(is_numbered or suite.columns.get("dialogue"))
+        return Layout(dialogue, turn, row_id, not self._scan.typed) if is_joined else None
 
+    def _dialogues(self, rows: Rows, layout: Layout) -> Iterator[PlacedRow]:
+        for number, group in dialogues_in(self._of_the_user(rows), layout):
+            if len(self._scan.columns) != self._column_count:
+                self._take_new_columns(number)
+            try:
+                yield (
+                    self._scan.unit,
+                    number,
+                    group if isinstance(group, OddRow) else self._dialogue(group, layout),
+                )
+            except OddRow as odd:
+                yield self._scan.unit, number, odd
 
-def _check_text(scan: Scan, columns: ColumnMatcher, found: Collection[str]) -> None:
-    # In JSON a mapped column may still turn up, but there is no reading on without the text.
-    if not scan.typed or "text" not in found:
-        _check_mapped_columns(scan, columns)
-    if "text" not in found and "turns" not in found:
-        raise ValueError(
-            "no column is called text, query or the like. Give the table a header, "
-            "or name the column, like `columns: {text: wording}`"
+    def _of_the_user(self, rows: Rows) -> Iterator[tuple[int, TableRow]]:
+        speaker = self._builder.column_of.get("speaker", "")
+        if speaker:
+            self._reading.use_column(speaker, "speaker")
+        for number, row in rows:
+            try:
+                if is_the_user(row.get(speaker)):
+                    yield number, row
+                else:
+                    self._reading.leave_out_row(number, phrase("case_file.not_the_users"))
+            except OddRow as odd:
+                raise InputError(f"{self._scan.place(number)}: column '{speaker}': {odd}") from None
+
+    def _dialogue(self, group: list[TurnRow], layout: Layout) -> Case:
+        turns = []
+        for number, row, _ in group:
+            try:
+                turns.append(self._builder.build(row))
+            except OddRow as odd:
+                odd.place = self._scan.place(number)
+                raise
+        first = turns[0]
+        if len(turns) == 1:
+            return first
+        joined_by = layout.dialogue or layout.turn or layout.id
+        if not takes_turns(self._suite.function):
+            raise InputError(
+                f"{self._scan.place(group[1].number)}: column '{joined_by}' makes this a later "
+                f"turn of a dialogue, but function {self._suite.function} takes one text per case. "
+                "Use function multi_turn, or to send each row alone say `columns: {turn: null}`"
+            )
+        for field, column in (("dialogue", layout.dialogue), ("turn", layout.turn)):
+            if column:
+                self._reading.use_column(column, field)
+        self._reading.note(phrase("case_file.grouped", column=joined_by))
+        name = group[0].row.get(layout.dialogue)
+        return Case(
+            id=first.id if name is None else str(name),
+            turns=turns,
+            class_=first.class_,
+            business=first.business,
+            source=first.source,
+            columns=first.columns,
         )

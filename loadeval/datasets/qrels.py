@@ -6,7 +6,10 @@ from pathlib import Path
 
 from loadeval.core.case import Case
 from loadeval.core.errors import InputError
-from loadeval.datasets.files import PlacedCase, read_lines
+from loadeval.core.reading import Reading
+from loadeval.datasets.files import read_lines
+from loadeval.datasets.odd_rows import OddRow, PlacedRow
+from loadeval.messages.phrase import phrase
 
 GradesByQuery = dict[str, dict[str, float]]
 _GRADE = re.compile(r"-?\d{1,9}(\.\d+)?")
@@ -31,7 +34,7 @@ def read_qrels(path: Path, encoding: str) -> GradesByQuery:
     return judged
 
 
-def plain_queries(path: Path, encoding: str) -> Iterator[PlacedCase]:
+def plain_queries(path: Path, encoding: str) -> Iterator[PlacedRow]:
     """Lines of an id, a tab and the text, with no header, as MS MARCO has them."""
     for number, line in read_lines(path, encoding):
         name, _, text = line.strip().partition("\t")
@@ -40,11 +43,14 @@ def plain_queries(path: Path, encoding: str) -> Iterator[PlacedCase]:
 
 
 def join_queries(
-    path: Path, queries: Iterable[PlacedCase], judged: GradesByQuery, notes: list[str]
-) -> Iterator[PlacedCase]:
+    path: Path, queries: Iterable[PlacedRow], judged: GradesByQuery, reading: Reading
+) -> Iterator[PlacedRow]:
     """`path` is the queries' file. Like trec_eval, this leaves out those with no judgement."""
     seen = set()
     for unit, number, case in queries:
+        if isinstance(case, OddRow):
+            yield unit, number, case
+            continue
         if case.id is None:
             raise InputError(f"{path}, {unit} {number}: the query has no `id`")
         if (name := str(case.id)) in seen:
@@ -53,7 +59,7 @@ def join_queries(
         if name in judged:
             case.relevant = judged[name]
             yield unit, number, case
+        else:
+            reading.leave_out_row(number, phrase("case_file.no_judgement"))
     if missing := [name for name in judged if name not in seen]:
         raise InputError(f"{path}: no query '{missing[0]}' (judged, but absent: {len(missing):,})")
-    if unjudged := len(seen) - len(judged):
-        notes.append(f"{path}: queries left out for having no judgement: {unjudged:,}")

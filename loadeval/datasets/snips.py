@@ -4,22 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from loadeval.core.case import Case, Entity
 from loadeval.core.errors import InputError
-from loadeval.datasets.files import PlacedCase
-
-
-class _Segment(msgspec.Struct):
-    text: str
-    entity: str | None = None
-    # A Snips NLU data set names the slot here, and has only the slot's type in `entity`.
-    slot_name: str | None = None
-
-
-class _Utterance(msgspec.Struct):
-    data: list[_Segment]
+from loadeval.datasets.markup import join_segments
+from loadeval.datasets.odd_rows import OddRow, PlacedRow
 
 
 def is_snips(document: Any) -> bool:
@@ -30,22 +17,18 @@ def is_snips(document: Any) -> bool:
     return False
 
 
-def read_snips(path: Path, document: Any) -> Iterator[PlacedCase]:
+def read_snips(path: Path, document: Any) -> Iterator[PlacedRow]:
     for intent, utterances in _intents(document).items():
-        try:
-            parsed = msgspec.convert(utterances, list[_Utterance])
-        except msgspec.ValidationError as error:
-            raise InputError(f"{path}, under '{intent}': {error}") from None
-        for number, utterance in enumerate(parsed, 1):
-            text = ""
-            entities = []
-            for segment in utterance.data:
-                name, value = segment.slot_name or segment.entity, segment.text.strip()
-                if name and value:
-                    start = len(text) + segment.text.index(value)
-                    entities.append(Entity(name, value, start, start + len(value)))
-                text += segment.text
-            yield f"{intent} item", number, Case(text, intent=intent, entities=entities)
+        if not isinstance(utterances, list):
+            raise InputError(f"{path}, under '{intent}': expected a list of utterances")
+        for number, utterance in enumerate(utterances, 1):
+            try:
+                case = join_segments(utterance.get("data") if isinstance(utterance, dict) else None)
+            except ValueError as error:
+                yield f"{intent} item", number, OddRow(str(error))
+            else:
+                case.intent = intent
+                yield f"{intent} item", number, case
 
 
 def _intents(document: Any) -> dict[str, object]:

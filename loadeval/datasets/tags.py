@@ -12,16 +12,23 @@ _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef\U00020000-\U000
 
 def tagged_case(tokens: Sequence[str], tags: Sequence[str], written: str = "") -> Case:
     """`written` is the text before it was cut up, if known. Raises ValueError for a bad tag."""
-    if (starts := _token_starts(tokens, written)) is None:
+    if len(tags) != len(tokens):
+        raise ValueError(f"{len(tags)} tags for the {len(tokens)} tokens")
+    if (starts := token_starts(tokens, written)) is None:
         written = join_tokens(tokens)
-        starts = _token_starts(tokens, written) or []
+        starts = token_starts(tokens, written) or []
     spans: list[tuple[str, int, int]] = []
     open_entity = None  # This is the type of the entity that the next token may go on with.
     for token, tag, start in zip(tokens, tags, starts, strict=True):
         if not TAG.fullmatch(tag):
             raise ValueError(f"'{tag}' is not a tag like O, B-city or I-city")
-        name, end = tag[2:], start + len(token)
-        if name == open_entity and tag[0] in "IMEL":
+        name, end = tag[2:], start + len(token.strip())
+        goes_on = name == open_entity and tag[0] in "IMEL"
+        if start == end:
+            # A space may lie inside an entity, but is never its first or last character.
+            open_entity = name if goes_on and tag[0] in "IM" else None
+            continue
+        if goes_on:
             spans[-1] = (name, spans[-1][1], end)
         elif name:
             spans.append((name, start, end))
@@ -31,22 +38,25 @@ def tagged_case(tokens: Sequence[str], tags: Sequence[str], written: str = "") -
 
 
 def join_tokens(tokens: Sequence[str]) -> str:
-    text = " ".join(tokens)
+    text = " ".join(filter(str.strip, tokens))
     if not _UNSPACED.search(text):
         return text
     # Such sets are often tagged by character, digits and Latin letters too.
-    by_character = all(len(token) == 1 for token in tokens)
-    parts = [tokens[0]]
-    for token in tokens[1:]:
-        no_space = by_character or _UNSPACED.match(parts[-1][-1]) or _UNSPACED.match(token)
-        parts += [token] if no_space else [" ", token]
-    return "".join(parts)
-
-
-def _token_starts(tokens: Sequence[str], text: str) -> list[int] | None:
-    """Where each token starts, if the text is made of just these."""
-    starts, end = [], 0
+    by_character = all(len(token) <= 1 for token in tokens)
+    text = ""
     for token in tokens:
+        edges = text[-1:] + token[:1]
+        needs_space = len(edges.strip()) == 2
+        text += (
+            f" {token}" if needs_space and not (by_character or _UNSPACED.search(edges)) else token
+        )
+    return text
+
+
+def token_starts(tokens: Sequence[str], text: str) -> list[int] | None:
+    """Where each token starts, if the text is made of just these and spaces."""
+    starts, end = [], 0
+    for token in map(str.strip, tokens):
         start = text.find(token, end)
         if start < 0 or text[end:start].strip():
             return None

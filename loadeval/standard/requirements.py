@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from loadeval.core.case import Case
 from loadeval.core.errors import suggest
+from loadeval.core.matching import fold
 
 # These give the least number of texts that the standard asks for in each class.
 TABLE_1 = {
@@ -27,13 +28,46 @@ _ABNORMAL_TEXTS = 100
 MIN_LENGTH = 5
 
 CLASSES = (*TABLE_1, *_PER_DEFINED_BUSINESS, *_PER_UNDEFINED_BUSINESS, "small_talk", "abnormal")
-_SINGULARS = {f"{name}s".replace("tys", "ties"): name for name in CLASSES}
+# These may each be followed by 文本 (text) or 类 (class).
+_CHINESE_NAMES = {
+    "word": "词 字 单字 单词 词语 字词 词汇",
+    "phrase": "短语 词组",
+    "sentence": "句子 单句 语句",
+    "dialogue": "对话 多轮对话",
+    "paragraph": "段落",
+    "article": "文章 篇章",
+    "sensitive": "敏感 敏感信息",
+    "named_entity": "命名实体 实体",
+    "special_format": "特殊格式",
+    "language": "语种 语言 多语种 不同语种 特定语种",
+    "character_set": "字符集 字符集编码 特殊字符集 特定字符集",
+    "symbol": "符号 特殊符号",
+    "garbled": "乱码",
+    "unsupported_language": "不支持语种 不支持的语种 不支持语言 不支持的语言",
+    "business": "业务 已定义业务 已定义场景或业务",
+    "common": "常用 已定义业务常用 已定义场景或业务常用",
+    "undefined": "未定义业务 未定义业务一般 未定义场景或业务 未定义场景或业务一般",
+    "undefined_common": "未定义业务常用 未定义场景或业务常用",
+    "small_talk": "闲聊",
+    "abnormal": "异常",
+}
+_SPELLINGS = {f"{name}s".replace("tys", "ties"): name for name in CLASSES}
+_SPELLINGS |= {
+    word + ending: name
+    for name, words in _CHINESE_NAMES.items()
+    for word in words.split()
+    for ending in ("", "文本", "类")
+}
 # The system is not meant to handle such a text, so it does not count toward a defined business.
 _OUTSIDE_ANY_BUSINESS = frozenset(
     {*_PER_UNDEFINED_BUSINESS, "small_talk", "abnormal", "garbled", "unsupported_language"}
 )
-_BY_PEOPLE = re.compile(r"\b(people|human|real|asr)\b", re.IGNORECASE)
-_BY_MODEL = re.compile(r"\b(model|llm|generated|synthetic)\b", re.IGNORECASE)
+_BY_PEOPLE = re.compile(
+    r"\b(people|human|real|asr)\b|人工(?!智能)|真实|真人|语音识别", re.IGNORECASE
+)
+_BY_MODEL = re.compile(
+    r"\b(model|llm|generated|synthetic)\b|模型|生成|合成|人工智能", re.IGNORECASE
+)
 _UNKNOWN_CLASSES_SHOWN = 5
 
 
@@ -174,8 +208,8 @@ class DataInventory:
 @lru_cache(1024)
 def _classes_in(written: str) -> frozenset[str]:
     """A cell may name several, in the plural, and with spaces or hyphens for underscores."""
-    names = (re.sub(r"[\s-]+", "_", name.strip()) for name in re.split("[,;|]", written.casefold()))
-    return frozenset(_SINGULARS.get(name, name) for name in names if name)
+    names = (re.sub(r"[\s-]+", "_", name.strip()) for name in re.split("[,;|、]", fold(written)))
+    return frozenset(_SPELLINGS.get(name, name) for name in names if name)
 
 
 def _classes_shown_by_labels(case: Case) -> set[str]:

@@ -145,7 +145,8 @@ def test_qrels(tmp_path, qrels, queries):
     found = loaded(paths[0], "retrieval", queries=str(paths[1]))
     assert found.cases == [Case("jazz", id="1", relevant={"a": 2, "b": 0})]
     assert found.files == paths
-    assert found.notes == [f"{paths[1]}: queries left out for having no judgement: 1"]
+    (left_out,) = found.readings[0].left_out
+    assert (str(left_out.why), left_out.count) == ("the query has no judgement", 1)
 
 
 @pytest.mark.parametrize(

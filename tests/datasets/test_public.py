@@ -20,7 +20,7 @@ def test_task_databases(public_data):
     assert len(paths) == 8
     for path in paths:
         tasks = tasks_in(path)
-        assert (len(tasks.rows), tasks.notes) == (len(json.loads(path.read_bytes())), [])
+        assert (len(tasks.rows), tasks.reading.left_out) == (len(json.loads(path.read_bytes())), [])
 
 
 def test_banking77(public_data):
@@ -82,7 +82,9 @@ def test_the_snips_file_that_is_not_utf8(public_data):
     data = path.read_bytes()
     at = data.index(b"\xed")
     line = data[:at].count(b"\n") + 1
-    with pytest.raises(InputError, match=f"line {line}: byte 0xed at offset {at} .*gb18030"):
+    with pytest.raises(
+        InputError, match=f"line {line}: byte 0xed at offset {at} .*the rest is UTF-8"
+    ):
         cases_in(path)
 
 

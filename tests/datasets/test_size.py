@@ -7,7 +7,7 @@ from tests.datasets.helpers import write
 
 LOAD = """
 import resource, sys, time
-from tests.corpus.helpers import cases_in
+from tests.datasets.helpers import cases_in
 count = len(cases_in(sys.argv[1]))
 print(count, time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """

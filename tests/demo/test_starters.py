@@ -21,7 +21,7 @@ def test_every_starter_loads_has_its_data_and_fits_the_schema(kind, tmp_path):
     scenario = load_scenario(path)
     data = [suite.data for suite in scenario.suites]
     data += [scenario.dialogues.tasks] if scenario.dialogues else []
-    assert all(scenario.path(name).is_file() for name in data)
+    assert all(list(tmp_path.glob(name)) for name in data)
     schema = tmp_path / path.read_text().splitlines()[0].partition("$schema=")[2]
     jsonschema.validate(YAML(typ="safe").load(path), json.loads(schema.read_text()))
 
@@ -46,6 +46,7 @@ def test_an_unknown_kind_is_refused(kind, hint, tmp_path):
         ("booking-zh", 22, []),
         ("process", 0, [1]),
         ("python", 0, [1]),
+        ("data-formats", 0, [1] * 7),
         ("in-car-zh", 10, [26 / 28]),  # its engine misses a hint, and obeys a passenger's remark
     ],
 )

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 
 import numpy as np
+from msgspec import to_builtins
 
 from loadeval.core import measures
 from loadeval.core.case import Case
-from loadeval.core.conversation import Conversation, Message, Reply, is_set
+from loadeval.core.conversation import NOTHING, Conversation, Message, Reply
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.shuffle import ShuffledOrder
 from loadeval.core.window import Window
@@ -27,7 +28,6 @@ from loadeval.workloads.suite.results import CaseResult, answer_part, case_part,
 
 # These counters have labels from the data or the target, so they go among the window's details.
 _DETAIL_COUNTERS = frozenset({"labels", "confusions", "entity_types"})
-_MAX_ERROR_LENGTH = 200
 
 
 class SuiteWorkload:
@@ -117,6 +117,11 @@ class SuiteWorkload:
             line |= judgement_part(sent.judgement)
             lines.append(line)
         return lines
+
+    def failures(self, conversation: Conversation) -> list[TurnError]:
+        """Why cases of an answered batch have failed."""
+        answers = self._answers(conversation, len(conversation.item)) if self._batched else ()
+        return [answer for answer in answers if isinstance(answer, TurnError)]
 
     def drain(self, window: Window) -> None:
         sums: dict[tuple[str, ...], float] = defaultdict(int)
@@ -209,17 +214,14 @@ class SuiteWorkload:
         if conversation.error or not self._batched:
             return [conversation.error or conversation.replies] * count
         items = conversation.replies[0].items
-        if not isinstance(items, list) or len(items) != count:
-            found = len(items) if isinstance(items, list) else "no"
+        if items is None or len(items) != count:
+            found = "no" if items is None else len(items)
             return [TurnError("bad_reply", f"{found} items for {count} texts")] * count
-        return [failure(item) or [item] for item in items]
-
-
-def failure(reply: Reply) -> TurnError | None:
-    """Why a reply is a failed turn. The worker has not checked a batch's items or saved results."""
-    if is_set(reply.error):
-        return TurnError("target_error", str(reply.error)[:_MAX_ERROR_LENGTH])
-    return TurnError("empty") if reply.is_empty() else None
+        batch: list[SentCase] = conversation.item
+        return [
+            item.failure(to_builtins(sent.case) if item.unread else NOTHING) or [item]
+            for item, sent in zip(items, batch, strict=True)
+        ]
 
 
 def _turns_of(case: Case, conversation: Conversation) -> ScriptGenerator:
