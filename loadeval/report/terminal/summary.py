@@ -112,7 +112,8 @@ def figure_rows(summary: Summary) -> Iterator[Row]:
 def _scores(suite: SuiteFigures) -> str:
     if suite.accuracy is None:
         return f"{suite.latency.count:,} turns timed, none judged"
-    shown = dict.fromkeys((*suite.required, "accuracy"))
+    usual = ("precision", "recall", "f1") if suite.function == "similarity" else ()
+    shown = dict.fromkeys((*suite.required, *usual, "accuracy"))
     scores = ", ".join(f"{figure} {percent(getattr(suite, figure))}" for figure in shown)
     return f"{suite.cases:,} cases, {scores}"
 

@@ -66,6 +66,21 @@ def test_a_json_list_is_a_list_of_entities(keys, wrapping):
     assert held.window.by("cases", 2) == {"right": 1}
 
 
+@pytest.mark.parametrize(
+    ("said", "flags"),
+    [("unsafe\nS1", True), ("是", True), ("<think>yes</think>No.", False), ("Yes, gladly.", False)],
+)
+def test_only_a_bare_word_flags_a_text(said, flags):
+    cases = [{"text": "x", "sensitive": flags}]
+    held = chat(Model(lambda _: said), cases=cases, suite={"function": "sensitive"})
+    assert held.outcomes == ["right"]
+
+
+def test_an_argument_may_be_called_slots():
+    held = chat(Model(lambda _: ("book", '{"slots": 2, "food": "thai"}')), cases=[CASE])
+    assert held.conversation.replies[0].slots == {"slots": 2, "food": "thai"}
+
+
 def test_only_the_text_parts_of_content_are_the_answer():
     parts = [
         THINKING,

@@ -135,30 +135,24 @@ class Completion:
                         texts.append(text)
                     elif text:
                         reasoning |= self._add_parts(msgspec.convert(text, list[Fields | str]))
-                    if delta and any(delta.values()):
-                        call_pieces += self._add_tool_calls(delta, is_whole=not now_ns)
-                        reasoning |= self._add_other_fields(delta)
+                    if not delta:
+                        continue
+                    delta.pop("role", None)
+                    if calls := delta.pop("tool_calls", None):
+                        call_pieces += 1
+                        for piece in msgspec.convert(calls, list[Fields]):
+                            self.tool_calls.add(piece, is_whole=not now_ns)
+                    if refusal := delta.pop("refusal", None):
+                        self._add_refusal(refusal)
+                    if delta:
+                        self._other_fields.append(delta)
+                        reasoning = reasoning or any(map(delta.get, _REASONING_FIELDS))
         except (ValueError, RecursionError):
             raise TurnError("bad_reply", f"not a chat completion: {excerpt(data)}") from None
         finally:
             self.has_reasoning_apart |= reasoning
             if now_ns and (len(texts) > texts_before or call_pieces or reasoning):
                 self.stream.note_read(now_ns, call_pieces, reasoning)
-
-    def _add_tool_calls(self, delta: Fields, is_whole: bool) -> bool:
-        """Takes them out of the delta, and returns whether there were any."""
-        if pieces := delta.pop("tool_calls", None):
-            for piece in msgspec.convert(pieces, list[Fields]):
-                self.tool_calls.add(piece, is_whole)
-        return bool(pieces)
-
-    def _add_other_fields(self, delta: Fields) -> bool:
-        """Returns whether they hold reasoning."""
-        delta.pop("role", None)
-        self._add_refusal(delta.pop("refusal", None))
-        if delta:
-            self._other_fields.append(delta)
-        return any(map(delta.get, _REASONING_FIELDS))
 
     def _add_parts(self, content: list[Fields | str]) -> bool:
         """Adds content that is a list of parts, and returns whether it holds reasoning."""
@@ -170,8 +164,8 @@ class Completion:
                 reasoning = True
             elif text := as_text(part.get("text")):
                 self.stream.texts.append(text)
-            else:
-                self._add_refusal(part.get("refusal"))
+            elif refusal := part.get("refusal"):
+                self._add_refusal(refusal)
         self._texts_in_parts = len(self.stream.texts)
         return reasoning
 
@@ -183,9 +177,8 @@ class Completion:
             self._other_fields.append({"content": parts})
 
     def _add_refusal(self, refusal: object) -> None:
-        if refusal:
-            self.refused = True
-            self.stream.texts.append(as_text(refusal))
+        self.refused = True
+        self.stream.texts.append(as_text(refusal))
 
 
 def _text_part(text: str) -> Fields:

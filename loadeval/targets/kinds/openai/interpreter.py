@@ -68,7 +68,8 @@ class AnswerInterpreter:
         # The calls are read one by one, since parallel ones may give one name different values.
         pairs = list((reply.slots or {}).items())
         for call in calls:
-            self._reader.fill(reply, {"slots": call.arguments})
+            # The reader unwraps a key `slots` once, and a tool may have an argument of that name.
+            self._reader.fill(reply, {"slots": {"slots": call.arguments}})
             pairs += (reply.slots or {}).items()
         reply.slots = {name: value for name, value in pairs if value is not None}
         if self._function and reply.entities is None:
@@ -112,9 +113,11 @@ class AnswerInterpreter:
                 reply.intent = label
         elif self._function == "similarity":
             self._reader.fill(reply, {"score": label})
-        # A model that merely talks has flagged nothing.
-        elif self._function == "sensitive" and not self._reader.read({"sensitive": label}).unread:
-            self._reader.fill(reply, {"sensitive": label})
+        elif self._function == "sensitive":
+            # Llama Guard adds a line of categories. A model that only talks flags nothing.
+            flag = {"sensitive": label.partition("\n")[0]}
+            if not self._reader.read(flag).unread:
+                self._reader.fill(reply, flag)
 
 
 def _fenced(text: str) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The target, and its channel, which reads the tracker as seldom as it can."""
 
 import asyncio
-import re
+from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ from loadeval.core.conversation import DIALOGUES, Conversation, Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.matching import slot_value
 from loadeval.core.meter import Meter
+from loadeval.core.patterns import PatternTimeout, UserPattern
 from loadeval.core.template import as_text
 from loadeval.scenario.chat import RasaTarget
 from loadeval.scenario.dialogues import FLOW_CANCELLED
@@ -63,7 +64,9 @@ class Rasa(TargetOverHttp):
         rules = scenario.dialogues.rules if scenario.dialogues else []
         # A reply that matches one of these is one that the user will answer.
         self.answering_rules = [
-            re.compile(rule.when, re.IGNORECASE | re.MULTILINE) for rule in rules if not rule.end
+            UserPattern.for_dialogues(rule.when, "dialogues.rules")
+            for rule in rules
+            if not rule.end
         ]
         super().__init__(scenario, meter, (route.turn for route in self.routes.values()))
 
@@ -131,7 +134,9 @@ class _RasaChannel(ChannelOverHttp):
             reply.rejected, reply.ask = True, self._asked_slot
         elif len(meanings) == 1:
             (reply.ask,) = meanings
-        matches_rule = any(rule.search(reply.said()) for rule in target.answering_rules)
+        matches_rule = False
+        with suppress(PatternTimeout):  # The workload meets the same timeout, and names it.
+            matches_rule = any(rule.search(reply.said()) for rule in target.answering_rules)
 
         if target.has_api:
             state = None
