@@ -114,15 +114,23 @@ def data_rows(rows: Iterator[NumberedRow], reading: Reading) -> Iterator[Numbere
     # These are no data if nothing comes after them that is.
     foot: list[tuple[int, TableRow, Phrase]] = []
     values: set[str] = set()  # A word such as `sum` that has once been data stays so.
+    signed: TableRow = {}  # This is the row before, if it was a sign-off row.
     previous, has_gaps = 0, False
     for number, row in rows:
         gap = number - previous - 1 if previous else 0
         previous = number
         first = next(iter(row.values()), "")
         is_odd = _MAY_BE_NO_DATA.match(first) or (gap >= _FAR_ROWS and len(row) == 1)
+        if signed and not is_odd and _continues(signed, first):
+            foot.append((number, row, phrase("data_file.sign_off")))
+            signed = {}
+            continue
+        signed = {}
         if is_odd and above and first not in values:
             # Where empty rows part groups of data, one more does not mark the table's foot.
             why, when = _judge(row, above, is_set_apart=bool(foot or (gap and not has_gaps)))
+            if _SIGN_OFF.match(first) and when in (_LeaveOut.ANYWHERE, _LeaveOut.AT_THE_FOOT):
+                signed = row
             if when is _LeaveOut.ANYWHERE:
                 reading.leave_out_row(number, why)
                 continue
@@ -143,6 +151,12 @@ def data_rows(rows: Iterator[NumberedRow], reading: Reading) -> Iterator[Numbere
         yield number, row
     for number, _, why in foot:
         reading.leave_out_row(number, why)
+
+
+def _continues(signed: TableRow, first: str) -> bool:
+    """Whether a row gives the dates of the sign-off row above it, or the names under its labels."""
+    has_only_labels = len(signed) > 1 and all(map(_LABEL.fullmatch, signed.values()))
+    return has_only_labels or bool(_LABEL.match(first))
 
 
 def _judge(row: TableRow, above: deque[TableRow], is_set_apart: bool) -> tuple[Phrase, _LeaveOut]:

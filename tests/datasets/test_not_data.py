@@ -52,6 +52,19 @@ def test_the_foot_of_a_table(tmp_path, foot, why):
     assert found.said == [f"Left out line {4 + foot.count(chr(10))}: {why}."]
 
 
+@pytest.mark.parametrize(
+    ("foot", "cities"),
+    [
+        ("编制,审核,批准\n甲,乙,丙", []),
+        ("编制：甲,审核：乙,\n日期：5月1日,日期：5月2日,", []),
+        ("编制：甲,审核：乙,\nRiga,1,10", ["Riga"]),
+    ],
+)
+def test_the_row_under_a_sign_off_row(tmp_path, foot, cities):
+    found = table(tmp_path, f"{HEADER}{BODY}\n{foot}\n")
+    assert [row["city"] for row in found.rows] == ["Oslo", "Rome", *cities]
+
+
 def test_subtotals_and_the_foot_of_each_page(tmp_path):
     page = f"{HEADER}{BODY}小计,6,55.5\n编制：甲,审核：乙,\n"
     found = table(tmp_path, page * 2 + "合计,12,111\n")
