@@ -38,23 +38,9 @@ _AFTER_A_WORD = re.compile("(?<=[周期拜张李王赵老初统唯之逐其这�
 _ENDS_A_COUNT = re.compile(f"{_UNIT}(?!数)|{_UNIT_OR_WORD}|{_END}")
 _ENDS_A_CLAUSE = re.compile(f"(?:{_UNIT}|[次分角点])?{_END}")
 _WORD_WITH_ONE = re.compile("(?<![午晨])一点|(?<![共要有了是])一[次分]")
-_GIVES_A_RESULT = tuple(
-    [
-        "等于",
-        "剩",
-        "剩下",
-        "共",
-        "共有",
-        "就有",
-        "现在有",
-        "答案是",
-        "答案为",
-        "结果是",
-        "结果为",
-        "=",
-    ]
-)
-_MAY_GIVE_A_RESULT = tuple("是为得有要第:")
+# What follows one of the first is a result. After one of the second it must also end its clause.
+_GIVES_A_RESULT = re.compile("(?:等于|剩下?|共有?|就有|现在有|(?:答案|结果)[是为]|=)$")
+_MAY_GIVE_A_RESULT = re.compile("(?:^|[是为得有要第:])$")
 _LONGEST_CUE = 3
 _CACHED_NUMERALS = 4096
 
@@ -86,10 +72,10 @@ def _is_number(found: re.Match[str], only_results: bool) -> bool:
     if _WORD_WITH_ONE.match(text, start) and end - start == 1:
         return False
     is_count = end - start > 1 or bool(_ENDS_A_COUNT.match(text, end))
-    if before.endswith(_GIVES_A_RESULT):
+    if _GIVES_A_RESULT.search(before):
         return is_count
     ends_clause = bool(_ENDS_A_CLAUSE.match(text, end))
-    if ends_clause and (not before or before.endswith(_MAY_GIVE_A_RESULT)):
+    if ends_clause and _MAY_GIVE_A_RESULT.search(before):
         return True
     if only_results or (end - start == 1 and _AFTER_A_WORD.match(text, start)):
         return False
