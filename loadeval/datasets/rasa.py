@@ -1,22 +1,87 @@
 """Cases from Rasa's NLU training data, in YAML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import YAMLError
 
-from loadeval.core.case import Case, Entity
+from loadeval.core.case import Case, Entity, Value
 from loadeval.core.errors import InputError
-from loadeval.datasets.files import PlacedCase, open_text
+from loadeval.datasets.files import open_text
+from loadeval.datasets.odd_rows import OddRow, PlacedRow
 
 # An entity is marked as [text](entity), [text](entity:value), [text]{...} or [text][{...}, {...}].
 _MARKUP = re.compile(r"\[([^\[\]]+)\](?:\(([^:()]+)(?::([^()]+))?\)|(\{[^{}]+\}|\[\{[^\[\]]*\]))")
 
 
-def read_rasa(path: Path, encoding: str) -> Iterator[PlacedCase]:
+class _Annotation(Struct):
+    entity: str
+    value: Value | bool | None = None
+    role: str | int | None = None
+    group: str | int | None = None
+
+
+class _Example(NamedTuple):
+    line: int
+    intent: str
+    text: str
+    entities: list[Entity]  # Each has a value only if its markup gives one.
+
+
+class _File(NamedTuple):
+    examples: list[_Example]
+    synonyms: dict[str, str]
+    odd_rows: list[PlacedRow]
+
+
+class RasaReader:
+    """Reads the files of one suite, since a synonym in any of them holds in all."""
+
+    def __init__(self, paths: Sequence[Path], encoding: str) -> None:
+        self._paths, self._encoding = paths, encoding
+
+    def read(self, path: Path) -> Iterator[PlacedRow]:
+        yield from self._files[path].odd_rows
+        for line, intent, text, marked in self._files[path].examples:
+            entities = []
+            for entity in marked:
+                words = text[entity.start : entity.end]
+                value = self._synonyms.get(words.casefold(), words)
+                is_given = entity.value is not None
+                entities.append(
+                    entity if is_given else msgspec.structs.replace(entity, value=value)
+                )
+            yield "line", line, Case(text, intent=intent, entities=entities)
+
+    @cached_property
+    def _files(self) -> dict[Path, _File]:
+        return {path: _read_file(path, self._encoding) for path in self._paths}
+
+    @cached_property
+    def _synonyms(self) -> dict[str, Value | bool]:
+        """As in Rasa, a value given in an example outranks a block, and the last one stands."""
+        synonyms: dict[str, Value | bool] = {}
+        for file in self._files.values():
+            synonyms |= file.synonyms
+        for example in (example for file in self._files.values() for example in file.examples):
+            for entity in example.entities:
+                words = example.text[entity.start : entity.end]
+                if entity.value is not None and entity.value != words:
+                    synonyms[words.casefold()] = entity.value
+        return synonyms
+
+
+def read_rasa(path: Path, encoding: str) -> Iterator[PlacedRow]:
+    return RasaReader([path], encoding).read(path)
+
+
+def _read_file(path: Path, encoding: str) -> _File:
     # The YAML is read as nodes, because they know their line and keep `no` or `007` as text.
     try:
         with open_text(path, encoding) as file:
@@ -37,16 +102,18 @@ def read_rasa(path: Path, encoding: str) -> Iterator[PlacedCase]:
         if "synonym" in block
         for _, text in _examples(path, line, block)
     }
+    file_read = _File([], synonyms, [])
     for start, block in blocks:
         if "intent" in block:
             intent = _scalar(path, block["intent"])
             for line, marked in _examples(path, start, block):
                 try:
-                    yield "line", line, _case(marked, intent, synonyms)
+                    file_read.examples.append(_Example(line, intent, *_unmarked(marked)))
                 except msgspec.DecodeError as error:
-                    raise InputError(f"{path}, line {line}: bad entity markup: {error}") from None
+                    file_read.odd_rows.append(("line", line, OddRow(f"bad entity markup: {error}")))
         elif not block.keys() & {"synonym", "regex", "lookup"}:
             raise InputError(f"{path}, line {start}: expected intent, synonym, regex or lookup")
+    return file_read
 
 
 def _keys(node: Node | None) -> dict[str, Node]:
@@ -79,20 +146,20 @@ def _examples(path: Path, start: int, block: dict[str, Node]) -> Iterator[tuple[
                 raise InputError(f"{path}, line {line}: an example must start with '- '")
 
 
-def _case(marked: str, intent: str, synonyms: dict[str, str]) -> Case:
+def _unmarked(marked: str) -> tuple[str, list[Entity]]:
     text, read_to = "", 0
     entities = []
     for found in _MARKUP.finditer(marked):
         words, name, value, written = found.groups()
         text += marked[read_to : found.start()]
-        labels = [Entity(name, value)]
+        labels = [_Annotation(name, value)]
         if written:
             written = f"[{written}]" if written[0] == "{" else written
-            labels = msgspec.json.decode(written, type=list[Entity])
+            labels = msgspec.json.decode(written, type=list[_Annotation])
         for label in labels:
-            # Without a value of its own, an entity means the name of its words' synonym block.
-            meant = synonyms.get(words.casefold(), words) if label.value is None else label.value
-            entities.append(Entity(label.entity, meant, len(text), len(text) + len(words)))
+            role, group = (None if one is None else str(one) for one in (label.role, label.group))
+            span = len(text), len(text) + len(words)
+            entities.append(Entity(label.entity, label.value, *span, role, group))
         text += words
         read_to = found.end()
-    return Case(text + marked[read_to:], intent=intent, entities=entities)
+    return text + marked[read_to:], entities
