@@ -106,9 +106,6 @@ def is_binary_table(path: Path) -> bool:
     return path.suffix.lower() in _WORKBOOK_SUFFIXES or binary_kind(path) in (ZIP, OFFICE, PARQUET)
 
 
-is_workbook = is_binary_table
-
-
 def _noting_errors(
     rows: Iterator[tuple[int, TableRow]], scan: Scan
 ) -> Iterator[tuple[int, TableRow]]:
