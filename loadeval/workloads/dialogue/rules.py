@@ -6,7 +6,7 @@ from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.matching import Matcher, Words, slot_value
 from loadeval.core.patterns import Match, UserPattern
 from loadeval.core.spelling import usual_spelling
-from loadeval.core.template import Placeholders, as_text
+from loadeval.core.template import Placeholders
 from loadeval.scenario.dialogues import NO_BUTTON, Rule
 from loadeval.workloads.dialogue.slots import last_value
 from loadeval.workloads.dialogue.task import Task
@@ -60,14 +60,13 @@ class ReplyRule:
         return [slot for slot in held if not self._matcher.same(held[slot], task.pairs[slot])]
 
 
-def _payload_of(buttons: object, wanted: str) -> str | None:
-    """A button is a text, or has a title and a payload. An exact title beats a partial one."""
-    partial_match = None
-    for button in buttons if isinstance(buttons, list) else ():
-        fields = button if isinstance(button, dict) else {"title": button}
-        title = as_text(fields.get("title"))
-        payload = as_text(fields.get("payload")) or title
-        if usual_spelling(title) == usual_spelling(wanted):
+def _payload_of(buttons: list[dict[str, str]] | None, wanted: str) -> str | None:
+    """An exact title beats a partial one."""
+    partial_match, spelling = None, usual_spelling(wanted)
+    for button in buttons or ():
+        title = button["title"]
+        payload = button.get("payload") or title
+        if usual_spelling(title) == spelling:
             return payload
         if partial_match is None and wanted and wanted in Words(title):
             partial_match = payload

@@ -8,7 +8,6 @@ from loadeval.core.conversation import Reply
 from loadeval.scenario.suite import Suite
 from loadeval.workloads.suite.judgement import Judgement, item_state
 from loadeval.workloads.suite.rejection import Rejection
-from loadeval.workloads.suite.values import number
 
 # Grades usually run from 0 or 1 up to one of these.
 _USUAL_TOP_GRADES = (1, 5, 10, 100)
@@ -24,7 +23,7 @@ class SimilarityRule:
         self._label_threshold = _middle_grade(cases) if given is None else given
 
     def judge(self, case: Case, replies: list[Reply], result: Judgement) -> str:
-        score, grade = number(replies[-1].score), case.score
+        score, grade = replies[-1].score, case.score
         if grade is not None:
             result.add("scores", "graded", "cases")
         similar = (grade or 0) >= self._label_threshold if case.similar is None else case.similar
