@@ -200,6 +200,6 @@ def test_rules_say_pick_and_end():
     )
     assert (said(conversations[0]), figures["outcomes"]["handed_over"]) == (["hey", "N", "/b"], 1)
     conversations, _ = hold(
-        [{"text": "choose", "buttons": ["greek"]}], [TASK | {"name": "N"}], rules=rules
+        [{"text": "choose", "buttons": [{"title": "greek"}]}], [TASK | {"name": "N"}], rules=rules
     )
     assert conversations[0].outcome == "no_such_button"
