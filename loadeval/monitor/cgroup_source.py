@@ -22,6 +22,8 @@ from loadeval.monitor.tree_usage import TreeUsage
 from loadeval.monitor.tree_workers import Workers
 
 _UNIT_SUFFIX = ".service"  # As for systemctl, a unit's name with no suffix is a service's.
+# The kernel counts a kill before its process is gone, and freeing gigabytes may take this long.
+KILL_TO_EXIT_S = 3.0
 
 
 class CgroupSource:
@@ -45,22 +47,25 @@ class CgroupSource:
         self._usage, self._workers = TreeUsage(), Workers()
         self._cpu = TreeCpu(count_reaped=False)
         self._identity: LocalIdentity | None = None
-        self._unmatched_kills = 0  # These are counted, and their processes not yet seen to exit.
+        # These kills are held until it is known whether they ended a worker or the whole group.
+        self._held_kills, self._held_since_s = 0, 0.0
 
     def sample(self, window: Window, at_s: float) -> None:
         self._table.refresh(at_s)
         inode, pids = self._group.inode(), set(self._group.pids())
-        kills = self._new_oom_kills(inode)
+        if not self._held_kills:
+            self._held_since_s = at_s
+        self._held_kills += self._new_oom_kills(inode)
+        has_lost_one = bool(self._pids - pids)
         if self._pids and (inode != self._inode or self._pids.isdisjoint(pids)):
-            self._note_death(window, at_s, _cause(kills + self._unmatched_kills, bool(pids)))
-            kills = 0  # They are part of that death.
+            self._note_death(window, at_s, _cause(self._held_kills, bool(pids)))
         if pids and not self._pids:
             detail = phrase("cgroup.running_again")
             window.marks.append(ProcessEvent(at_s, LifeEvent.START, self._name, detail))
         self._inode, self._pids = inode, pids
         if pids:
             self._read_gauges(window, at_s)
-            self._count_workers_exits(window, at_s, kills)
+            self._count_workers_exits(window, at_s, has_lost_one)
             self._identify(window)
 
     def close(self) -> None:
@@ -81,7 +86,7 @@ class CgroupSource:
 
     def _note_death(self, window: Window, at_s: float, cause: Phrase) -> None:
         window.marks.append(ProcessEvent(at_s, LifeEvent.EXIT, self._name, cause))
-        self._pids, self._workers, self._unmatched_kills = set(), Workers(), 0
+        self._pids, self._workers, self._held_kills = set(), Workers(), 0
         self._usage.restart()
         self._cpu.restart()
 
@@ -108,11 +113,11 @@ class CgroupSource:
                     zombies.append(pid)
         return zombies
 
-    def _count_workers_exits(self, window: Window, at_s: float, kills: int) -> None:
-        exits = self._workers.count_exits(self._usage.members, at_s)
-        # A kill is counted a moment before its process is gone, which may be a sample later.
-        exits = max(0, exits - self._unmatched_kills)
-        self._unmatched_kills = max(0, kills - exits)
+    def _count_workers_exits(self, window: Window, at_s: float, has_lost_one: bool) -> None:
+        exits, kills = self._workers.count_exits(self._usage.members, at_s), 0
+        # A process that lived too briefly to be seen may be killed too.
+        if exits or has_lost_one or at_s - self._held_since_s >= KILL_TO_EXIT_S:
+            kills, self._held_kills = self._held_kills, 0
         count_worker_exits(window, self._name, WorkerExit.OUT_OF_MEMORY, at_s, kills)
         count_worker_exits(window, self._name, WorkerExit.OTHER, at_s, exits - kills)
 

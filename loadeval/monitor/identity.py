@@ -32,7 +32,7 @@ class Sample(Window):
 
 def identify(window: Window, owner: str, identity: Identity) -> None:
     """Says what is now running as `owner`. A source must not call it while that is down."""
-    if isinstance(window, Sample):  # Only a run can be resumed, and `loadeval watch` has none.
+    if isinstance(window, Sample):
         window.identities[owner] = identity
 
 

@@ -9,11 +9,10 @@ from loadeval.core.lives import LifeEvent
 from loadeval.messages.phrase import Phrase, phrase
 from loadeval.monitor.containers import CONTAINER_SERIES, has_containers
 from loadeval.monitor.gauge_reader import shows_anything, shows_heap
-from loadeval.monitor.names import RESTARTS, UP
 from loadeval.monitor.page import Page, name_in
-from loadeval.monitor.page_exits import ExitCounter
 from loadeval.monitor.polled import Event, Findings, PolledSource, Reading, within_limit
 from loadeval.monitor.replica_set import ReplicaSet
+from loadeval.monitor.served import IDENTITY, TARGET_UP, Served
 from loadeval.monitor.workers import Workers, worker_owner
 from loadeval.scenario.watch import Watch
 
@@ -22,12 +21,7 @@ from loadeval.scenario.watch import Watch
 EXIT_AFTER_LAST_SEEN_S = 1.0
 # Beside its start time, these series change when the process is replaced. Each may move this far
 # otherwise: the boot time follows corrections of the clock.
-_IDENTITY_TOLERANCES: dict[str, float] = {
-    "node_boot_time_seconds": 30,
-    RESTARTS: 0,
-    "pid": 0,
-    "Pid": 0,
-}
+_IDENTITY_TOLERANCES = {"node_boot_time_seconds": 30.0, "pid": 0, "Pid": 0, IDENTITY: 0}
 # The kubelet's cAdvisor measures a container about this often, however often it is asked.
 _CADVISOR_INTERVAL_S = 15.0
 
@@ -37,9 +31,8 @@ class PageSource(PolledSource):
         # With this, times are since the epoch as start times are, but do not step with the clock.
         self._epoch_s = clock.wall_s() - clock.elapsed_s()
         self._process = _ProcessPages(watch)
-        self._containers: ReplicaSet | None = (
-            None  # It reads the page instead, if it is cAdvisor's.
-        )
+        # This reads the page instead, if it is cAdvisor's.
+        self._containers: ReplicaSet | None = None
         super().__init__(watch, description, clock, folder)
 
     @abstractmethod
@@ -121,7 +114,7 @@ class _ProcessPages:
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
         self._workers = Workers(watch.gauges)
-        self._exits = ExitCounter()
+        self._served = Served()
         self._identity = ReportedIdentity({})
         self._seen_s: float | None = None
         self._is_up = True
@@ -131,15 +124,15 @@ class _ProcessPages:
 
     def read(self, page: Page, now_s: float, forced_s: float | None) -> Findings:
         name, found = self._watch.name, Findings(now_s)
-        if replaced := self._has_new_identity(page):
+        if replaced := self._has_new_identity(page) | self._served.has_restarted(page):
             self._workers = Workers(self._watch.gauges)
         sight = self._workers.read(page, now_s, forced_s)
         found.readings.append(Reading(worker_owner(name, sight.worker), sight.gauges, now_s))
         found.add_gone_workers(name, sight.gone)
-        found.worker_exits = self._exits.read(page)
+        found.add_exits(name, self._served.new_exits(page), now_s)
 
         replaced = replaced or sight.died_after_s is not None
-        is_up = page.value(UP) != 0  # Only `loadeval watch` outlives the process and says so.
+        is_up = page.value(TARGET_UP) != 0
         if self._seen_s is not None:
             if self._is_up and (replaced or not is_up):
                 detail = phrase("process.restarted") if replaced else phrase("process.exited")

@@ -40,6 +40,15 @@ class Event(NamedTuple):
     at_s: float
 
 
+class Exits(NamedTuple):
+    """Some exits of the owner's workers."""
+
+    owner: str
+    how: WorkerExit
+    workers: int
+    at_s: float
+
+
 @dataclass
 class Findings:
     """What one poll learned. Times are in seconds since the epoch, by the clock of `now_s`."""
@@ -48,7 +57,10 @@ class Findings:
     readings: list[Reading] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     identities: dict[str, ReportedIdentity] = field(default_factory=dict)  # Of owners that are up.
-    worker_exits: dict[WorkerExit, int] = field(default_factory=dict)  # Since the last poll.
+    exits: list[Exits] = field(default_factory=list)
+
+    def add_exits(self, owner: str, counts: dict[WorkerExit, int], at_s: float) -> None:
+        self.exits += [Exits(owner, how, count, at_s) for how, count in counts.items()]
 
     def add_gone_workers(self, owner: str, gone: list[tuple[int, float]]) -> None:
         for worker, seen_s in gone:
@@ -71,8 +83,7 @@ class PolledSource(ABC):
         # and exits wait apart, so that none is lost with old readings.
         self._found: deque[Findings] = deque(maxlen=MAX_WAITING_POLLS)
         self._events: deque[tuple[Event, float]] = deque(maxlen=MAX_PROCESS_EVENTS)  # With its age.
-        # Each has a count, and when that was seen by `Clock.elapsed_s`.
-        self._worker_exits: deque[tuple[WorkerExit, int, float]] = deque()
+        self._exits: deque[Exits] = deque()  # Their times are by `Clock.elapsed_s`.
         self._collector = Command(watch.collect.argv, folder) if watch.collect else None
         # These two are by `Clock.elapsed_s`.
         self._collection_due_s = self._collected_s = -inf
@@ -99,11 +110,11 @@ class PolledSource(ABC):
         while self._events:
             (owner, kind, detail, _), ago_s = self._events.popleft()
             window.marks.append(ProcessEvent(max(0, at_s - ago_s), kind.value, owner, detail))
-        while self._worker_exits:
-            how, count, seen_s = self._worker_exits.popleft()
+        while self._exits:
+            owner, how, count, seen_s = self._exits.popleft()
             # The wait for this sample must not part the exits from the turns that they failed.
             waited_s = self._clock.elapsed_s() - seen_s
-            count_worker_exits(window, self._watch.name, how, max(0, at_s - waited_s), count)
+            count_worker_exits(window, owner, how, max(0, at_s - waited_s), count)
 
     def close(self) -> None:
         if self._collector:
@@ -116,8 +127,8 @@ class PolledSource(ABC):
         found = self.look()
         self._found.append(found)
         self._events.extend((event, max(0, found.now_s - event.at_s)) for event in found.events)
-        seen_s = self._clock.elapsed_s()
-        self._worker_exits.extend((how, count, seen_s) for how, count in found.worker_exits.items())
+        ahead_s = found.now_s - self._clock.elapsed_s()
+        self._exits.extend(each._replace(at_s=each.at_s - ahead_s) for each in found.exits)
 
     def forced_s(self, now_s: float) -> float | None:
         """When the latest forced collection ended, by the clock that now shows `now_s`."""

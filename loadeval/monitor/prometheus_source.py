@@ -28,6 +28,7 @@ from loadeval.monitor.replica import INTERVALS_TO_GO
 from loadeval.monitor.replica_set import ReplicaSet
 from loadeval.monitor.runtimes import RUNTIME_SERIES
 from loadeval.monitor.scrapes import UP
+from loadeval.monitor.served import SERVED_SERIES
 from loadeval.monitor.workers import START_TIME
 from loadeval.scenario.matchers import Matcher
 from loadeval.scenario.watch import Watch
@@ -138,7 +139,8 @@ def _series_pattern(watch: Watch) -> str:
         if name.startswith(("process_", "jvm_", "go_", "loadeval_target_"))
     ]
     named = map(name_in, watch.gauges.values())
-    names = [UP, START_TIME, *of_processes, *CONTAINER_SERIES, *KUBERNETES_SERIES, *named]
+    of_lives = [UP, START_TIME, *SERVED_SERIES, *KUBERNETES_SERIES]
+    names = [*of_lives, *of_processes, *CONTAINER_SERIES, *named]
     return "|".join([*map(re.escape, names), RUNTIME_SERIES, EXPORTER_SERIES])
 
 

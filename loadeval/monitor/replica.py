@@ -13,9 +13,10 @@ from loadeval.monitor.containers import (
     kubernetes_status,
     pod_of,
 )
-from loadeval.monitor.gauge_reader import Rates, shows_anything
+from loadeval.monitor.gauge_reader import Rates
 from loadeval.monitor.polled import Event, Findings, Reading
 from loadeval.monitor.scrapes import UP, Family, Labels, Scrape
+from loadeval.monitor.served import TARGET_UP, Served
 from loadeval.monitor.witness import End, Status, Witness
 from loadeval.monitor.workers import START_TIME, START_TOLERANCE_S, Workers, worker_owner
 from loadeval.scenario.watch import Watch
@@ -44,6 +45,7 @@ class Replica:
         self._owner, self._watch, self._watched_from_s = owner, watch, watched_from_s
         self._feeds: dict[Family, _Feed] = {}
         self._workers = Workers(watch.gauges)
+        self._served = Served()
         self._process_restarts = 0
         self._best_family: dict[str, Family] = {}  # By resource.
         self._named_rates: dict[str, tuple[Labels, float, Rates]] = {}
@@ -107,6 +109,8 @@ class Replica:
                 server = self._workers.identity(name)
                 values |= server.values
                 tolerances |= server.tolerances
+                if self._served.identity is not None:
+                    values[name + "identity"] = self._served.identity
             elif last.restarts is not None:
                 values[name + "restarts"] = last.restarts
             elif last.start_s is not None:
@@ -117,13 +121,9 @@ class Replica:
     def _feed_for(self, scrape: Scrape, interval_s: float) -> _Feed | None:
         """It is None for a scrape that is not followed: a second copy, or an earlier life's."""
         feed, is_process = self._feeds.get(scrape.family), scrape.family is Family.PROCESS
-        has_failed = scrape.page.value(UP) == 0
-        is_of_bot = not scrape.page.exporter_sign and shows_anything(scrape.page, {})
-        if (
-            is_process
-            and not is_of_bot
-            and not (has_failed and feed and feed.origin == scrape.origin)
-        ):
+        is_followed = feed is not None and feed.origin == scrape.origin
+        is_down = scrape.page.value(UP) == 0 or scrape.page.value(TARGET_UP) == 0
+        if is_process and not (scrape.has_figures or (is_down and is_followed)):
             return None
         if feed is None:
             witness = Witness(self._watched_from_s, sees_replacement=not is_process)
@@ -151,9 +151,14 @@ class Replica:
         placement = labels.get("instance", "") if pod_of(labels) else ""
         if scrape.page.value(UP) == 0:
             self._workers.note_failure()
-            return Status(is_up=False), self._owner, {}
+            # That `loadeval watch` does not answer says nothing of its target.
+            return Status(is_up=None if self._served.is_seen else False), self._owner, {}
         if placement != feed.witness.last.placement:
             self._forget_workers(found)
+        found.add_exits(self._owner, self._served.new_exits(scrape.page), scrape.at_s)
+        if self._served.has_restarted(scrape.page):
+            self._workers = Workers(self._watch.gauges)
+            self._process_restarts += 1
         sight = self._workers.read(scrape.page, scrape.at_s, forced_s)
         found.add_gone_workers(self._owner, sight.gone)
         self._process_restarts += sight.died_after_s is not None
@@ -161,13 +166,14 @@ class Replica:
             placement=placement,
             start_s=scrape.page.value(START_TIME),
             restarts=self._process_restarts,
-            is_up=True if sight.gauges else None,
+            is_up=scrape.page.value(TARGET_UP) != 0 and (True if sight.gauges else None),
         )
         return status, worker_owner(self._owner, sight.worker), sight.gauges
 
     def _forget_workers(self, found: Findings) -> None:
         found.add_gone_workers(self._owner, self._workers.all_but_first())
         self._workers, self._process_restarts = Workers(self._watch.gauges), 0
+        self._served = Served()
 
     def _read_named(self, scrape: Scrape, interval_s: float) -> dict[str, float]:
         """The user's own gauges. Each may come from a target of its own, such as a sidecar."""

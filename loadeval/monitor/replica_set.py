@@ -8,13 +8,14 @@ from loadeval.core.errors import InputError
 from loadeval.core.lives import replica_owner
 from loadeval.messages.phrase import Phrase
 from loadeval.monitor.containers import (
+    WORKING_SET,
     container_of,
     has_measurements,
     image_of,
     namespace_of,
     pod_of,
 )
-from loadeval.monitor.gauge_reader import shows_anything, shows_heap
+from loadeval.monitor.gauge_reader import shows_heap
 from loadeval.monitor.page import Series
 from loadeval.monitor.polled import Findings, Reading
 from loadeval.monitor.replica import INTERVALS_TO_GO, Replica
@@ -81,9 +82,10 @@ class ReplicaSet:
         late_s = silent_s if is_first else max(MAX_LATE_S, silent_s)
         found.readings = [each for each in found.readings if now_s - each.at_s <= late_s]
         found.events = [each for each in found.events if each.at_s > self._watched_from_s]
+        found.exits = [each for each in found.exits if each.at_s > self._watched_from_s]
         if is_first:
             found.readings = _latest(found.readings)
-            self._check_first(found)
+            self._check_first(found, samples)
         return found
 
     def _unread(self, scrapes: list[Scrape]) -> list[Scrape]:
@@ -112,7 +114,7 @@ class ReplicaSet:
 
     def _begin(self, recent: list[Scrape]) -> None:
         """Settles which of the series are the bot's."""
-        with_figures = [each for each in recent if _has_figures(each)]
+        with_figures = [each for each in recent if each.has_figures]
         origins = [(each.replica, dict(each.origin)) for each in with_figures]
         # The kubelet shows a few of cAdvisor's series again on another page, with other dates.
         self._needs_cgroup = any("id" in labels for _, labels in origins)
@@ -166,8 +168,15 @@ class ReplicaSet:
                 f"say which is the bot's under `select`, such as {example}"
             )
 
-    def _check_first(self, found: Findings) -> None:
+    def _check_first(self, found: Findings, samples: list[Series]) -> None:
         if not found.readings:
+            cgroups = {each.labels.get("id", "/") for each in samples if each.name == WORKING_SET}
+            if cgroups := cgroups - {"/"}:
+                raise InputError(
+                    f"found cgroups in {self._source} ({_listed(cgroups)}), but no running "
+                    f"container; give the bot's under `select`, such as "
+                    f"{Matcher('id', '=', max(cgroups))}"
+                )
             what = f"select {{{self._watch.select}}} matches" if self._watch.select else "found"
             raise InputError(
                 f"{what} no running container or process in {self._source}; it needs cAdvisor's "
@@ -179,12 +188,6 @@ class ReplicaSet:
                 f"found {alive} replicas in {self._source}, and the limit is {MAX_REPLICAS}; "
                 "narrow `select`, or split it over several watches"
             )
-
-
-def _has_figures(scrape: Scrape) -> bool:
-    if scrape.family is Family.PROCESS:
-        return not scrape.page.exporter_sign and shows_anything(scrape.page, {})
-    return scrape.family is Family.CONTAINER
 
 
 def _latest(readings: list[Reading]) -> list[Reading]:

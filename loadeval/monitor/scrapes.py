@@ -14,6 +14,7 @@ from loadeval.monitor.containers import (
     is_pod_itself,
     pod_of,
 )
+from loadeval.monitor.gauge_reader import shows_anything
 from loadeval.monitor.page import Page, Series, name_in
 from loadeval.scenario.watch import Watch
 
@@ -43,6 +44,13 @@ class Scrape(NamedTuple):
     replica: str
     origin: Labels  # This tells apart the copies of a pair of servers, or of two jobs.
     page: Page
+
+    @property
+    def has_figures(self) -> bool:
+        """Whether it measures a container, or a process that is no exporter."""
+        if self.family is Family.PROCESS:
+            return not self.page.exporter_sign and shows_anything(self.page, {})
+        return self.family is Family.CONTAINER
 
 
 def scrapes_in(samples: Iterable[Series], watch: Watch) -> list[Scrape]:

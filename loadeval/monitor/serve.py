@@ -11,11 +11,13 @@ from prometheus_client.registry import Collector
 
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
+from loadeval.core.identity import LocalIdentity
 from loadeval.core.lives import WORKER_EXITS, WORKER_EXITS_METRIC, LifeEvent, WorkerExit
 from loadeval.core.resources import HOST, KINDS, kind_of
 from loadeval.core.window import Window
-from loadeval.monitor.names import RESTARTS, UP
+from loadeval.monitor.identity import Sample
 from loadeval.monitor.sampler import DEFAULT_NAME, Watcher
+from loadeval.monitor.served import IDENTITY, RESTARTS, TARGET_UP
 
 MIN_SAMPLE_INTERVAL_S = 0.1  # CPU time is counted too coarsely for a rate over a shorter span.
 
@@ -29,6 +31,7 @@ class WatchCollector(Collector):
         self._values: dict[str, float] = {}  # By metric.
         self._sampled_at_s = 0.0
         self._restarts = 0
+        self._identity: float | None = None  # This is when the youngest root process started.
         self._missing = 0  # This many watched processes have exited and not been replaced.
         self._worker_exits = dict.fromkeys(WorkerExit, 0.0)
         self._sample()
@@ -44,8 +47,11 @@ class WatchCollector(Collector):
                 yield GaugeMetricFamily(
                     kind.metric, f"The `{resource}` gauge.", values[kind.metric]
                 )
-        if UP in values:
-            yield GaugeMetricFamily(UP, "1 while every watched process runs.", values[UP])
+        if IDENTITY in values:
+            yield GaugeMetricFamily(IDENTITY, "It changes when one is replaced.", values[IDENTITY])
+        if TARGET_UP in values:
+            up = values[TARGET_UP]
+            yield GaugeMetricFamily(TARGET_UP, "1 while every watched process runs.", up)
             yield CounterMetricFamily(RESTARTS, "Times that one got a new pid.", restarts)
             exits = CounterMetricFamily(WORKER_EXITS_METRIC, "Its workers' exits.", labels=["how"])
             for how, count in worker_exits.items():
@@ -53,7 +59,7 @@ class WatchCollector(Collector):
             yield exits
 
     def _sample(self) -> None:
-        window, self._sampled_at_s = Window(), self._clock.elapsed_s()
+        window, self._sampled_at_s = Sample(), self._clock.elapsed_s()
         self._watcher.sample(window, self._sampled_at_s)
         values: dict[str, float] = defaultdict(float)
         for (owner, resource), gauge in window.gauges.items():
@@ -62,13 +68,19 @@ class WatchCollector(Collector):
                 values[metric] += gauge.mean  # The host's GPUs share a metric, and are added up.
         self._count_exits_and_starts(window)
         if DEFAULT_NAME in self._watcher.watched:
-            values[UP] = 0 if self._missing else 1
+            values[TARGET_UP] = 0 if self._missing else 1
+        running = window.identities.get(DEFAULT_NAME)
+        if self._identity is None and isinstance(running, LocalIdentity):
+            # Unlike the count of restarts, this is the same to another `loadeval watch`.
+            self._identity = max(running.starts.values(), default=None)
+        if self._identity is not None:
+            values[IDENTITY] = self._identity
         self._values = values
 
     def _count_exits_and_starts(self, window: Window) -> None:
         for event in window.marks:
             if event.kind == LifeEvent.START:
-                self._restarts += 1
+                self._restarts, self._identity = self._restarts + 1, None
                 self._missing = max(0, self._missing - 1)
             else:
                 self._missing += 1

@@ -8,9 +8,11 @@ from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.monitor import find
 from loadeval.monitor.cgroup_source import CgroupSource
+from loadeval.monitor.command_source import CommandSource
+from loadeval.monitor.metrics_source import MetricsSource
 from loadeval.monitor.process_source import ProcessSource
 from loadeval.monitor.process_table import ProcessTable
-from loadeval.monitor.remote import open_remote
+from loadeval.monitor.prometheus_source import PrometheusSource
 from loadeval.monitor.sockets import Address
 from loadeval.monitor.source import WatchedSource
 from loadeval.monitor.survey import Server
@@ -36,7 +38,11 @@ def open_watch(watch: Watch, context: SourceContext) -> WatchedSource:
         return ProcessSource.by_match(watch.name, context.processes, watch.match)
     if watch.cgroup:
         return CgroupSource(watch.name, watch.cgroup, context.processes)
-    return open_remote(watch, context.clock, context.folder)
+    if watch.prometheus:
+        return PrometheusSource(watch, context.clock, context.folder)
+    if watch.url:
+        return MetricsSource(watch, context.clock, context.folder)
+    return CommandSource(watch, context.clock, context.folder)
 
 
 def listener_at(address: str) -> Server:

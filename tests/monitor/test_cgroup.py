@@ -97,9 +97,26 @@ def test_a_kill_for_memory_counts_once_and_old_ones_never(groups, puppet):
     source = watch()
     assert news(source, 0) == news(source, 60) == ([], {})
     groups.set([bot.pid, worker.pid], kills=5)
-    assert news(source, 61) == ([], {"out_of_memory": 1})
+    assert news(source, 61) == ([], {})
     groups.set([bot.pid], kills=5)
-    assert news(source, 62) == ([], {})
+    assert news(source, 62) == ([], {"out_of_memory": 1})
+    assert news(source, 70) == ([], {})
+
+
+def test_the_kill_of_a_process_that_was_never_seen_counts(groups, puppet):
+    groups.set(pids := [puppet().pid])
+    source = watch()
+    groups.set(pids, kills=1)
+    assert [news(source, at_s)[1] for at_s in (1, 4, 5)] == [{}, {"out_of_memory": 1}, {}]
+
+
+def test_a_main_process_that_is_still_dying_is_one_death_and_no_worker(groups, puppet):
+    groups.set(pids := [puppet().pid])
+    source = watch()
+    groups.set(pids, kills=1)
+    assert news(source, 1) == ([], {})
+    groups.set([], kills=1)
+    assert news(source, 2) == (["exit: the kernel killed it for memory"], {})
 
 
 def test_a_group_that_empties_is_one_death_until_it_fills_again(groups, puppet):
