@@ -17,6 +17,7 @@ from loadeval.monitor.process_source import ProcessSource
 from loadeval.monitor.process_table import ProcessTable
 from loadeval.monitor.sockets import Address
 from loadeval.monitor.survey import Server, Survey
+from loadeval.monitor.traffic import Flow
 
 # A trial's few turns can mislead, and reach only some replicas. So a server that was found behind
 # another is not sampled until it has been on the path for this much of the load.
@@ -66,6 +67,13 @@ class DefaultWatch:
             elif roots:
                 self._engine_name = name
                 self.start_at(Server(None, roots))
+
+    def note_turns(self, turns: int, text_bytes: int) -> None:
+        """An engine's turns come through a pipe, so only the tester can count them."""
+        if self._engine_name and self._front:
+            # The event loop must not wait for the survey's lock, and nothing else writes these.
+            inbound = self._front.traffic.inbound
+            inbound.add(Flow(requests=turns, request_bytes=text_bytes), before=Flow())
 
     def look(self) -> None:
         """Bring the path up to date now, as far as each of its servers' connections show it."""

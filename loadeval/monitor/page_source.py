@@ -124,7 +124,7 @@ class _ProcessPages:
 
     def read(self, page: Page, now_s: float, forced_s: float | None) -> Findings:
         name, found = self._watch.name, Findings(now_s)
-        if replaced := self._has_new_identity(page) | self._served.has_restarted(page):
+        if replaced := any([self._has_new_identity(page), self._served.has_restarted(page)]):
             self._workers = Workers(self._watch.gauges)
         sight = self._workers.read(page, now_s, forced_s)
         found.readings.append(Reading(worker_owner(name, sight.worker), sight.gauges, now_s))

@@ -82,12 +82,17 @@ def _walk(server: Server, behind: list[Server], is_called: bool, path: Path) -> 
     if not is_called and (hidden or (is_known_relay and not followed)):
         path.unseen.append(_why_unseen(server, hidden))
     if not (is_known_relay or hidden or best is Likeness.SAME):
-        left_out = [_described(server, each) for each in upstreams if each not in followed]
+        # It is watched, since it may be the bot. But its steadiness would prove too little.
+        likely = [each for each in likeness if likeness[each] is Likeness.LIKELY]
+        far = [each for each in likely if each not in followed and not is_called]
+        if far:
+            path.unseen.append(_why_in_doubt(server, far))
+        left_out = [_described(server, each) for each in upstreams if each not in (*followed, *far)]
         forwards = best is Likeness.ALIKE
         path.stops.append(Stop(server, behind, forwards, is_called, left_out[: find.MAX_DESCRIBED]))
     for address, upstream in followed.items():
         if upstream not in path.servers:
-            is_side = is_called or likeness[address] is Likeness.POSSIBLE
+            is_side = is_called or likeness[address] < Likeness.ALIKE
             _walk(upstream, [*behind, server], is_side, path)
 
 
@@ -123,11 +128,19 @@ def _described(server: Server, address: Address) -> Text:
     return upstream.processes[0] if upstream else printable(str(address))
 
 
+def _out_of_sight(hidden: list[Address]) -> Text:
+    addresses: list[Text] = [printable(str(each)) for each in hidden[: find.MAX_DESCRIBED]]
+    return phrase("unseen.out_of_sight", addresses=addresses)
+
+
+def _why_in_doubt(server: Server, hidden: list[Address]) -> Text:
+    return phrase("unseen.adapter", processes=server.processes, far_side=_out_of_sight(hidden))
+
+
 def _why_unseen(relay: Server, hidden: list[Address]) -> Text:
     far_side: Text = phrase("unseen.nothing_behind")
     if hidden:
-        addresses: list[Text] = [printable(str(each)) for each in hidden[: find.MAX_DESCRIBED]]
-        far_side = phrase("unseen.out_of_sight", addresses=addresses)
+        far_side = _out_of_sight(hidden)
     if relay.address is None:
         return phrase("unseen.engine", far_side=far_side)
     address = printable(str(relay.address))

@@ -45,7 +45,7 @@ class ProcessSource:
         find_roots: Callable[[], list[Process]] | None = None,
     ) -> None:
         self.roots, self.description = roots, description
-        self.missing_roots = 0  # How many have exited and not been replaced.
+        self._missing_roots = 0  # How many have exited and not been replaced.
         self._name, self._table, self._find_roots = name, table, find_roots
         self._usage, self._strays, self._workers = TreeUsage(), Strays(table), Workers()
         self._oom_kills, self._identity = OomKills(roots), local_identity(roots)
@@ -75,7 +75,7 @@ class ProcessSource:
         self._table.refresh(at_s)
         roots_before = list(self.roots)
         self._drop_exited_roots(window, at_s)
-        if self.missing_roots:
+        if self._missing_roots:
             self._add_new_roots(window, at_s)
         if self.roots != roots_before:
             self._identity = local_identity(self.roots)
@@ -94,7 +94,7 @@ class ProcessSource:
     def _drop_exited_roots(self, window: Window, at_s: float) -> None:
         for root in [root for root in self.roots if not find.is_alive(root)]:
             self.roots.remove(root)
-            self.missing_roots += 1
+            self._missing_roots += 1
             self._workers = Workers()  # Its workers go with it, and that is all one death.
             if self._find_roots:
                 detail = phrase("process.pid_exited", pid=root.pid)
@@ -121,7 +121,7 @@ class ProcessSource:
             for root in self._search.run(at_s, self._find_roots) or ():
                 if root not in self.roots and find.is_alive(root):
                     self.roots.append(root)
-                    self.missing_roots = max(0, self.missing_roots - 1)
+                    self._missing_roots = max(0, self._missing_roots - 1)
                     self._usage.restart()
                     self._oom_kills = OomKills(self.roots)
                     detail = phrase("process.new_pid", pid=root.pid)

@@ -19,7 +19,7 @@ from loadeval.monitor.gauge_reader import shows_heap
 from loadeval.monitor.page import Series
 from loadeval.monitor.polled import Findings, Reading
 from loadeval.monitor.replica import INTERVALS_TO_GO, Replica
-from loadeval.monitor.scrapes import Family, Labels, Scrape, scrapes_in
+from loadeval.monitor.scrapes import Family, Labels, Scrape, is_by_path, scrapes_in
 from loadeval.scenario.matchers import Matcher
 from loadeval.scenario.watch import Watch
 
@@ -171,7 +171,7 @@ class ReplicaSet:
     def _check_first(self, found: Findings, samples: list[Series]) -> None:
         if not found.readings:
             cgroups = {each.labels.get("id", "/") for each in samples if each.name == WORKING_SET}
-            if cgroups := cgroups - {"/"}:
+            if (cgroups := cgroups - {"/"}) and not is_by_path(self._watch):
                 raise InputError(
                     f"found cgroups in {self._source} ({_listed(cgroups)}), but no running "
                     f"container; give the bot's under `select`, such as "

@@ -135,6 +135,11 @@ class Sampler(Watcher):
         if self._default:
             self._default.look()
 
+    def note_turns(self, window: Window) -> None:
+        if self._default:
+            answered = window.total("turns", None, "ok")
+            self._default.note_turns(int(answered), int(window.total("text_bytes")))
+
     def adopt(self, name: str, pids: Iterable[int]) -> None:
         """Watch processes that the target started, in place of those last given this name."""
         if self._watches_nothing:

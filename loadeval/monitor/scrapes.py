@@ -6,7 +6,6 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from loadeval.monitor.containers import (
-    CONTAINER_SERIES,
     KUBERNETES_SERIES,
     POD_DELETION,
     RESTART_COUNT,
@@ -85,12 +84,20 @@ def scrapes_in(samples: Iterable[Series], watch: Watch) -> list[Scrape]:
     return sorted(scrapes, key=lambda scrape: (scrape.at_s, scrape.family))
 
 
+def is_by_path(watch: Watch) -> bool:
+    """cAdvisor shows every cgroup, and each holds those below it.
+
+    So one that is no container, such as a systemd unit's, is read only if its path is selected.
+    """
+    return any(each.label == "id" and each.operator in ("=", "=~") for each in watch.matchers)
+
+
 def _named(watch: Watch) -> list[str]:
     return [name_in(selector) for selector in watch.gauges.values()]
 
 
 def _family_of(name: str) -> Family:
-    if name in CONTAINER_SERIES or name.startswith("container_"):
+    if name.startswith("container_"):
         return Family.CONTAINER
     if name == POD_DELETION:
         return Family.DELETION
@@ -104,10 +111,8 @@ def _replica_of(name: str, labels: Mapping[str, str], watch: Watch) -> str:
         return pod or instance
     if pod:
         return "" if is_pod_itself(labels) else pod
-    # cAdvisor shows every cgroup, and each holds those below it. So one that is no container,
-    # such as a systemd unit's, is read only if it is asked for by its path.
-    by_path = any(each.label == "id" and each.operator in ("=", "=~") for each in watch.matchers)
-    container = labels.get("name") or (labels.get("id", "").removeprefix("/") if by_path else "")
+    cgroup = labels.get("id", "").removeprefix("/") if is_by_path(watch) else ""
+    container = labels.get("name") or cgroup
     return f"{container}@{instance}" if container and instance else container
 
 

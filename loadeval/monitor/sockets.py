@@ -16,6 +16,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 
+from loadeval.monitor.tree_files import handles_of
+
 _AF_NETLINK, _NETLINK_SOCK_DIAG = 16, 4
 _SOCK_DIAG_BY_FAMILY, _DUMP_REQUEST = 20, 0x301
 _LAST_MESSAGES = (2, 3)  # An error, as from a kernel without this family, or the end of the list.
@@ -89,13 +91,8 @@ def inodes_of(pids: Iterable[int]) -> set[int]:
     """The sockets that these processes hold, less those of any that this user may not read."""
     inodes = set()
     for pid in pids:
-        folder = f"/proc/{pid}/fd"
         with suppress(OSError):  # It has exited, or it is another user's.
-            for number in os.listdir(folder):
-                try:
-                    link = os.readlink(f"{folder}/{number}")
-                except FileNotFoundError:  # It was closed after the folder was listed.
-                    continue
+            for _, link in handles_of(pid):
                 if link.startswith("socket:["):
                     inodes.add(int(link[len("socket:[") : -1]))
     return inodes

@@ -21,7 +21,7 @@ from loadeval.core.log import carrying_on
 from loadeval.monitor import find
 from loadeval.monitor.process_table import ProcessTable
 from loadeval.monitor.sockets import Address, inodes_of, namespace_of, sockets_beside
-from loadeval.monitor.traffic import Flow, Traffic
+from loadeval.monitor.traffic import Traffic
 from loadeval.monitor.upstreams import server_at
 
 # The survey may take this much of a core while the path is being learnt, and this much later.
@@ -53,16 +53,6 @@ class Server:
         self.upstreams: dict[Address, Server | None] = {}
         self.pids: list[int] = []
         self.inodes: set[int] = set()
-        self._reads_before: dict[int, Flow] = {}
-
-    def count_piped_turns(self) -> None:
-        """An engine reads each turn from a pipe, which the kernel counts as it counts a file."""
-        for root in self.roots:
-            with suppress(psutil.Error):
-                counters = root.io_counters()
-                reads = Flow(requests=counters.read_count, request_bytes=counters.read_chars)
-                self.traffic.inbound.add(reads, self._reads_before.get(root.pid, reads))
-                self._reads_before[root.pid] = reads
 
 
 class Survey:
@@ -108,8 +98,6 @@ class Survey:
             self._find_members(now_s)
             for server in self._servers:
                 server.inodes = inodes_of(server.pids)
-                if server.address is None:
-                    server.count_piped_turns()
             self._read_sockets(self._servers, is_regular=True)
             for server in self._servers:
                 self._find_upstreams(server, may_search)

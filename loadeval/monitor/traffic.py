@@ -6,7 +6,7 @@ spends most of the turn elsewhere or gets a bare acknowledgement. Only sizes and
 docs/watching.md states these rules for users.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
@@ -17,17 +17,22 @@ from loadeval.monitor.sockets import Address, Direction, Socket
 SAME_BYTES = 32
 # An HTTP proxy or client library rewrites a few headers. A prompt or a history adds more.
 ALIKE_BYTES = 128
-# An engine's turn comes through a pipe, so forwarding it adds a whole set of HTTP headers.
-HTTP_HEADERS_BYTES = 300
+# Only the text of an engine's turn is known. Forwarding it adds a few fields, and HTTP's headers.
+TURN_FIELDS_BYTES, HTTP_HEADERS_BYTES = 100, 300
 # An adapter may wrap a turn in another protocol, which makes it up to this much larger.
 WRAPPED_TIMES, WRAPPED_BYTES = 3, 600
+CREDENTIALS_BYTES = 2048  # A gateway may add this much in a signed token and tracing headers.
 # No HTTP reply is shorter than this, so it is a store's acknowledgement and not an answer.
 ACKNOWLEDGEMENT_BYTES = 64
 # Calls that are made for less than this share of the turns, or of their time, are side calls.
 LEAST_SHARE = 0.25
 LEAST_BUSY_LOOKS = 10  # With fewer looks at turns in progress, a share of their time is chance.
+LEAST_CALLS = 10  # With fewer calls, so is a share of the turns.
 # A connection with fewer requests than this is short-lived, and most of its like go unseen.
 LASTING_REQUESTS = 3
+# A client that opens a TLS connection for each call sends about this much in the handshake, and at
+# most this many segments in all. Fewer connections than this may be a pool that is filling.
+TLS_PORT, HANDSHAKE_BYTES, ONE_CALL_SEGMENTS, LEAST_CONNECTIONS = 443, 600, 8, 3
 STALE_AFTER_MS = 2000  # A connection that the trial has just used is fresher than this.
 MAX_UPSTREAMS = 64  # A hosted service may have a new address every minute for a week.
 
@@ -37,8 +42,9 @@ class Likeness(IntEnum):
 
     UNRELATED = 0
     POSSIBLE = 1  # They could be the turns in another protocol, or their sizes are not known.
-    ALIKE = 2
-    SAME = 3
+    LIKELY = 2  # Besides that, nothing shows the answers to be its own.
+    ALIKE = 3
+    SAME = 4
 
 
 @dataclass
@@ -51,6 +57,7 @@ class Flow:
     reply_bytes: int = 0
     connections: int = 0
     busy_looks: int = 0  # In this many of the regular looks, a request awaited its reply.
+    most_bytes: int = 0  # No one connection has sent more.
 
     @property
     def request_size(self) -> float | None:
@@ -68,6 +75,7 @@ class Flow:
         self.replies += now.replies - before.replies
         self.reply_bytes += now.reply_bytes - before.reply_bytes
         self.connections += now.connections - before.connections
+        self.most_bytes = max(self.most_bytes, now.request_bytes)
 
 
 class Traffic:
@@ -82,6 +90,8 @@ class Traffic:
         self._address = address
         self._before: dict[int, Flow] = {}  # Each connection at the last look, by inode.
         self._is_first_look = True
+        # Once the looks have become rare, most short-lived connections go unseen.
+        self._has_called_often: set[Address] = set()
 
     def add(self, sockets: Collection[Socket], is_regular: bool) -> None:
         """Take in one look at all the server's sockets.
@@ -106,6 +116,9 @@ class Traffic:
             if counted.busy_looks:
                 busy[id(flow)] = flow
         self._before, self._is_first_look = now, False
+        if self.inbound.requests >= LEAST_CALLS:
+            least = max(LEAST_CALLS, LEAST_SHARE * self.inbound.requests)
+            self._has_called_often |= self._often_called(least)
         if is_regular and self.inbound is busy.get(id(self.inbound)):
             for flow in busy.values():
                 flow.busy_looks += 1
@@ -123,25 +136,31 @@ class Traffic:
     def likeness(self, upstreams: Iterable[Address]) -> dict[Address, Likeness]:
         """Replicas share the turns, so those that could be one are weighed together."""
         found = {address: self.likeness_of_sizes(address) for address in upstreams}
-        flows = [self.upstreams[address] for address in found if found[address]]
+        related = [address for address in found if found[address]]
+        flows = [self.upstreams[address] for address in related]
         # A Unix socket's traffic is not counted, so nothing shows it to be rare or brief.
         if any(flow.request_size is None for flow in flows):
             return found
-        if self._are_rare(flows) or (
-            Likeness.SAME not in found.values() and self._are_brief(flows)
-        ):
+        are_rare = self._are_rare(flows) and not any(map(self._shakes_hands_each_time, related))
+        if are_rare or (Likeness.SAME not in found.values() and self._are_brief(flows)):
             return dict.fromkeys(found, Likeness.UNRELATED)
-        return found
+        often = self._has_called_often | self._often_called(LEAST_SHARE * self.inbound.requests)
+        seldom = [each for each in found if found[each] is Likeness.LIKELY and each not in often]
+        return found | dict.fromkeys(seldom, Likeness.POSSIBLE)
 
     def likeness_of_sizes(self, upstream: Address) -> Likeness:
         flow, turn = self.upstreams[upstream], self.inbound.request_size or 0
         request, reply, own_reply = flow.request_size, flow.reply_size, self.inbound.reply_size
         if request is None:
             return Likeness.POSSIBLE
+        if self._shakes_hands_each_time(upstream):
+            # Many were seen before their request was sent, and certificates swamp the replies.
+            request, reply = max(0, flow.most_bytes - HANDSHAKE_BYTES), None
         reply_change = abs(reply - own_reply) if reply and own_reply else None
         if reply and reply < ACKNOWLEDGEMENT_BYTES and (own_reply or 0) > WRAPPED_TIMES * reply:
             return Likeness.UNRELATED
         if self._address is None:
+            turn += TURN_FIELDS_BYTES
             if request <= turn + HTTP_HEADERS_BYTES:
                 return Likeness.ALIKE
         elif turn:
@@ -150,8 +169,26 @@ class Traffic:
                 return Likeness.SAME
             if change <= ALIKE_BYTES:
                 return Likeness.ALIKE
-        is_wrapped = request <= WRAPPED_TIMES * turn + WRAPPED_BYTES
-        return Likeness.POSSIBLE if is_wrapped else Likeness.UNRELATED
+        wrapped = WRAPPED_TIMES * turn + WRAPPED_BYTES
+        if reply_change is None:  # A model's reply, with its headers, is larger than this.
+            is_handed_back = max(request, reply or 0) <= wrapped
+        else:
+            is_handed_back = reply_change <= ALIKE_BYTES and request <= turn + CREDENTIALS_BYTES
+        if is_handed_back:
+            return Likeness.LIKELY
+        return Likeness.POSSIBLE if request <= wrapped else Likeness.UNRELATED
+
+    def _shakes_hands_each_time(self, upstream: Address) -> bool:
+        flow = self.upstreams[upstream]
+        is_short = flow.requests <= ONE_CALL_SEGMENTS * flow.connections
+        return upstream.port == TLS_PORT and flow.connections >= LEAST_CONNECTIONS and is_short
+
+    def _often_called(self, least: float) -> set[Address]:
+        """A service's addresses share its calls, so all those on one port count together."""
+        calls: Counter[int] = Counter()
+        for address, flow in self.upstreams.items():
+            calls[address.port] += flow.requests
+        return {address for address in self.upstreams if calls[address.port] >= least}
 
     def _flow_of(self, connection: Socket, is_inbound: bool) -> Flow | None:
         """None for a listener, a call to another of its ports, and a socket pair."""

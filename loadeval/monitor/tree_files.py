@@ -51,13 +51,13 @@ def holds_a_socket(process: Process) -> bool:
         return bool(process.net_connections("all"))
     return any(
         link.startswith("socket:") and os.path.basename(handle) not in _STANDARD_STREAMS
-        for handle, link in _handles(process.pid)
+        for handle, link in handles_of(process.pid)
     )
 
 
 def _add_handles(files: OpenFiles, pid: int, memory_mounts: dict[int, str]) -> None:
     memory_folders = tuple(memory_mounts.values())
-    for handle, link in _handles(pid):
+    for handle, link in handles_of(pid):
         if link.startswith("socket:"):
             files.sockets.add(link)
         # Other files are left alone, since asking a network file system about one can hang.
@@ -75,7 +75,7 @@ def _add_handles(files: OpenFiles, pid: int, memory_mounts: dict[int, str]) -> N
                 files.deleted_on_disk[identity] = size
 
 
-def _handles(pid: int) -> Iterator[tuple[str, str]]:
+def handles_of(pid: int) -> Iterator[tuple[str, str]]:
     """The path of each of a process's handles, and the name of what it refers to."""
     # This is many times cheaper than psutil, which parses the whole host's socket tables.
     folder = f"/proc/{pid}/fd"

@@ -37,6 +37,9 @@ class ResourceSampler(Protocol):
     def adopt(self, name: str, pids: Iterable[int]) -> None:
         """Watch these processes, which the target started."""
 
+    def note_turns(self, window: Window) -> None:
+        """Take in a closed window's turns, to compare them with what an engine sends on."""
+
     def sample(self, window: Window, at_s: float) -> None:
         """Add one reading of each gauge. It may block, so it is called on a thread."""
 
@@ -79,6 +82,7 @@ class Readings:
 
     def add_to(self, window: Window, is_last: bool) -> None:
         """Samples from outside the load would skew the trends, so their gauges are dropped."""
+        self._sampler.note_turns(window)
         while self._samples and (is_last or self._samples[0][0] < window.end_s):
             at_s, sample = self._samples.popleft()
             self._identities.update(sample, self._load_began_s)

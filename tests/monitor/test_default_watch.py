@@ -202,6 +202,37 @@ def test_a_relay_whose_far_side_is_out_of_sight_is_never_the_bot(node, watch, pr
     assert "under `watch`" in watching.notes[0]
 
 
+@pytest.mark.parametrize("added", [400, 1500])
+def test_an_adapter_that_hands_back_the_replies_leads_to_the_bot_or_to_doubt(node, watch, added):
+    adapter, bot = node("adapter"), node()
+    adapter.call(bot, TURN + added)
+    assert set(settled(watch(adapter)).values()) == {adapter.pid, bot.pid}
+    bot.hide()
+    watching = watch(adapter)
+    assert settled(watching) == {"bot": adapter.pid}
+    (why,) = watching.unseen
+    assert f"adapter (pid {adapter.pid}) seems to be an adapter" in str(why)
+    assert f"127.0.0.1:{bot.port}" in render(why, "zh")
+
+
+@pytest.mark.parametrize(
+    ("turns", "text_bytes", "doubts"), [(1, 3000, 1), (1, 20, 0), (100, 300_000, 0)]
+)
+def test_an_engines_calls_are_compared_with_the_turns_that_the_tester_counted(
+    node, sampler, turns, text_bytes, doubts
+):
+    engine, bot = node(), node()
+    engine.call(bot, 4000)
+    bot.hide()
+    watching = sampler(clock=StillClock())
+    watching.adopt("engine", [engine.pid])
+    window = Window()
+    window.count("turns", ("dialogues", "ok"), turns)
+    window.count("text_bytes", ("dialogues",), text_bytes)
+    watching.note_turns(window)
+    assert (set(settled(watching)), len(watching.unseen)) == ({"engine"}, doubts)
+
+
 def test_one_replica_out_of_sight_is_told_beside_the_one_that_is_watched(node, watch):
     proxy, near, far = node("haproxy"), node(), node()
     proxy.call(near)

@@ -9,11 +9,12 @@ import pytest
 from loadeval.core.errors import InputError
 from loadeval.core.lives import WORKER_EXITS, WorkerExit, exits_by_second
 from loadeval.core.window import MAX_PROCESS_EVENTS, Window
+from loadeval.monitor import prometheus_source
 from loadeval.monitor.metrics_source import MetricsSource
 from loadeval.monitor.sampler import Watcher
 from loadeval.monitor.serve import serving
 from loadeval.scenario.watch import Watch
-from tests.monitor.scripted import SetClock, Watched, watch_pages
+from tests.monitor.scripted import FakePrometheus, SetClock, Watched, watch_pages
 
 MEMORY = "loadeval_target_memory_bytes 100\n"
 
@@ -69,6 +70,72 @@ def test_a_new_process_does_not_start_the_count_again():
     watched = watch_pages(page_at).poll_at([1])
     assert watched.lives == [("bot", "exit"), ("bot", "start")]
     assert exits_at(watched.total, WorkerExit.OTHER) == {1: 1}
+
+
+def served(identity, restarts=0, up=1):
+    """The series of one page. A target that is down has no gauges."""
+    series = {"up": up, "restarts_total": restarts, "identity": identity}
+    series |= {"memory_bytes": 100} if up else {}
+    return {f"loadeval_target_{name}": value for name, value in series.items()}
+
+
+@pytest.fixture
+def through_prometheus(monkeypatch):
+    """Takes a page's series for each second. None stands for a scrape that failed."""
+
+    def watch(pages, exits=lambda at_s: {}):
+        server, target = FakePrometheus(), {"job": "far", "instance": "host"}
+        for at_s, series in enumerate([pages[0]] * 3 + pages, -3):
+            server.add(at_s, target, up=int(bool(series)), **series or {})
+            for how, total in exits(at_s).items():
+                server.add(at_s, target | {"how": how}, loadeval_target_worker_exits_total=total)
+        monkeypatch.setattr(prometheus_source, "Endpoint", lambda *_: server)
+        keys = {"prometheus": "http://127.0.0.1:9090", "select": 'job="far"', "every": 3600}
+        source = prometheus_source.PrometheusSource(Watch(name="bot", **keys), server.clock)
+        return Watched(source, server.clock).poll_at(range(1, len(pages)))
+
+    return watch
+
+
+@pytest.mark.parametrize(
+    ("pages", "deaths"),
+    [
+        ([served(7, 2), *[None] * 5, served(7), served(7)], 0),
+        ([served(7), None, served(8), served(8)], 1),
+        ([served(7, 2), served(8, 3), served(8, 3)], 1),
+        ([served(7), *[served(7, up=0)] * 4, served(8, 1), served(8, 1)], 1),
+        ([served(7), *[served(7, up=0)] * 4], 1),
+    ],
+    ids=["the watch restarts", "both restart", "the target restarts", "it is down", "for good"],
+)
+def test_only_the_targets_restart_is_a_death(through_prometheus, pages, deaths):
+    answered = [
+        "".join(f"{name} {value}\n" for name, value in each.items()) + "host_memory_used 1"
+        for each in filter(None, pages)
+    ]
+    by_url = watch_pages(lambda now_s: answered[int(now_s)]).poll_at(range(1, len(answered)))
+    for watched in (by_url, through_prometheus(pages)):
+        assert [kind for _, kind in watched.lives].count("exit") == deaths
+
+
+def test_a_resumed_run_can_tell_the_watchs_restart_from_the_targets(through_prometheus):
+    def by_url(pages):
+        return watch_pages(lambda _: "".join(f"{k} {v}\n" for k, v in pages[0].items()))
+
+    for watch in (by_url, through_prometheus):
+        before, same, other = (
+            next(iter(watch([series]).identities.values()))
+            for series in (served(7, 2), served(7), served(8, 2))
+        )
+        assert (same.differs_from(before), other.differs_from(before)) == (False, True)
+
+
+def test_prometheus_gives_each_replicas_exits_since_the_run_began(through_prometheus):
+    total = through_prometheus(
+        [served(7)] * 5, lambda at_s: {"other": 9 + min(at_s, 2), "out_of_memory": int(at_s >= 3)}
+    ).total
+    assert exits_at(total, WorkerExit.OTHER, "bot/host") == {1: 1, 2: 1}
+    assert exits_at(total, WorkerExit.OUT_OF_MEMORY, "bot/host") == {3: 1}
 
 
 def test_exits_that_wait_for_a_late_sample_keep_their_number_and_their_times():

@@ -30,6 +30,10 @@ def test_it_serves_a_trees_gauges_its_workers_exits_and_its_death(puppet):
 
         page = scrape()
         assert (page["up"], page["processes"], page["worker_exits_total:other"]) == (1, 2, 0)
+        another = WatchCollector(watcher, clock).collect()
+        assert [page["identity"]] == [
+            each.samples[0].value for each in another if each.name.endswith("identity")
+        ]
         assert 0 < page["memory_bytes"] < page["resident_memory_bytes"]
         bot.do("os.kill(pid, 9); os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)")
         page = scrape()

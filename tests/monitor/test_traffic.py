@@ -40,6 +40,9 @@ def likeness(*looks, address=FRONT):
         pytest.param(TURN, ANSWER, Likeness.SAME, id="a TCP relay"),
         pytest.param(TURN + 22, ANSWER + 22, Likeness.SAME, id="a TLS tunnel"),
         pytest.param(TURN + 90, ANSWER - 40, Likeness.ALIKE, id="an HTTP proxy"),
+        pytest.param(TURN + 400, ANSWER, Likeness.LIKELY, id="an adapter that adds a key"),
+        pytest.param(TURN + 1800, ANSWER - 90, Likeness.LIKELY, id="a gateway that adds a token"),
+        pytest.param(4000, ANSWER, Likeness.UNRELATED, id="a prompt with a short answer"),
         pytest.param(TURN + 400, 4000, Likeness.POSSIBLE, id="an adapter to a streaming bot"),
         pytest.param(TURN, 1500, Likeness.POSSIBLE, id="a search"),
         pytest.param(2500, 1500, Likeness.UNRELATED, id="a prompt for a model"),
@@ -53,6 +56,27 @@ def test_sizes_tell_a_relay_from_a_bot(request_bytes, reply_bytes, expected):
 def test_a_few_short_connections_caught_before_their_reply_are_enough():
     looks = [[inbound(100 * n, True), outbound(TURN + 19, 0, 1, True, 10 + n)] for n in (1, 2)]
     assert likeness(*looks) == {Likeness.ALIKE}
+
+
+@pytest.mark.parametrize(
+    ("sent", "expected"), [(TURN + 400, Likeness.LIKELY), (2000, Likeness.UNRELATED)]
+)
+def test_a_handshake_for_each_call_is_not_part_of_the_request(sent, expected):
+    """Every other connection is seen when it has sent only its greeting."""
+    hosted = Address("10.0.0.1", 443)
+    looks = [
+        [inbound(n), outbound((600 + sent) // 3, 2000, 3, inode=10 + n, to=hosted)]
+        if n % 2
+        else [inbound(n), outbound(517, 0, 1, True, 10 + n, hosted)]
+        for n in range(1, 20)
+    ]
+    assert likeness(*looks) == {expected}
+
+
+@pytest.mark.parametrize(("calls", "expected"), [(2, Likeness.POSSIBLE), (20, Likeness.LIKELY)])
+def test_short_connections_must_once_have_been_seen_for_many_turns(calls, expected):
+    looks = [[inbound(n + 1), outbound(TURN + 400, 0, 1, True, 10 + n)] for n in range(calls)]
+    assert likeness(*looks, [inbound(100_000)]) == {expected}
 
 
 def test_a_rare_call_of_the_same_size_is_not_forwarding():

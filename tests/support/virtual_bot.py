@@ -117,6 +117,9 @@ class FakeSampler:
         self.failure = None  # The next sample raises this.
         self.sampled_at_s = []
 
+    def note_turns(self, window):
+        pass
+
     def adopt(self, name, pids):
         self.watched.setdefault(name, "started by the tester")
 
