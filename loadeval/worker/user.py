@@ -16,6 +16,7 @@ from typing import Any
 from loadeval.core.conversation import DIALOGUES, NO_MESSAGE, Conversation, Message, Reply
 from loadeval.core.errors import OVERDUE, UNANSWERED, TurnError
 from loadeval.core.log import carrying_on
+from loadeval.core.patterns import UNJUDGED
 from loadeval.scenario.dialogues import UNFINISHED
 from loadeval.targets.base import Channel
 from loadeval.worker.back_off import HOOK_ERROR, BackOff
@@ -23,6 +24,8 @@ from loadeval.worker.context import UserContext
 from loadeval.worker.counters import FAILED, WorkloadCounters
 from loadeval.worker.waits import SHORTEST_WAIT_NS, Wait
 from loadeval.workloads.hooks import HookError
+
+_LEFT_HALF_WAY = (*UNFINISHED, UNJUDGED)
 
 
 class User:
@@ -346,7 +349,7 @@ class User:
 def _session_may_go_on(conversation: Conversation) -> bool:
     """Only a dialogue that came to a proper end leaves the bot ready for another."""
     return conversation.workload == DIALOGUES and not (
-        conversation.error or conversation.outcome in UNFINISHED or conversation.cut_off
+        conversation.error or conversation.outcome in _LEFT_HALF_WAY or conversation.cut_off
     )
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from socket import SOCK_STREAM
 from ssl import SSLContext, SSLError
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from loadeval.targets.transport.errors import connect_error
 
@@ -23,7 +23,7 @@ class Lookup:
     async def addresses(self, host: str, port: int) -> list[str]:
         """In the order to try them. The session's own is first, even if the name has dropped it."""
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=SOCK_STREAM)
-        self._answer = [str(socket_address[0]) for *_, socket_address in found]
+        self._answer = [_as_text(socket_address) for *_, socket_address in found]
         return list(dict.fromkeys(filter(None, [self._sessions_address, *self._answer])))
 
     def has_dropped(self, address: str) -> bool:
@@ -54,4 +54,12 @@ class Lookup:
 def address_of(transport: asyncio.BaseTransport) -> str:
     """The address at the other end, or nothing if the connection has already gone."""
     peer = transport.get_extra_info("peername")
-    return str(peer[0]) if peer else ""
+    return _as_text(peer) if peer else ""
+
+
+def _as_text(socket_address: tuple[Any, ...]) -> str:
+    """A link-local IPv6 address means nothing without its interface, which comes last."""
+    address, _port, *ipv6_fields = socket_address
+    if ipv6_fields and ipv6_fields[-1]:
+        return f"{address.partition('%')[0]}%{ipv6_fields[-1]}"
+    return str(address)

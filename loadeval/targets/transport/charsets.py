@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple
 
 from loadeval.core.errors import TurnError
@@ -15,8 +14,6 @@ _MARKS = {codecs.BOM_UTF8: UTF_8, codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UT
 # Servers name these charsets while they send the larger one, so browsers read them as that too.
 _SUPERSETS = {"ascii": UTF_8, "gb2312": "gb18030", "gbk": "gb18030", "euc_kr": "cp949"}
 _CHARSET = re.compile(rb"""(?i);\s*charset\s*=\s*["']?([^\s;,"']{1,40})""")
-# A target has few content types, so each is parsed once.
-_KNOWN_CONTENT_TYPES = 64
 
 
 class Charset(NamedTuple):
@@ -31,7 +28,6 @@ class Charset(NamedTuple):
         return TurnError("bad_reply", f"the reply does not fit its charset, {self.declared}")
 
 
-@lru_cache(_KNOWN_CONTENT_TYPES)
 def charset_of(content_type: bytes) -> Charset:
     if not (found := _CHARSET.search(content_type)):
         return Charset("", UTF_8)

@@ -50,6 +50,9 @@ class UserConnections:
     def __init__(self, transport: HttpTransport) -> None:
         self._transport, self._signer = transport, transport.signer
         self._clients: dict[Origin, Client] = {}
+        # Nearly every request goes where the last one did, which saves looking its client up.
+        self._last_origin: Origin | None = None
+        self._last_client: Client
         self._last_request: Request | None = None
         self._last_body = b""
 
@@ -68,7 +71,9 @@ class UserConnections:
 
         Any status but 2xx is a TurnError. `unchecked` leaves status and charset to the caller.
         """
-        client = self._clients.get(request.origin) or self._client(request.origin)
+        if request.origin is not self._last_origin:
+            self._last_origin, self._last_client = request.origin, self._client(request.origin)
+        client = self._last_client
         if conversation.cookies:
             request = with_cookies(request, conversation.cookies, self._transport.meter.clock)
         if self._signer:

@@ -6,11 +6,12 @@ from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
+from typing import NamedTuple
 
 from loadeval.core.clock import Clock
 from loadeval.core.errors import TurnError
 from loadeval.targets.mapping import excerpt
-from loadeval.targets.transport.charsets import UTF_8, as_utf8, charset_of
+from loadeval.targets.transport.charsets import UTF_8, Charset, as_utf8, charset_of
 
 # A sink takes a stream's bytes as they come, with their perf_counter_ns. It may raise TurnError.
 Sink = Callable[[bytes, int], None]
@@ -25,8 +26,17 @@ _KEEP_ALIVE_TIMEOUT = re.compile(rb'\btimeout\s*=\s*"?(\d{1,9}(?:\.\d+)?)', re.I
 _KEEP_ALIVE_MAX = re.compile(rb'\bmax\s*=\s*"?(\d{1,18})', re.IGNORECASE)
 # These are a URL's login, and all that follows its path. A token may travel in either.
 _SECRETS_IN_URL = re.compile(r"(?<=//)[^/?#]*@|[?#;].*")
-# All users' replies carry the same few dates and hints, so each text is parsed once.
+# All users' replies carry the same few dates and types, so each text is parsed once.
 _KNOWN_TEXTS = 256
+
+
+class _Terms(NamedTuple):
+    """What a head says of its body and its connection."""
+
+    is_json: bool
+    charset: Charset
+    most_requests: int | None  # The connection may carry this many.
+    needs_no_work: bool  # UTF-8 is passed on as it is, where a parser will check the bytes.
 
 
 class Head:
@@ -46,19 +56,10 @@ class Head:
             else:
                 self.fields[name] = value
         self.length = -1  # The fast client sets this to the body's length, to use the head again.
-        content_type = self.fields.get(b"content-type", b"")
-        self.is_json = content_type.startswith(b"application/json")
-        self.charset = charset_of(content_type)
-        # This is how many requests the server says that the connection may carry.
-        self.most_requests = _most_requests(self.fields.get(b"keep-alive", b""))
-        # Such a head asks for no work. Its UTF-8 is checked by the JSON parser.
-        self.is_plain_success = (
-            200 <= status < 300
-            and self.is_json
-            and self.charset.codec == UTF_8
-            and not self.cookies
-            and self.most_requests is None
+        self.is_json, self.charset, self.most_requests, needs_no_work = _read_terms(
+            self.fields.get(b"content-type", b""), self.fields.get(b"keep-alive", b"")
         )
+        self.is_plain_success = needs_no_work and 200 <= status < 300 and not self.cookies
 
     @property
     def location(self) -> str:
@@ -108,9 +109,12 @@ def without_secrets(url: str) -> str:
 
 
 @lru_cache(_KNOWN_TEXTS)
-def _most_requests(keep_alive: bytes) -> int | None:
+def _read_terms(content_type: bytes, keep_alive: bytes) -> _Terms:
+    is_json, charset = content_type.startswith(b"application/json"), charset_of(content_type)
     found = _KEEP_ALIVE_MAX.search(keep_alive)
-    return int(found[1]) if found else None
+    has_parser = is_json or content_type.startswith(b"text/event-stream")
+    needs_no_work = has_parser and charset.codec == UTF_8 and not found
+    return _Terms(is_json, charset, int(found[1]) if found else None, needs_no_work)
 
 
 @lru_cache(_KNOWN_TEXTS)

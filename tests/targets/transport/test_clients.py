@@ -270,6 +270,16 @@ def test_cookies_belong_to_one_conversation_on_a_host_given_by_address(converse)
     assert cookies == [b"", b"a=1; b=2", b"b=2", b""]
 
 
+def test_a_cookie_expires_by_the_servers_own_date(converse):
+    date = b"Date: Sun, 06 Nov 1994 08:49:37 GMT\r\n"
+    kept = b"Set-Cookie: a=1; Expires=Sun, 06-Nov-1994 09:49:37 GMT\r\n"
+    gone = b"Set-Cookie: b=2; Expires=Thu, 01 Jan 1970 00:00:00 GMT\r\n"
+    server = always(ok(headers=date + kept + gone))
+    with server.serve() as url:
+        converse(url, "ab", headers={"cookie": "own=0"})
+    assert b"\r\nCookie: own=0; a=1\r\n" in server.requests[1]
+
+
 def test_values_stay_text_in_the_url_the_headers_and_the_body(converse):
     server = always(ok())
     body = {"t": "{text}", "in": ["<{task.city}>"], "n": "{turn}", "gql": "{ a { b } } {{text}}"}
