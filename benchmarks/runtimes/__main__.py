@@ -17,6 +17,7 @@ def main():
     recording.add_argument("out", type=Path, help="a new folder for the runs")
     recording.add_argument("--minutes", type=float, default=55, help="default: 55")
     recording.add_argument("--scale", type=float, default=1, help="of leaks and caches; default: 1")
+    recording.add_argument("--collect", action="store_true", help="force the JVMs to collect")
     recording.add_argument("--python", default=sys.executable, help="one with the bot's packages")
     recording.add_argument("--only", nargs="+", type=Bot.named, default=BOTS, metavar="NAME")
     scoring = commands.add_parser("score", help="judge recordings with this checkout")
@@ -29,7 +30,7 @@ def main():
         return
     seconds = round(60 * options.minutes)
     folder, out = options.bots.resolve(), options.out.resolve()
-    record(options.only, folder, options.python, out, seconds, options.scale)
+    record(options.only, folder, options.python, out, seconds, options.scale, options.collect)
 
 
 if __name__ == "__main__":

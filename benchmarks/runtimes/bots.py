@@ -46,6 +46,10 @@ class Bot:
         return f"{self.runtime}-{self.mode}"
 
     @property
+    def is_jvm(self):
+        return self.runtime in ("g1", "serial")
+
+    @property
     def leaks(self):
         return self.mode not in HEALTHY_MODES
 

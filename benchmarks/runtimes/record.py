@@ -16,11 +16,15 @@ PROCESS, PAGE = "process", "page"  # These are the names of the two watches.
 START_WITHIN_S = 60
 # The soaks start one after another, so that they do not all load their code at the same time.
 STAGGER_S = 1.5
+FORCED_COLLECTIONS = 20  # This is how many a run has.
 SLOTS = {"food": ("thai", "greek", "polish"), "area": ("north", "south"), "price": ("low", "high")}
 
 
-def record(bots, folder: Path, python: str, out: Path, seconds: int, scale: float):
-    """Leave a run folder for each bot under `out`, with the bot's name."""
+def record(bots, folder: Path, python: str, out: Path, seconds: int, scale: float, collect: bool):
+    """Leave a run folder for each bot under `out`, with the bot's name.
+
+    With `collect`, each JVM is made to collect before its heap is read.
+    """
     setup = out / "setup"
     setup.mkdir(parents=True)
     rows = [SLOTS, *product(*SLOTS.values())]
@@ -32,10 +36,12 @@ def record(bots, folder: Path, python: str, out: Path, seconds: int, scale: floa
             switches = bot.switches(seconds, scale) | {"PORT": port}
             print(bot.name, switches, file=sys.stderr, flush=True)
             env = os.environ | {name: str(value) for name, value in switches.items()}
-            stack.enter_context(_running(bot.command(folder, python, port, seconds), log, env))
+            command = bot.command(folder, python, port, seconds)
+            process = stack.enter_context(_running(command, log, env))
             _wait_for(port, bot.name)
             scenario = setup / f"{bot.name}.yaml"
-            scenario.write_text(json.dumps(_scenario(port)))
+            forced = _forced_collection(process.pid, seconds) if collect and bot.is_jvm else {}
+            scenario.write_text(json.dumps(_scenario(port, forced)))
             soak = [sys.executable, "-m", "loadeval", "soak", scenario]
             soak += ["--duration", f"{seconds}s", "--out", out / bot.name, "--metrics-port", "0"]
             soaks.append(stack.enter_context(_running(soak, log)))
@@ -44,8 +50,14 @@ def record(bots, folder: Path, python: str, out: Path, seconds: int, scale: floa
             soak.wait()
 
 
-def _scenario(port):
+def _forced_collection(pid, seconds):
+    every_s = seconds // FORCED_COLLECTIONS
+    return {"collect": {"command": ["jcmd", str(pid), "GC.run"], "every": f"{every_s}s"}}
+
+
+def _scenario(port, page_keys):
     address = f"http://127.0.0.1:{port}"
+    page = {"name": PAGE, "url": f"{address}/metrics", **page_keys}
     return {
         "target": {"url": f"{address}/chat"},
         "load": {"users": TURNS_PER_S, "think": "500ms..1500ms"},
@@ -53,7 +65,7 @@ def _scenario(port):
             "tasks": "tasks.csv",
             "templates": {slot: [f"<{slot}={{{slot}}}>"] for slot in SLOTS},
         },
-        "watch": [{"name": PROCESS, "port": port}, {"name": PAGE, "url": f"{address}/metrics"}],
+        "watch": [{"name": PROCESS, "port": port}, page],
     }
 
 
