@@ -6,7 +6,6 @@ the other exits are judged by what they did to users.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import exp, lgamma
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +20,7 @@ from loadeval.core.counts import Array
 from loadeval.core.lives import WORKER_EXITS, WorkerExit, exits_by_second
 from loadeval.core.measures import ANSWERED, FAILED
 from loadeval.core.progress import EventKind, Excuse
+from loadeval.core.statistics import log_table_chance
 from loadeval.messages.phrase import Phrase, phrase
 
 Mask = NDArray[np.bool_]
@@ -207,13 +207,6 @@ def _apart(rows: Array) -> Array:
 
 def _fisher_p(hits: int, tries: int, other_hits: int, other_tries: int) -> float:
     """The chance of so many hits or more among the tries, if both groups were alike."""
-
-    def log_choose(count: int, chosen: int) -> float:
-        return lgamma(count + 1) - lgamma(chosen + 1) - lgamma(count - chosen + 1)
-
-    all_hits = hits + other_hits
-    all_ways = log_choose(tries + other_tries, all_hits)
-    return sum(
-        exp(log_choose(tries, many) + log_choose(other_tries, all_hits - many) - all_ways)
-        for many in range(hits, min(tries, all_hits) + 1)
-    )
+    moved = np.arange(min(tries - hits, other_hits) + 1.0)[:, None] * [1, -1]
+    first, second = [hits, tries - hits] + moved, [other_hits, other_tries - other_hits] - moved
+    return float(np.exp(log_table_chance(first, second)).sum())

@@ -2,6 +2,9 @@
 
 from math import sqrt
 
+import numpy as np
+from numpy.typing import NDArray
+
 Z_95 = 1.959964
 
 
@@ -13,3 +16,18 @@ def wilson_interval(share: float, count: float, z: float = Z_95) -> tuple[float,
     high = (share + pull / 2 + spread) / (1 + pull)
     # Rounding must not put a bound on the wrong side of the share itself.
     return min(max(low, 0), share), max(min(high, 1), share)
+
+
+def log_table_chance(
+    first: NDArray[np.float64], second: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """The basis of Fisher's exact test: the log of the chance that two groups split as they did.
+
+    Each row holds a group's count of each outcome. The groups are taken to be alike.
+    """
+    from scipy.special import gammaln
+
+    def log_orders(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(gammaln(counts.sum(axis=1) + 1) - gammaln(counts + 1).sum(axis=1))
+
+    return log_orders(first) + log_orders(second) - log_orders(first + second)

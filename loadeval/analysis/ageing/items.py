@@ -16,6 +16,7 @@ from loadeval.analysis.run import Run
 from loadeval.core import measures
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.progress import EventKind
+from loadeval.core.statistics import log_table_chance
 from loadeval.core.window import MAX_DETAIL_LABELS, Labels, Window
 from loadeval.messages.phrase import Phrase, phrase
 
@@ -61,7 +62,7 @@ def _clearest(run: Run, results: _Results, eras: Sequence[Window]) -> Occurrence
     if not steady.any():
         return None
     odds = np.zeros(steady.shape)
-    odds[steady] = _log_odds(early[steady], late[steady])
+    odds[steady] = log_table_chance(early[steady], late[steady])
     beyond_chance = odds < np.log(_BY_CHANCE / odds.size)
     if not beyond_chance.any():
         return None
@@ -76,16 +77,6 @@ def _clearest(run: Run, results: _Results, eras: Sequence[Window]) -> Occurrence
         count=int(beyond_chance.any(axis=1).sum()),
     )
     return Occurrence(EventKind.WRONG_ANSWERS, eras[split + 1].start_s, run.total.end_s, evidence)
-
-
-def _log_odds(early: NDArray[np.float64], late: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Fisher's exact test: the chance that an item's wrong answers fall as late as they did."""
-    from scipy.special import gammaln
-
-    def log_orders(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.asarray(gammaln(counts.sum(axis=1) + 1) - gammaln(counts + 1).sum(axis=1))
-
-    return log_orders(early) + log_orders(late) - log_orders(early + late)
 
 
 def _cases(eras: Sequence[Window], suite: str) -> _Results:

@@ -33,14 +33,14 @@ INTERVAL_ERRORS = 2.0  # These are the ends of a slope's interval.
 PROOF_ERRORS = 2.5
 # Over a short run the budget adds up to nothing, so it leaves no margin for what the fit misses.
 SHORT_RUN_PROOF_ERRORS = 4.0
-BUDGET_ERRORS = 1.1  # A proved slope must also pass the budget by this much.
+BUDGET_ERRORS = 0.8  # A proved slope must also pass the budget by this much.
 # Within this time a collector may pause a leak for much of the run, and memory hardly wanders.
 SHORT_RUN_S = 6 * HOUR
 # Memory wanders over days, so a longer run's rise may be unsure by this many stable rises.
 WANDER_ALLOWANCE = 1.5
 
 # Before a bend, the slope is of the same leak if it is between these shares of the final slope.
-SAME_LEAK_SHARES = (0.25, 1.25)
+SAME_LEAK_SHARES = (0.5, 1.25)
 SLOWED_SHARE = 0.5  # A warm-up ends at under this share of its earlier slope.
 # A rise in this last share of the run must be this many times any drop within it.
 RECOVERY_SHARE, RISE_IN_DROPS = 0.15, 2

@@ -2,8 +2,8 @@
 
 A resource wanders, so neighbouring blocks err together. A fit that ignored this would take every
 wander for a leak. So this is generalised least squares, with noise that is part white and part
-wander (an Ornstein-Uhlenbeck process). It starts from a straight line, and adds a feature only
-where that makes the baseline far likelier than any such noise does.
+wander (an Ornstein-Uhlenbeck process) or swing (a damped cosine). It starts from a straight line,
+and adds a feature only where that makes the baseline far likelier than any such noise does.
 """
 
 from functools import lru_cache
@@ -19,6 +19,10 @@ from loadeval.analysis.series import Column
 # wander cannot be told from a leak.
 WANDER_MEMORIES = (1 / 7, 1 / 14, 1 / 28, 1 / 70)
 WHITE_SHARES = (0.03, 0.4)  # These are the white noise's variance, as a share of the wander's.
+# Memory that follows the traffic swings back by itself, and so hides less of a leak than wander
+# does. These are the times in which such a swing may repeat, as shares of the run.
+SWING_PERIODS = (1 / 3, 1 / 6, 1 / 12)
+SWING_WHITE_SHARES = (0.1, 0.6)
 # A block's low point lacks about this share of what the wander does from one block to the next.
 QUICKEST_SHARE = 0.28
 LEAST_NOISE_SHARE = 0.01  # A wiggle of under this share of the least rise is not worth fitting.
@@ -98,6 +102,10 @@ def _noises(times: Column) -> Column:
         # away. Without this, a pure wander would look smoother than noise can be, and so bent.
         quickest = QUICKEST_SHARE * (1 - np.exp(-np.diff(times).min() / span_s / memory))
         noises.append(wander - quickest * white)
+    for period in SWING_PERIODS:
+        phase = 2 * np.pi * apart / period
+        swing = np.exp(-phase / 2) * np.cos(phase)
+        noises += [swing + share * white for share in SWING_WHITE_SHARES]
     return np.array(noises)
 
 

@@ -31,8 +31,8 @@ def soak(megabytes):
 @pytest.mark.parametrize("family", benchmark.SHAPED)
 @pytest.mark.accuracy
 def test_accuracy_on_a_seeded_subset(family):
-    counts = benchmark.tally(benchmark.FAMILIES[family], each=4, seed=7)
-    assert benchmark.share(counts, benchmark.ours, "growing", leaks=LEAKS) >= 0.95
+    counts = benchmark.tally(benchmark.FAMILIES[family], each=10, seed=7)
+    assert benchmark.share(counts, benchmark.ours, "growing", leaks=LEAKS) >= 0.97
     assert benchmark.share(counts, benchmark.ours, "stable", leaks=LEAKS) == 0
     assert benchmark.share(counts, benchmark.ours, "growing") <= 0.01
     assert benchmark.share(counts, benchmark.ours, "stable") >= 0.9
@@ -80,7 +80,7 @@ def test_a_late_leak_has_its_pace_onset_and_exhaustion():
         (1000 + 100 * np.maximum(MINUTES / DAY - 4, 0)) * MB, limit=Limit(2000 * MB, "2 GB")
     )
     assert found.verdict == "growing"
-    assert found.pace_per_day == pytest.approx(100 * MB, rel=0.03)
+    assert found.pace_per_day == pytest.approx(100 * MB, rel=0.02)
     assert found.pace_low_per_day < found.pace_per_day < found.pace_high_per_day
     assert found.onset_s == pytest.approx(4 * DAY, abs=4 * HOUR)
     assert found.exhaustion_s == pytest.approx(7 * DAY, rel=0.03)  # 700 MB are left.
