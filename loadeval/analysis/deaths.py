@@ -208,5 +208,6 @@ def _apart(rows: Array) -> Array:
 def _fisher_p(hits: int, tries: int, other_hits: int, other_tries: int) -> float:
     """The chance of so many hits or more among the tries, if both groups were alike."""
     moved = np.arange(min(tries - hits, other_hits) + 1.0)[:, None] * [1, -1]
-    first, second = [hits, tries - hits] + moved, [other_hits, other_tries - other_hits] - moved
+    first = np.array([hits, tries - hits]) + moved
+    second = np.array([other_hits, other_tries - other_hits]) - moved
     return float(np.exp(log_table_chance(first, second)).sum())

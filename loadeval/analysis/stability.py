@@ -53,6 +53,9 @@ def judge_stability(run: Run, figures: Figures, found: Sequence[Event]) -> Stabi
     if figures.dialogues and figures.dialogues.ended:
         functions.append("multi_turn")
     conversations = sum(figures.ended().values())
+    resources = {}
+    if run.is_soak:
+        resources = judge_resources(run.series, scenario, conversations, run.manifest.planned_s)
     stability = Stability(
         meets_standard=False,
         unmet=[],
@@ -62,7 +65,7 @@ def judge_stability(run: Run, figures: Figures, found: Sequence[Event]) -> Stabi
         unexcused_counts={kind: unexcused[kind] for kind in EventKind},
         allowance=scenario.events.allow,
         maintenance=[Period(*period) for period in run.timeline.maintenance(0, run.total.end_s)],
-        resources=judge_resources(run.series, scenario, conversations) if run.is_soak else {},
+        resources=resources,
     )
     conditions = {
         "duration": run.total.loaded_s >= scenario.standard_s - 1,

@@ -21,7 +21,7 @@ TURNS_PER_S, TURNS_PER_CONVERSATION = 8, 4
 EVERY_100_S = (SECONDS % 100 == 0) / 5  # These are collections a second.
 
 
-def steady(gauges, times=SECONDS, events=(), unseen=()):
+def steady(gauges, times=SECONDS, events=(), unseen=(), planned_s=0):
     """`gauges` are keyed "owner.resource", and the one watch is `bot`."""
     rows, row_s = np.ones(len(times)), times[1]
     columns = {"start_s": times, "end_s": times + row_s, "loaded_s": rows * row_s}
@@ -35,7 +35,8 @@ def steady(gauges, times=SECONDS, events=(), unseen=()):
         watched={"bot": ""}, unseen=unseen, planned_s=run_s, started="2026-03-02T00:00:00+00:00"
     )
     run = Run(manifest, scenario, None, None, Window(0, run_s, run_s), series)
-    trends = judge_resources(series, scenario, run_s * TURNS_PER_S / TURNS_PER_CONVERSATION)
+    conversations = run_s * TURNS_PER_S / TURNS_PER_CONVERSATION
+    trends = judge_resources(series, scenario, conversations, planned_s)
     findings = list(steady_findings(run, {k: v for k, v in trends.items() if k != "host"}))
     assert all(render(found.text, "zh") for found in findings)
     return SimpleNamespace(
@@ -127,10 +128,46 @@ def test_the_heap_is_read_at_the_first_sample_after_each_collection():
 
 @pytest.mark.parametrize("rss", [200 + 0 * SECONDS, 200 + SECONDS / 100], ids=["flat", "rising"])
 def test_too_few_collections_prove_nothing_either_way(rss):
-    rare = {"bot.heap": after_collections(30), "bot.collections": (SECONDS % 1400 == 0) / 5}
+    rare = {"bot.heap": after_collections(30), "bot.collections": (SECONDS % 1600 == 0) / 5}
     found = steady({"bot.rss": rss * MB} | rare)
     assert found.status == "inconclusive"
     assert "too few collections" in found.said
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "status"),
+    [((25, 25, 25), "pass"), ((25, 29, 33), "fail"), ((25, 45, 45), "inconclusive")],
+    ids=["flat", "leak", "cache"],
+)
+def test_two_collections_are_judged_with_the_last_of_the_warm_up(megabytes, status):
+    heap = after_collections(np.interp(SECONDS, [0, 1400, 2800], megabytes), 1400)
+    rare = {"bot.heap": heap, "bot.collections": (SECONDS % 1400 == 0) / 5}
+    assert steady({"bot.rss": 200 * MB} | rare).status == status
+
+
+def test_growth_that_fits_in_a_heap_that_is_not_shown_is_a_doubt_in_a_short_run():
+    def status(times, rise_mb):
+        memory = (300 + rise_mb * times / times[-1]) * MB
+        return steady({"bot.memory": memory, "bot.heap_limit": 512 * MB}, times).status
+
+    assert status(SECONDS, 200) == "inconclusive"
+    assert status(SECONDS, 900) == "fail"
+    assert status(MINUTES, 200) == "fail"
+
+
+@pytest.mark.parametrize(("rise_mb", "status"), [(60, "inconclusive"), (600, "fail")])
+def test_resident_growth_may_only_follow_a_heap_that_has_just_filled(rise_mb, status):
+    heap = after_collections(np.interp(SECONDS, [0, 2200], [20, 60]))
+    rss = (200 + rise_mb * SECONDS / 3000) * MB
+    found = steady({"bot.rss": rss, "bot.heap": heap, "bot.collections": EVERY_100_S})
+    assert found.status == status
+
+
+@pytest.mark.parametrize(("planned_s", "status"), [(7 * DAY, "inconclusive"), (5000, "fail")])
+def test_a_run_that_has_shown_only_its_planned_warm_up_cannot_fail(planned_s, status):
+    found = steady({"bot.memory": (100 + SECONDS / 10) * MB}, planned_s=planned_s)
+    assert found.status == status
+    assert "It rises by 6 MB a minute" in found.said
 
 
 def test_a_gauge_that_is_always_zero_has_no_data():

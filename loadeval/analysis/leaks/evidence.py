@@ -42,8 +42,8 @@ WANDER_ALLOWANCE = 1.5
 # Before a bend, the slope is of the same leak if it is between these shares of the final slope.
 SAME_LEAK_SHARES = (0.5, 1.25)
 SLOWED_SHARE = 0.5  # A warm-up ends at under this share of its earlier slope.
-# A rise in this last share of the run must be this many times any drop within it.
-RECOVERY_SHARE, RISE_IN_DROPS = 0.15, 2
+# Of a rise within this last share of the run, this share must lie above every earlier level.
+RECOVERY_SHARE, REGAINED_SHARE = 0.2, 0.5
 PAUSED_SHARE = 0.25  # A rise has paused where the level moves by under this share of its due.
 SETTLED_SHARE = 1 / 3  # A rise is over if the level has held for this share of the run.
 # The end of the run is compared with the rest in blocks of each of these shares of the samples.
@@ -124,7 +124,7 @@ def _weigh_baseline(
     line, rivals = fit_line(baseline, thresholds.least_rise)
     run = float(times[0]), float(times[-1])
     slope, unit = _latest_slope(line, *run), thresholds.kind.unit
-    if slope.per_s > thresholds.slowest_proved(slope) and not _is_recovery(line, slope, run):
+    if slope.per_s > thresholds.slowest_proved(slope) and not _is_recovery(baseline, slope, run):
         how_fast = slope_in(unit, slope.per_s, run[1] - run[0])
         if _is_slowing(line, slope, thresholds, run[0]):
             reason = phrase("leak.slowing", slope=how_fast)
@@ -171,13 +171,12 @@ def _latest_slope(line: Line, start_s: float, end_s: float) -> Slope:
     return line.slope(onset_s, end_s)
 
 
-def _is_recovery(line: Line, slope: Slope, run: tuple[float, float]) -> bool:
-    """Rules out a brief climb back from a drop, as when a worker has just been replaced."""
-    step = line.step
-    is_brief = slope.seconds < RECOVERY_SHARE * (run[1] - run[0])
-    return bool(
-        step and is_brief and step.at_s > slope.start_s and slope.rise < -RISE_IN_DROPS * step.size
-    )
+def _is_recovery(baseline: Baseline, slope: Slope, run: tuple[float, float]) -> bool:
+    """Rules out a brief climb back to an earlier level, as when a worker has been replaced."""
+    if slope.seconds >= RECOVERY_SHARE * (run[1] - run[0]):
+        return False
+    earlier_high = np.max(baseline.lows[baseline.times <= slope.start_s])
+    return bool(slope.end_value - earlier_high < REGAINED_SHARE * slope.rise)
 
 
 def _is_slowing(line: Line, slope: Slope, thresholds: Thresholds, start_s: float) -> bool:

@@ -18,6 +18,7 @@ LEAST_COLLECTIONS = 3
 # A runtime touches the heap that it has reserved during its first few collections. Only resident
 # growth that outlasts this many is outside the heap.
 COLLECTIONS_TO_TOUCH_HEAP = 5
+ROOM_IN_HEAPS = 3  # A collector may keep this many times the live heap as room for garbage.
 
 
 def memory_judged(trends: Mapping[str, Trend]) -> str:
@@ -26,15 +27,23 @@ def memory_judged(trends: Mapping[str, Trend]) -> str:
     return "memory" if has_memory or "rss" not in trends else "rss"
 
 
-def reconcile(trends: dict[str, Trend], collections_since: Callable[[float], float | None]) -> None:
+def reconcile(
+    trends: dict[str, Trend], collections_since: Callable[[float], float | None], unseen_heap: float
+) -> None:
     """Changes the verdicts on one owner's memory, where one gauge speaks for another.
 
     `collections_since` counts the collections from a time on. It gives None where none is shown.
+    `unseen_heap` is the size of a heap that the process has but does not show, or else zero.
     """
     name = memory_judged(trends)
     if name not in trends:
         return
-    memory = trends[name] = _by_heap(trends[name], trends.get("heap"), collections_since)
+    memory = _by_heap(trends[name], trends.get("heap"), collections_since)
+    if memory.verdict is TrendVerdict.GROWING and memory.rise < unseen_heap:
+        # A healthy JVM fills its heap with garbage for hours, which from outside looks the same.
+        reason = phrase("leak.unseen_heap", reason=memory.reason, size=unseen_heap)
+        memory = memory.in_doubt(Doubt.FEW_COLLECTIONS, reason)
+    trends[name] = memory
     # The pages of files come and go, so `rss` must not contradict the gauge that is judged.
     rss, reason = trends.get("rss", memory), phrase("leak.as_memory", reason=memory.reason)
     if rss.verdict is TrendVerdict.STABLE and memory.verdict is not TrendVerdict.STABLE:
@@ -48,7 +57,11 @@ def _by_heap(
     memory: Trend, heap: Trend | None, collections_since: Callable[[float], float | None]
 ) -> Trend:
     count = collections_since(0)
-    if count is not None and count < LEAST_COLLECTIONS:
+    if (
+        count is not None
+        and (heap is None or heap.doubt is Doubt.FEW_COLLECTIONS)
+        and count < LEAST_COLLECTIONS
+    ):
         return _uncollected(memory, count)
     if heap is None:
         return memory
@@ -57,6 +70,12 @@ def _by_heap(
     ):
         return memory.in_doubt(Doubt.MAY_BE_RISING, phrase("leak.heap_rises", reason=heap.reason))
     if not _is_flat(heap):
+        # A runtime goes on reserving room for some collections after its heap has grown.
+        room = ROOM_IN_HEAPS * (heap.level or 0)
+        follows_heap = heap.verdict is TrendVerdict.INCONCLUSIVE and memory.rise < room
+        if memory.verdict is TrendVerdict.GROWING and follows_heap:
+            reason = phrase("leak.follows_heap", reason=memory.reason, heap=heap.reason)
+            return memory.in_doubt(Doubt.RISING, reason)
         return memory
     if memory.doubt in (Doubt.NOISY, Doubt.MAY_BE_RISING, Doubt.CREEPING):
         return memory.in_doubt(Doubt.SETTLED, phrase("leak.settled", reason=memory.reason))

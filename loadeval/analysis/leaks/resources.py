@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from msgspec import structs
 
+from loadeval.analysis.leaks.evidence import SHORT_RUN_S
 from loadeval.analysis.leaks.judge import Limit, Rules, default_warm_up_s, judge
 from loadeval.analysis.leaks.lives import Lives
 from loadeval.analysis.leaks.memory import LEAST_COLLECTIONS, reconcile
@@ -23,22 +24,26 @@ MAX_GROUPS = 700  # This leaves a hundred to each day of a week.
 # In a longer run each row holds many samples, and the lowest is what garbage collection left.
 # In a shorter one the rows are too brief to have such a low point, and their means are judged.
 LOWS_JUDGED_AFTER_S = HOUR
+WARM_UPS_BEFORE_GROWTH = 2  # By then as much has been judged as was planned to be left out.
 _LOW, _MEAN = 0, 1  # These are columns of a gauge.
 
 
 def judge_resources(
-    series: Series, scenario: Scenario, conversations: int = 0
+    series: Series, scenario: Scenario, conversations: int = 0, planned_s: float = 0
 ) -> dict[str, dict[str, Trend]]:
-    """The trends, by owner and resource. `conversations` is how many ended in the run."""
+    """The trends, by owner and resource.
+
+    `conversations` is how many ended in the run, and `planned_s` how long it was meant to last.
+    """
     judged: dict[str, dict[str, Trend]] = {}
     if not len(series):
         return judged
-    run = _RunJudge(series, scenario, conversations)
+    run = _RunJudge(series, scenario, conversations, planned_s)
     for owner, resource in series.gauges:
         if owner != LOAD and not kind_of(owner, resource).is_limit:
             judged.setdefault(owner, {})[resource] = run.judge_gauge(owner, resource)
     for owner, trends in judged.items():
-        reconcile(trends, partial(run.collections_since, owner))
+        reconcile(trends, partial(run.collections_since, owner), run.unseen_heap(owner))
         # Where a watch does not measure the network, the tester's own count of bytes stands in.
         if (
             owner not in FIXED_OWNERS
@@ -52,12 +57,18 @@ def judge_resources(
 class _RunJudge:
     """Holds what the judging of all of one run's resources has in common."""
 
-    def __init__(self, series: Series, scenario: Scenario, conversations: int) -> None:
+    def __init__(
+        self, series: Series, scenario: Scenario, conversations: int, planned_s: float
+    ) -> None:
         self._series, self._lives = series, Lives(series, scenario)
         self._times = (series["start_s"] + series["end_s"]) / 2
         self._start_s, self._end_s = float(series["start_s"][0]), float(series["end_s"][-1])
         warm_up_s = warm_up_of(scenario, self._end_s - self._start_s)
         self._warm_s = self._start_s + warm_up_s
+        # A run that is live, or was cut short, may have shown nothing yet but its warm-up.
+        self._is_early = scenario.stability.warm_up is None and (
+            self._end_s < WARM_UPS_BEFORE_GROWTH * default_warm_up_s(planned_s)
+        )
         self._rules = Rules(
             budget=scenario.stability.budget, standard_s=scenario.standard_s, warm_up_s=warm_up_s
         )
@@ -97,20 +108,32 @@ class _RunJudge:
         # Collections that come in a burst show the heap at one moment, so a row counts once.
         return float(np.count_nonzero(rates[self._times >= max(from_s, self._warm_s)] > 0))
 
+    def unseen_heap(self, owner: str) -> float:
+        """The bytes that garbage may fill before a heap that we cannot read must be collected."""
+        is_long = self._end_s - self._start_s > SHORT_RUN_S
+        if is_long or (owner, "heap") in self._series.gauges:
+            return 0
+        return self._latest(owner, "heap_limit") or 0
+
     def _at_collections(self, owner: str, heap: Column, rules: Rules) -> Trend | None:
         """Between collections the gauge only repeats itself, which is no evidence."""
         count = self.collections_since(owner, 0)
         if count is None:
             return None
-        if count < LEAST_COLLECTIONS:
-            reason = phrase("leak.few_collections", count=count)
-            return Trend.unknown(Doubt.FEW_COLLECTIONS, reason, rules.kind.unit)
         # The row of a collection holds readings from before it too, so the next reading is taken.
         collected = np.flatnonzero(self._series.gauges[owner, "collections"][:, _MEAN] > 0)
         known = np.flatnonzero(np.isfinite(heap))
         following = np.unique(np.searchsorted(known, collected, "right"))
         rows = known[following[following < len(known)]]
         rules = replace(rules, least_samples=LEAST_COLLECTIONS, is_sparse=True)
+        early_s = self._times[rows][self._times[rows] < self._warm_s]
+        if count == LEAST_COLLECTIONS - 1 and len(early_s):
+            # Node collects a few times an hour. The warm-up's last collection shows whether the
+            # later two lie on a line, and what the warm-up added can only bend that into a doubt.
+            rules = replace(rules, warm_up_s=float(early_s[-1]) - self._start_s)
+        elif count < LEAST_COLLECTIONS:
+            reason = phrase("leak.few_collections", count=count)
+            return Trend.unknown(Doubt.FEW_COLLECTIONS, reason, rules.kind.unit)
         return self._judge(owner, self._times[rows], heap[rows], rules)
 
     def _judge_per_turn(self, owner: str, used: Column, turns: Column, kind: ResourceKind) -> Trend:
@@ -132,7 +155,10 @@ class _RunJudge:
         return self._judge(owner, group_times, used_per_turn, replace(self._rules, kind=kind))
 
     def _judge(self, owner: str, times: Column, values: Column, rules: Rules) -> Trend:
-        return judge(times, values, rules, (self._start_s, self._end_s), self._lives.of(owner))
+        trend = judge(times, values, rules, (self._start_s, self._end_s), self._lives.of(owner))
+        if self._is_early and trend.verdict is TrendVerdict.GROWING:
+            return trend.in_doubt(Doubt.RISING, phrase("leak.early", reason=trend.reason))
+        return trend
 
     def _per_conversation(self, owner: str, trend: Trend) -> Trend:
         """The leak for each conversation, from which one at another load can be forecast."""

@@ -51,6 +51,11 @@ class Trend(Struct, frozen=True):
         return cls(TrendVerdict.INCONCLUSIVE, reason, unit, doubt=doubt)
 
     @property
+    def rise(self) -> float:
+        """From one end of the line to the other."""
+        return self.line[1][1] - self.line[0][1] if self.line else 0
+
+    @property
     def is_rising(self) -> bool:
         """Whether a rise is certain, be it a leak or not."""
         return self.verdict is TrendVerdict.GROWING or self.doubt in (Doubt.RISING, Doubt.CREEPING)
