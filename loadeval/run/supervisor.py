@@ -49,6 +49,7 @@ class Supervisor:
             sampler, self.run_time, lambda: setup.workers.pids, self._run.progress.identities
         )
         self._sampler = sampler
+        self._said_watched = {_watching(*each) for each in self._run.manifest.watched.items()}
         self._ending: RunEnding | None = None
         self._is_writable = True
         self._fruitless_segments = 0
@@ -191,10 +192,11 @@ class Supervisor:
             self.stop(RunEnding(Ended.GATE, self._recorder.stop_reason))
 
     def _note_watched(self) -> None:
-        """The default watch may find what is behind a relay only under load."""
-        watched, known = self._sampler.watched, self._run.manifest.watched
-        for name in sorted(watched.keys() - known.keys()):
-            self._say(f"Watching {name}: {watched[name]}")
+        """The default watch may find what a process calls, or what is behind it, only now."""
+        watched = self._sampler.watched
+        for line in sorted({_watching(*each) for each in watched.items()} - self._said_watched):
+            self._said_watched.add(line)
+            self._say(line)
         self._recorder.note_watched(watched, self._sampler.unseen)
 
     def _stop_unwritable(self, error: Exception) -> None:
@@ -214,3 +216,7 @@ class Supervisor:
     def _on_breach(self, name: str) -> None:
         if any(rule.name == name and not rule.allow for rule in self._run.scenario.invariants):
             self.stop(RunEnding(Ended.GATE, phrase("run.invariant", name=name)))
+
+
+def _watching(name: str, how: Text) -> str:
+    return f"Watching {name}: {how}"

@@ -292,3 +292,10 @@ def test_what_the_watch_finds_under_load_is_recorded_and_outlasts_a_resume(tmp_p
     assert list(simulation.resume().summary["run"]["watched"]) == ["bot", "bot/late"]
     with Record(simulation.out) as record:
         assert record.manifest.unseen == ["one is out of sight"]
+
+
+def test_what_a_bot_turns_out_to_call_is_said_once(tmp_path):
+    sampler = FakeSampler(rss=MB)
+    simulation = Simulation(tmp_path, sampler=sampler)
+    simulation.at(2, lambda: sampler.watched.update(bot="a process that calls another"))
+    assert simulation.soak("10s").said.count("Watching bot: a process that calls another") == 1
