@@ -122,7 +122,7 @@ def check_case(case: Case, function: str, own_judge: bool = False) -> Phrase | N
         return phrase("case_file.turn_without_text")
     if function == "similarity" and not case.text2:
         return phrase("case_file.no_text2")
-    labelled = (case, *(case.turns or ()))
+    labelled = (case, *case.turns) if case.turns else (case,)
     for turn in labelled:
         # The labels of a scripted conversation itself are for its last turn.
         if fault := _check_labels(turn, turn.text or labelled[-1].text):

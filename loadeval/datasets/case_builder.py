@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -11,27 +11,23 @@ from loadeval.core.case import Case, takes_turns
 from loadeval.core.reading import Reading
 from loadeval.datasets.cells import FROM_JSON, Parsers, nested
 from loadeval.datasets.columns import ColumnMatcher
-from loadeval.datasets.entities import read_entities
+from loadeval.datasets.entities import are_native, read_entities
 from loadeval.datasets.header import name_key
 from loadeval.datasets.markup import SEGMENT_KEYS, join_segments, read_marks
 from loadeval.datasets.odd_rows import OddRow
-from loadeval.datasets.table import TableRow
+from loadeval.datasets.table import TableRow, as_text
 from loadeval.datasets.tags import join_tokens
 from loadeval.datasets.turns import is_the_user
 from loadeval.messages.phrase import phrase
-from loadeval.scenario.source import LAYOUT_FIELDS
+from loadeval.scenario.source import FIELDS
 
 # Cases whose other columns are alike share one mapping, to save memory. Past this many different
 # ones, the columns vary too much for that to pay.
 _MAX_SHARED_MAPPINGS = 10_000
 # These are a case's fields by their names in a file, with values that are not yet checked.
 Fields = dict[str, Any]
-
-
-class _ColumnUse(NamedTuple):
-    field: str | None  # This is the case's field that the column fills.
-    parse: Callable[[Any], Any] | None
-    carried_as: str | None  # This is its key in `Case.columns`, if it is kept there.
+# The columns that choose and join rows are only carried along here.
+_READ_FIELDS = frozenset({*FIELDS, "examples"})
 
 
 class Context(msgspec.Struct):
@@ -54,26 +50,39 @@ class CaseBuilder:
         self.column_of = {
             field: name for name, field in context.columns.match(names, in_turn).items()
         }
-        self.column_count = len(names)
         self._context = context
-        self._uses = {name: _ColumnUse(None, None, name_key(name)) for name in names}
-        for field, name in self.column_of.items():
-            if field not in LAYOUT_FIELDS or field == "examples":
-                carried_as = name_key(name) if name_key(name) in context.keep else None
-                parse = None if field == "entities" else parsers.get(field)
-                self._uses[name] = _ColumnUse(field, parse, carried_as)
-                if name not in context.reading.columns:
-                    context.reading.use_column(name, field)
+        read = {name: field for field, name in self.column_of.items() if field in _READ_FIELDS}
+        # A row is copied whole, so only the columns that are not fields as they stand cost time.
+        self._to_drop = [name for name in names if read.get(name) != name]
+        self._to_read: list[tuple[str, str, Callable[[Any], Any] | None]] = []
+        for name, field in read.items():
+            if name not in context.reading.columns:
+                context.reading.use_column(name, field)
+            # These two may hold one another, so `_read_nested` reads them together.
+            parse = None if field in ("text", "entities") else parsers.get(field)
+            if parse or name != field:
+                self._to_read.append((name, field, parse))
+        keys = ((name, name_key(name)) for name in names)
+        self._to_carry = [
+            (name, key) for name, key in keys if name not in read or key in context.keep
+        ]
         self._tokens = next((name for name in names if name_key(name) == "tokens"), "")
-        self._is_flat = self.column_of.keys().isdisjoint(("turns", "entities"))
         self._inner_builders: dict[tuple[bool, tuple[str, ...]], CaseBuilder] = {}
         self._shared_mappings: dict[str, TableRow] = {}
 
-    def build(self, row: TableRow, fields: Fields | None = None) -> Case:
-        """`fields` are those that the row gets from the one that it lies in."""
-        fields = self._parsed(row, fields or {})
-        is_plain = self._is_flat and type(fields.get("text")) is str
-        if not is_plain or self._context.has_marked_texts:
+    def build(self, row: TableRow, shared: Fields | None = None) -> Case:
+        """`shared` are the fields that the row gets from the one that it lies in."""
+        fields = self._parsed(row)
+        if shared:
+            carried = shared.get("columns", {}) | fields.get("columns", {})
+            fields = shared | fields | {"columns": carried or None}
+        text = fields.get("text")
+        if (
+            type(text) is not str
+            or "turns" in fields
+            or self._context.has_marked_texts
+            or ("entities" in fields and not are_native(fields["entities"], text))
+        ):
             self._read_nested(fields, row)
         while True:
             try:
@@ -88,29 +97,29 @@ class CaseBuilder:
 
     def examples(self, row: TableRow) -> Iterator[Case | OddRow]:
         """A case for each of the row's examples, with the row's labels."""
-        shared = self._parsed(row, {})
+        shared = self._parsed(row)
         shared.pop("id", None)
         for example in self._list("examples", shared.pop("examples", [])):
             try:
                 builder, inner = self._inner(example, in_turn=False)
-                yield builder.build(
-                    inner, shared | {"columns": dict(shared.get("columns", {})) or None}
-                )
+                yield builder.build(inner, shared)
             except OddRow as odd:
                 yield odd
 
-    def _parsed(self, row: TableRow, fields: Fields) -> Fields:
-        for name, value in row.items():
-            field, parse, carried_as = self._uses[name]
-            if field:
+    def _parsed(self, row: TableRow) -> Fields:
+        fields = row.copy()
+        for name in self._to_drop:
+            fields.pop(name, None)
+        for name, field, parse in self._to_read:
+            if name in row:
                 try:
-                    fields[field] = parse(value) if parse else value
+                    fields[field] = parse(row[name]) if parse else row[name]
                 except ValueError as error:
+                    fields.pop(field, None)
                     self._give_up(field, error)
-            if carried_as:
-                if not fields.get("columns"):
-                    fields["columns"] = {}
-                fields["columns"][carried_as] = value
+        for name, key in self._to_carry:
+            if name in row:
+                fields.setdefault("columns", {})[key] = row[name]
         return fields
 
     def _give_up(self, field: str, cause: object) -> None:
@@ -155,6 +164,8 @@ class CaseBuilder:
         match fields.get("text"):
             case str(text) if self._context.has_marked_texts:
                 marked = read_marks(text)
+            case int() | float():
+                fields["text"] = as_text(fields["text"])
             case _ if tokens and self.column_of.get("text") == self._tokens:
                 fields["text"] = join_tokens(tokens)
             case [{"role": _} | {"from": _}, *_]:

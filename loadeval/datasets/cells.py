@@ -31,7 +31,7 @@ def _text(value: Any) -> Any:
 
 def _label(value: Any) -> Any:
     """A million cases share a few labels, so each label is kept in memory once."""
-    return intern(value) if isinstance(value, str) else value
+    return intern(value) if type(value) is str else value
 
 
 def _flag(value: Any) -> bool:
@@ -147,7 +147,7 @@ def _or_none(parse: Callable[[str], Any], none: object = None) -> Callable[[str]
 Parsers = dict[str, Callable[[Any], Any]]
 # Whatever the format, flags and numbers may be written as text, and texts as numbers.
 FROM_JSON: Parsers = {
-    **dict.fromkeys(("text", "text2", "class", "business", "source"), _text),
+    **dict.fromkeys(("text2", "class", "business", "source"), _text),
     **dict.fromkeys(("reject", "sensitive", "similar", "done"), _flag),
     **dict.fromkeys(("number", "tolerance"), _number),
     "intent": _label,

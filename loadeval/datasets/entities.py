@@ -36,6 +36,19 @@ _PAST_UTF16 = re.compile("[\U00010000-\U0010ffff]")
 Span = tuple[int, int]
 
 
+def are_native(written: Any, text: str) -> bool:
+    """Whether they need no reading. Most files are so written, and may hold millions."""
+    try:
+        for item in written:
+            if None in (item["entity"], item["value"]) or not _NATIVE_KEYS.issuperset(item):
+                return False
+            if "end" in item and text[item["start"] : item["end"]] != item["value"]:
+                return False
+    except (TypeError, KeyError):
+        return False
+    return type(written) is list
+
+
 def read_entities(written: Any, text: str, tokens: Sequence[str] | None = None) -> list[Entity]:
     """`tokens` are the row's own, which tags and a `span` count."""
     if isinstance(written, str):
@@ -50,16 +63,7 @@ def read_entities(written: Any, text: str, tokens: Sequence[str] | None = None) 
             tokens or (text if by_character else text.split()), list(map(str, written)), text
         )
         return _moved_into(text, tagged.text, tagged.entities or [])
-    entities = []
-    for item in written:
-        if type(item) is dict and "entity" in item and item.keys() <= _NATIVE_KEYS:
-            # Most files are written so, and may hold millions of entities.
-            entity = convert(item, Entity, strict=False)
-            if entity.end is None or text[entity.start : entity.end] == entity.value:
-                entities.append(entity)
-                continue
-        entities += _from_item(item, text, tokens)
-    return entities
+    return [entity for item in written for entity in _from_item(item, text, tokens)]
 
 
 def _from_text(cell: str, text: str) -> Any:
