@@ -3,7 +3,7 @@
 import glob
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from loadeval.datasets.files import is_json, is_json_lines, read_head, read_json
 from loadeval.datasets.header import name_key
 from loadeval.datasets.native import TableReader
 from loadeval.datasets.odd_rows import PlacedRow
-from loadeval.datasets.rasa import read_rasa
+from loadeval.datasets.rasa import RasaReader
 from loadeval.datasets.row_paths import choose_rows, is_row, paths_to_rows
 from loadeval.datasets.table import Scan, check_secrets, is_binary_table, scan_table
 from loadeval.messages.phrase import phrase
@@ -67,6 +67,11 @@ class CaseFiles:
             raise InputError(f"{folder}: no {bio.TOKENS} or Rasa examples in it; name a file")
         return files
 
+    @cached_property
+    def _rasa(self) -> RasaReader:
+        paths = [path for path in self.paths() if self.suite.format or _is_yaml(path)]
+        return RasaReader(paths, self.encoding)
+
     def _has_nlu(self, path: Path) -> bool:
         return any(line.startswith("nlu:") for _, line in read_lines(path, self.encoding))
 
@@ -97,13 +102,13 @@ class CaseFiles:
         if kind == "snips":
             return reading, snips.read_snips(path, document)
         if kind == "rasa":
-            return reading, read_rasa(path, self.encoding)
+            return reading, self._rasa.read(path)
         read = bio.read_bio if kind == "bio" else conll.read_conll
         return reading, read(path, self.encoding)
 
     def _json_document(self, path: Path) -> Any:
         """The whole file, if it is JSON other than a plain list or lines of rows."""
-        if is_binary_table(path) or path.suffix.lower() in (".yml", ".yaml"):
+        if is_binary_table(path) or _is_yaml(path):
             return None
         head = read_head(path, self.encoding)
         if (
@@ -120,7 +125,7 @@ class CaseFiles:
             return "qrels"
         if path.name == bio.TOKENS:
             return "bio"
-        if suffix in (".yml", ".yaml"):
+        if _is_yaml(path):
             return "rasa"
         if is_binary_table(path) or self.suite.rows or (document and self.suite.columns):
             return "table"
@@ -206,6 +211,10 @@ class CaseFiles:
     def _refuse_split(self, path: Path) -> None:
         if self.splits:
             raise InputError(f"{path}: `split` is set, but this has no splits")
+
+
+def _is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yml", ".yaml")
 
 
 def _unjudged_labels(scenario: Scenario, suite: Suite) -> set[str]:

@@ -95,13 +95,19 @@ nlu:
 
 def test_rasa(tmp_path):
     cities = [Entity("city", "New York", 5, 8), Entity("city", "Los Angeles", 14, 16)]
-    rome = [Entity("city", "Rome", 0, 4), Entity("place", "Rome", 0, 4)]
+    rome = [Entity("city", "Rome", 0, 4, role="to"), Entity("place", "Rome", 0, 4)]
     assert cases_in(write(tmp_path, "nlu.yml", RASA)) == [
         Case("😀 to NYC from la", intent="no", entities=cities),
         Case("两个人 [sic]", intent="no", entities=[Entity("number", 2, 0, 1)]),
         Case("Rome", intent="no", entities=rome),
         Case("when", intent="faq/hours", entities=[]),
     ]
+
+
+def test_a_synonym_in_one_of_rasas_files_holds_in_the_others(tmp_path):
+    write(tmp_path, "data/a.yml", "nlu:\n- intent: go\n  examples: |\n    - to [NYC](city)\n")
+    write(tmp_path, "data/b.yml", "nlu:\n- synonym: New York\n  examples: |\n    - nyc\n")
+    assert cases_in(tmp_path / "data")[0].entities == [Entity("city", "New York", 3, 6)]
 
 
 def test_a_set_that_marks_no_entity_does_not_label_entities(tmp_path):
