@@ -77,10 +77,6 @@ class RasaReader:
         return synonyms
 
 
-def read_rasa(path: Path, encoding: str) -> Iterator[PlacedRow]:
-    return RasaReader([path], encoding).read(path)
-
-
 def _read_file(path: Path, encoding: str) -> _File:
     # The YAML is read as nodes, because they know their line and keep `no` or `007` as text.
     try:
