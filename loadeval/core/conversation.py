@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
+from loadeval.core.cookies import CookieJar
 from loadeval.core.errors import TurnError
 from loadeval.core.matching import fold
 
@@ -171,7 +172,7 @@ class Conversation(Struct):
 
     # The target sets these.
     greeting: Reply | None = None  # This is what the bot said before the first message.
-    cookies: Any = None
+    cookies: CookieJar | None = None
     addresses: dict[str, str] = {}  # The session stays on this address of each host name.
     confirmed: bool | None = None  # The back end says whether the task was done.
     booked: Any = None  # These are the slot values that the back end holds.

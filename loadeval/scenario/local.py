@@ -36,6 +36,8 @@ class ProcessTarget(LocalTarget, tag="process", kw_only=True):
     command: Annotated[list[Argument], Meta(min_length=1)]
     # Lines of its output that look like replies, and are not.
     log: Pattern | None = None
+    # It takes a line of plain text and answers with one, in place of JSON.
+    plain: bool = False
 
     @property
     def command_line(self) -> list[str]:

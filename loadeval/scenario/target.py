@@ -57,6 +57,8 @@ class Traits(Struct, frozen=True, kw_only=True):
     suites_share_reply_paths: bool = True
     # True where the `reply` paths lead into JSON in the answer's text, and not into the body.
     maps_its_text: bool = False
+    # True where a body that is not JSON can be the answer.
+    takes_plain_text: bool = False
 
 
 class BaseTarget(Section, tag_field="kind", kw_only=True):
@@ -168,6 +170,8 @@ class EventStream(Section):
 
 
 class HttpTarget(NetworkTarget, tag="http", kw_only=True):
+    traits = Traits(takes_plain_text=True)
+
     method: HttpMethod = "POST"
     body: Literal["json", "form"] = "json"
     stream: EventStream | None = None

@@ -14,6 +14,7 @@ from loadeval.targets.path import compile_optional_path, compile_path, json_in
 from loadeval.targets.reply.reader import ReplyReader
 
 _decode = msgspec.json.Decoder().decode
+ITEMS_PATH = "items || @"  # A batch's results are here, unless the scenario says where.
 NOT_JSON = "not JSON: "
 _WEB_PAGE = re.compile(r"\s*<(!doctype|html|head|body|title|h1|\?xml)", re.IGNORECASE)
 
@@ -51,7 +52,7 @@ class ReplyMapping:
         """With no `paths`, each field goes by its own name. In a batch, they apply to each item."""
         self._reader = reader or ReplyReader()
         paths = dict(paths or own_name_paths("session", "items"))
-        items = paths.pop("items", "items || @")
+        items = paths.pop("items", ITEMS_PATH)
         self._items = compile_path(items) if batch else None
         self._getters = [(name, compile_path(path)) for name, path in paths.items()]
         self._error = compile_optional_path(paths.get("error"))

@@ -1,17 +1,22 @@
-"""The uncounted trial: proves that the target answers and that the mapping reads something."""
+"""The uncounted trial: proves that the target answers and that the mapping reads its answers."""
 
+import asyncio
 from statistics import median
 
-from loadeval.core.conversation import Conversation
+from loadeval.core.conversation import BadReply, Conversation, excerpt
 from loadeval.core.errors import TurnError
+from loadeval.core.transcript import Transcript
 from loadeval.scenario.base import Span
 from loadeval.targets.base import Target
 from loadeval.worker.context import UserContext
 from loadeval.worker.counters import WorkloadCounters
+from loadeval.worker.hints import hint_for, missing_field_hint
 from loadeval.worker.pool import UserPool, user_pool
 from loadeval.worker.protocol import Go, Tried
 from loadeval.worker.transcripts import transcript_of
+from loadeval.worker.trial_needs import TrialNeeds
 from loadeval.worker.user import User
+from loadeval.workloads.suite.workload import SuiteWorkload
 
 # The trial is held as if by the only worker, from the first conversation, and with no caps.
 TRIAL_GO = Go(index=0, workers=1, first_number=0, start_s=0.0, duration_s=0.0, window_s=1.0)
@@ -23,25 +28,12 @@ _PATIENCE_S = 3.0
 _RETRIES_IF_TARGET_REPORTS_ERROR = 99
 _RETRIES_IF_ANSWER_IS_UNUSABLE = 4  # There are fewer, as the scenario is the likelier cause.
 _MAX_PROBLEM_LENGTH = 1500
-_HINTS = {
-    "refused": "Is the target running, and is target.url right?",
-    "dns": "Is the host in target.url right?",
-    "connect": "Is target.url right, and can this machine reach it?",
-    "tls": "For a private certificate authority, set target.tls.ca.",
-    "timeout": "If the target is this slow, raise target.timeout.",
-    "empty": "Set the paths under `reply` to match the reply above.",
-    "bad_reply": 'If the body is plain text, set reply: {text: "@"}.',
-    "http_401": "Check the credentials.",
-    "http_403": "Check the credentials.",
-    "http_404": "Check the path in the url.",
-    "http_405": "Check target.method.",
-    "http_400": "Check that `request` has the shape that the target expects.",
-    "http_422": "Check that `request` has the shape that the target expects.",
-}
+# A target that says "too many requests", and not for how long, is left alone for this long.
+_RATE_LIMIT_PAUSE_S = 1.0
 
 
 async def hold_trial(context: UserContext, target: Target) -> Tried:
-    """Holds one conversation of each workload, and stops at the first that fails."""
+    """Tries each workload, and stops at the first that fails."""
     async with user_pool(context) as pool:
         return await _Trial(context, pool, target).hold()
 
@@ -62,17 +54,43 @@ class _Trial:
         transcripts, problem = [], ""
         latencies_ms: list[float] = []
         for counters in context.workload_counters:
-            conversation = await self._try_workload(counters)
+            conversation, transcript, problem = await self._prove(counters)
             latencies_ms += [reply.latency_ns / 1e6 for reply in conversation.replies]
-            self._note_request()  # A turn that had no answer has not been noted yet.
-            transcripts.append(
-                transcript_of("trial", conversation, context.meter, requests=self._requests)
-            )
-            if problem := self._problem(conversation):
+            transcripts.append(transcript)
+            if problem:
                 break
         self._user.channel.reset()
         context.drain()  # What has been tallied must not reach the first window.
         return Tried(transcripts, self._turns, median(latencies_ms or [0.0]), problem)
+
+    async def _prove(self, counters: WorkloadCounters) -> tuple[Conversation, Transcript, str]:
+        """Returns the first conversation, the one to show, and the problem with it, if any."""
+        scenario = self._context.scenario
+        suite = next((suite for suite in scenario.suites if suite.name == counters.name), None)
+        first = await self._try_workload(counters)
+        shown = self._transcript(first)
+        if error := _refusal(counters, first):
+            return (
+                first,
+                shown,
+                self._problem(first, error, hint_for(error, scenario, suite, first)),
+            )
+        needs = TrialNeeds(scenario, suite, counters.workload)
+        needs.note(first)
+        for number in needs.numbers_to_try(first.number):
+            later = await self._converse(counters, number)
+            if (error := _refusal(counters, later)) and _is_unreadable(error):
+                hint = hint_for(error, scenario, suite, later)
+                return first, self._transcript(later), self._problem(later, error, hint)
+            needs.note(later)
+        if not (never_found := needs.never_found()):
+            return first, shown, ""
+        fields, lacking = never_found
+        reply = lacking.replies[-1]
+        what = f"`{fields[0]}`" if suite else f"`slots` that names any of {', '.join(lacking.task)}"
+        cause = f"the mapping found no {what}, in this reply or any other: {excerpt(reply.raw)}"
+        hint = missing_field_hint(fields, scenario, suite, lacking)
+        return first, shown, self._problem(lacking, cause, hint)
 
     async def _try_workload(self, counters: WorkloadCounters) -> Conversation:
         """Returns the first conversation that had a reply, or else the last that was tried."""
@@ -80,28 +98,33 @@ class _Trial:
         give_up_s = clock.elapsed_s() + _PATIENCE_S
         number = 0
         while True:
-            self._requests.clear()
-            conversation = await self._pool.run_alone(self._user, self._converse(counters, number))
-            self._turns += len(conversation.messages)
-            if not conversation.error or conversation.replies:
+            conversation = await self._converse(counters, number)
+            error, left_s = conversation.error, give_up_s - clock.elapsed_s()
+            if not error or conversation.replies or number >= _retries(error) or left_s < 0:
                 return conversation
-            if number >= _retries(conversation.error) or clock.elapsed_s() > give_up_s:
-                return conversation
+            if error.kind == "rate_limited":
+                await asyncio.sleep(min(error.retry_after_s or _RATE_LIMIT_PAUSE_S, left_s))
             number += 1
 
     async def _converse(self, counters: WorkloadCounters, number: int) -> Conversation:
-        conversation = await self._user.converse(counters, number)
-        await self._user.end_session(conversation)
+        async def converse() -> Conversation:
+            conversation = await self._user.converse(counters, number)
+            await self._user.end_session(conversation)
+            return conversation
+
+        self._requests.clear()
+        conversation = await self._pool.run_alone(self._user, converse())
+        self._turns += len(conversation.messages)
         return conversation
 
-    def _problem(self, conversation: Conversation) -> str:
-        """A turn that fails after others were answered is for the run to count, and passes."""
-        error, answered = conversation.error, len(conversation.replies)
-        if not error or 0 < answered < len(conversation.messages):
-            return ""
-        problem = f"the trial of {conversation.workload} failed: {error}"
-        problem = self._context.meter.redactor.text(problem, _MAX_PROBLEM_LENGTH)
-        return f"{problem}\n{_HINTS.get(error.kind, '')}".strip()
+    def _transcript(self, latest: Conversation) -> Transcript:
+        self._note_request()  # A turn that had no answer has not been noted yet.
+        return transcript_of("trial", latest, self._context.meter, requests=self._requests)
+
+    def _problem(self, conversation: Conversation, cause: TurnError | str, hint: str) -> str:
+        lines = (f"the trial of {conversation.workload} failed: {cause}", hint)
+        mask = self._context.meter.redactor.text
+        return "\n".join(mask(line, _MAX_PROBLEM_LENGTH) for line in lines if line)
 
     def _on_new_session(self, conversation: Conversation) -> None:
         conversation.trial = True
@@ -112,7 +135,26 @@ class _Trial:
         self._requests.append(self._user.channel.last_request())
 
 
+def _refusal(counters: WorkloadCounters, conversation: Conversation) -> TurnError | None:
+    """A turn that fails after others were answered is for the run to count, if it could be read."""
+    error, answered = conversation.error, len(conversation.replies)
+    if error:
+        passes = 0 < answered < len(conversation.messages) and not _is_unreadable(error)
+        return None if passes else error
+    if not isinstance(counters.workload, SuiteWorkload):
+        return None
+    failures = counters.workload.failures(conversation)
+    all_failed = failures and len(failures) == len(conversation.message.texts or ())
+    return next(filter(_is_unreadable, failures), failures[0] if all_failed else None)
+
+
+def _is_unreadable(error: TurnError) -> bool:
+    return isinstance(error, BadReply) and error.kind == "bad_reply"
+
+
 def _retries(error: TurnError) -> int:
+    if _is_unreadable(error):
+        return 0
     if error.kind.startswith("http_5") or error.kind in ("rate_limited", "target_error"):
         return _RETRIES_IF_TARGET_REPORTS_ERROR
     if error.kind in ("empty", "closed", "timeout", "bad_reply"):

@@ -115,8 +115,9 @@ class Answers:
 
     def __init__(self, results: SavedResults, scenario: Scenario, suite: Suite) -> None:
         columns, mapping = results.columns, scenario.reply_paths(suite) or {}
+        self.is_from_eval = "outcome" in columns and "output" in columns
         # `eval` writes what it has understood, so the target's own words do not apply to that.
-        self._reader = ReplyReader(scenario, suite, in_own_words="outcome" not in columns)
+        self._reader = ReplyReader(scenario, suite, in_own_words=not self.is_from_eval)
         self._typed = results.typed
         self._main = main_field(suite)
         self._output = pick(columns, _OUTPUT)
@@ -130,8 +131,8 @@ class Answers:
             path = mapping.get(field, field)
             if field in self._sources or (self._output and field == self._main):
                 continue
-            # This is a file that `eval` wrote, whose outputs have been through the mapping.
-            if self._output and "outcome" in columns:
+            # Its outputs have been through the mapping already.
+            if self.is_from_eval:
                 continue
             if path != field and name_key(path) in columns:
                 self._sources[field] = columns[name_key(path)]

@@ -28,6 +28,7 @@ from loadeval.run.plan import Plan, make_plan
 from loadeval.scenario.gate import Gate
 from loadeval.scenario.suite import Suite
 from loadeval.studies.score.saved import Answers, Saved, SavedResults
+from loadeval.targets.reply.needs import fields_called_for, main_field
 from loadeval.workloads.suite.figures import SuiteScores, suite_scores
 from loadeval.workloads.suite.perturb import reworded
 from loadeval.workloads.suite.values import name, number
@@ -141,6 +142,9 @@ class _SuiteScorer:
         self._window = Window()
         self.seen = bytearray(len(self._cases))
         self._read = self._unmatched = 0
+        # This is None until a case calls for the suite's main field, and false once one has had it.
+        self._lacks_answers: bool | None = None
+        self._path = path
         # The rows that share each key, last first, so that repeats are matched in order.
         self._rows: dict[str, list[int]] = defaultdict(list)
         for row in reversed(range(len(self._cases))):
@@ -162,6 +166,12 @@ class _SuiteScorer:
         self._score(case, self._answers.replies(saved.record), variant)
 
     def finish(self) -> ScoredSuite:
+        if self._lacks_answers and not self._answers.is_from_eval:
+            field = main_field(self._suite)
+            raise InputError(
+                f"{self._path}: no result for '{self._suite.name}' holds `{field}`. "
+                f"Give its column or path in the suite, like `reply: {{{field}: COLUMN}}`"
+            )
         for case, seen in zip(self._cases, self.seen, strict=True):
             if not seen:
                 self._score(case, [], "")
@@ -178,6 +188,11 @@ class _SuiteScorer:
             if failure.kind == "bad_reply":
                 column = self._answers.columns.get(failure.field)
                 raise ValueError(f"column '{column}': " * bool(column) + failure.detail)
+        if self._lacks_answers is not False and replies:
+            for fields in fields_called_for(self._suite, labels):
+                if fields[:1] == (main_field(self._suite),):
+                    values = (getattr(reply, field) for reply in replies for field in fields)
+                    self._lacks_answers = all(value is None for value in values)
         answered = len(replies) in (1, turns) and not failures
         # Another tool may keep only a conversation's last reply.
         padded = [Reply()] * (turns - len(replies)) + replies

@@ -1,8 +1,15 @@
 """Which of a reply's fields each workload depends on."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from loadeval.core.case import LABELS
+from loadeval.core.matching import fold
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 
+# These are fields of a reply, of which any one will do.
+Fields = tuple[str, ...]
 # A function's answer is in one of these fields. The first is its main one, which an answer fills
 # that is only a bare value. For the other functions, that is the text.
 _ANSWER_FIELDS = {
@@ -12,6 +19,13 @@ _ANSWER_FIELDS = {
     "rejection": ("rejected",),
     "retrieval": ("results",),
     "similarity": ("score",),
+}
+# Any other label is compared with the field of its own name.
+_FIELDS_FOR_LABEL: dict[str, Fields] = {
+    **dict.fromkeys(("answer", "contains", "forbids", "pattern", "number"), ("text",)),
+    "intent": _ANSWER_FIELDS["intent"],
+    "entities": ("entities", "slots"),
+    "relevant": ("results",),
 }
 
 
@@ -38,3 +52,29 @@ def used_fields(scenario: Scenario, suite: Suite | None) -> set[str]:
     if suite.top_k > 1 and suite.function == "intent":
         used.add("ranking")
     return used if suite.min_confidence is None else used | {"confidence"}
+
+
+def fields_called_for(suite: Suite, case: Mapping[str, Any]) -> set[Fields]:
+    """A right answer to the case holds one field of each of these groups.
+
+    Many targets leave out what is false or empty, so only a label that is neither calls for one.
+    The empty group stands for the other answer to a question of yes or no.
+    """
+    if suite.judge:
+        return set()
+    intents = _ANSWER_FIELDS["intent"]
+    is_invalid = case.get("reject") or fold(case.get("intent")) in map(fold, suite.reject_intents)
+    if suite.function == "sensitive":
+        signs = (*_ANSWER_FIELDS["sensitive"], "rejected", *intents * bool(suite.sensitive_intents))
+        return {signs if case.get("sensitive", is_invalid) else ()}
+    if suite.function == "rejection":
+        return {("rejected", *intents, "confidence") if is_invalid else ()}
+    if suite.function == "similarity":
+        return {("score",) if case.get("similar", case.get("score")) else ()}
+    turns = () if is_invalid else (case, *case.get("turns", ()))
+    return {
+        _FIELDS_FOR_LABEL.get(label, (label,))
+        for turn in turns
+        for label in LABELS[suite.function]
+        if (value := turn.get(label)) and (label != "slots" or any(value.values()))
+    }

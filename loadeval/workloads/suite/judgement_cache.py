@@ -14,8 +14,8 @@ from loadeval.workloads.suite.judgement import EXTRACTIONS, Judgement
 # These are the functions whose judgements can be cached, and the reply's fields that each reads,
 # beside those that can reject a text. A rule that starts to read another field must add it here.
 FIELDS_READ: dict[str, tuple[str, ...]] = {
-    "intent": EXTRACTIONS,
-    "entities": ("entities",),
+    "intent": (*EXTRACTIONS, "slots"),
+    "entities": ("entities", "slots"),
     "rejection": (),
     "sensitive": ("sensitive", "score"),
     "retrieval": ("results",),

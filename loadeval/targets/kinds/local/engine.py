@@ -4,7 +4,6 @@ import asyncio
 import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -13,7 +12,7 @@ from loadeval.core.conversation import Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.messages.phrase import Phrase, phrase
-from loadeval.scenario.local import LocalTarget
+from loadeval.scenario.local import LocalTarget, ProcessTarget
 from loadeval.targets.framing.lines import LineSplitter
 from loadeval.targets.framing.log_lines import starts_as_json
 from loadeval.targets.kinds.local.exit_report import describe_ending, with_last_output
@@ -43,6 +42,8 @@ class EngineSetup:
     # Where the scenario has no `ready`, an engine is ready once it has answered this request.
     probe: bytes
     read_probe_answer: LineReader
+    # Plain lines cannot be told from logs, so one too many would make each later answer late.
+    every_line_answers: bool
 
 
 class Turn(Struct):
@@ -75,6 +76,7 @@ class Engine:
         self._cold_start_s: float | None = None
         # This is when it took the probe and then wrote JSON in which the mapping found nothing.
         self._unmapped_answer_s: float | None = None
+        self._answered_plainly = False  # It took the probe and then wrote what is not JSON.
         self._stop_reason: Phrase | None = None
         self._stdout_lines = LineSplitter(setup.spec.max_reply_bytes)
         self._stderr_lines = LineSplitter(_MAX_STDERR_LINE_BYTES)
@@ -145,6 +147,8 @@ class Engine:
             return None
         if spec.ready:
             return phrase("engine.no_ready_line", limit=float(spec.start_timeout))
+        if self._answered_plainly and isinstance(spec, ProcessTarget) and not spec.plain:
+            return phrase("engine.no_json", limit=float(spec.start_timeout))
         return phrase("engine.no_first_answer", limit=float(spec.start_timeout))
 
     def _on_start(self) -> None:
@@ -162,6 +166,8 @@ class Engine:
             if self._cold_start_s is not None:
                 if self.turn:
                     self._check_for_answer(self.turn, line, now_ns)
+                elif self._setup.every_line_answers and self._is_answer(line):
+                    self.stop(phrase("engine.extra_line"))
             elif self._spec.ready:
                 self._check_for_ready_line(line)
             else:
@@ -186,9 +192,18 @@ class Engine:
 
     def _check_for_probe_answer(self, line: bytes) -> None:
         self._unmapped_answer_s = None
-        with suppress(TurnError):  # Even a bad answer shows that the engine is up.
-            if not self._setup.read_probe_answer(line, 0):
-                if starts_as_json(line) and self._child.has_read_all_input():
-                    self._unmapped_answer_s = time.monotonic()
-                return
-        self._cold_start_s = time.monotonic() - self._started_s
+        has_read_probe = self._child.has_read_all_input()
+        if self._is_answer(line):
+            # A plain line that comes before the probe has been read is a banner.
+            if has_read_probe or not self._setup.every_line_answers:
+                self._cold_start_s = time.monotonic() - self._started_s
+        elif has_read_probe and starts_as_json(line):
+            self._unmapped_answer_s = time.monotonic()
+        elif has_read_probe:
+            self._answered_plainly = True
+
+    def _is_answer(self, line: bytes) -> bool:
+        try:
+            return bool(self._setup.read_probe_answer(line, 0))
+        except TurnError:
+            return True  # Even a bad answer shows that the engine is up.

@@ -1,16 +1,18 @@
-"""`kind: process`: any program that answers a line of JSON with one, among its log lines."""
+"""`kind: process`: any program that answers a line with a line, among its log lines."""
 
 import re
 from functools import partial
 
-from loadeval.core.conversation import Reply
+from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.meter import Meter
+from loadeval.core.template import as_text
 from loadeval.scenario.local import ProcessTarget
 from loadeval.scenario.root import Scenario
 from loadeval.targets.framing.log_lines import LogLineFilter, starts_as_json
 from loadeval.targets.kinds.local.target import EngineTarget, LineRoute
 from loadeval.targets.kinds.route import RouteSpec, build_routes
 from loadeval.targets.mapping import own_name_paths
+from loadeval.targets.reply.needs import main_field
 from loadeval.targets.transport.errors import too_large
 
 
@@ -18,11 +20,36 @@ class Process(EngineTarget):
     def __init__(self, scenario: Scenario, meter: Meter) -> None:
         spec = scenario.target
         assert isinstance(spec, ProcessTarget)
-        routes = build_routes(scenario, partial(_ProcessRoute, spec))
+        routes = build_routes(
+            scenario, partial(_PlainRoute if spec.plain else _JsonRoute, spec), not spec.plain
+        )
         super().__init__(scenario, meter, spec.command, routes)
 
 
-class _ProcessRoute(LineRoute):
+class _PlainRoute(LineRoute):
+    every_line_answers = True
+
+    def __init__(self, target: ProcessTarget, spec: RouteSpec) -> None:
+        is_pair = spec.suite and spec.suite.function == "similarity"
+        spec.request = spec.request or ("{text}\t{text2}" if is_pair else "{text}")
+        spec.reply_paths = spec.reply_paths or {main_field(spec.suite): "@"}
+        super().__init__(spec)
+        self._max_bytes = target.max_reply_bytes
+        self._log = re.compile(target.log) if target.log else None
+
+    def request_line(self, conversation: Conversation) -> bytes:
+        # A line break in a text would make two requests of it.
+        return " ".join(as_text(self.body.document(conversation)).splitlines()).encode() + b"\n"
+
+    def read_line(self, line: bytes, ended_ns: int) -> Reply | None:
+        if len(line) > self._max_bytes:
+            raise too_large(self._max_bytes)
+        if self._log and self._log.search(line.decode(errors="replace")):
+            return None
+        return self.read(line, ended_ns)
+
+
+class _JsonRoute(LineRoute):
     def __init__(self, target: ProcessTarget, spec: RouteSpec) -> None:
         super().__init__(spec)
         self._max_bytes = target.max_reply_bytes
@@ -49,6 +76,7 @@ class _ProcessRoute(LineRoute):
             not self._answer_keys.isdisjoint(fields)
             or fields.get("error")
             or reply.error
+            or any(unread.is_needed for unread in reply.unread)
             or not reply.is_empty()
             or not document  # Nothing logs `{}`, so that is an empty answer.
         )

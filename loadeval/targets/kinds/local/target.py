@@ -19,6 +19,8 @@ _PROBE_TEXT = "hello"
 
 
 class LineRoute(MappedRoute, ABC):
+    every_line_answers = False
+
     def request_line(self, conversation: Conversation) -> bytes:
         return self.body.json(conversation) + b"\n"
 
@@ -36,7 +38,9 @@ class EngineTarget(Target):
         self.meter, self._routes = meter, routes
         workload, route = next(iter(routes.items()))
         probe = route.request_line(_probe_conversation(workload))
-        self._setup = EngineSetup(spec, command, scenario.folder, probe, route.read_line)
+        self._setup = EngineSetup(
+            spec, command, scenario.folder, probe, route.read_line, route.every_line_answers
+        )
         self._pool: EnginePool | None = None
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:

@@ -119,13 +119,13 @@ class _WebSocketChannel(Channel):
         assert target.transport
         request = self._route.endpoint.request(conversation)
         if conversation.cookies:
-            request = with_cookies(request, conversation.cookies)
+            request = with_cookies(request, conversation.cookies, target.meter.clock)
         if target.signer:
             request = target.signer.sign(request, b"")
         self._handshake, self._last_frame = request, b""
         on_frame = self._time_piece if self._timer else None
         framing = self._framing = TurnFraming(self._route.rules, target.meter, on_frame)
-        self._connection = await target.transport.connect(request, target.spec.protocols, framing)
+        self._connection = await target.transport.connect(request, target.spec.protocols, framing, conversation)
         self._is_connected = True
 
     async def _exchange_greetings(self, conversation: Conversation) -> None:

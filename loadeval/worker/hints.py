@@ -1,0 +1,103 @@
+"""What to try after a failed trial. A hint is given only where it can help."""
+
+import json
+import re
+
+from loadeval.core.conversation import BadReply, Conversation, Reply
+from loadeval.core.errors import TurnError
+from loadeval.scenario.root import Scenario
+from loadeval.scenario.suite import Suite
+from loadeval.targets.mapping import NOT_JSON, ReplyMapping, is_web_page
+from loadeval.targets.reply.needs import Fields, main_field
+from loadeval.targets.reply.reader import ReplyReader
+from loadeval.targets.suggestion import MappingSearch
+
+_REDIRECT = "Set target.url to that address, or log in under `accounts` if it is a login page."
+_BY_KIND = {
+    "refused": "Is the target running, and is target.url right?",
+    "dns": "Is the host in target.url right?",
+    "connect": "Is target.url right, and can this machine reach it?",
+    "timeout": "If the target is this slow, raise target.timeout.",
+    "too_large": "If its replies are this large, raise target.max_reply_bytes.",
+    **dict.fromkeys(("http_301", "http_302", "http_303", "http_307", "http_308"), _REDIRECT),
+    **dict.fromkeys(("http_401", "http_403"), "Check the credentials."),
+    "http_404": "Check the path in the url.",
+    "http_405": "Check the path in the url, and the method.",
+    "http_400": "Check that `request` has the shape that the target expects.",
+    "http_422": "Check that `request` has the shape that the target expects.",
+}
+_UNKNOWN_ISSUER = re.compile("self.signed|unable to get local issuer")
+_EVENT_STREAM = re.compile(r"(data|event|id|retry)?:")
+# These begin JSON that is broken, or markup, or are no text at all.
+_NOT_PLAIN_TEXT = re.compile(r"""\A[{\["<]|\A\w+\(\{|[\x00-\x08]""")
+_CODE = re.compile(r"[A-Z]?-?\d+")
+
+
+def hint_for(
+    error: TurnError, scenario: Scenario, suite: Suite | None, conversation: Conversation
+) -> str:
+    if isinstance(error, BadReply):
+        if error.kind == "target_error":
+            return _code_hint(error.detail, scenario)
+        # The items of a batch have no body of their own.
+        reply = error.reply if error.reply.raw or not conversation.replies else None
+        fields = (error.field or main_field(suite),)
+        return _mapping_hint(
+            fields, scenario, suite, conversation, reply or conversation.replies[0]
+        )
+    if error.kind == "bad_reply" and conversation.message.texts and conversation.replies:
+        reply = conversation.replies[0]
+        if reply.items is None:
+            return _mapping_hint((main_field(suite),), scenario, suite, conversation, reply)
+    if error.kind == "bad_reply" and error.detail.startswith(NOT_JSON):
+        return _not_json_hint(error.detail.removeprefix(NOT_JSON).strip(), scenario, suite)
+    if error.kind == "tls" and _UNKNOWN_ISSUER.search(error.detail):
+        return "For a private certificate authority, set target.tls.ca."
+    return _BY_KIND.get(error.kind, "")
+
+
+def missing_field_hint(
+    fields: Fields, scenario: Scenario, suite: Suite | None, conversation: Conversation
+) -> str:
+    last = conversation.replies[-1]
+    # A bot may clear its slots as it closes.
+    for reply in (last, *conversation.replies[-2:-1]):
+        if hint := _mapping_hint(fields, scenario, suite, conversation, reply):
+            return hint
+    if suite and suite.function == "intent" and "intent" not in fields and last.intent:
+        return f"To judge the intent alone, give the suite a `reply` that leaves out `{fields[0]}`."
+    return f"If the reply holds it, give its path as `reply.{fields[0]}`."
+
+
+def _mapping_hint(
+    fields: Fields,
+    scenario: Scenario,
+    suite: Suite | None,
+    conversation: Conversation,
+    reply: Reply,
+) -> str:
+    if mapping := MappingSearch(scenario, suite, conversation, reply).mapping_for(fields):
+        place = f"the suite '{suite.name}'" if suite else "the target"
+        return f"This mapping reads it, in {place}: {mapping}"
+    return ""
+
+
+def _code_hint(code: str, scenario: Scenario) -> str:
+    if "error" in scenario.target.words or not _CODE.fullmatch(code):
+        return ""
+    words = f"{{error: {{means_no: [{json.dumps(code)}]}}}}"
+    return f"If that code means success, say so in the target: words: {words}"
+
+
+def _not_json_hint(body: str, scenario: Scenario, suite: Suite | None) -> str:
+    if is_web_page(body):
+        return "That is a web page. Is target.url the API's address, and is a login needed?"
+    if not scenario.target.traits.takes_plain_text or (suite and suite.batch > 1):
+        return ""
+    if _EVENT_STREAM.match(body):
+        return "Those are server-sent events, which target.stream reads."
+    if _NOT_PLAIN_TEXT.search(body):
+        return ""
+    field = main_field(suite)
+    reply = ReplyMapping({field: "@"}, reader=ReplyReader(scenario, suite)).read(body.encode(), 0)
+    return "" if reply.failure() else f'If that is the answer, set reply: {{{field}: "@"}}.'
