@@ -125,7 +125,9 @@ class _WebSocketChannel(Channel):
         self._handshake, self._last_frame = request, b""
         on_frame = self._time_piece if self._timer else None
         framing = self._framing = TurnFraming(self._route.rules, target.meter, on_frame)
-        self._connection = await target.transport.connect(request, target.spec.protocols, framing, conversation)
+        self._connection = await target.transport.connect(
+            request, target.spec.protocols, framing, conversation
+        )
         self._is_connected = True
 
     async def _exchange_greetings(self, conversation: Conversation) -> None:
