@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
+from loadeval.core.case import Entity
 from loadeval.core.cookies import CookieJar
 from loadeval.core.errors import TurnError
 from loadeval.core.matching import fold
@@ -37,11 +38,15 @@ class Unread(Struct, frozen=True, gc=False):
     is_needed: bool
     slot: str | None = None  # It is set where only this one slot could not be read.
 
-    def is_judged(self, case: Mapping[str, Any], task: Mapping[str, Any]) -> bool:
+    def is_judged(self, reply: "Reply", case: Mapping[str, Any], task: Mapping[str, Any]) -> bool:
         turns = [case, *(case.get("turns") or ())]
+        # Slots stand in for entities in a reply that has none.
+        stands_in = self.field == "slots" and reply.entities is None
+        types = [one["entity"] for turn in turns if stands_in for one in turn.get("entities") or ()]
         if self.slot is None:
-            return self.is_needed or any(turn.get(self.field) is not None for turn in turns)
-        labelled = [*task, *(slot for turn in turns for slot in turn.get("slots") or ())]
+            is_labelled = any(turn.get(self.field) is not None for turn in turns)
+            return self.is_needed or is_labelled or bool(types)
+        labelled = [*task, *types, *(slot for turn in turns for slot in turn.get("slots") or ())]
         return fold(self.slot) in map(fold, labelled)
 
 
@@ -56,15 +61,15 @@ class Reply(Struct, gc=False):
     slots: dict[str, Any] | None = None  # Each holds None, a single value or a list of them.
     done: bool | None = None
     intent: str | list[str] | None = None
-    ranking: Any = None
+    ranking: list[str] | None = None
     confidence: float | None = None
-    entities: Any = None
+    entities: list[Entity] | None = None
     keywords: list[str] | None = None
     triples: list[tuple[str, str, str]] | None = None
     rejected: bool | None = None
-    sensitive: Any = None
+    sensitive: bool | float | None = None  # A number is a score.
     results: list[str] | None = None
-    score: Any = None
+    score: float | None = None
     buttons: list[dict[str, str]] | None = None  # Each has a `title`, and may have a `payload`.
     session: str | None = None
     error: str | None = None  # A code that means success is None.
@@ -116,7 +121,7 @@ class Reply(Struct, gc=False):
         if self.error:
             return BadReply("target_error", self.error, self, "error")
         for unread in self.unread:
-            if unread.is_judged(case, task):
+            if unread.is_judged(self, case, task):
                 return BadReply("bad_reply", unread.problem, self, unread.field)
         if not self.unread and self.is_empty():
             return BadReply("empty", f"the mapping read nothing from: {excerpt(self.raw)}", self)

@@ -49,7 +49,7 @@ def is_right(workload, reply):
 @seeded
 @given(VALUE, HEARD | st.lists(HEARD, max_size=2), st.sampled_from(["city", "City", " ｃity"]))
 def test_on_the_value_of_a_slot_or_an_entity(value, heard, slot):
-    reply = Reply(slots={slot: heard}, entities=[{"entity": slot, "value": heard}], done=True)
+    reply = Reply(slots={slot: heard}, entities=[Entity(slot, heard)], done=True)
     dialogues, slots = workloads(value, "multi_turn", Case("x", slots={"city": value}))
     _, entities = workloads(value, "entities", Case("x", entities=[Entity("city", value)]))
     assert is_right(dialogues, reply) == is_right(slots, reply) == is_right(entities, reply)

@@ -13,6 +13,7 @@ from loadeval.analysis.figures import Figures
 from loadeval.analysis.findings import suite_findings
 from loadeval.analysis.gates import GateResult, gate_findings, judge_gates
 from loadeval.analysis.paths import meanings_at
+from loadeval.analysis.pattern_timeouts import suite_timeout_findings
 from loadeval.analysis.verdict import Part, Status, parts_of, texts_of, verdict_of
 from loadeval.core.case import Case
 from loadeval.core.conversation import DIALOGUES, Reply
@@ -73,7 +74,11 @@ def score(scenario_path: Path, results: Path, only: str | None = None) -> Scores
     scored.gates = [gate for gate in scenario.gates if _needs_no_load(gate, suites)]
     scored.suites = [suite for suite in scenario.suites if suite.name in suites]
     scores.gates = [gate for gate in judge_gates(scored, scores, {}) if gate.path[0] == "suites"]
-    findings = [*gate_findings(scores.gates), *suite_findings(suites)]
+    findings = [
+        *gate_findings(scores.gates),
+        *suite_findings(suites),
+        *suite_timeout_findings(suites, scores.gates),
+    ]
     scores.verdict = verdict_of(findings)
     scores.parts = parts_of(findings, {gate.part for gate in scores.gates}, proved=True)
     scores.reasons = texts_of(findings, Status.FAIL, Status.INCONCLUSIVE)

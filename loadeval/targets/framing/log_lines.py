@@ -4,9 +4,11 @@ A log line taken for a reply would put every later answer one turn late, so doub
 """
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from loadeval.core.errors import TurnError
+from loadeval.core.patterns import PatternTimeout, UserPattern
 from loadeval.targets.mapping import parse_json
 
 # This rules out lines such as `[INFO] ...`, `[1, 2]` and Python's `{'a': 1}`.
@@ -21,13 +23,17 @@ def starts_as_json(line: bytes) -> bool:
 
 class LogLineFilter:
     def __init__(self, log_pattern: str | None) -> None:
-        self._log_pattern = re.compile(log_pattern) if log_pattern else None
+        self._log_pattern = UserPattern(log_pattern, "target.log") if log_pattern else None
+
+    def is_declared_log(self, line: bytes) -> bool:
+        with suppress(PatternTimeout):
+            pattern = self._log_pattern
+            return bool(pattern and pattern.search(line.decode(errors="replace")))
+        return False
 
     def document_in(self, line: bytes) -> Any:
         """The line's JSON, or None for a log line."""
-        if not starts_as_json(line):
-            return None
-        if self._log_pattern and self._log_pattern.search(line.decode(errors="replace")):
+        if not starts_as_json(line) or self.is_declared_log(line):
             return None
         try:
             document = parse_json(line)

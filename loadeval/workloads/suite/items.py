@@ -44,12 +44,6 @@ class ItemReader:
             return self._keywords(label), self._keywords(answer)
         if part == "triples":
             return self._triples(label), self._triples(answer)
-        answer = [
-            Entity(one["entity"], *map(one.get, Entity.__struct_fields__[1:]))
-            if type(one) is dict
-            else one
-            for one in answer
-        ]
         # Only where both sides give offsets can a value in two places be told from a repeat.
         by_place = all(entity.start is not None for entity in (*label, *answer))
         wanted = [(entity, _offsets(entity)) for entity in label]

@@ -1,7 +1,7 @@
 """Which texts should be rejected or flagged, and whether a reply has done so."""
 
 from loadeval.core.case import Case
-from loadeval.core.conversation import Reply, is_set
+from loadeval.core.conversation import Reply
 from loadeval.core.matching import fold
 from loadeval.scenario.suite import Suite
 
@@ -30,10 +30,8 @@ class Rejection:
     def flags(self, reply: Reply) -> bool:
         """Whether the reply calls the text sensitive. The most direct sign that it has decides."""
         sign = reply.score if reply.sensitive is None else reply.sensitive
-        if isinstance(sign, str):
-            return is_set(sign)
         if sign is not None:
-            return sign if isinstance(sign, bool) else bool(sign >= self._suite.threshold)
+            return sign if isinstance(sign, bool) else sign >= self._suite.threshold
         if self._sensitive_intents:
             return not self._sensitive_intents.isdisjoint(map(fold, reply.intents()))
         return self.rejects(reply)

@@ -52,7 +52,11 @@ def read(document, paths=None, function="intent", words=None, **suite):
         ("entities", {"LOC": ["北京"], "PER": None}, LOC),
         ("entities", [{"category": "LOC", "text": "北京", "offset": 1, "length": 2}], LOC_AT),
         ("entities", [LOC[0] | {"location": [1, 3], "confidence": 1}], LOC_AT),
-        ("entities", [LOC[0] | {"role": "to", "group": 1}], [LOC[0] | {"role": "to", "group": "1"}]),
+        (
+            "entities",
+            [LOC[0] | {"role": "to", "group": 1}],
+            [LOC[0] | {"role": "to", "group": "1"}],
+        ),
         ("entities", [[1, 3, "LOC"]], [{"entity": "LOC", "start": 1, "end": 3}]),
         ("keywords", "天气、北京", ["天气", "北京"]),
         ("triples", {"head": "a", "relation": "b", "tail": 1}, [("a", "b", "1")]),
@@ -124,7 +128,9 @@ def test_an_error_code_is_a_rejection_only_where_the_mapping_says_so():
 
 
 def test_what_is_neither_mapped_nor_judged_fails_no_turn():
-    reply = read({"intent": "a", "score": "high", "entities": ["x"], "slots": {"sum": {"a": 1, "b": 2}}})
+    reply = read(
+        {"intent": "a", "score": "high", "entities": ["x"], "slots": {"sum": {"a": 1, "b": 2}}}
+    )
     assert not reply.failure({"intent": "a"}, {"city": "Oslo"})
     assert "`entities`" in reply.failure({"turns": [{"entities": []}]}).detail
     assert "'sum'" in reply.failure(task={"Sum": "3"}).detail

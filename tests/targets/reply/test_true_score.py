@@ -11,7 +11,13 @@ seeded = settings(max_examples=120, derandomize=True, deadline=None, database=No
 PEOPLE = [("Bo", "Oslo"), ("Al", "Bergen"), ("李雷", "北京")]
 FLAG_WORDS = [
     *((True, False), (1, 0), ("1", "0"), ("Yes.", "No."), ("是", "否"), ("TRUE", "False")),
-    *(("不合规", "合规"), ("block", "pass"), ("hit", "miss"), ("review", "pass"), ("block", "fine")),
+    *(
+        ("不合规", "合规"),
+        ("block", "pass"),
+        ("hit", "miss"),
+        ("review", "pass"),
+        ("block", "fine"),
+    ),
     *((True, None), (0.93, 0.02), (93, 2), ("93%", "2%"), (2, 1), (["a word"], [])),
     (["toxic"], ["normal"]),
     ([{"word": "x", "start": 0}], []),
@@ -40,7 +46,7 @@ def pairs_as(first, second):
     ]
 
 
-# For each function: the reply's field, the cases with their right and wrong answers, and the shapes.
+# For each function: its field, its cases with their right and wrong answers, and the shapes.
 FUNCTIONS = {
     "intent": (
         "intent",

@@ -1,9 +1,9 @@
 """One engine's process, from its start, through the turns that it serves, to its end."""
 
 import asyncio
-import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from msgspec import Struct
 from loadeval.core.conversation import Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
+from loadeval.core.patterns import PatternTimeout, UserPattern
 from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.local import LocalTarget, ProcessTarget
 from loadeval.targets.framing.lines import LineSplitter
@@ -72,6 +73,7 @@ class Engine:
         self.turn: Turn | None = None  # It is kept until it is answered, even if its user has gone.
         self.sent_s = 0.0
         self._setup, self._spec, self._meter, self._on_free = setup, setup.spec, meter, on_free
+        self._ready_line = self._spec.ready and UserPattern(self._spec.ready, "target.ready")
         self._started_s = time.monotonic()
         self._cold_start_s: float | None = None
         # This is when it took the probe and then wrote JSON in which the mapping found nothing.
@@ -186,9 +188,9 @@ class Engine:
         self._on_free(self)
 
     def _check_for_ready_line(self, line: bytes) -> None:
-        pattern = self._spec.ready
-        if pattern and re.search(pattern, line.decode(errors="replace").strip()):
-            self._cold_start_s = time.monotonic() - self._started_s
+        with suppress(PatternTimeout):
+            if self._ready_line and self._ready_line.search(line.decode(errors="replace").strip()):
+                self._cold_start_s = time.monotonic() - self._started_s
 
     def _check_for_probe_answer(self, line: bytes) -> None:
         self._unmapped_answer_s = None

@@ -35,7 +35,7 @@ class _PlainRoute(LineRoute):
         spec.reply_paths = spec.reply_paths or {main_field(spec.suite): "@"}
         super().__init__(spec)
         self._max_bytes = target.max_reply_bytes
-        self._log = re.compile(target.log) if target.log else None
+        self._log_filter = LogLineFilter(target.log)
 
     def request_line(self, conversation: Conversation) -> bytes:
         # A line break in a text would make two requests of it.
@@ -44,9 +44,7 @@ class _PlainRoute(LineRoute):
     def read_line(self, line: bytes, ended_ns: int) -> Reply | None:
         if len(line) > self._max_bytes:
             raise too_large(self._max_bytes)
-        if self._log and self._log.search(line.decode(errors="replace")):
-            return None
-        return self.read(line, ended_ns)
+        return None if self._log_filter.is_declared_log(line) else self.read(line, ended_ns)
 
 
 class _JsonRoute(LineRoute):
