@@ -107,15 +107,7 @@ def _direct_decoder(
     keys = {name: node["value"] for name, node in nodes.items() if node["type"] == "field"}
     if len(set(keys.values())) != len(paths):
         return None
-    fields = [
-        (field.name, reader.plain_type(field.name) if field.name in keys else Any, field.default)
-        for field in msgspec.structs.fields(Reply)
-    ]
-    # A field with no path is given a key that no reply will have.
-    names = {name: keys.get(name, f"not mapped: {name}") for name, _, _ in fields}
     try:
-        mapped = msgspec.defstruct("Reply", fields, bases=(Reply,), rename=names)
+        return msgspec.json.Decoder(reader.plain_reply(keys)).decode
     except ValueError:  # msgspec takes no key with a quote or a control character in it.
         return None
-    decode: Callable[[bytes], Any] = msgspec.json.Decoder(mapped).decode
-    return decode

@@ -30,6 +30,7 @@ _LIKELY_NAMES = {
     "score": "score|sim",
     "results": "result|hits",
 }
+_LISTS = ("slots", "entities", "keywords", "triples", "ranking", "results")
 # These fields are lists of pairs, whose two parts go by these names.
 _PAIRS = {"slots": ("name", "value"), "entities": ("entity", "value")}
 
@@ -87,6 +88,11 @@ class MappingSearch:
 
     def _fit(self, field: str, path: str, reply: Reply) -> float:
         """Above 1 for a value that agrees with the label, 1 for a likely name, and otherwise 0."""
+        # A key such as `not_flagged` or `no_risk` would turn the flag round.
+        name = rf"(?<!no_)(?<!not_)(?<!un)({_LIKELY_NAMES.get(field, field)})\w*$"
+        has_likely_name = bool(re.search(name, path, re.IGNORECASE))
+        if field in _LISTS and "[0]" in path and "[*]" not in path and not has_likely_name:
+            return 0  # It would read the first item and lose the rest.
         case, task = self._conversation.case, self._conversation.task
         label = case.get({"results": "relevant", "text": "answer"}.get(field, field))
         label = label or {"slots": task, "ask": list(task)}.get(field)
@@ -96,9 +102,7 @@ class MappingSearch:
             wanted, given = _members(field, label, text), _members(field, found, text)
             if wanted & given:
                 return 1 + len(wanted & given) / len(wanted | given)
-        # A key such as `not_flagged` or `no_risk` would turn the flag round.
-        name = rf"(?<!no_)(?<!not_)(?<!un)({_LIKELY_NAMES.get(field, field)})\w*$"
-        return bool(re.search(name, path, re.IGNORECASE))
+        return has_likely_name
 
 
 def _members(field: str, value: Any, text: str) -> set[Hashable]:

@@ -1,8 +1,10 @@
 """Makes a Reply of the values that a mapping found, by one table of fields."""
 
+import re
 from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Annotated, Any, NamedTuple
+from functools import lru_cache, partial
+from types import NoneType
+from typing import Annotated, Any, Literal, NamedTuple, cast
 
 import msgspec
 from msgspec import Meta
@@ -18,15 +20,41 @@ from loadeval.targets.reply.needs import used_fields
 
 # A cosine or a probability may pass 1 by a little, through rounding.
 _TOP_OF_SHARES = 1.001
-# A name like this needs no trimming or splitting, and is no JSON.
-_PlainName = Annotated[str, Meta(pattern=r"\A[\w./-]+\Z")]
+# A name like this needs no trimming or splitting, and is neither JSON nor a token's tag.
+_PLAIN_NAME = re.compile(r"(?![BI]-)[\w./-]{1,200}")
+# Names that are known to be so. The limits keep it small beside a target that never repeats one.
+_CACHED_NAMES = 4096
+_plain_names: set[str] = set()
 _Share = Annotated[float, Meta(ge=-1, le=1)]
+_Success = Literal[0, 200, "", "0", "0000", "000000", "ok", "success"]
 _SlotValue = Value | bool | None
+_DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(Reply)}
 
 
 class _PlainEntity(Entity, frozen=True, gc=False, forbid_unknown_fields=True):
-    entity: Annotated[str, Meta(pattern=r"\A(?![BI]-)[\w./-]+\Z")]
     value: Value
+
+
+class _PlainReply(Reply):
+    def __post_init__(self) -> None:
+        """Runs for most turns. A pattern in each type would take twice as long as the decoding."""
+        self.error = None  # Only a code for success is plain.
+        ask, intent = self.ask, self.intent
+        if type(ask) is str and ask not in _plain_names:
+            _check_name(ask)
+        if type(intent) is str and intent not in _plain_names:
+            _check_name(intent)
+        if self.entities:
+            for entity in self.entities:
+                if entity.entity not in _plain_names:
+                    _check_name(entity.entity)
+
+
+def _check_name(name: str) -> None:
+    if not _PLAIN_NAME.fullmatch(name):
+        raise ValueError
+    if len(_plain_names) < _CACHED_NAMES:
+        _plain_names.add(name)
 
 
 class _Field(NamedTuple):
@@ -60,15 +88,15 @@ class ReplyReader:
         self._rejects_by_error_code = {"error", "rejected"} <= paths.keys() and (
             keys_in(paths["error"]) == keys_in(paths["rejected"])
         )
-        flag, names = "true or false", list[_PlainName]
+        flag, names = "true or false", list[Annotated[str, Meta(min_length=1)]]
         self._fields = {
             "text": _Field(str | list[str], values.read_text, "a text or a list of them"),
-            "ask": _Field(_PlainName | names, values.read_ask, "a slot's name or a list of them"),
+            "ask": _Field(str | names, values.read_ask, "a slot's name or a list of them"),
             "slots": _Field(
                 dict[str, _SlotValue | list[_SlotValue]], extractions.read_slots, "{slot: value}"
             ),
             "done": _Field(bool, partial(flags.flag, "done"), flag),
-            "intent": _Field(_PlainName | names, values.read_intent, "an intent's name"),
+            "intent": _Field(str | names, values.read_intent, "an intent's name"),
             "ranking": _Field(names, values.read_ranking, "a list of intents"),
             "confidence": _Field(_Share, partial(self._score, "confidence"), "a number"),
             "entities": _Field(
@@ -86,17 +114,25 @@ class ReplyReader:
             "score": _Field(_Share, partial(self._score, "score"), "a number"),
             "buttons": _Field(None, values.read_buttons, "a list of texts or {title, payload}"),
             "session": _Field(str, values.as_name, "an id"),
-            "error": _Field(None, flags.error, "an error"),
+            "error": _Field(_Success, flags.error, "an error"),
         }
         for name in words:
             self._fields[name] = self._fields[name]._replace(plain=None)
+        self._plain_reply = self.plain_reply({name: name for name in self._fields})
 
-    def plain_type(self, name: str) -> Any:
-        """The type of those values of a field that need no reading."""
-        return self._fields[name].plain | None if self._fields[name].plain else None
+    def plain_reply(self, keys: Mapping[str, str]) -> type[Reply]:
+        """A Reply for msgspec to decode from these keys. It takes values that need no reading."""
+        types = {name: (self._fields[name].plain or NoneType) | None for name in keys}
+        fields = [(name, types.get(name, Any), default) for name, default in _DEFAULTS.items()]
+        # A field with no path is given a key that no reply will have.
+        names = {name: keys.get(name, f"not mapped: {name}") for name in _DEFAULTS}
+        return cast(type[Reply], msgspec.defstruct("Reply", fields, bases=(_PlainReply,), rename=names))
 
     def read(self, sent: Mapping[str, Any]) -> Reply:
-        reply = Reply()
+        try:
+            return msgspec.convert(sent, self._plain_reply)
+        except (ValueError, RecursionError):
+            reply = Reply()
         self.fill(reply, sent)
         return reply
 

@@ -108,10 +108,11 @@ def _names(value: Any, keys: Iterable[str]) -> list[str]:
     return [name for item in items if (name := _name(item, keys))]
 
 
-def read_ask(value: Any) -> list[str]:
+def read_ask(value: Any) -> str | list[str]:
     if value is True:
         raise ValueError
-    return [] if value is False else _names(value, SLOT_NAME_KEYS)
+    names = [] if value is False else _names(value, SLOT_NAME_KEYS)
+    return names[0] if len(names) == 1 and not isinstance(value, list) else names
 
 
 def read_intent(value: Any) -> str | list[str] | None:

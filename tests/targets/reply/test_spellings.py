@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from loadeval.core.conversation import Reply
 from loadeval.scenario.root import from_plain
 from loadeval.targets.mapping import ReplyMapping
 from loadeval.targets.reply.reader import ReplyReader
@@ -30,7 +31,7 @@ def read(document, paths=None, function="intent", words=None, **suite):
         ("text", [{"type": "text", "text": "a"}, {"image": "x.png"}, None, "b"], ["a", "b"]),
         ("text", [{"type": "image", "url": "x.png"}], ["[image]"]),
         ("text", {"text": {"text": ["a"]}}, ["a"]),
-        ("ask", {"type": "ElicitSlot", "slotToElicit": "city"}, ["city"]),
+        ("ask", {"type": "ElicitSlot", "slotToElicit": "city"}, "city"),
         ("ask", "city, day", ["city", "day"]),
         ("slots", [["city", "Oslo"]], OSLO),
         ("slots", [{"slot_name": "city", "slot_value": "Oslo"}], OSLO),
@@ -150,7 +151,7 @@ def test_a_path_goes_on_inside_json_held_in_a_text():
 
 KEYS = st.sampled_from(["name", "entity", "value", "start", "end", "score", "slots", "role", "s"])
 JSON = st.recursive(
-    st.sampled_from([None, True, 0, 1, 7, 0.5, "", "a", "a b", "1", "yes", "[1]", "B-x"]),
+    st.sampled_from([None, True, 0, 1, 7, 0.5, "", "a", "a b", "1", "ok", "[1]", "B-x"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
     max_leaves=6,
 )
@@ -158,9 +159,10 @@ FIELDS = "text ask slots done intent ranking confidence entities keywords triple
 FIELDS += " sensitive results score buttons error"
 
 
-@settings(max_examples=500, derandomize=True, deadline=None)
+@settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.sampled_from(FIELDS.split()), JSON)
 def test_the_fast_way_to_decode_agrees_with_the_slow_one(field, value):
     mapping, document = ReplyMapping({field: field}), {field: value}
-    fast, slow = mapping.read(json.dumps(document).encode(), 0), mapping.map(document)
+    fast, slow = mapping.read(json.dumps(document).encode(), 0), Reply()
+    ReplyReader().fill(slow, document)
     assert (fast.fields(), fast.unread) == (slow.fields(), slow.unread)

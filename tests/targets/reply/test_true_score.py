@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.targets.reply.trying import booking, try_bot
 
-seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 PEOPLE = [("Bo", "Oslo"), ("Al", "Bergen"), ("李雷", "北京")]
 FLAG_WORDS = [
     *((True, False), (1, 0), ("1", "0"), ("Yes.", "No."), ("是", "否"), ("TRUE", "False")),

@@ -267,4 +267,4 @@ def test_a_deeply_nested_value_is_not_right():
     ],
 )
 def test_a_case_that_cannot_be_judged_is_refused(function, case, fault):
-    assert fault in check_case(convert(case, Case), function)
+    assert fault in str(check_case(convert(case, Case), function))
