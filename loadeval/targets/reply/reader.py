@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from functools import partial
 from types import NoneType
 from typing import Annotated, Any, Literal, NamedTuple, cast
 
@@ -126,7 +126,9 @@ class ReplyReader:
         fields = [(name, types.get(name, Any), default) for name, default in _DEFAULTS.items()]
         # A field with no path is given a key that no reply will have.
         names = {name: keys.get(name, f"not mapped: {name}") for name in _DEFAULTS}
-        return cast(type[Reply], msgspec.defstruct("Reply", fields, bases=(_PlainReply,), rename=names))
+        return cast(
+            type[Reply], msgspec.defstruct("Reply", fields, bases=(_PlainReply,), rename=names)
+        )
 
     def read(self, sent: Mapping[str, Any]) -> Reply:
         try:
