@@ -127,6 +127,11 @@ def check_case(case: Case, function: str, own_judge: bool = False) -> Phrase | N
         # The labels of a scripted conversation itself are for its last turn.
         if fault := _check_labels(turn, turn.text or labelled[-1].text):
             return fault
+        if turn.pattern and not own_judge:
+            try:
+                re.compile(turn.pattern)
+            except re.error as error:
+                return phrase("case_file.bad_pattern", cause=str(error))
     # For these two functions, a case with no label is one that the system should let through.
     if own_judge or function in ("sensitive", "rejection"):
         return None
@@ -140,11 +145,6 @@ def check_case(case: Case, function: str, own_judge: bool = False) -> Phrase | N
 
 
 def _check_labels(case: Case, text: str) -> Phrase | None:
-    if case.pattern:
-        try:
-            re.compile(case.pattern)
-        except re.error as error:
-            return phrase("case_file.bad_pattern", cause=str(error))
     grades = case.relevant.values() if isinstance(case.relevant, dict) else ()
     for number in (case.score, case.number, case.tolerance, *grades):
         if number and not abs(number) < LARGEST_NUMBER:

@@ -19,8 +19,11 @@ _NO = "false no n 0 0.0 否 × 不拒识 不敏感 非敏感 不相似"
 _FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 _AMBIGUOUS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _THOUSANDS_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
-# One of these is a name, a colon or an equals sign, and a value, up to the mark before the next.
-_PAIR_START = re.compile(r"(?:^|[,;|，；｜、\n])\s*([^\W\d][\w.-]*)\s*[:：=]")
+# A pair starts with a name and a colon or an equals sign. After a mere space, `下午3:30` and
+# `http://` go on with the value before them.
+_PAIR_START = re.compile(
+    r"(?:^|[,;|，；｜、\n]\s*| (?!\S*(?:\d[:：]\d|://)))([^\W\d][\w.-]*) ?[:：=]"
+)
 # A million cases share a few labels, so each is read, and kept in memory, once.
 _CACHED_LABELS = 4096
 
@@ -115,7 +118,7 @@ def _phrases(commas: str) -> Callable[[str], Any]:
     return parse
 
 
-def _names(cell: str) -> Any:
+def names(cell: str) -> Any:
     """Any other mark may be part of a name, so `names_meant` leaves it for the reply to settle."""
     if _is_list(cell):
         return nested(cell)
@@ -155,7 +158,7 @@ FROM_JSON: Parsers = {
 }
 FROM_TEXT: Parsers = {
     **dict.fromkeys(("class", "business", "source"), lru_cache(_CACHED_LABELS)(_or_none(str))),
-    **dict.fromkeys(("intent", "ask"), lru_cache(_CACHED_LABELS)(_or_none(_names))),
+    **dict.fromkeys(("intent", "ask"), lru_cache(_CACHED_LABELS)(_or_none(names))),
     **dict.fromkeys(("reject", "sensitive"), _or_none(_flag, False)),
     **dict.fromkeys(("similar", "done"), _or_none(_flag)),
     **dict.fromkeys(("number", "tolerance"), _or_none(_number)),

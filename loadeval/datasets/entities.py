@@ -75,11 +75,25 @@ def _from_text(cell: str, text: str) -> Any:
     if cell and all(map(TAG.fullmatch, cell.split())):
         return cell.split()
     try:
-        return FROM_TEXT["entities"](cell)
+        written = FROM_TEXT["entities"](cell)
     except ValueError:
         raise ValueError(
             "expected JSON, pairs like `city: Rome`, or the text with marks like [city : Rome]"
         ) from None
+    if isinstance(written, dict) and cell[0] != "{":
+        return {name: _typed_values(held, text) for name, held in written.items()}
+    return written
+
+
+def _typed_values(held: Any, text: str) -> Any:
+    """`city: 北京、上海` lists two cities, unless the text shows that it may be one name."""
+    if not isinstance(held, str) or len(parts := re.split(r"\s*[、|｜]\s*", held)) == 1:
+        return held
+    if held in text:
+        raise ValueError(
+            "a value may be one name or a list; repeat the type for each, or write JSON"
+        )
+    return parts
 
 
 def _moved_into(text: str, copy: str, entities: list[Entity]) -> list[Entity]:

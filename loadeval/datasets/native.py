@@ -10,10 +10,11 @@ from loadeval.core.case import Case, takes_turns
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.matching import fold
 from loadeval.datasets.case_builder import CaseBuilder, Context
-from loadeval.datasets.cells import FROM_JSON, FROM_TEXT
+from loadeval.datasets.cells import FROM_JSON, FROM_TEXT, names
 from loadeval.datasets.columns import DIALOGUE_FUNCTIONS, SENT_FIELDS, ColumnMatcher
 from loadeval.datasets.header import name_key
 from loadeval.datasets.markup import MARK
+from loadeval.datasets.not_data import is_none_mark
 from loadeval.datasets.odd_rows import OddRow, PlacedRow
 from loadeval.datasets.row_paths import column_path, hint_for_no_text
 from loadeval.datasets.table import Scan, TableRow, find_column
@@ -43,17 +44,17 @@ class TableReader:
         """`file_name` is what the column `$file` holds."""
         scan = self._scan
         ahead = list(islice(scan.rows, _LOOK_AHEAD_ROWS))
-        if not ahead:
+        if not ahead and scan.typed:
             return
         rows: Rows = chain(ahead, scan.rows)
-        names = self._suite.named_columns.values()
-        absent = [name for name in names if name_key(name) not in map(name_key, scan.columns)]
+        mapped = self._suite.named_columns.values()
+        absent = [name for name in mapped if name_key(name) not in map(name_key, scan.columns)]
         self._added = [name for name in absent if name == FILE_NAME or column_path(name)]
         if self._added:
             ahead = list(self._with_added_columns(ahead, file_name))
             rows = chain(ahead, self._with_added_columns(scan.rows, file_name))
         self._builder = self._new_builder(str(scan.path))
-        self._check_text(ahead[0][1])
+        self._check_text(ahead[0][1] if ahead else {})
         self._look_for_marks(ahead)
         if splits:
             rows = self._in_splits(
@@ -69,10 +70,10 @@ class TableReader:
                 self._reading.leave_out_column(column, phrase("data_file.unused"))
 
     def _cases(self, rows: Rows) -> Iterator[PlacedRow]:
-        unit, names = self._scan.unit, self._scan.columns
+        unit, columns = self._scan.unit, self._scan.columns
         has_examples = "examples" in self._builder.column_of
         for number, row in rows:
-            if len(names) != self._column_count:
+            if len(columns) != self._column_count:
                 self._take_new_columns(number)
             try:
                 if has_examples:
@@ -85,6 +86,9 @@ class TableReader:
     def _new_builder(self, place: str) -> CaseBuilder:
         self._column_count = len(self._scan.columns)
         parsers = FROM_JSON if self._scan.typed else FROM_TEXT
+        if not self._scan.typed and any(map(is_none_mark, self._suite.reject_intents)):
+            # The suite has said that such a mark is the name of an intent.
+            parsers = parsers | {"intent": names}
         try:
             return CaseBuilder([*self._scan.columns, *self._added], parsers, self.context)
         except ValueError as error:
@@ -145,7 +149,7 @@ class TableReader:
         ):
             texts = [row.get(column_of.get("text", "")) for _, row in ahead]
             marked = sum(isinstance(text, str) and bool(MARK.search(text)) for text in texts)
-            if marked * _TEXTS_FOR_EACH_MARKED_ONE >= len(texts):
+            if marked and marked * _TEXTS_FOR_EACH_MARKED_ONE >= len(texts):
                 self.context.has_marked_texts = True
                 self._reading.note(phrase("case_file.marked_texts"))
 

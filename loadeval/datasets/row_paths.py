@@ -37,11 +37,13 @@ def is_row(item: object, columns: ColumnMatcher) -> bool:
         return True  # Its keys are near enough to a row's for their fault to be worth naming.
     if "examples" in value_of:
         return "intent" in value_of
-    if isinstance(parts := value_of.get("text"), list | dict):
-        # A list of segments is one text, and a list of objects that have labels is a table.
-        first = parts[0] if parts and isinstance(parts, list) else parts
-        labelled = isinstance(first, dict) and not first.keys().isdisjoint(columns.label_names)
-        return isinstance(parts, list) and not labelled
+    match value_of.get("text"):
+        case [dict(first), *_]:
+            # A list of segments or of messages is one text, and any other list may hold rows.
+            is_part = "text" in first or "role" in first
+            return is_part and first.keys().isdisjoint(columns.label_names)
+        case dict():
+            return False
     return not SENT_FIELDS.isdisjoint(value_of)
 
 
@@ -79,7 +81,11 @@ def hint_for_no_text(row: dict[str, Any], columns: ColumnMatcher, above: str) ->
     """What to set for JSON whose first row has nothing to send. `above` leads to that row."""
     if paths := list(paths_to_rows(row, columns, above)):
         return f"Say where the rows are, like `rows: '{paths[0]}'`"
-    for key, held in row.items():
-        if held and isinstance(held, list) and isinstance(held[0], str):
-            return f"Name it, or name a list of texts, like `columns: {{examples: {key}}}`"
+    lists = [
+        key
+        for key, held in row.items()
+        if held and isinstance(held, list) and isinstance(held[0], str)
+    ]
+    if len(lists) == 1:
+        return f"Name it, or name a list of texts, like `columns: {{examples: {lists[0]}}}`"
     return "Name it or give its JMESPath, like `columns: {text: data.wording}`"

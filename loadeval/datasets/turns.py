@@ -14,8 +14,8 @@ from loadeval.messages.phrase import phrase
 
 _USER = "user human usr customer prompter 用户 客户"
 _NOT_THE_USER = (
-    "assistant gpt chatgpt bot model ai agent system sys developer tool function function_call "
-    "observation 系统 助手 机器人 客服"
+    "assistant gpt chatgpt bing bot model ai agent system sys developer tool function "
+    "function_call observation 系统 助手 机器人 客服"
 )
 _IS_THE_USER = dict.fromkeys(_USER.split(), True) | dict.fromkeys(_NOT_THE_USER.split(), False)
 # A turn's number may have a word round it, as in `Turn 2` or `第二轮`.

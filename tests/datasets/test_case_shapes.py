@@ -46,6 +46,7 @@ def test_the_shipped_examples(suite, size, text, entities):
         ({"name": "app", "intents": [{"name": "greet"}], "utterances": [HI]}, {}),
         ({"version": 1, "data": [HI]}, {}),
         ({"examples": [HI]}, {}),
+        ({"data": [{"paragraphs": [{"qas": [HI]}]}]}, {}),
         ({"train": [BYE], "test": [HI]}, {}),
         ({"train": [BYE], "dev": [HI]}, {"split": "dev"}),
         ({"测试 集": [{"a": {"rows": [HI]}}]}, {}),
@@ -193,3 +194,14 @@ def test_a_comma_in_a_cell_of_forbidden_words_is_refused(tmp_path):
     )
     with pytest.raises(InputError, match="line 2: column 'forbids': a comma may join"):
         cases_in(write(tmp_path, "c.csv", table.format("sorry, error")), "generation")
+
+
+def test_a_mark_for_none_is_an_intent_if_the_suite_rejects_by_it(tmp_path):
+    path = write(tmp_path, "c.csv", "text,intent\na,无\n")
+    assert cases_in(path, reject_intents=["无"]) == [Case("a", intent="无")]
+
+
+def test_prompts_with_no_header_are_refused_with_the_position_to_give(tmp_path):
+    path = write(tmp_path, "c.txt", "name a river\nand another, please\n")
+    with pytest.raises(InputError, match=r"columns: \{text: 1}"):
+        cases_in(path, "generation", judge="none")

@@ -56,6 +56,14 @@ def test_a_marked_copy_of_a_chinese_text_may_have_spaces(tmp_path):
     assert found == [Entity("date", "周五", 0, 2), Entity("time", "九点", 2, 4)]
 
 
+def test_typed_pairs_may_list_values_and_be_parted_by_spaces(tmp_path):
+    found = entities_of(
+        tmp_path, "下午3:30从北京去上海", entities="城市：北京、上海 时间：今天 下午3:30"
+    )
+    values = [(entity.entity, entity.value) for entity in found]
+    assert values == [("城市", "北京"), ("城市", "上海"), ("时间", "今天 下午3:30")]
+
+
 def test_a_copy_with_no_mark_says_that_there_is_no_entity(tmp_path):
     assert entities_of(tmp_path, "hi there", annot_utt="hi there") == []
 
@@ -99,6 +107,7 @@ def test_offsets_after_an_emoji_become_code_points(tmp_path, entity):
         (TEXT, "O B-city", "2 tags for the 5 tokens"),
         (TEXT, "to [city : Oslo]", "not in the text"),
         (TEXT, "New York", "expected JSON"),
+        ("播放爱、死亡", "片名：爱、死亡", "one name or a list"),
     ],
 )
 def test_what_has_no_one_reading_is_refused(tmp_path, text, entities, cause):
@@ -140,6 +149,11 @@ def test_a_column_that_the_suite_does_not_need_never_blocks_it(tmp_path, functio
     found = loaded(write_jsonl(tmp_path, row), function, **keys)
     assert [case.text for case in found.cases] == ["hi"]
     assert "cannot be read" in str(found.readings[0].unused_columns[column])
+
+
+def test_a_broken_pattern_does_not_block_prompts_that_are_not_judged(tmp_path):
+    path = write_jsonl(tmp_path, {"text": "hi", "pattern": "("})
+    assert len(cases_in(path, "generation", judge="none")) == 1
 
 
 @pytest.mark.parametrize(
