@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 from loadeval.core.errors import InputError
@@ -13,12 +14,12 @@ from loadeval.core.reading import Reading
 from loadeval.datasets import bio, clinc, conll, qrels, snips
 from loadeval.datasets.columns import ColumnMatcher
 from loadeval.datasets.files import is_json, is_json_lines, read_head, read_json, read_lines
-from loadeval.datasets.header import name_key
+from loadeval.datasets.header import SAMPLE_ROWS, name_key
 from loadeval.datasets.native import TableReader
-from loadeval.datasets.odd_rows import PlacedRow
+from loadeval.datasets.odd_rows import OddRow, PlacedRow
 from loadeval.datasets.rasa import RasaReader
 from loadeval.datasets.row_paths import choose_rows, is_row, paths_to_rows
-from loadeval.datasets.table import Scan, check_secrets, is_binary_table, scan_table
+from loadeval.datasets.table import Scan, TableRow, check_secrets, is_binary_table, scan_table
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.placeholders import columns_in
 from loadeval.scenario.root import Scenario
@@ -151,7 +152,9 @@ class CaseFiles:
             rows = "@"
         elif found := list(paths_to_rows(document, self._columns)):
             rows, splits = choose_rows(path, found, splits)
-        scan = self._scan(path, rows)
+        # These are the rows that do not fit the table, each with its number and the cause.
+        misfits: list[tuple[int, str]] = []
+        scan = self._scan(path, rows, misfits)
         if rows == "@" and not suite.rows:
             scan.unit = scan.reading.unit = "line"
         if found:
@@ -164,12 +167,13 @@ class CaseFiles:
 
         def cases() -> Iterator[PlacedRow]:
             yield from reader.read(splits, file_name)
+            yield from ((scan.unit, number, OddRow(cause)) for number, cause in misfits)
             check_secrets(path, scan.columns, suite.secret)
             self.marked_up |= reader.context.is_marked_up
 
         return scan.reading, cases()
 
-    def _scan(self, path: Path, rows: str | None) -> Scan:
+    def _scan(self, path: Path, rows: str | None, misfits: list[tuple[int, str]]) -> Scan:
         """Columns that are all numbers are positions, unless the table has them as its header."""
         expect = [*self._columns.names(), *self.suite.secret]
         scan = partial(
@@ -184,15 +188,18 @@ class CaseFiles:
         if not positions or not all(re.fullmatch("[1-9][0-9]*", name) for name in positions):
             return scan()
         bare = scan(has_header=False)
-        first = list(islice(bare.rows, 1))
-        for number, row in first:
+        sample = list(islice(bare.rows, SAMPLE_ROWS))
+        for number, row in sample[:1]:
             cells = {name_key(str(cell)) for cell in row.values()}
             if len(cells) > 1 and cells >= positions and all(map(str.isdigit, cells)):
                 return scan()
             if len(cells.intersection(expect) - positions) >= min(len(cells), 2):
                 bare.reading.leave_out_row(number, phrase("case_file.header"))
-                return bare
-        bare.rows = chain(first, bare.rows)
+                del sample[0]
+        usual = mode([max(map(int, row), default=0) for _, row in sample] or [0])
+        bare.rows = _no_wider_than(
+            max(usual, *map(int, positions)), chain(sample, bare.rows), misfits
+        )
         return bare
 
     def _judged_queries(self, path: Path) -> tuple[Reading, Iterator[PlacedRow]]:
@@ -211,6 +218,17 @@ class CaseFiles:
     def _refuse_split(self, path: Path) -> None:
         if self.splits:
             raise InputError(f"{path}: `split` is set, but this has no splits")
+
+
+def _no_wider_than(
+    width: int, rows: Iterator[tuple[int, TableRow]], misfits: list[tuple[int, str]]
+) -> Iterator[tuple[int, TableRow]]:
+    """A separator inside a text would move a part of it into the label's position."""
+    for number, row in rows:
+        if (cells := int(next(reversed(row), 0))) > width:
+            misfits.append((number, f"{cells} cells, but most rows have {width}"))
+        else:
+            yield number, row
 
 
 def _is_yaml(path: Path) -> bool:

@@ -57,3 +57,10 @@ def test_multi_label_rows_with_no_intent_are_left_out_unless_they_are_most(tmp_p
     ]
     with pytest.raises(InputError, match="no label"):
         cases_in(write_jsonl(tmp_path, *rows[1:]))
+
+
+def test_a_separator_inside_a_text_does_not_move_a_label_by_position(tmp_path):
+    path = write(tmp_path, "c.csv", "hi,greet\n" * 9 + "well, hello,greet\n")
+    found = loaded(path, columns={"text": 1, "intent": 2})
+    assert {case.intent for case in found.cases} == {"greet"}
+    assert left_out(found) == [("it does not have the form of the other rows", 1, [10])]
