@@ -23,8 +23,7 @@ def store_cookies(conversation: Conversation, request: Request, head: Head, mete
             log.warning("The cookie %s is Secure, and is not sent back without TLS.", name)
 
 
-def with_cookies(request: Request, jar: CookieJar, clock: Clock | None = None) -> Request:
-    clock = clock or Clock()
+def with_cookies(request: Request, jar: CookieJar, clock: Clock) -> Request:
     origin, path = request.origin, request.path.partition("?")[0]
     pairs = jar.pairs_for(origin.host, path, origin.secure, clock.elapsed_s())
     if not pairs:

@@ -64,9 +64,8 @@ class WebSocketTransport:
         request: Request,
         protocols: Sequence[str],
         sink: FrameSink,
-        conversation: Conversation | None = None,
+        conversation: Conversation,
     ) -> "WebSocketConnection":
-        conversation = conversation or Conversation("", 0, 0, "")
         host = request.origin.host
         _lookup.set(Lookup(conversation.addresses.get(host)))
         try:
