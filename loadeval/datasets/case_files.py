@@ -167,7 +167,11 @@ class CaseFiles:
 
         def cases() -> Iterator[PlacedRow]:
             yield from reader.read(splits, file_name)
-            yield from ((scan.unit, number, OddRow(cause)) for number, cause in misfits)
+            for number, cause in misfits:
+                if reader.has_joined_rows:
+                    # The row may be a turn, without which the rest of its dialogue is unfair.
+                    raise InputError(f"{scan.place(number)}: {cause}")
+                yield scan.unit, number, OddRow(cause)
             check_secrets(path, scan.columns, suite.secret)
             self.marked_up |= reader.context.is_marked_up
 

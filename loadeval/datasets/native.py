@@ -37,6 +37,7 @@ class TableReader:
         """`keep` names columns to carry along under their own name even when they fill a field."""
         self._scan, self._suite, self._reading = scan, suite, scan.reading
         self.context = Context(columns, scan.reading, keep)
+        self.has_joined_rows = False
         self._added: list[str] = []  # These are the columns that paths and the file's name give.
         self._found: set[str] = set()  # These are the ones among them that some row has.
 
@@ -235,6 +236,7 @@ class TableReader:
         for field, column in (("dialogue", layout.dialogue), ("turn", layout.turn)):
             if column:
                 self._reading.use_column(column, field)
+        self.has_joined_rows = True
         self._reading.note(phrase("case_file.grouped", column=joined_by))
         name = group[0].row.get(layout.dialogue)
         return Case(

@@ -118,3 +118,9 @@ def test_a_log_of_one_message_fits_a_function_that_takes_one_text(tmp_path):
 def test_turns_may_lie_side_by_side(tmp_path):
     path = write(tmp_path, "c.csv", "q1,q2,q3,answer\na,b,,x\n")
     assert texts_of(cases_in(path, "multi_turn", columns={"turns": "[q1, q2, q3]"})) == ["ab"]
+
+
+def test_a_row_that_does_not_fit_may_be_a_turn_and_is_refused(tmp_path):
+    path = write(tmp_path, "c.csv", "".join(f"D{n // 2},a,x\n" for n in range(40)) + "D19,b,c,x\n")
+    with pytest.raises(InputError, match="line 41: 4 cells"):
+        cases_in(path, "multi_turn", columns={"id": 1, "text": 2, "answer": 3})
