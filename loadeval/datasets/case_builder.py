@@ -67,6 +67,8 @@ class CaseBuilder:
             (name, key) for name, key in keys if name not in read or key in context.keep
         ]
         self._tokens = next((name for name in names if name_key(name) == "tokens"), "")
+        if self._tokens and self._tokens not in read and "entities" in self.column_of:
+            context.reading.use_column(self._tokens, "tokens")
         self._inner_builders: dict[tuple[bool, tuple[str, ...]], CaseBuilder] = {}
         self._shared_mappings: dict[str, TableRow] = {}
 
