@@ -56,7 +56,7 @@ class MappingSearch:
     def mapping_for(self, fields: Fields) -> str | None:
         """A `reply` key, written as YAML, that reads one of these fields from this reply."""
         kept = {name: path for name, path in self._paths.items() if name not in fields}
-        best, best_fit = None, 0.0
+        best, best_fit = None, (0.0, False)
         for paths, field in self._candidates(kept, fields):
             reply = ReplyMapping(paths, self._is_batch, self._reader).map(self._document)
             reply = reply.items[0] if reply.items else reply
@@ -86,13 +86,13 @@ class MappingSearch:
             paths = _paths_for(field, self._first_item(kept.get("items", ITEMS_PATH)))
             yield from ((kept | {field: path}, field) for path in islice(paths, _MOST_PATHS))
 
-    def _fit(self, field: str, path: str, reply: Reply) -> float:
-        """Above 1 for a value that agrees with the label, 1 for a likely name, and otherwise 0."""
+    def _fit(self, field: str, path: str, reply: Reply) -> tuple[float, bool]:
+        """How far the value agrees with the label, and whether the path has a likely name."""
         # A key such as `not_flagged` or `no_risk` would turn the flag round.
         name = rf"(?<!no_)(?<!not_)(?<!un)({_LIKELY_NAMES.get(field, field)})\w*$"
         has_likely_name = bool(re.search(name, path, re.IGNORECASE))
         if field in _LISTS and "[0]" in path and "[*]" not in path and not has_likely_name:
-            return 0  # It would read the first item and lose the rest.
+            return 0, False  # It would read the first item and lose the rest.
         case, task = self._conversation.case, self._conversation.task
         label = case.get({"results": "relevant", "text": "answer"}.get(field, field))
         label = label or {"slots": task, "ask": list(task)}.get(field)
@@ -100,9 +100,8 @@ class MappingSearch:
         # Any flag or number could agree with its label by chance.
         if label and not isinstance(found, bool | float):
             wanted, given = _members(field, label, text), _members(field, found, text)
-            if wanted & given:
-                return 1 + len(wanted & given) / len(wanted | given)
-        return has_likely_name
+            return len(wanted & given) / len(wanted | given), has_likely_name
+        return 0, has_likely_name
 
 
 def _members(field: str, value: Any, text: str) -> set[Hashable]:

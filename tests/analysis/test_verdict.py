@@ -79,10 +79,14 @@ def test_a_gate_with_no_data_is_inconclusive_and_an_own_gate_replaces_the_defaul
     }
 
 
-def test_mapped_slots_that_never_come_do_not_pass(tmp_path):
-    result = run(
-        tmp_path, FormBot(), target={"reply": {"text": "text", "ask": "ask", "slots": "slot"}}
-    )
+def test_mapped_slots_that_never_come_after_the_trial_do_not_pass(tmp_path):
+    class StopsShowing(FormBot):
+        def reply(self, session, text):
+            reply = super().reply(session, text)
+            return reply if session == next(iter(self.said)) else reply | {"slots": None}
+
+    mapping = {"text": "text", "ask": "ask", "slots": "slots"}
+    result = run(tmp_path, StopsShowing(), target={"reply": mapping})
     assert (result.status, result.codes) == (3, ["no_slots"])
     assert result.summary["dialogues"]["success_rate"] is None
 

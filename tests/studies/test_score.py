@@ -154,7 +154,7 @@ def test_saved_answers_are_understood_or_refused_as_replies_are(score):
     cases = [{"text": "a", "sensitive": True}, {"text": "b", "sensitive": False}]
     assert score("text,output\na,不合规\nb,合规\n", cases, "sensitive")["right"] == 2
     assert score("text,output\na,93%\nb,2%\n", cases, "sensitive")["right"] == 2
-    with pytest.raises(InputError, match="line 3: column 'output': cannot read `sensitive`.*疑似"):
+    with pytest.raises(InputError, match=r"line 3: column 'output': .*`sensitive`.*疑似"):
         score("text,output\na,合规\nb,疑似\n", cases, "sensitive")
     with pytest.raises(InputError, match="no result for 's' holds `intent`"):
         score([{"id": "q1", "output": {"text": "Paid.", "label": "pay"}}])

@@ -20,7 +20,8 @@ from loadeval.scenario.suite import Suite
 from loadeval.targets.path import compile_path
 from loadeval.targets.reply.needs import main_field
 from loadeval.targets.reply.reader import ReplyReader
-from loadeval.workloads.suite.values import number, pick
+from loadeval.targets.reply.values import first_of
+from loadeval.workloads.suite.values import number
 
 _TREC_LINE = re.compile(r"\S+[ \t]+Q?0[ \t]+\S+[ \t]+\d+[ \t]+[-+.\deE]+[ \t]+\S")
 # These are the columns that can say which case a result is for, under their usual names.
@@ -67,7 +68,7 @@ class SavedResults:
                 pass
             self.columns = {name_key(column): column for column in scan.columns}
             self.typed = scan.typed
-        self._keys = {key: pick(self.columns, names) for key, names in _KEYS.items()}
+        self._keys = {key: first_of(self.columns, names) for key, names in _KEYS.items()}
         self.names_workloads = bool(self._keys["workload"])
         if not any(self._keys[key] for key in ("id", "text", "row")) and not self.names_workloads:
             raise InputError(
@@ -120,11 +121,11 @@ class Answers:
         self._reader = ReplyReader(scenario, suite, in_own_words=not self.is_from_eval)
         self._typed = results.typed
         self._main = main_field(suite)
-        self._output = pick(columns, _OUTPUT)
+        self._output = first_of(columns, _OUTPUT)
         self._sources: dict[str, str] = {}
         self._paths = {}
         for field in REPLY_FIELDS:
-            if column := pick(columns, tuple(form.format(field) for form in _PREDICTED)):
+            if column := first_of(columns, tuple(form.format(field) for form in _PREDICTED)):
                 self._sources[field] = column
         predicted = bool(self._output or self._sources)
         for field in REPLY_FIELDS:

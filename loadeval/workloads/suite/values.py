@@ -1,12 +1,9 @@
 """Reads labels and cells, which may be any JSON. Nothing here raises."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from loadeval.core.case import LARGEST_NUMBER
 from loadeval.core.matching import fold
-
-_T = TypeVar("_T")
 
 
 def number(value: Any) -> float | None:
@@ -22,14 +19,6 @@ def listed(value: Any) -> list[Any]:
     if isinstance(value, list):
         return value
     return [] if value is None or value == "" else [value]
-
-
-def pick(item: Mapping[str, _T], keys: Iterable[str]) -> _T | None:
-    """The value under the first of several usual spellings of a key."""
-    for key in keys:
-        if (value := item.get(key)) is not None:
-            return value
-    return None
 
 
 def name(label: object) -> str:

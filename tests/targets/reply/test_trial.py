@@ -49,6 +49,12 @@ def test_slots_that_cannot_be_read_are_refused_though_the_first_turn_had_none():
     assert try_bot(bot, target={"reply": tried.offered}).outcomes == ["success"] * 2
 
 
+def test_mapped_slots_that_never_come_are_refused():
+    mapping = {"ask": "ask", "done": "done", "slots": "slot"}
+    tried = try_bot(booking(lambda held: {"slots": held}), target={"reply": mapping})
+    assert "found no `slots`" in tried.problem and tried.offered == mapping | {"slots": "slots"}
+
+
 def test_a_filter_whose_flag_is_never_found_is_refused():
     bot = labelled(lambda flag: {"text": "ok", "success": True, "is_blocked": flag}, "sensitive")
     tried = try_bot(bot, "sensitive", RARELY_SENSITIVE)
