@@ -1,7 +1,7 @@
 """Makes a Reply of the values that a mapping found, by one table of fields."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from types import NoneType
 from typing import Annotated, Any, Literal, NamedTuple, cast
@@ -162,11 +162,7 @@ class ReplyReader:
             problem = _problem(f"`{name}`", value, why or f"expected {field.expected}")
             reply.unread += (Unread(name, problem, self._is_needed(name, sent)),)
         if name == "slots" and understood:
-            for slot, held in list(understood.items()):
-                if dict in map(type, values.listed(held)):
-                    problem = _problem(f"'{slot}' in `slots`", held, "expected a single value")
-                    reply.unread += (Unread(name, problem, False, slot),)
-                    del understood[slot]
+            reply.unread += tuple(_take_unread_slots(understood))
         setattr(reply, name, understood)
         if understood != value:
             reply.respelt = (reply.respelt or {}) | {name: value}
@@ -197,6 +193,15 @@ class ReplyReader:
 
     def _percent_of(self, name: str) -> float:
         return 100 if self._cuts.get(name, ("", 0))[1] > 1 else 1
+
+
+def _take_unread_slots(slots: dict[str, Any]) -> Iterator[Unread]:
+    """Removes each slot that still holds an object."""
+    for slot, held in list(slots.items()):
+        if dict in map(type, values.listed(held)):
+            del slots[slot]
+            problem = _problem(f"'{slot}' in `slots`", held, "expected a single value")
+            yield Unread("slots", problem, is_needed=False, slot=slot)
 
 
 def _unwrapped(name: str, value: Any) -> Any:

@@ -98,7 +98,7 @@ def best_score(value: Any) -> float | None:
     """The confidence that comes with an intent, or with the first of a ranking."""
     scores = []
     for item in (value, *listed(_pairs_if_scores(value))):
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             scores.append(read_number(score_in(item)))
     return max(scores, default=None)
 

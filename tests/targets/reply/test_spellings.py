@@ -149,6 +149,15 @@ def test_a_path_goes_on_inside_json_held_in_a_text():
     assert read({"output": "no JSON"}, paths).failure().kind == "empty"
 
 
+def test_a_value_nested_too_deep_to_read_raises_nothing():
+    nested = 0.5
+    for _ in range(5000):
+        nested = [nested]
+    for field in FIELDS.split():
+        assert ReplyReader().read({field: nested}).unread, field
+    assert ReplyReader().read({"intent": {"name": "a", "score": nested}}).intent == "a"
+
+
 KEYS = st.sampled_from(["name", "entity", "value", "start", "end", "score", "slots", "role", "s"])
 JSON = st.recursive(
     st.sampled_from([None, True, 0, 1, 7, 0.5, "", "a", "a b", "1", "ok", "[1]", "B-x"]),
