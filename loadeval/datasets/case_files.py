@@ -187,6 +187,7 @@ class CaseFiles:
             sheet=self.suite.sheet,
             expect=expect,
             rows=rows,
+            misfits=misfits,
         )
         positions = set(self.suite.named_columns.values()) - {FILE_NAME}
         if not positions or not all(re.fullmatch("[1-9][0-9]*", name) for name in positions):

@@ -1,7 +1,7 @@
 """Gives names to the cells of CSV and of sheets: by the header, or else by position."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
@@ -37,7 +37,11 @@ def by_position(rows: Iterator[NumberedCells]) -> NamedRows:
 
 
 def under_header(
-    path: Path, rows: Iterator[NumberedCells], expect: Collection[str], reading: Reading
+    path: Path,
+    rows: Iterator[NumberedCells],
+    expect: Collection[str],
+    reading: Reading,
+    misfit: Callable[[int, str], None],
 ) -> NamedRows:
     sample, unit = list(islice(rows, SAMPLE_ROWS)), reading.unit
     if not sample:
@@ -71,24 +75,28 @@ def under_header(
         reading.leave_out_row(body.pop(0)[0], phrase("data_file.rule"))
     header_keys = list(map(name_key, names))
 
-    def cut_to_size(number: int, cells: list[str]) -> None:
+    def cut_to_size(number: int, cells: list[str]) -> bool:
+        """Whether the row fits the table."""
         # A sheet gives every row the same length, so there an empty column sets a remark apart.
         if any(cells[size:]) and (cells[size] or len(cells) > len(header_cells)):
             quote = "" if reading.sheet else "quote a cell that holds the separator, "
-            raise InputError(
-                f"{path}, {unit} {number}: {width(cells)} cells, but the header "
+            misfit(
+                number,
+                f"{width(cells)} cells, but the header "
                 f"({unit} {header_number}) has {size}; name the column, {quote}"
-                "or put an empty row under a title or a row of group names"
+                "or put an empty row under a title or a row of group names",
             )
+            return False
         if any(cells[size:]):
             reading.leave_out_column(f"{UNNAMED}{width(cells)}", phrase("data_file.beside"))
         del cells[size:]
+        return True
 
     def table_rows() -> Iterator[tuple[int, TableRow]]:
         last_key = header_keys[-1]
         for number, cells in chain(body, rows):
-            if len(cells) > size:
-                cut_to_size(number, cells)
+            if len(cells) > size and not cut_to_size(number, cells):
+                continue
             # Files joined end to end repeat the header. In one column, a repeat may be a value.
             if cells[-1].casefold() == last_key and list(map(name_key, cells)) == header_keys:
                 if not has_one_column:

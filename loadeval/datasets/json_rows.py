@@ -1,6 +1,6 @@
 """Rows of JSON and JSON Lines."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,7 @@ def rows_inside(path: Path, items: Items, rows: str | None, reading: Reading) ->
 
 
 def as_rows(
-    where: str, items: Items, has_header: bool, columns: list[str]
+    items: Items, has_header: bool, columns: list[str], misfit: Callable[[int, str], None]
 ) -> Iterator[tuple[int, TableRow]]:
     """Adds each new key to `columns`; later spellings of it take the first."""
     spellings: dict[str, str] = {}
@@ -77,7 +77,8 @@ def as_rows(
                 case [str(), dict() as fields]:
                     item = fields
                 case _:
-                    raise InputError(f'{where} {number}: expected an object, {{"column": ...}}')
+                    misfit(number, 'expected an object, {"column": ...}')
+                    continue
         if not item.keys() <= spellings.keys():
             for name in item:
                 if (key := name_key(name)) not in by_key:

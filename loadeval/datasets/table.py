@@ -63,12 +63,20 @@ def scan_table(
     rows: str | None = None,
     has_header: bool = True,
     as_shown: bool = True,
+    misfits: list[tuple[int, str]] | None = None,
 ) -> Scan:
     """`expect` names columns that the table may have, which helps to find its header.
 
     `rows` is a JMESPath to the rows of JSON. With no header, the columns are 1, 2 and so on.
     Unless `as_shown`, a workbook's dates and percentages keep what their formats would hide.
+    A row that does not fit the table is refused, or else put in `misfits` with the cause.
     """
+
+    def misfit(number: int, cause: str) -> None:
+        if misfits is None:
+            raise InputError(f"{path}, {reading.unit} {number}: {cause}")
+        misfits.append((number, cause))
+
     check_file(path)
     keys = {name_key(name) for name in expect}
     reading = Reading(path.name, "CSV")
@@ -89,11 +97,13 @@ def scan_table(
         cells = delimited_rows(path, encoding, keys, has_header, reading)
     if items is not None:
         columns: list[str] = []
-        objects = as_rows(f"{path}, {reading.unit}", items, has_header, columns)
+        objects = as_rows(items, has_header, columns, misfit)
         return Scan(path, reading.unit, columns, objects, reading, typed=True)
     if rows:
         raise InputError(f"{path}: `rows` finds rows inside JSON, and this is a plain table")
-    columns, named = under_header(path, cells, keys, reading) if has_header else by_position(cells)
+    columns, named = (
+        under_header(path, cells, keys, reading, misfit) if has_header else by_position(cells)
+    )
     scan = Scan(path, reading.unit, columns, named, reading)
     if has_header:
         scan.units, named = take_units(named, reading)

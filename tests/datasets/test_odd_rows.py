@@ -21,9 +21,11 @@ def left_out(found):
         ("c.csv", "text,intent,reject\nb,x,maybe\n" + "a,x,no\n" * 9, "its 'reject' cannot", 2),
         ("c.csv", "text,intent\nb,\n" + "a,x\n" * 9, "it has no label", 2),
         ("c.json", json.dumps({"test": [["a", "x"]] * 9 + [["b"]]}), "the form of", 10),
+        ("c.csv", "text,intent\n" + "a,x\n" * 9 + "b,c,x\n", "the form of", 11),
+        ("c.json", json.dumps([GOOD] * 9 + [7]), "the form of", 10),
         ("c.conll", "a B-x\n\n" * 9 + "b O\nc\n", "the form of", 19),
     ],
-    ids=["no text", "bad cell", "no label", "CLINC", "CoNLL"],
+    ids=["no text", "bad cell", "no label", "CLINC", "too wide", "no object", "CoNLL"],
 )
 def test_one_row_in_ten_is_left_out_and_named(tmp_path, name, content, why, place):
     found = loaded(write(tmp_path, name, content))
