@@ -10,12 +10,9 @@ from typing import Any, TextIO
 
 import msgspec
 
-from loadeval.core.case import Case
 from loadeval.core.errors import InputError
 from loadeval.datasets.signatures import binary_kind, encoding_advice
 
-# This is a case after its place in a file, like ("line", 7, case).
-PlacedCase = tuple[str, int, Case]
 MAX_BYTES = 2**30
 # This many characters are enough to tell a file's format.
 _HEAD_LENGTH = 65536

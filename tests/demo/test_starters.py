@@ -43,11 +43,15 @@ def test_an_unknown_kind_is_refused(kind, hint, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "dialogues", "accuracy"),
     [
-        ("booking-zh", 22, []),
+        ("booking-zh", 3 * 22, []),
         ("process", 0, [1]),
         ("python", 0, [1]),
         ("data-formats", 0, [1] * 7),
-        ("in-car-zh", 10, [26 / 28]),  # its engine misses a hint, and obeys a passenger's remark
+        (
+            "in-car-zh",
+            3 * 10,
+            [26 / 28],
+        ),  # its engine misses a hint, and obeys a passenger's remark
     ],
 )
 def test_a_starter_passes_as_it_stands(kind, dialogues, accuracy, tmp_path):

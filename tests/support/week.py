@@ -13,6 +13,7 @@ from math import pi, sin
 import numpy as np
 
 from loadeval.core import measures
+from loadeval.core.case import Entity
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.counts import CountArray
 from loadeval.core.meter import Meter
@@ -178,7 +179,8 @@ def _answer(conversation, said, held, random, text):
     elif conversation.workload == "banking":
         reply.intent = conversation.case["intent"] if slip > 0.08 else f"topic_{random.integers(5)}"
     elif conversation.workload == "places":
-        reply.entities = conversation.case["entities"] if slip > 0.05 else []
+        entities = conversation.case["entities"] if slip > 0.05 else []
+        reply.entities = [Entity(**entity) for entity in entities]
     else:
         reply.results = ["other"] * (slip < 0.2) + list(conversation.case["relevant"])
     return reply

@@ -115,8 +115,9 @@ def test_the_same_seed_gives_the_same_dialogues_at_any_concurrency(tmp_path):
             lines = (tmp_path / out / "results.jsonl").read_text().splitlines()
             seen.append(sorted(map(json.loads, lines), key=lambda line: line["number"]))
     assert seen[0] == seen[1] != seen[2]
-    assert sorted(line["task"]["food"] for line in seen[1]) == sorted(f"f{n}" for n in range(150))
-    assert len(bot.said) == 3 * 151  # no session id came twice
+    tried = sorted((line["task"]["food"], line["user_type"]) for line in seen[1])
+    assert tried == sorted((f"f{n}", user_type) for n in range(150) for user_type in types)
+    assert len(bot.said) == 3 * 451  # No session id came twice.
 
 
 @pytest.mark.parametrize(
