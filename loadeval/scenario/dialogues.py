@@ -70,7 +70,7 @@ class Dialogues(Section, kw_only=True):
     templates: dict[str, Messages] = {}
     dont_care: Messages = field(default_factory=lambda: ["I don't mind"])
     user_types: dict[UserType, Weight] = {}
-    # The `module:function` that plays the `custom` user type.
+    # The `module:function` or the model that plays the `custom` user type.
     user: Setting | None = None
     max_turns: Annotated[int, Meta(ge=1, le=10_000)] = 20
     dialogues_per_session: Count = 1
@@ -81,7 +81,7 @@ class Dialogues(Section, kw_only=True):
     weight: Weight = 1
 
     def __post_init__(self) -> None:
-        check_hook(self.user)
+        check_hook(self.user_hook)
         if len(set(self.columns.values())) < len(self.columns):
             raise ValueError("columns: two names have one position")
         if not self.user_types:
@@ -89,4 +89,8 @@ class Dialogues(Section, kw_only=True):
         if not any(self.user_types.values()):
             raise ValueError("user_types needs a weight above 0")
         if self.user_types.get("custom") and not self.user:
-            raise ValueError("the custom user type needs `user: module:function`")
+            raise ValueError("the custom user type needs `user`: a module:function or a model")
+
+    @property
+    def user_hook(self) -> str | None:
+        return self.user if isinstance(self.user, str) else None

@@ -55,7 +55,7 @@ class DialogueWorkload:
             for index, rule in enumerate(section.rules)
         ]
         self._pattern_timeouts: Counter[str] = Counter()
-        self._custom_user = section.user and load_hook(section.user, scenario.folder)
+        self._custom_user = section.user_hook and load_hook(section.user_hook, scenario.folder)
         self._hook_caller = HookCaller(scenario)
         self._max_turns = section.max_turns
         self._slots_in_every_reply = (

@@ -1,0 +1,28 @@
+"""A stand-in for a model behind an OpenAI-compatible API, on loopback."""
+
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+
+def completion(content):
+    return web.json_response({"choices": [{"message": {"role": "assistant", "content": content}}]})
+
+
+@asynccontextmanager
+async def model_server(answer):
+    """Gives its URL. `answer(request)` is async, and returns the content or a whole response."""
+
+    async def handle(request):
+        answered = await answer(request)
+        return answered if isinstance(answered, web.StreamResponse) else completion(answered)
+
+    app = web.Application()
+    app.router.add_post("/v1/chat/completions", handle)
+    runner = web.AppRunner(app, shutdown_timeout=0.01)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    try:
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
+    finally:
+        await runner.cleanup()
