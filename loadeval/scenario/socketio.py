@@ -1,0 +1,27 @@
+"""The `target` keys of `kind: socketio`."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from loadeval.scenario.base import Name, Role
+from loadeval.scenario.chat import WebSocketTarget
+
+
+class SocketIoTarget(WebSocketTarget, tag="socketio", kw_only=True):
+    """With no `end` or `quiet`, a turn ends when the server acknowledges the message."""
+
+    # The event that carries each message. With none, the server is taken for Rasa's channel.
+    event: Name | None = None
+    # An event to send on connecting, whose data is `hello`.
+    hello_event: Name | None = None
+    auth: Annotated[dict[str, Any], Role.SENT] = {}
+    namespace: Annotated[str, Meta(pattern=r"^/[^,]*$"), Role.NAME] = "/"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.event and self.hello is not None and not self.hello_event:
+            raise ValueError("hello needs hello_event, the name of the event that carries it")
+
+    def schemes(self) -> tuple[str, ...]:
+        return ("http", "https", "ws", "wss")
