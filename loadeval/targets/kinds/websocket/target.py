@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from typing import Protocol
 
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.errors import TurnError
@@ -17,20 +18,33 @@ from loadeval.targets.transport.cookies import with_cookies
 from loadeval.targets.transport.request import Request
 from loadeval.targets.transport.settings import ConnectionSettings
 from loadeval.targets.transport.signing import load_signer
-from loadeval.targets.transport.websocket import WebSocketConnection, WebSocketTransport
+from loadeval.targets.transport.websocket import WebSocketTransport
 
 # The trial waits this long for frames that the scenario has not mentioned.
 _LISTEN_FOR_GREETING_S = 0.2
 _LISTEN_AFTER_LAST_TURN_S = 1.0
 
 
+class FrameConnection(Protocol):
+    """One session's connection. It hands what it receives to the session's `TurnFraming`."""
+
+    async def send(self, frame: bytes) -> None: ...
+
+    async def finish(self) -> None:
+        """Ends it politely, and reads what the server still has to say."""
+
+    def close(self) -> None: ...
+
+
 class WebSocket(Target):
+    route_class = WebSocketRoute
+
     def __init__(self, scenario: Scenario, meter: Meter) -> None:
         spec = scenario.target
         assert isinstance(spec, WebSocketTarget)
         self.spec, self.meter = spec, meter
         self.signer = load_signer(scenario, meter)
-        self.routes = build_routes(scenario, partial(WebSocketRoute, spec))
+        self.routes = build_routes(scenario, partial(self.route_class, spec))
         dialogues = scenario.dialogues
         self.one_dialogue_per_session = not dialogues or dialogues.dialogues_per_session == 1
         self.transport: WebSocketTransport | None = None
@@ -41,18 +55,18 @@ class WebSocket(Target):
         self.transport = WebSocketTransport(self._settings, self.meter, secure, tasks)
 
     def channel(self) -> Channel:
-        return _WebSocketChannel(self)
+        return WebSocketChannel(self)
 
     async def stop(self) -> None:
         if self.transport:
             await self.transport.close()
 
 
-class _WebSocketChannel(Channel):
+class WebSocketChannel(Channel):
     # These belong to the current session, and are set by `begin`.
     _route: WebSocketRoute
     _framing: TurnFraming
-    _connection: WebSocketConnection
+    _connection: FrameConnection
 
     def __init__(self, target: WebSocket) -> None:
         self._target = target
@@ -114,9 +128,16 @@ class _WebSocketChannel(Channel):
             return ""
         return f"ws{self._handshake.url.removeprefix('http')}\n{self._last_frame.decode()}"
 
-    async def _connect(self, conversation: Conversation) -> None:
+    async def open_connection(
+        self, request: Request, framing: TurnFraming, conversation: Conversation
+    ) -> FrameConnection:
+        """A kind that carries its frames in another way overrides this."""
         target = self._target
         assert target.transport
+        return await target.transport.connect(request, target.spec.protocols, framing, conversation)
+
+    async def _connect(self, conversation: Conversation) -> None:
+        target = self._target
         request = self._route.endpoint.request(conversation)
         if conversation.cookies:
             request = with_cookies(request, conversation.cookies, target.meter.clock)
@@ -125,9 +146,7 @@ class _WebSocketChannel(Channel):
         self._handshake, self._last_frame = request, b""
         on_frame = self._time_piece if self._timer else None
         framing = self._framing = TurnFraming(self._route.rules, target.meter, on_frame)
-        self._connection = await target.transport.connect(
-            request, target.spec.protocols, framing, conversation
-        )
+        self._connection = await self.open_connection(request, framing, conversation)
         self._is_connected = True
 
     async def _exchange_greetings(self, conversation: Conversation) -> None:
