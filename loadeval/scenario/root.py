@@ -15,6 +15,7 @@ from loadeval.scenario.events import Events
 from loadeval.scenario.gate import Gate
 from loadeval.scenario.local import ProcessTarget, PythonTarget
 from loadeval.scenario.placeholders import placeholders_in
+from loadeval.scenario.profile import Curve, Stage, check_stages
 from loadeval.scenario.sessions import Accounts, Invariant, Session
 from loadeval.scenario.stability import Stability
 from loadeval.scenario.suite import NO_JUDGE, Suite
@@ -30,21 +31,47 @@ AnyTarget = (
     | PythonTarget
     | DemoTarget
 )
+MAX_USERS = MAX_RATE = 1_000_000
 STANDARD_DAYS = {"online": 7, "offline": 3}
 # The monitor files its own readings under these names.
 _TAKEN_WATCH_NAMES = ("host", "tester", "load")
 
 
 class Load(Section, kw_only=True):
-    users: Annotated[int, Meta(ge=1, le=1_000_000)] = 10
+    users: Annotated[int, Meta(ge=1, le=MAX_USERS)] = 10
     think: Span = field(default_factory=Span)
-    rate: Annotated[float, Meta(gt=0, le=1_000_000)] | None = None
+    rate: Annotated[float, Meta(gt=0, le=MAX_RATE)] | None = None
     arrivals: Literal["even", "poisson"] = "even"
     ramp: Seconds = field(default_factory=Seconds)
+    profile: list[Stage] | Curve | None = None
     workers: Annotated[int, Meta(ge=1, le=1024)] | Literal["auto"] = 1
     # These cap the cost of a paid service. The run ends when either is reached.
     max_total_turns: Count | None = None
     max_total_tokens: Count | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.profile, list):
+            check_stages(self.profile, self.ramp)
+        if self.peak_users > MAX_USERS:
+            raise ValueError(f"the profile's peak is over the limit of {MAX_USERS:,} users")
+        if (self.rate or 0) * self.peak > MAX_RATE:
+            raise ValueError(f"the profile's peak is over the limit of {MAX_RATE:,} a second")
+
+    @property
+    def peak(self) -> float:
+        """The highest level of the profile, as a share of `rate`, or else of `users`."""
+        return max(stage.level for stage in self.profile) if isinstance(self.profile, list) else 1
+
+    @property
+    def peak_users(self) -> int:
+        """The most users that there can be at once."""
+        return self.users_at(self.peak)
+
+    def users_at(self, level: float) -> int:
+        """The nearest whole number, but only 0% gives none. With a rate, `users` is a fixed cap."""
+        if self.rate:
+            return self.users
+        return max(int(level * self.users + 0.5), 1) if level > 0 else 0
 
 
 class Scenario(Section, kw_only=True):

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import unquote, unquote_plus, urlsplit
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from loadeval.core.redaction import MASK, Redactor
 from loadeval.scenario.base import Role
@@ -93,8 +93,8 @@ def values_in_query(query: str) -> list[str]:
 def _values_of(part: Any, plain: Any, role: Role = Role.SETTING) -> Iterator[_Value]:
     """Walks a part of the scenario, which knows its keys' roles, beside its plain form."""
     if isinstance(part, Struct):
-        rules = rules_of(type(part))
-        children = [(key, getattr(part, key), rule.role) for key, rule in rules.items()]
+        rules = zip(rules_of(type(part)).items(), structs.astuple(part), strict=True)
+        children = [(key, child, rule.role) for (key, rule), child in rules]
     else:
         entries: Any = part.items() if isinstance(part, dict) else enumerate(part)
         children = [(key, child, role) for key, child in entries]

@@ -15,7 +15,7 @@ _HEADROOM = 2
 
 def raise_file_limit(scenario: Scenario, workers: int) -> None:
     """Raises this process's limit as far as it may go, and refuses a load that would not fit."""
-    users = ceil(scenario.load.users / workers)
+    users = ceil(scenario.load.peak_users / workers)
     needed = _SPARE_FILES + users * _connections_per_user(scenario)
     limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = max(limit, _HEADROOM * needed) if hard_limit == resource.RLIM_INFINITY else hard_limit
