@@ -8,6 +8,7 @@ from loadeval.core.figures import Milliseconds, Share, Times, times_of
 from loadeval.core.manifest import Manifest
 from loadeval.core.window import Window, ratio
 from loadeval.scenario.root import Scenario
+from loadeval.scenario.timeline import Timeline
 
 # The workers were the limit if they were saturated for more than this share of their time.
 MAX_SATURATED_SHARE = 0.1
@@ -78,7 +79,12 @@ def _users_needed(
     # Under overload even the quick turns are slow. A target whose turns only vary keeps some quick.
     service = window.histogram("service")
     quick_ms = service.percentiles_ms(25)[0] if service.count else 0
+    rate = load.rate
+    if load.profile:
+        # The users must suffice for the peak, and a target that slows only there raises the mean.
+        rate *= Timeline(scenario).peak_level(window.start_s, window.end_s)
+        service_ms = min(service_ms, service.percentiles_ms(50)[0]) if service.count else service_ms
     own_pace_ms = unloaded_ms if quick_ms > SLOWED_FACTOR * unloaded_ms + SLOWED_MS else service_ms
     turns_each = (window.total("turns") - window.total("turns", None, "dropped")) / started
     in_hooks_s = (window.total("hook_s") + window.total("queued_s")) / ok
-    return float(load.rate * turns_each * (load.think.mean + in_hooks_s + own_pace_ms / 1000))
+    return float(rate * turns_each * (load.think.mean + in_hooks_s + own_pace_ms / 1000))

@@ -26,6 +26,8 @@ _LEAST_LOAD_SHARE = 0.9
 _ARRIVAL_DEVIATIONS = 4
 # Each user loses up to a tick or so at either end of a segment.
 _EDGE_S = 0.2
+# A profile is followed with whole users, who may be this many fewer than its level asks for.
+_ROUNDED_USERS = 0.5
 
 
 def gates_by_user(
@@ -93,6 +95,8 @@ def load_applied(run: Run, counted: Window) -> Iterator[Finding]:
     planned_s = counted.planned_load_s * load.users
     if not (planned_s and run.manifest.planned_s) or run.manifest.imported_from:
         return
+    if run.scenario.is_timed_replay:
+        return
     parked, limit = parked_share(run, counted) or 0, run.scenario.stability.parked_share
     if parked > limit:
         yield finding(
@@ -104,7 +108,9 @@ def load_applied(run: Run, counted: Window) -> Iterator[Finding]:
         slack = _ARRIVAL_DEVIATIONS * sqrt(planned) + load.users
         applied = counted.total("started") + counted.total("turns", None, "dropped")
     else:
-        planned, slack = planned_s, _EDGE_S * load.users * (1 + len(run.progress.gaps))
+        planned, slack = planned_s, _EDGE_S * load.peak_users * (1 + len(run.progress.gaps))
+        if load.profile:
+            slack += _ROUNDED_USERS * counted.loaded_s
         applied = counted.total("user_s") - counted.total("queued_s")
     if applied + slack < _LEAST_LOAD_SHARE * planned and parked <= limit:
         text = phrase("finding.load_short", share=applied / planned, when=when)

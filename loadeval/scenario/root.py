@@ -15,8 +15,11 @@ from loadeval.scenario.events import Events
 from loadeval.scenario.gate import Gate
 from loadeval.scenario.local import ProcessTarget, PythonTarget
 from loadeval.scenario.placeholders import placeholders_in
+from loadeval.scenario.price import Price
 from loadeval.scenario.profile import Curve, Stage, check_stages
+from loadeval.scenario.replay import Replay
 from loadeval.scenario.sessions import Accounts, Invariant, Session
+from loadeval.scenario.socketio import SocketIoTarget
 from loadeval.scenario.stability import Stability
 from loadeval.scenario.suite import NO_JUDGE, Suite
 from loadeval.scenario.target import DemoTarget, HttpTarget
@@ -25,6 +28,7 @@ from loadeval.scenario.watch import Watch
 AnyTarget = (
     HttpTarget
     | WebSocketTarget
+    | SocketIoTarget
     | RasaTarget
     | OpenAITarget
     | ProcessTarget
@@ -80,8 +84,10 @@ class Scenario(Section, kw_only=True):
     seed: int = 1
     target: AnyTarget
     load: Load = field(default_factory=Load)
+    price: Price | None = None
     dialogues: Dialogues | None = None
     suites: list[Suite] = []
+    replay: Replay | None = None
     synonyms: dict[str, list[str]] = {}
     encoding: Name = "utf-8"
     accounts: Accounts | None = None
@@ -102,8 +108,10 @@ class Scenario(Section, kw_only=True):
     folder: Setting = "."
 
     def __post_init__(self) -> None:
+        if self.replay:
+            self.suites = self.replay.in_place_of(self.suites, bool(self.dialogues))
         if not self.weights:
-            raise ValueError("a scenario needs `dialogues` or `suites`")
+            raise ValueError("a scenario needs `dialogues`, `suites` or `replay`")
         if not any(self.weights.values()):
             raise ValueError("the dialogues or a suite must have a weight above 0")
         # A gate names a suite in quotes, and has no way to escape one.
@@ -134,15 +142,16 @@ class Scenario(Section, kw_only=True):
     def hooks(self) -> list[str]:
         """Each `module:function` that a worker imports."""
         hooks = [*self.target.hooks, *(s.judge_hook for s in self.suites if s.judge_hook)]
-        if self.dialogues and self.dialogues.user:
-            hooks.append(self.dialogues.user)
+        if self.dialogues and self.dialogues.user_hook:
+            hooks.append(self.dialogues.user_hook)
         return hooks
 
     @property
     def unjudged(self) -> list[str]:
         """The workloads that say `judge: none`."""
         names = [suite.name for suite in self.suites if suite.judge == NO_JUDGE]
-        return [DIALOGUES, *names] if self.dialogues and self.dialogues.judge else names
+        is_off = self.dialogues and self.dialogues.judge == NO_JUDGE
+        return [DIALOGUES, *names] if is_off else names
 
     @property
     def shows_slots(self) -> bool:
@@ -153,7 +162,13 @@ class Scenario(Section, kw_only=True):
     @property
     def uses_marker(self) -> bool:
         """A custom user may plant the marker where the scenario cannot show it."""
-        return "marker" in placeholders_in(self) or bool(self.dialogues and self.dialogues.user)
+        has_custom_user = bool(self.dialogues and self.dialogues.user_hook)
+        return has_custom_user or "marker" in placeholders_in(self)
+
+    @property
+    def is_timed_replay(self) -> bool:
+        """Whether a log's times pace the load, in place of the `load` section."""
+        return bool(self.replay and self.replay.is_timed)
 
     @property
     def standard_s(self) -> float:
