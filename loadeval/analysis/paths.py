@@ -8,7 +8,7 @@ from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 from msgspec import Struct, UnsetType
 
 from loadeval.analysis.figures import ERROR_KINDS
-from loadeval.core.errors import InputError, suggest
+from loadeval.core.errors import GRPC_KINDS, InputError, suggest
 from loadeval.core.figures import Meaning
 from loadeval.messages.plain import fields_of
 from loadeval.scenario.gate import Gate
@@ -46,6 +46,7 @@ def check_path(gate: Gate, empty: Struct) -> None:
         unforeseen = unforeseen or Meaning.OPEN_KEYS in marks
         if gate.path[:depth] == _ERRORS:
             names = [*ERROR_KINDS, *re.findall(r"^http_\d\d\d$", name)]
+            names += GRPC_KINDS if name.startswith("grpc") else ()
         elif unforeseen and get_origin(annotation) in (dict, list):
             names = [name]
         else:

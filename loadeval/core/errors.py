@@ -35,6 +35,16 @@ BAD_ANSWERS = (
     "target_error",
     "setup",
 )
+# These gRPC statuses are bad answers too.
+GRPC_KINDS = tuple(
+    f"grpc_{status}"
+    for status in (
+        *("cancelled", "unknown", "invalid_argument", "deadline_exceeded", "not_found"),
+        *("already_exists", "permission_denied", "resource_exhausted", "failed_precondition"),
+        *("aborted", "out_of_range", "unimplemented", "internal", "unavailable", "data_loss"),
+        "unauthenticated",
+    )
+)
 # A longer list of choices would bury the error that it belongs to.
 _MOST_CHOICES = 30
 

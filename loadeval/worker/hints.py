@@ -20,7 +20,11 @@ _BY_KIND = {
     "timeout": "If the target is this slow, raise target.timeout.",
     "too_large": "If its replies are this large, raise target.max_reply_bytes.",
     **dict.fromkeys(("http_301", "http_302", "http_303", "http_307", "http_308"), _REDIRECT),
-    **dict.fromkeys(("http_401", "http_403"), "Check the credentials."),
+    **dict.fromkeys(
+        ("http_401", "http_403", "grpc_unauthenticated", "grpc_permission_denied"),
+        "Check the credentials.",
+    ),
+    "grpc_invalid_argument": "Check that `request` has the values that the target expects.",
     "http_404": "Check the path in the url.",
     "http_405": "Check the path in the url, and the method.",
     "http_400": "Check that `request` has the shape that the target expects.",

@@ -30,6 +30,11 @@ _RETRIES_IF_ANSWER_IS_UNUSABLE = 4  # There are fewer, as the scenario is the li
 _MAX_PROBLEM_LENGTH = 1500
 # A target that says "too many requests", and not for how long, is left alone for this long.
 _RATE_LIMIT_PAUSE_S = 1.0
+# An error whose kind starts like one of these is the target's own trouble, which may pass.
+_REPORTED_ERRORS = (
+    *("http_5", "rate_limited", "target_error"),
+    *("grpc_unavailable", "grpc_internal", "grpc_unknown", "grpc_deadline", "grpc_aborted"),
+)
 
 
 async def hold_trial(context: UserContext, target: Target) -> Tried:
@@ -155,7 +160,7 @@ def _is_unreadable(error: TurnError) -> bool:
 def _retries(error: TurnError) -> int:
     if _is_unreadable(error):
         return 0
-    if error.kind.startswith("http_5") or error.kind in ("rate_limited", "target_error"):
+    if error.kind.startswith(_REPORTED_ERRORS):
         return _RETRIES_IF_TARGET_REPORTS_ERROR
     if error.kind in ("empty", "closed", "timeout", "bad_reply"):
         return _RETRIES_IF_ANSWER_IS_UNUSABLE

@@ -20,7 +20,7 @@ from loadeval.targets.path import compile_optional_path
 from loadeval.targets.transport.http import HttpTransport, UserConnections
 
 # A target refuses a login that has run out with one of these. A redirect leads to its login form.
-_REFUSALS = ("http_401", "http_403", "http_302", "http_303")
+_REFUSALS = ("http_401", "http_403", "http_302", "http_303", "grpc_unauthenticated")
 
 
 class TargetWithSessions(Target):
