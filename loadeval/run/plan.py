@@ -21,6 +21,7 @@ from loadeval.core.template import as_text
 from loadeval.datasets.cases import load_cases
 from loadeval.datasets.tasks import load_accounts, load_tasks
 from loadeval.messages.formatting import format_duration
+from loadeval.run.curve import fit_profile
 from loadeval.scenario.load import read_scenario_file
 from loadeval.scenario.placeholders import columns_in
 from loadeval.scenario.root import Scenario, to_plain
@@ -51,7 +52,8 @@ class Plan:
 
     @property
     def most_workers(self) -> int:
-        return 1 if self.scenario.target.traits.started_by_worker else self.scenario.load.users
+        scenario = self.scenario
+        return 1 if scenario.target.traits.started_by_worker else scenario.load.peak_users
 
 
 def make_plan(
@@ -60,11 +62,16 @@ def make_plan(
     planned_s: float | None,
     overrides: Mapping[str, object],
     sends: bool = True,
+    recorded: Scenario | None = None,
 ) -> Plan:
-    """A soak with no `planned_s` lasts as long as the standard says."""
+    """A soak with no `planned_s` lasts as long as the standard says.
+
+    `recorded` is the scenario of a run that is being resumed.
+    """
     scenario, unexpanded = read_scenario_file(path, overrides, sends)
     log_file.mask(secrets_of(scenario))  # Reading the data may fail, and be logged.
     planned_s = scenario.standard_s if planned_s is None else planned_s
+    profile_notes = fit_profile(scenario, unexpanded, planned_s, recorded)
     job, data, readings = _make_job(scenario)
     manifest = Manifest(
         id=os.urandom(4).hex(),
@@ -93,7 +100,7 @@ def make_plan(
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     notes = [f"{it.file}: {text}" for it in readings[:MOST_FILES_SHOWN] for text in it.remarks()]
-    return Plan(scenario, job, manifest, notes)
+    return Plan(scenario, job, manifest, notes + profile_notes)
 
 
 def _make_job(scenario: Scenario) -> tuple[Job, list[DataFile], list[Reading]]:
@@ -214,10 +221,11 @@ def check_rate(scenario: Scenario, dialogue_turns: int) -> None:
     load, weights = scenario.load, scenario.weights
     dialogue_share = weights.get(DIALOGUES, 0) / sum(weights.values())
     mean_turns = 1 + (dialogue_turns - 1) * dialogue_share
+    rate, when = (load.rate or 0) * load.peak, " at the peak" if load.profile else ""
     # By Little's law, this many users are thinking at any moment.
-    if load.rate and (needed := load.rate * mean_turns * load.think.mean) > load.users:
+    if (needed := rate * mean_turns * load.think.mean) > load.users:
         raise InputError(
-            f"load.rate: {load.rate:g} a second, with {format_duration(load.think.mean)} of "
+            f"load.rate: {rate:g} a second{when}, with {format_duration(load.think.mean)} of "
             f"think time before each message, needs more than {needed:,.0f} users, and "
             f"load.users is {load.users:,}. Raise the users, or lower the rate or the think time"
         )
