@@ -150,6 +150,13 @@ def excerpt(raw: bytes) -> str:
     return raw[:_EXCERPT_BYTES].decode(errors="replace")
 
 
+class TurnIds(Struct, gc=False):
+    """What a turn is known by in the target's own traces and logs."""
+
+    trace_id: str
+    request_id: str = ""
+
+
 class Conversation(Struct):
     """One dialogue or case, from its first message to its judgement."""
 
@@ -181,6 +188,7 @@ class Conversation(Struct):
     addresses: dict[str, str] = {}  # The session stays on this address of each host name.
     confirmed: bool | None = None  # The back end says whether the task was done.
     booked: Any = None  # These are the slot values that the back end holds.
+    ids: dict[int, TurnIds] | None = None  # They are by place in `messages`, with `trace` on.
 
     # Placeholders take their values from these.
     task: Mapping[str, Any] = NOTHING
@@ -188,6 +196,7 @@ class Conversation(Struct):
     account: Mapping[str, Any] = NOTHING
     captured: Mapping[str, Any] = NOTHING
     marker: str = ""
+    callback: str = ""  # The target is to post this turn's reply to this URL.
 
     def continue_from(self, earlier: "Conversation") -> None:
         """Make this the next dialogue of the same session."""

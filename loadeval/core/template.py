@@ -18,6 +18,7 @@ _ATTRIBUTES = {
     "user": "user",
     "turn": "turn",
     "marker": "marker",
+    "callback": "callback",
     "text": "message.text",
     "text2": "message.text2",
     "texts": "message.texts",

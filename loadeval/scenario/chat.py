@@ -85,6 +85,8 @@ class OpenAITarget(_AddsRequest, tag="openai", kw_only=True):
 class WebSocketTarget(NetworkTarget, tag="websocket", kw_only=True):
     """A turn ends at the frame that `end` is true of, after `quiet`, or else at its first frame."""
 
+    traits = Traits(headers_per_turn=False)
+
     end: JmesPath | None = None
     quiet: Seconds | None = None
     # This is true of frames that are no part of any reply.
@@ -104,10 +106,13 @@ class WebSocketTarget(NetworkTarget, tag="websocket", kw_only=True):
         super().__post_init__()
         if self.end and self.quiet:
             raise ValueError("give end or quiet, not both")
-        if self.pieces and not (self.end or self.quiet):
-            raise ValueError("pieces needs end or quiet, to tell the last piece")
+        self.check_pieces()
         if self.quiet and self.quiet >= self.timeout:
             raise ValueError("quiet must be shorter than the timeout")
+
+    def check_pieces(self) -> None:
+        if self.pieces and not (self.end or self.quiet):
+            raise ValueError("pieces needs end or quiet, to tell the last piece")
 
     def schemes(self) -> tuple[str, ...]:
         return ("ws", "wss")

@@ -11,6 +11,7 @@ from loadeval.core.matching import fold
 from loadeval.scenario.base import HttpMethod, Name, Seconds, Section, Setting, check_hook
 from loadeval.scenario.expressions import JmesPath
 from loadeval.scenario.placeholders import placeholders_in
+from loadeval.scenario.trace import Trace
 
 _FLAGS = ("done", "rejected", "sensitive", "error")
 
@@ -59,6 +60,8 @@ class Traits(Struct, frozen=True, kw_only=True):
     maps_its_text: bool = False
     # True where a body that is not JSON can be the answer.
     takes_plain_text: bool = False
+    # False where a turn has no headers of its own, which a trace needs.
+    headers_per_turn: bool = True
 
 
 class BaseTarget(Section, tag_field="kind", kw_only=True):
@@ -136,6 +139,7 @@ class NetworkTarget(MappedTarget, kw_only=True):
     client: Literal["fast", "aiohttp"] = "fast"
     max_connection_age: Seconds | None = None
     sign: Setting | None = None
+    trace: Trace | bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -183,3 +187,4 @@ class DemoTarget(MappedTarget, tag="demo", kw_only=True):
     traits = Traits(is_demo=True)
 
     options: dict[str, Name] = {}
+    trace: Trace | bool = False

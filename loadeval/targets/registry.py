@@ -11,6 +11,8 @@ from loadeval.targets.base import Target
 _CLASSES = {
     "http": "http.target:Http",
     "websocket": "websocket.target:WebSocket",
+    "socketio": "socketio.target:SocketIo",
+    "grpc": "grpc.target:Grpc",
     "rasa": "rasa.target:Rasa",
     "openai": "openai.target:OpenAI",
     "process": "local.process:Process",
