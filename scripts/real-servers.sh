@@ -1,10 +1,11 @@
 #!/bin/sh
-# Runs the checks against a real Rasa and a real LLM server. Arguments go to pytest.
+# Runs the checks against real servers, tests/targets/kinds/test_real_*.py. Arguments
+# go to pytest.
 # Each server is installed into .servers/ once (several GB), unless LOADEVAL_RASA or
 # LOADEVAL_TRANSFORMERS names its program. Rasa 3.6 needs Python 3.10, or micromamba to fetch it.
 set -eu
 cd "$(dirname "$0")/.."
-servers=$PWD/.servers
+servers=${LOADEVAL_SERVERS:-$PWD/.servers}
 python=${PYTHON:-.venv/bin/python}
 
 if [ -z "${LOADEVAL_RASA:-}" ]; then
@@ -30,4 +31,5 @@ if [ -z "${LOADEVAL_TRANSFORMERS:-}" ]; then
     fi
 fi
 
-exec "$python" -m pytest -m slow -rP tests/targets/kinds/test_real_rasa.py tests/targets/kinds/test_real_llm.py "$@"
+sh scripts/install-servers.sh
+exec "$python" -m pytest -m "slow or not slow" -rP tests/targets/kinds/test_real_*.py "$@"
