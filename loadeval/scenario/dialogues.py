@@ -15,6 +15,7 @@ from loadeval.scenario.base import (
     count_given,
 )
 from loadeval.scenario.expressions import JmesPath, Pattern, SlotPattern
+from loadeval.scenario.model import ModelUser
 
 UserType = Literal["guided", "checking", "random", "custom"]
 Message = Annotated[str, Role.MESSAGE]
@@ -71,7 +72,7 @@ class Dialogues(Section, kw_only=True):
     dont_care: Messages = field(default_factory=lambda: ["I don't mind"])
     user_types: dict[UserType, Weight] = {}
     # The `module:function` or the model that plays the `custom` user type.
-    user: Setting | None = None
+    user: Setting | ModelUser | None = None
     max_turns: Annotated[int, Meta(ge=1, le=10_000)] = 20
     dialogues_per_session: Count = 1
     patterns: Patterns | None = None
