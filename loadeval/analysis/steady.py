@@ -91,8 +91,12 @@ def _of_brief_replicas(
 def _of_owner(run: Run, owner: str, trends: Mapping[str, Trend]) -> Iterator[Finding]:
     memory = memory_judged(trends)
     names = [name for name in trends if name != "rss" or memory == "rss"]
-    # The tester counts the network's bytes itself, so they do not show that anything was watched.
-    own = [n for n in names if n != "network" and trends[n].doubt is not Doubt.ALWAYS_ZERO]
+    # CPU and network use cannot leak, so they alone do not show that anything held.
+    own = [
+        name
+        for name in names
+        if not kind_of(owner, name).is_cost and trends[name].doubt is not Doubt.ALWAYS_ZERO
+    ]
     if not own:
         yield _finding(Status.INCONCLUSIVE, phrase("finding.unwatched", owner=owner))
     # With no memory or handles to show, whatever it does show must be decided.

@@ -66,7 +66,7 @@ def trend(
         )
         span = column.span or (0, float(table.times[-1]))
         trends[name] = judge(
-            table.times, column.values, rules, span, lives_between(restarts, *span)
+            table.times, column.values, rules, span, lives_between(restarts + table.restarts, *span)
         )
     for name in table.skipped:
         typer.echo(printable(f"not judged, since it holds no numbers: {name}"), err=True)

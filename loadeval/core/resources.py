@@ -101,6 +101,8 @@ KINDS: dict[str, ResourceKind] = {
         limit="heap_limit",
         metric="loadeval_target_live_heap_bytes",
     ),
+    # These are a JVM's direct buffers and classes, which a page with no resident memory shows.
+    "off_heap": replace(_MEMORY, may_be_zero=True, metric="loadeval_target_off_heap_bytes"),
     "heap_limit": replace(_MEMORY, is_limit=True, metric="loadeval_target_heap_limit_bytes"),
     # This is the collections a second that renew `heap`. Like a limit, it is never judged itself.
     "collections": ResourceKind(is_limit=True, metric="loadeval_target_collections_per_second"),
@@ -214,7 +216,10 @@ _UNIT_WORDS = {
     "handles": r"handles?|fds?|descriptors|files|句柄数?",
 }
 _NAMES_A_RATE = re.compile(r"(?<![a-z])(per|rate)(?![a-z])|/s\b")
-_FREE_WORDS = re.compile(r"free|avail|available|remaining|.*(可用|剩余|空闲).*")
+_FREE_WORDS = re.compile(
+    r"(kb|mem)?(free|avail|available)(mem|memory)?|remaining|headroom|idle|.*(可用|剩余|空闲).*"
+)
+_USED_WORDS = {"rss", "resident", "used", "usage"}  # Beside these, "free" is part of a name.
 _ZERO_WORDS = {"zombies", "swap", "errors", "failed"}  # It is healthy to have none of these.
 # A new word begins at a capital, as in `MemAvailable`.
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
@@ -249,17 +254,17 @@ def guess_kind(name: str, unit: str, *, largest: float, whole_numbers: bool) -> 
     `unit` is the one that was written with the values, or empty.
     """
     # A series' labels, such as {job="cpu-free"}, say whose it is and not what it is.
-    name = name.partition("{")[0] or name
+    name = name.partition("{")[0]
     words = [word.casefold() for word in _WORD.findall(name)]
     unit = unit or _unit_suggested(words, largest)
     if unit == "bytes" and _NAMES_A_RATE.search(name.casefold()):
         return ResourceKind(unit=unit)  # The least rise in bytes is meant for memory, not traffic.
-    is_free = any(_FREE_WORDS.fullmatch(word) for word in words)
+    is_free = any(map(_FREE_WORDS.fullmatch, words)) and _USED_WORDS.isdisjoint(words)
     is_count = not unit and whole_numbers
     return ResourceKind(
         unit=unit,
         least_rise=_LEAST_COUNT_RISE if is_count else _LEAST_RISE.get(unit, 0.0),
-        is_cost="cpu" in words and not is_free,
+        is_cost="cpu" in words and unit != "bytes" and not is_free,
         is_free=is_free,
         may_be_zero=not _ZERO_WORDS.isdisjoint(words),
     )

@@ -15,6 +15,7 @@ from loadeval.datasets.header import name_key
 from loadeval.datasets.not_data import holds_row_numbers, is_none_mark
 from loadeval.datasets.table import UNNAMED, as_text, scan_table
 from loadeval.datasets.timeseries_amounts import BadCell, decimal_mark, is_number, read_amounts
+from loadeval.datasets.timeseries_counters import is_counter, rates_of, restarts_in
 from loadeval.datasets.timeseries_times import read_times
 from loadeval.messages.phrase import phrase
 
@@ -38,9 +39,9 @@ class TimeTable:
     times: NDArray[np.float64]  # These are seconds from the first row, and they rise.
     columns: dict[str, TimeColumn]
     skipped: list[str]  # These are the columns that hold only text.
-    reading: Reading = field(
-        default_factory=lambda: Reading("", "")
-    )  # It says what else was left out.
+    # This says what else was left out.
+    reading: Reading = field(default_factory=lambda: Reading("", ""))
+    restarts: list[float] = field(default_factory=list)  # A column such as the uptime gave these.
 
 
 def read_timeseries(
@@ -98,15 +99,24 @@ def read_timeseries(
                 f"{path}: times repeat, and {name!r} tells several series apart; give each its "
                 "own column (in Grafana, 'Series joined by time')"
             )
-    columns = {}
+    columns, restarts = {}, []
     for name in (name for name in names if name not in skipped):
         amounts, unit, resolution = read(name, read_amounts, decimal, usual)
         # Rows that share a time, as after a spreadsheet has dropped the seconds, are averaged.
         places = place_of_row[list(cells.get(name, {}))]
         counts = np.bincount(places, minlength=len(times))
         values = np.bincount(places, amounts, len(times)) / np.where(counts, counts, np.nan)
-        columns[name] = TimeColumn(values, unit, resolution)
-    return TimeTable(times - times[0], columns, skipped, scan.reading)
+        if (found := restarts_in(name, times - times[0], values)) is not None:
+            restarts += found
+            scan.reading.leave_out_column(name, phrase("leak.restarts_column", count=len(found)))
+        elif is_counter(name):
+            columns[name] = TimeColumn(rates_of(times, values), "", 0.0)
+            scan.reading.note(phrase("leak.counter_column", name=name))
+        else:
+            columns[name] = TimeColumn(values, unit, resolution)
+    if not columns:
+        raise InputError(f"{path}: its columns only date restarts, so there is nothing to judge")
+    return TimeTable(times - times[0], columns, skipped, scan.reading, sorted(set(restarts)))
 
 
 def _time_column(columns: list[str], cells: dict[str, dict[int, str]]) -> tuple[str, list[str]]:

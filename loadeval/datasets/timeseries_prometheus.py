@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from loadeval.core.errors import InputError
 from loadeval.datasets.timeseries import MAX_CELLS, TimeColumn, TimeTable
 from loadeval.datasets.timeseries_amounts import LARGEST
+from loadeval.datasets.timeseries_counters import rates_of
 from loadeval.datasets.timeseries_times import MAX_SPAN_S
 
 MAX_BYTES = 200 * 2**20  # Prometheus itself refuses a query long before its answer is this large.
@@ -109,7 +110,5 @@ def _as_numbers(path: Path, series: _Series) -> _NamedSeries:
     if (np.abs(values) > LARGEST).any():
         raise InputError(f"{path}, {name!r}: a value is past the limit of {LARGEST:g}")
     if metric.endswith("_total"):
-        rates = np.diff(values, prepend=np.nan) / np.diff(times, prepend=np.nan)
-        # A counter falls only when its process restarts, and that interval's rate is unknown.
-        return _NamedSeries(f"rate({name})", times, np.where(rates >= 0, rates, np.nan))
+        return _NamedSeries(f"rate({name})", times, rates_of(times, values))
     return _NamedSeries(name, times, values)

@@ -10,15 +10,17 @@ from numpy.typing import NDArray
 
 from loadeval.analysis.leaks.units import kind_from
 from loadeval.core.errors import InputError
-from loadeval.core.resources import KINDS
+from loadeval.core.lives import LifeEvent
+from loadeval.core.resources import HOST_PREFIX, KINDS
 from loadeval.core.text import printable
-from loadeval.core.window import Gauge, Window
+from loadeval.core.window import Gauge, ProcessEvent, Window
 from loadeval.datasets.table import UNNAMED, as_text, scan_table
 from loadeval.datasets.timeseries import TimeColumn, TimeTable, read_timeseries
 from loadeval.datasets.timeseries_amounts import decimal_mark
 from loadeval.datasets.timeseries_times import read_times
 from loadeval.logs.labels import name_of
 from loadeval.messages.formatting import format_duration
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.base import DAY_S
 
 OWNER = "target"
@@ -32,6 +34,8 @@ _ZONE_AT_THE_END = re.compile(r"(z|utc|gmt|[-+]\d\d?:?(\d\d)?)$", re.IGNORECASE)
 _LEAST_COVERED = 0.5
 # These say that a column named for a resource, such as `rss_mb`, is that resource.
 _UNIT_IN_NAME = re.compile(r"[\W_]+([kmgt]i?b|bytes|cores|percent|pct)\W*$|\W+$")
+# The kernel fills spare memory with the pages of files, so these move on any healthy host.
+_FILE_PAGES = re.compile(r"container_memory_cache|(node_memory_)?(cached|buffers|memfree)")
 
 
 @dataclass(frozen=True)
@@ -54,9 +58,12 @@ class Resources:
         self.left_out = table.reading.details()
         self._first_s = _first_time_s(path, table, options)
         self._times_s = table.times
+        self._restarted = np.isin(table.times, table.restarts)  # This is true of a row after one.
         self._values: dict[str, NDArray[np.float64]] = {}
         for name, column in table.columns.items():
             gauge, values = _as_gauge(name, column)
+            if _FILE_PAGES.fullmatch(_UNIT_IN_NAME.sub("", name.casefold())):
+                gauge = HOST_PREFIX + gauge
             while gauge in self._values:
                 gauge += "'"
             self._values[gauge] = values
@@ -82,6 +89,11 @@ class Resources:
 
     def observe(self, window: Window) -> None:
         rows = slice(*np.searchsorted(self._times_s, [window.start_s, window.end_s]))
+        for at_s in self._times_s[rows][self._restarted[rows]].tolist():
+            window.marks += [
+                ProcessEvent(at_s, LifeEvent.EXIT, OWNER, phrase("process.restarted")),
+                ProcessEvent(at_s, LifeEvent.START, OWNER, phrase("process.new")),
+            ]
         for name, values in self._values.items() if rows.start < rows.stop else ():
             if known := values[rows][np.isfinite(values[rows])].tolist():
                 window.gauges[OWNER, name] = Gauge(min(known), max(known), sum(known), len(known))
@@ -95,7 +107,7 @@ def _as_gauge(name: str, column: TimeColumn) -> tuple[str, NDArray[np.float64]]:
     plain = _UNIT_IN_NAME.sub("", name.casefold())
     unit, values = kind_from(name, column.values, column.unit).unit, column.values
     for resource, kind in KINDS.items():
-        if plain != resource and (kind.per_turn or name not in kind.series):
+        if plain != resource and name not in kind.series:
             continue
         if resource == "cpu" and unit in ("", "%"):
             is_percent = unit == "%" or re.search("%|percent|pct", name.casefold())

@@ -17,6 +17,10 @@ LOW_POINT_SPAN_S = 10.0
 _JVM_IN_USE = ('jvm_memory_used_bytes{area="heap"}', 'jvm_memory_bytes_used{area="heap"}')
 _JVM_LIMIT = ('jvm_memory_max_bytes{area="heap"}', 'jvm_memory_bytes_max{area="heap"}')
 _JVM_POOLS = ("jvm_memory_pool_used_bytes", "jvm_memory_pool_bytes_used", "jvm_memory_used_bytes")
+_JVM_DIRECT_BUFFERS = (
+    'jvm_buffer_memory_used_bytes{id="direct"}',
+    'jvm_buffer_pool_used_bytes{pool="direct"}',
+)
 # These are the pools that new objects go to, in HotSpot's generational collectors and in OpenJ9.
 _JVM_NEW_OBJECTS = re.compile("Eden|nursery-allocate|balanced-eden")
 # These collectors run beside the program, and have no pool for new objects alone.
@@ -24,6 +28,7 @@ _JVM_CONCURRENT_POOLS = ("ZHeap", "Shenandoah")
 # A query asks Prometheus for the series that this matches. They are all that are read here.
 RUNTIME_SERIES = (
     "jvm_memory_(pool_)?((used|max)_bytes|bytes_(used|max))|jvm_memory_pool_collection_used_bytes"
+    "|jvm_buffer_(memory|pool)_used_bytes"
     "|jvm_gc_(collection|pause)_seconds_count|jvm_gc_live_data_size_bytes|jvm_heap_after_gc_bytes"
     "|nodejs_heap_(space_)?size_used_bytes|nodejs_heap_after_major_gc_bytes"
     "|(nodejs|go)_gc_duration_seconds_count|go_gc_(gomemlimit_bytes|gogc_percent|heap_live_bytes)"
@@ -64,6 +69,8 @@ class HeapReader:
         lowest = min((size for _, size in self._low_points), default=None)
         if size := heap.collected or lowest:
             readings.levels["heap"] = size
+        if off_heap := _jvm_off_heap(page):
+            readings.levels["off_heap"] = off_heap
         if heap.limit:
             readings.levels["heap_limit"] = heap.limit
         if heap.collections is not None:
@@ -123,6 +130,11 @@ def _jvm(page: Page) -> _Heap:
     # A pool that has no limit of its own shows -1, and pools that share one each show it.
     limits = {size for selector in _JVM_LIMIT for size in page.values(selector) if size > 0}
     return _Heap(in_use, collected, collections, sum(limits))
+
+
+def _jvm_off_heap(page: Page) -> float:
+    """Compiled code is left out, since it grows for hours in a healthy process, up to a bound."""
+    return (page.first(*_JVM_DIRECT_BUFFERS) or 0) + _jvm_pools(page).get("Metaspace", 0)
 
 
 def _jvm_pools(page: Page) -> dict[str, float]:

@@ -22,6 +22,7 @@ _TICK_S = 0.01  # The kernel dates a process to this.
 PAGES_TO_RETURN = 30
 MAX_WORKERS = 32  # Beyond this, the one that has been silent for longest is taken to have gone.
 _REMEMBERED_STARTS = 64
+_TOGETHER_S = 2 * START_TOLERANCE_S
 _START_UP_S = 60.0  # A server starts all of its workers within this time.
 
 
@@ -128,6 +129,9 @@ class Workers:
         starts = [worker.start_s for worker in self._workers if worker.start_s is not None]
         if not starts or start_s <= max(starts) + START_TOLERANCE_S:
             return False
+        if self._has_had_several and not self._has_failed:
+            # A new server starts its workers together, while recycled ones start one at a time.
+            return all(abs(start_s - other) <= _TOGETHER_S for other in self._newcomers)
         # Newcomers that take turns are workers. Where only one process was known, it is one too.
         take_turns = any(start_s < other - START_TOLERANCE_S for other in self._newcomers)
         return self._has_had_several or not take_turns

@@ -152,6 +152,7 @@ def test_resources_are_put_on_the_logs_clock(tmp_path, time, zone):
         ("rss", "512", "rss (no unit)", 512),
         ("bot-7d9f", "1 GiB", "bot-7d9f (bytes)", 1024 * MB),
         ("CPU %", "150", "cpu", 1.5),
+        ("container_memory_cache", "1 GiB", "host_container_memory_cache", 1024 * MB),
         ("network", "2 kB/s", "network (bytes/s)", 2048),
     ],
 )
@@ -164,6 +165,24 @@ def test_a_column_is_one_of_our_resources_only_in_its_unit(tmp_path, header, cel
 @pytest.mark.parametrize(("mb_a_second", "part"), [(0, "pass"), (2, "fail")])
 def test_resources_are_judged(tmp_path, mb_a_second, part):
     path = table(tmp_path, "rss_mb", lambda at_s: 300 + mb_a_second * at_s + at_s % 3 / 10)
+    assert imported(tmp_path, steady(120), resources=path)["parts.steady"] == part
+
+
+def test_a_restart_in_the_resources_is_a_crash_and_hides_no_leak(tmp_path):
+    def cells(at_s):
+        return f"{300 + 10 * (at_s % 45)},{at_s % 45}"
+
+    found = imported(tmp_path, steady(120), resources=table(tmp_path, "rss_mb,uptime", cells))
+    assert (found["parts.up"], found["parts.steady"]) == ("fail", "fail")
+    assert found["stability.event_counts.crash"] == 2
+
+
+@pytest.mark.parametrize(("memory", "part"), [(",rss_mb", "pass"), ("", "inconclusive")])
+def test_a_counter_of_cpu_time_is_no_leak_and_no_evidence_alone(tmp_path, memory, part):
+    def cells(at_s):
+        return f"{0.3 * at_s:.2f}" + (",300" if memory else "")
+
+    path = table(tmp_path, "process_cpu_seconds_total" + memory, cells)
     assert imported(tmp_path, steady(120), resources=path)["parts.steady"] == part
 
 

@@ -64,6 +64,16 @@ def test_a_recycled_worker_is_no_death_and_its_name_is_used_again():
     assert len(watched.owners) == 3
 
 
+def test_workers_that_are_all_recycled_in_turn_are_no_restart():
+    def page(now_s):
+        worker = now_s % 3
+        started_s = (now_s - 5 * worker) // 15 * 15 + 5 * worker - 0.5
+        return process(started_s if now_s > 20 else -100 - 3 * worker)
+
+    watched = watch_pages(page).poll_at(range(1, 300))
+    assert ("bot", "exit") not in watched.lives
+
+
 def test_a_restart_on_a_host_whose_clock_is_slow_is_still_a_death():
     watched = watch_pages(lambda now_s: process(-900 if now_s < 10 else -590))
     assert watched.poll_at(range(1, 60)).lives == [("bot", "exit"), ("bot", "start")]

@@ -105,9 +105,16 @@ jvm_gc_collection_seconds_count{gc="ZGC Cycles",} 4
 @pytest.mark.parametrize("page", [MICROMETER, JAVA_CLIENT, OLD_JAVA_CLIENT_WITH_ZGC])
 def test_each_java_library_gives_the_heap_without_its_new_objects(page):
     found = HeapReader().read(Page(page), 0)
-    assert found == ({"heap": 230, "heap_limit": 5000}, {"collections": 4})
+    off_heap = {"off_heap": 77} if page is MICROMETER else {}
+    assert found == ({"heap": 230, "heap_limit": 5000} | off_heap, {"collections": 4})
     asked_for = [line for line in page.split("\n") if re.match(f"({RUNTIME_SERIES})[{{ ]", line)]
     assert HeapReader().read(Page("\n".join(asked_for)), 0) == found
+
+
+def test_a_jvms_direct_buffers_and_classes_are_read_together():
+    page = MICROMETER + 'jvm_buffer_memory_used_bytes{id="direct"} 400\n'
+    page += 'jvm_buffer_memory_used_bytes{id="mapped"} 9000\n'
+    assert HeapReader().read(Page(page), 0).levels["off_heap"] == 477
 
 
 @pytest.mark.parametrize(

@@ -43,13 +43,15 @@ WANDER_ALLOWANCE = 1.5
 SAME_LEAK_SHARES = (0.5, 1.25)
 SLOWED_SHARE = 0.5  # A warm-up ends at under this share of its earlier slope.
 # Of a rise within this last share of the run, this share must lie above every earlier level.
-RECOVERY_SHARE, REGAINED_SHARE = 0.2, 0.5
+RECOVERY_SHARE, REGAINED_SHARE = 0.15, 0.5
 PAUSED_SHARE = 0.25  # A rise has paused where the level moves by under this share of its due.
 SETTLED_SHARE = 1 / 3  # A rise is over if the level has held for this share of the run.
-# The end of the run is compared with the rest in blocks of each of these shares of the samples.
-END_BLOCK_SHARES = (0, 0.01, 0.04)
+# A climb is over once the level has held for this share of the run. In a week it is a long weekend.
+HELD_SHARE, SHORT_RUN_HELD_SHARE = 0.36, 0.5
+# A climb by more than this share of the level is never stable. In a week, caches may double it.
+FAR_SHARE, SHORT_RUN_FAR_SHARE = 1.0, LARGEST_STABLE_STEP
 STEP_HELD_SHARE = 0.05  # A step that has held for this share of the run is not the start of a rise.
-EARLIER_SHARE = 0.8  # The blocks just before the end may be part of the same rise.
+EARLIER_SHARE = 0.8  # The samples just before the end may be part of the same rise.
 NO_RISE_SHARE = 1e-2  # A bound below this share of the stable rise is not worth quoting.
 
 
@@ -86,6 +88,11 @@ class Thresholds:
     @property
     def least_doubling_rise(self) -> float:
         return LEAST_DOUBLING_BYTES if self.kind.unit == "bytes" else LEAST_RISE_SHARE * self.level
+
+    @property
+    def least_stairs(self) -> float:
+        least = LEAST_DOUBLING_BYTES if self.kind.unit == "bytes" else self.least_rise
+        return max(least, LEAST_RISE_SHARE * self.level)
 
     @property
     def is_short_run(self) -> bool:
@@ -142,8 +149,9 @@ def _weigh_baseline(
     doubts = (
         (Doubt.RISING, _large_step(line, thresholds)),
         (Doubt.CREEPING, _creep(slope, thresholds)),
-        (Doubt.MAY_BE_RISING, _unproved_rise(baseline, [line, *rivals], thresholds, run)),
-        (Doubt.MAY_BE_RISING, _late_climb(line, thresholds, run)),
+        (Doubt.MAY_BE_RISING, _unproved_rise([line, *rivals], thresholds, run)),
+        (Doubt.MAY_BE_RISING, _recent_climb(line, thresholds, run)),
+        (Doubt.MAY_BE_RISING, _stairs(baseline, thresholds)),
         (Doubt.MAY_BE_RISING, _high_end(times, values, line.step, thresholds)),
     )
     for doubt, why in doubts:
@@ -218,7 +226,7 @@ def _creep(slope: Slope, thresholds: Thresholds) -> Phrase | None:
 
 
 def _unproved_rise(
-    baseline: Baseline, lines: list[Line], thresholds: Thresholds, run: tuple[float, float]
+    lines: list[Line], thresholds: Thresholds, run: tuple[float, float]
 ) -> Phrase | None:
     """A rise that may be a leak: one that is still going, or that ended too lately to tell.
 
@@ -228,35 +236,35 @@ def _unproved_rise(
     slopes = [_latest_slope(line, *run) for line in lines]
     slopes.append(lines[0].slope(end_s - SETTLED_SHARE * (end_s - start_s), end_s))
     for slope in filter(thresholds.matters, slopes):
-        if not (thresholds.is_short_run and _is_end_of_warm_up(baseline, slope)):
-            rise = amount_in(thresholds.kind.unit, slope.rise)
-            return phrase("leak.unproved", rise=rise, last_s=round(slope.seconds))
+        rise = amount_in(thresholds.kind.unit, slope.rise)
+        return phrase("leak.unproved", rise=rise, last_s=round(slope.seconds))
     return None
 
 
-def _is_end_of_warm_up(baseline: Baseline, slope: Slope) -> bool:
-    """Whether a rise lies mostly in the first third, and is too faint for the line to bend."""
-    count = round(SETTLED_SHARE * len(baseline.times))
-    later_per_s = np.polyfit(baseline.times[count:], baseline.lows[count:], 1)[0]
-    return bool(slope.start_s < baseline.times[count] and later_per_s < SLOWED_SHARE * slope.per_s)
-
-
-def _late_climb(line: Line, thresholds: Thresholds, run: tuple[float, float]) -> Phrase | None:
-    """A short run that climbed far, or lately, may only have paused between two collections."""
-    if not thresholds.is_short_run:
-        return None
+def _recent_climb(line: Line, thresholds: Thresholds, run: tuple[float, float]) -> Phrase | None:
+    """A climb may only have paused, for a collector or a weekend, or have met a limit."""
     start_s, end_s = run
-    middle_s = (start_s + end_s) / 2
-    first, middle, last = (line.value_at(at_s) for at_s in (start_s, middle_s, end_s))
-    is_far = last - first > max(LARGEST_STABLE_STEP * abs(first), thresholds.least_rise)
-    # The slope leaves out a step, since one step alone is no climb.
-    is_late = min(last - middle, line.slope(*run).rise) > thresholds.least_rise
-    # A fall, as when the pages of files are reclaimed, may have undone a late stretch's rise.
+    held_share = SHORT_RUN_HELD_SHARE if thresholds.is_short_run else HELD_SHARE
+    far_share = SHORT_RUN_FAR_SHARE if thresholds.is_short_run else FAR_SHARE
+    first, last = line.value_at(start_s), line.value_at(end_s)
+    is_far = last - first > max(far_share * abs(first), thresholds.least_rise)
+    # Each stretch is taken alone, since a fall, as of the pages of files, may have undone it.
     stretches = [line.slope(*ends) for ends in pairwise([start_s, *line.bends])]
-    undone = max((s.rise for s in stretches if s.end_s > middle_s), default=0)
-    if is_far or is_late or undone > thresholds.stable_rise:
-        climb = amount_in(thresholds.kind.unit, max(last - first, undone))
+    held_from_s = end_s - held_share * (end_s - start_s)
+    recent = max((one.rise for one in stretches if one.end_s > held_from_s), default=0)
+    if is_far or recent > thresholds.stable_rise:
+        climb = amount_in(thresholds.kind.unit, max(last - first, recent))
         return phrase("leak.climbed", rise=climb)
+    return None
+
+
+def _stairs(baseline: Baseline, thresholds: Thresholds) -> Phrase | None:
+    """A short run's level that rises from each third to the next, in steps that no line proves."""
+    first, middle, last = (float(np.median(third)) for third in np.array_split(baseline.lows, 3))
+    rise = last - first
+    is_even = min(middle - first, last - middle) > PAUSED_SHARE * rise
+    if thresholds.is_short_run and is_even and rise > thresholds.least_stairs:
+        return phrase("leak.climbed", rise=amount_in(thresholds.kind.unit, rise))
     return None
 
 
@@ -266,11 +274,7 @@ def _high_end(
     """A run that ends higher than it ever stayed before, which a baseline is slow to show."""
     if step and times[-1] - step.at_s >= STEP_HELD_SHARE * (times[-1] - times[0]):
         values = values + step.size * (times < step.at_s)
-    for share in END_BLOCK_SHARES:
-        block_size = max(int(share * len(values)), 1)
-        blocks = len(values) // block_size
-        lows = values[-blocks * block_size :].reshape(blocks, block_size).min(axis=1)
-        earlier = lows[: int(EARLIER_SHARE * blocks)]
-        if lows[-1] - np.max(earlier) > thresholds.stable_rise:
-            return phrase("leak.may_have_begun")
+    earlier = values[: int(EARLIER_SHARE * len(values))]
+    if values[-1] - np.max(earlier) > thresholds.stable_rise:
+        return phrase("leak.may_have_begun")
     return None

@@ -8,9 +8,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec import structs
 
-from loadeval.analysis.leaks.evidence import LEAST_RISE_SHARE
 from loadeval.analysis.leaks.trend import Doubt, Trend, TrendVerdict
-from loadeval.analysis.leaks.units import DAY
 from loadeval.messages.phrase import phrase
 
 # A line through the heap after fewer collections would have no noise to be judged by.
@@ -69,7 +67,7 @@ def _by_heap(
         heap.is_rising or heap.doubt is Doubt.MAY_BE_RISING
     ):
         return memory.in_doubt(Doubt.MAY_BE_RISING, phrase("leak.heap_rises", reason=heap.reason))
-    if not _is_flat(heap):
+    if heap.verdict is not TrendVerdict.STABLE:
         # A runtime goes on reserving room for some collections after its heap has grown.
         room = ROOM_IN_HEAPS * (heap.level or 0)
         follows_heap = heap.verdict is TrendVerdict.INCONCLUSIVE and memory.rise < room
@@ -85,16 +83,6 @@ def _by_heap(
             return _uncollected(memory, count)
         return structs.replace(memory, reason=phrase("leak.native", reason=memory.reason))
     return memory
-
-
-def _is_flat(heap: Trend) -> bool:
-    """A heap may be stable only because its rise is still small. That settles nothing."""
-    if heap.verdict is not TrendVerdict.STABLE or not heap.line:
-        return False
-    (from_s, _), (to_s, _) = heap.line
-    least_rise = (heap.pace_low_per_day or 0) * (to_s - from_s) / DAY
-    is_over_budget = (heap.pace_low_per_day or 0) > (heap.budget_per_day or 0)
-    return not (is_over_budget and least_rise > LEAST_RISE_SHARE * (heap.level or 0))
 
 
 def _uncollected(memory: Trend, count: float) -> Trend:

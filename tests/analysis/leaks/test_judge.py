@@ -117,6 +117,36 @@ def test_restarts_do_not_hide_a_leak():
     assert week(warming, restarts=restarts).verdict == "stable"
 
 
+@pytest.mark.parametrize(
+    ("days", "rise", "verdict"),
+    [(3, 0.5, "stable"), (3, 3, "inconclusive"), (5, 0.15, "inconclusive")],
+    ids=["a cache", "up to a limit", "paused for the weekend"],
+)
+def test_a_climb_that_has_stopped(days, rise, verdict):
+    assert week(500 * MB * (1 + rise * np.minimum(MINUTES / DAY / days, 1))).verdict == verdict
+
+
+def test_small_stairs_in_a_short_run_are_not_stable():
+    assert soak(40 + np.interp(np.arange(3300), [1100, 1150, 2300, 2350], [0, 2, 2, 4])).doubt
+
+
+@pytest.mark.parametrize(
+    ("name", "is_free", "is_cost"),
+    [
+        ("freemem_mb", True, False),
+        ("kbavail", True, False),
+        ("heap_headroom", True, False),
+        ('{tier="free",node="cpu-1"}', False, False),
+        ("nlu-cpu memory", False, False),
+        ("toll-free-bot rss", False, False),
+        ("cpu", False, True),
+    ],
+)
+def test_what_a_name_says(name, is_free, is_cost):
+    kind = kind_from(name, np.array([2e9]))
+    assert (kind.is_free, kind.is_cost) == (is_free, is_cost)
+
+
 def test_a_pause_between_stairs_is_not_stable():
     stairs = 30 * MB * (MINUTES[:, None] > np.array([0.5, 1.2, 2.5, 3.1, 4.2]) * DAY).sum(axis=1)
     assert week(1000 * MB + stairs).verdict == "inconclusive"
