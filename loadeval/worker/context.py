@@ -64,7 +64,7 @@ class UserContext:
         self.long_turn_ns = min(self.timeout_ns, SHORTEST_WAIT_NS)
 
         # These keep what came of it.
-        users = len(range(go.index, scenario.load.users, go.workers))
+        users = len(range(go.index, scenario.load.peak_users, go.workers))
         self.judging = BackgroundJudging(users, meter, clock)
         self.ended_waits: list[Wait] = []
         self.transcripts = TranscriptSampler(

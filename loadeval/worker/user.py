@@ -41,8 +41,11 @@ class User:
         "busy",
         "call_started_ns",
         "channel",
+        "leaving",
         "number",
+        "said",
         "timed_out",
+        "until_due",
         "waiting_workload",
     )
 
@@ -50,6 +53,8 @@ class User:
         self.number, self.channel = number, channel
         # Where this is set, it is awaited ahead of each turn and its think time. It is not timed.
         self.before_turn: Callable[[Conversation], Awaitable[None]] | None = None
+        # Where this is set, it is awaited just before each turn, and gives how late the turn is.
+        self.until_due: Callable[[Conversation], Awaitable[int]] | None = None
 
         # The pool looks at these on every tick.
         self.busy = False  # The user counts as active: it is not waiting to join or for an arrival.
@@ -58,6 +63,8 @@ class User:
         # The call in flight counts as a wait of this workload. With None, it is not counted.
         self.waiting_workload: str | None = None
         self.back_off = BackOff(context)
+        self.leaving = False  # The load's profile has fallen, so it starts no other conversation.
+        self.said: list[Message] = []  # These are its messages in its latest conversation.
 
         self._context, self._stamp_ns = context, context.clock.stamp_ns
         self._opened = False
@@ -83,7 +90,7 @@ class User:
                         break
                     # It is never 0, which would mean a conversation that had no due time.
                     waited_ns = max(self._stamp_ns() - due_ns, 1)
-                elif context.stopping:
+                elif context.stopping or self.leaving:
                     break
                 self.busy = True
 
@@ -148,7 +155,8 @@ class User:
         message: Any = next(script)
 
         messages, replies = conversation.messages, conversation.replies
-        send, before_turn = self.channel.send, self.before_turn
+        self.said = messages
+        send, before_turn, until_due = self.channel.send, self.before_turn, self.until_due
         think, timeout_ns, transcripts = context.think, context.timeout_ns, context.transcripts
         long_ns, by_user = context.long_turn_ns, context.keeps_latency_by_user
         sent_ns, has_slowest_turn = 0, False
@@ -171,6 +179,8 @@ class User:
                         message = next(script)
                 if type(message) is not Message and (message := await message) is None:
                     break
+                if until_due:
+                    waited_ns += await until_due(conversation)
                 if context.check_before_send and not context.may_send(already_due=waited_ns > 0):
                     conversation.cut_off = True
                     break
