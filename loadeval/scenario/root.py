@@ -13,6 +13,7 @@ from loadeval.scenario.chat import OpenAITarget, RasaTarget, WebSocketTarget
 from loadeval.scenario.dialogues import Dialogues
 from loadeval.scenario.events import Events
 from loadeval.scenario.gate import Gate
+from loadeval.scenario.grpc import GrpcTarget
 from loadeval.scenario.local import ProcessTarget, PythonTarget
 from loadeval.scenario.placeholders import placeholders_in
 from loadeval.scenario.price import Price
@@ -29,6 +30,7 @@ AnyTarget = (
     HttpTarget
     | WebSocketTarget
     | SocketIoTarget
+    | GrpcTarget
     | RasaTarget
     | OpenAITarget
     | ProcessTarget
