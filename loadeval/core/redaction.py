@@ -1,5 +1,6 @@
 """Masks secrets in all that is written or printed."""
 
+import hashlib
 import json
 import re
 from collections import deque
@@ -19,6 +20,8 @@ _PREFIX_LENGTH = 16
 _POOL_SIZE = 50_000
 # A reply may be nested without limit, and Python's stack may not.
 _MAX_DEPTH = 30
+# This much of a hidden text's digest tells one frequent reply from another.
+_DIGEST_BYTES = 4
 _rest_of_token = re.compile(r"[\w.~+/=%-]*").match
 _needs_escapes = re.compile(r"[^A-Za-z0-9._~-]").search
 
@@ -26,7 +29,9 @@ _needs_escapes = re.compile(r"[^A-Za-z0-9._~-]").search
 class Redactor:
     """Finds each secret in any letter case, also JSON-escaped or percent-encoded."""
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), hiding_key: bytes = b"") -> None:
+        """With a `hiding_key`, any text may hold a real user's words, and so none is shown."""
+        self._hiding_key, self.hides_texts = hiding_key, bool(hiding_key)
         self._fixed = {form for secret in secrets for form in _forms(secret)}
         # Each pool holds its forms twice: in a set to look them up, and in the order they came.
         self._recent: dict[str, tuple[set[str], deque[str]]] = {}
@@ -35,7 +40,7 @@ class Redactor:
         self._lengths = {len(form) for form in self._fixed}
 
     def __bool__(self) -> bool:
-        return bool(self._lengths)
+        return bool(self._lengths) or self.hides_texts
 
     def allow(self, texts: Iterable[str]) -> None:
         """The data's own labels and values are no secret, even if a cookie comes to hold one."""
@@ -54,6 +59,14 @@ class Redactor:
                     held.remove(order.popleft())
 
     def text(self, text: str, limit: int | None = None) -> str:
+        """A text from the data or the target, as it may be shown. Equal ones are hidden alike."""
+        if not (self.hides_texts and text):
+            return self.without_secrets(text, limit)
+        raw = text.encode(errors="replace")
+        digest = hashlib.blake2s(raw, key=self._hiding_key, digest_size=_DIGEST_BYTES)
+        return f"[hidden {digest.hexdigest()}]"
+
+    def without_secrets(self, text: str, limit: int | None = None) -> str:
         """Cuts at `limit` only after masking, so that no secret is left in part."""
         end = len(text) if limit is None else min(limit, len(text))
         pieces, done_to = [], 0
@@ -76,6 +89,8 @@ class Redactor:
         """The same for any JSON value."""
         if isinstance(value, str):
             return self.text(value, limit)
+        if self.hides_texts and isinstance(value, dict | list | tuple):
+            return MASK
         if type(value) is int and self.text(str(value)) == MASK:
             return MASK
         if not depth:

@@ -16,6 +16,9 @@ class TranscriptTurn(Struct, omit_defaults=True):
     error: str = ""
     request: str = ""  # It is kept only in the trial.
     raw: str = ""
+    # With `target.trace`, these find the turn in the target's own traces and logs.
+    trace_id: str = ""
+    request_id: str = ""
 
 
 class Transcript(Struct, omit_defaults=True):

@@ -25,10 +25,11 @@ _BANNER = re.compile(r"(?:\s+|(?:#|//|```).*|/\*(?s:.*?)\*/)*+")
 _COMMENT_STARTS = ("#", "//", "```")
 
 
-def check_file(path: Path) -> None:
+def check_file(path: Path, streamed: bool = False) -> None:
+    """A file that is `streamed` is never all in memory, so it may be of any size."""
     if not path.is_file():
         raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
-    if path.stat().st_size > MAX_BYTES:
+    if not streamed and path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of 1 GB")
 
 
@@ -36,7 +37,7 @@ def check_file(path: Path) -> None:
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     """The file from after its byte-order mark, with every kind of line end read as \\n."""
     try:
-        check_file(path)
+        check_file(path, streamed=True)
         if kind := binary_kind(path):
             raise InputError(f"{path}: {kind.name}, and not text; {kind.advice}")
         with _open(path, encoding) as file:
@@ -74,12 +75,14 @@ def _undecodable(path: Path, encoding: str) -> str:
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+    check_file(path)
     with open_text(path, encoding) as file:
         yield from enumerate(file, 1)
 
 
-def read_head(path: Path, encoding: str) -> str:
+def read_head(path: Path, encoding: str, streamed: bool = False) -> str:
     """Enough of a file's start to tell its format."""
+    check_file(path, streamed)
     with open_text(path, encoding) as file:
         if not (head := file.read(_HEAD_LENGTH).lstrip()):
             raise InputError(f"{path}: the file is empty")
@@ -129,5 +132,6 @@ def parse_json(text: str, path: Path, line: int = 1) -> Any:
 
 
 def read_json(path: Path, encoding: str) -> Any:
+    check_file(path)
     with open_text(path, encoding) as file:
         return parse_json(_without_banner(file.read()).rstrip().removesuffix("```"), path)

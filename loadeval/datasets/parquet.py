@@ -13,7 +13,7 @@ from loadeval.datasets.number_formats import plain_text
 _BATCH_ROWS = 4096
 
 
-def parquet_rows(path: Path) -> Iterator[tuple[int, Any]]:
+def parquet_rows(path: Path, streamed: bool = False) -> Iterator[tuple[int, Any]]:
     try:
         import pyarrow
         from pyarrow.parquet import ParquetFile
@@ -22,7 +22,7 @@ def parquet_rows(path: Path) -> Iterator[tuple[int, Any]]:
     try:
         with ParquetFile(path) as file:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
-            if sum(group.total_byte_size for group in groups) > MAX_BYTES:
+            if not streamed and sum(group.total_byte_size for group in groups) > MAX_BYTES:
                 raise InputError(f"{path}: unpacks to more than the limit of 1 GB")
             number = 0
             for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):

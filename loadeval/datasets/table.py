@@ -64,12 +64,14 @@ def scan_table(
     has_header: bool = True,
     as_shown: bool = True,
     misfits: list[tuple[int, str]] | None = None,
+    streamed: bool = False,
 ) -> Scan:
     """`expect` names columns that the table may have, which helps to find its header.
 
     `rows` is a JMESPath to the rows of JSON. With no header, the columns are 1, 2 and so on.
     Unless `as_shown`, a workbook's dates and percentages keep what their formats would hide.
     A row that does not fit the table is refused, or else put in `misfits` with the cause.
+    A caller that keeps no rows says `streamed`, which lifts the limit on the file's size.
     """
 
     def misfit(number: int, cause: str) -> None:
@@ -77,20 +79,20 @@ def scan_table(
             raise InputError(f"{path}, {reading.unit} {number}: {cause}")
         misfits.append((number, cause))
 
-    check_file(path)
+    check_file(path, streamed)
     keys = {name_key(name) for name in expect}
     reading = Reading(path.name, "CSV")
     items = None
     if binary_kind(path) == PARQUET:
         reading.format, reading.unit = "Parquet", "row"
-        items = rows_inside(path, parquet_rows(path), rows, reading)
+        items = rows_inside(path, parquet_rows(path, streamed), rows, reading)
     elif is_binary_table(path):
         # The workbook library is loaded only for those who need it.
         from loadeval.datasets.workbook import workbook_rows
 
         reading.unit = "row"
         cells = workbook_rows(path, sheet, keys, as_shown, reading)
-    elif is_json(path, read_head(path, encoding)):
+    elif is_json(path, read_head(path, encoding, streamed)):
         reading.format = "JSON"
         items = json_items(path, encoding, keys, rows, reading)
     else:

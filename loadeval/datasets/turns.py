@@ -12,12 +12,11 @@ from loadeval.datasets.odd_rows import OddRow
 from loadeval.datasets.table import TableRow
 from loadeval.messages.phrase import phrase
 
-_USER = "user human usr customer prompter 用户 客户"
-_NOT_THE_USER = (
-    "assistant gpt chatgpt bing bot model ai agent system sys developer tool function "
-    "function_call observation 系统 助手 机器人 客服"
-)
-_IS_THE_USER = dict.fromkeys(_USER.split(), True) | dict.fromkeys(_NOT_THE_USER.split(), False)
+USER_WORDS = "user human usr customer prompter 用户 客户"
+BOT_WORDS = "assistant gpt chatgpt bing bot model ai agent 助手 机器人 客服"
+OTHER_WORDS = "system sys developer tool function function_call observation 系统"
+_IS_THE_USER = dict.fromkeys(USER_WORDS.split(), True)
+_IS_THE_USER |= dict.fromkeys(f"{BOT_WORDS} {OTHER_WORDS}".split(), False)
 # A turn's number may have a word round it, as in `Turn 2` or `第二轮`.
 _TURN_NUMBER = re.compile(r"[^\d\s]* ?(\d{1,9}) ?轮?|第?([一二三四五六七八九十])轮?")
 _UNREADABLE = -1
@@ -54,7 +53,7 @@ def dialogues_in(
     rows: Iterable[tuple[int, TableRow]], layout: Layout
 ) -> Iterator[tuple[int, list[TurnRow] | OddRow]]:
     """Each dialogue's rows in the order of their turns, after the number of its first row."""
-    turn_rows = [TurnRow(number, row, _turn_number(row.get(layout.turn))) for number, row in rows]
+    turn_rows = [TurnRow(number, row, turn_number(row.get(layout.turn))) for number, row in rows]
     # The user's first turn is 0 or 1, or 2 if the system always opens.
     numbered = (row.turn for row in turn_rows if row.turn not in (None, _UNREADABLE))
     first_turn = max(min(filter(None, numbered), default=1), 1)
@@ -99,10 +98,10 @@ def _goes_on(group: list[TurnRow], row: TurnRow, layout: Layout) -> bool:
 
 
 def is_turn_number(cell: object) -> bool:
-    return _turn_number(cell) not in (None, _UNREADABLE)
+    return turn_number(cell) not in (None, _UNREADABLE)
 
 
-def _turn_number(cell: object) -> int | None:
+def turn_number(cell: object) -> int | None:
     if cell is None or is_none_mark(str(cell)):
         return None
     if not (found := _TURN_NUMBER.fullmatch(fold(cell))):

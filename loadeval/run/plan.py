@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from loadeval.analysis.gate_paths import check_gates
 from loadeval.core.case import Case
@@ -19,13 +20,17 @@ from loadeval.core.reading import MOST_FILES_SHOWN, Reading
 from loadeval.core.redaction import Redactor
 from loadeval.core.template import as_text
 from loadeval.datasets.cases import load_cases
+from loadeval.datasets.chat_log.sorting import ReadLog
 from loadeval.datasets.tasks import load_accounts, load_tasks
 from loadeval.messages.formatting import format_duration
 from loadeval.run.curve import fit_profile
+from loadeval.run.replay import hiding_key, prepare_log
 from loadeval.scenario.load import read_scenario_file
 from loadeval.scenario.placeholders import columns_in
+from loadeval.scenario.replay import REPLAY
 from loadeval.scenario.root import Scenario, to_plain
 from loadeval.scenario.secrets import is_credential, masked, secrets_of
+from loadeval.scenario.trace import trace_of
 from loadeval.worker.protocol import Job
 
 _LIBRARIES = ("loadeval", "uvloop", "httptools", "aiohttp", "msgspec", "numpy", "psutil")
@@ -41,6 +46,9 @@ class Plan:
     job: Job
     manifest: Manifest
     notes: list[str] = field(default_factory=list)
+    log_folder: TemporaryDirectory[str] | None = (
+        None  # A replay's sorted log lasts as long as this.
+    )
 
     @property
     def workers(self) -> int:
@@ -68,11 +76,12 @@ def make_plan(
 
     `recorded` is the scenario of a run that is being resumed.
     """
-    scenario, unexpanded = read_scenario_file(path, overrides, sends)
+    scenario, unexpanded = file = read_scenario_file(path, overrides, sends)
     log_file.mask(secrets_of(scenario))  # Reading the data may fail, and be logged.
     planned_s = scenario.standard_s if planned_s is None else planned_s
+    log, log_folder = prepare_log(file) if scenario.replay else (None, None)
     profile_notes = fit_profile(scenario, unexpanded, planned_s, recorded)
-    job, data, readings = _make_job(scenario)
+    job, data, readings = _make_job(scenario, log)
     manifest = Manifest(
         id=os.urandom(4).hex(),
         command=command,
@@ -95,15 +104,16 @@ def make_plan(
         _check_columns(scenario, job)
         _check_templates(scenario, job)
         _check_marker(scenario)
+        _check_trace(scenario)
         _check_load(scenario, planned_s)
         check_gates(scenario, manifest)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     notes = [f"{it.file}: {text}" for it in readings[:MOST_FILES_SHOWN] for text in it.remarks()]
-    return Plan(scenario, job, manifest, notes + profile_notes)
+    return Plan(scenario, job, manifest, notes + profile_notes, log_folder)
 
 
-def _make_job(scenario: Scenario) -> tuple[Job, list[DataFile], list[Reading]]:
+def _make_job(scenario: Scenario, log: ReadLog | None) -> tuple[Job, list[DataFile], list[Reading]]:
     """Reads the data. Also returns what the files were, and what was read from them."""
     accounts = load_accounts(scenario)
     job = Job(
@@ -113,6 +123,7 @@ def _make_job(scenario: Scenario) -> tuple[Job, list[DataFile], list[Reading]]:
         tasks=[],
         cases={},
         accounts=accounts.rows,
+        hiding_key=hiding_key(scenario),
     )
     data, readings = [], [accounts.reading] if accounts.reading else []
     if scenario.dialogues:
@@ -120,7 +131,11 @@ def _make_job(scenario: Scenario) -> tuple[Job, list[DataFile], list[Reading]]:
         job.slots, job.tasks = tasks.slots, tasks.rows
         data.append(_describe(DIALOGUES, scenario.path(scenario.dialogues.tasks), len(tasks.rows)))
         readings.append(tasks.reading)
-    for suite in scenario.suites:
+    if log and scenario.replay:
+        job.log = log.sorted
+        data.append(_describe(REPLAY, scenario.path(scenario.replay.data), log.sorted.sessions))
+        readings.append(log.reading)
+    for suite in () if log else scenario.suites:
         cases = load_cases(scenario, suite)
         job.cases[suite.name] = cases.cases
         data += [_describe(suite.name, file, len(cases.cases)) for file in cases.files]
@@ -155,7 +170,9 @@ def _secret_cells(scenario: Scenario, job: Job) -> list[str]:
         named = [column for column in _columns(job.accounts) if is_credential(column)]
         found += _cells(job.accounts, scenario.accounts.secret + named)
     for suite in scenario.suites:
-        cases = (turn for case in job.cases[suite.name] for turn in (case, *(case.turns or ())))
+        cases = (
+            turn for case in job.cases.get(suite.name, ()) for turn in (case, *(case.turns or ()))
+        )
         rows = ({"text": case.text, "id": case.id, **(case.columns or {})} for case in cases)
         found += _cells(rows, suite.secret)
     return found
@@ -207,6 +224,16 @@ def _check_marker(scenario: Scenario) -> None:
             "an `isolated` invariant needs each dialogue to plant its marker: put {marker} in the "
             "opening or a template, such as 'my reference is {marker}'"
         )
+
+
+def _check_trace(scenario: Scenario) -> None:
+    target = scenario.target
+    if trace := trace_of(target):
+        if not target.traits.headers_per_turn:
+            raise InputError(
+                f"target.trace: a turn of kind {target.kind} has no headers to carry it"
+            )
+        trace.check_links()
 
 
 def _check_load(scenario: Scenario, planned_s: float) -> None:

@@ -34,18 +34,26 @@ class FailureReporter:
         if is_first and isinstance(error, InputError):
             self._send(Refused(self._masked(str(error))))
             return
-        trace = "".join(traceback.format_exception(error)).rstrip()
-        self.log(logging.ERROR, f"A worker met an unexpected error.\n{trace}")
+        self.log(logging.ERROR, "A worker met an unexpected error.", error)
         if is_first:
-            summary = f"{type(error).__name__}: {error}".removesuffix(": ")
+            summary = self._summary(error)
             # It is masked before its lines are joined, since a secret may span lines.
             self._send(Failed(" ".join(self._masked(summary, _MAX_LINE_LENGTH).split())))
 
-    def log(self, level: int, text: str) -> None:
+    def log(self, level: int, text: str, error: BaseException | None = None) -> None:
+        if error and self._meter.redactor.hides_texts:
+            text += f"\n{''.join(traceback.format_tb(error.__traceback__))}{self._summary(error)}"
+        elif error:
+            text += f"\n{''.join(traceback.format_exception(error)).rstrip()}"
         self._send(Logged(level, self._masked(text, _MAX_ENTRY_LENGTH)))
 
+    def _summary(self, error: BaseException) -> str:
+        """An exception may quote what a user said."""
+        text = "" if self._meter.redactor.hides_texts else error
+        return f"{type(error).__name__}: {text}".removesuffix(": ")
+
     def _masked(self, text: str, limit: int | None = None) -> str:
-        masked = self._meter.redactor.text(text, limit)
+        masked = self._meter.redactor.without_secrets(text, limit)
         # Half of a surrogate pair cannot be encoded, and would lose the whole report.
         return masked.encode(errors="backslashreplace").decode()
 
@@ -59,9 +67,9 @@ class LogForwarder(logging.Handler):
         self._loop, self._loop_thread = asyncio.get_running_loop(), threading.current_thread()
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = self.format(record)
+        entry = record.levelno, record.getMessage(), record.exc_info[1] if record.exc_info else None
         if threading.current_thread() is self._loop_thread:
-            self._reporter.log(record.levelno, text)
+            self._reporter.log(*entry)
         else:
             # The pipe to the supervisor may only be written from the loop's thread.
-            self._loop.call_soon_threadsafe(self._reporter.log, record.levelno, text)
+            self._loop.call_soon_threadsafe(self._reporter.log, *entry)

@@ -15,6 +15,7 @@ from loadeval.core.case import Case
 from loadeval.core.histogram import pack_counts, unpack_counts
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
+from loadeval.datasets.chat_log.store import SortedLog
 
 BEAT_S = 1.0  # The supervisor sends a `Beat` this often.
 ORPHANED_S = 20.0  # A worker that hears nothing for this long stops its load.
@@ -39,6 +40,8 @@ class Job(Struct, tag=True):
     tasks: list[dict[str, str]]
     cases: dict[str, list[Case]]
     accounts: list[dict[str, str]]
+    log: SortedLog | None = None
+    hiding_key: bytes = b""  # Where it is given, no text of a user or the target is reported.
 
 
 class Try(Struct, tag=True):

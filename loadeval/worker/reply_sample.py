@@ -40,7 +40,9 @@ class ReplySample:
             replies = self._random.sample(replies, _MOST_A_TICK)
         for text in map(_text_of, replies):
             # It is masked as it is cut, or the start of a secret could be left at its end.
-            start = _WORD_WITH_DIGIT.sub("#", meter.redactor.text(text, _START_CHARACTERS))
+            start = _WORD_WITH_DIGIT.sub(
+                "#", meter.redactor.without_secrets(text, _START_CHARACTERS)
+            )
             is_repeated = self._latest_starts.count(start) >= _LEAST_REPEATS
             self._latest_starts.append(start)
             traits = {

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from loadeval.core.conversation import Conversation
+from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.redaction import Redactor
 from loadeval.core.transcript import Transcript, TranscriptTurn
@@ -16,12 +17,14 @@ from loadeval.targets.mapping import excerpt
 _MAX_TEXT = 1000
 _MAX_BODY = 4000  # This is for a whole request or reply.
 _MAX_SESSION_ID = 100
+_MAX_REQUEST_ID = 200
 _MAX_TASK_VALUE = 200
 _TURNS_AT_EACH_END = 20  # A longer conversation loses its middle.
 # A window keeps only this many failures of one sort, so that a common one cannot hide a rare one.
 _MAX_ALIKE = 3
 # Replies are kept as they came only where the reader must see more than the mapping read.
 _KINDS_WITH_RAW_REPLIES = ("trial", "breach")
+_SAY_NOTHING_OF_REPLY = ("refused", "connect", "dns", "tls", "timeout", "dropped")
 
 
 class TranscriptSampler:
@@ -88,26 +91,36 @@ def transcript_of(
         if turn < len(requests):
             line.request = redactor.text(requests[turn], _MAX_BODY)
         lines.append(line)
-    note = _full_note(note, conversation, turns_left_out=len(turns) - len(lines))
+    note = _full_note(note, conversation, redactor, turns_left_out=len(turns) - len(lines))
+    task = {} if redactor.hides_texts else dict(conversation.task) or _labels(conversation)
     return Transcript(
         kind=kind,
         workload=conversation.workload,
         number=conversation.number,
-        session=redactor.text(conversation.session, _MAX_SESSION_ID),
+        session=redactor.without_secrets(conversation.session, _MAX_SESSION_ID),
         at_s=round(meter.run_time(), 3),
         outcome=_outcome(conversation),
         slowest_ms=_slowest_ns(conversation) / 1e6,
         lines=lines,
         variant=conversation.variant,
-        task=redactor.value(dict(conversation.task) or _labels(conversation), _MAX_TASK_VALUE),
-        note=map_texts(note, lambda text: redactor.text(text, _MAX_TEXT)),
+        task=redactor.value(task, _MAX_TASK_VALUE) if task else {},
+        note=map_texts(note, lambda text: redactor.without_secrets(text, _MAX_TEXT)),
     )
 
 
-def _full_note(note: Text, conversation: Conversation, turns_left_out: int) -> Text:
+def error_text(error: TurnError, redactor: Redactor) -> str:
+    """Where users' words are hidden, so is the page or the reply that may echo them."""
+    if redactor.hides_texts and error.kind not in _SAY_NOTHING_OF_REPLY:
+        return error.kind
+    return redactor.without_secrets(str(error), _MAX_TEXT)
+
+
+def _full_note(
+    note: Text, conversation: Conversation, redactor: Redactor, turns_left_out: int
+) -> Text:
     if not note and conversation.error and len(conversation.messages) == len(conversation.replies):
         # The error came after the last turn, so no line of the transcript shows it.
-        note = str(conversation.error)
+        note = error_text(conversation.error, redactor)
     if not turns_left_out:
         return note
     left_out = phrase("transcript.turns_left_out", count=turns_left_out)
@@ -139,8 +152,11 @@ def _line(
     message = conversation.messages[turn]
     said = message.text if message.text2 is None else f"{message.text}\n{message.text2}"
     line = TranscriptTurn(redactor.text(said, _MAX_TEXT))
+    if conversation.ids and (ids := conversation.ids.get(turn)):
+        line.trace_id = ids.trace_id
+        line.request_id = redactor.without_secrets(ids.request_id, _MAX_REQUEST_ID)
     if turn >= len(conversation.replies):
-        line.error = redactor.text(str(conversation.error or ""), _MAX_TEXT)
+        line.error = error_text(conversation.error, redactor) if conversation.error else ""
         return line
     reply = conversation.replies[turn]
     line.latency_ms = reply.latency_ns / 1e6

@@ -13,7 +13,7 @@ from loadeval.worker.counters import WorkloadCounters
 from loadeval.worker.hints import hint_for, missing_field_hint
 from loadeval.worker.pool import UserPool, user_pool
 from loadeval.worker.protocol import Go, Tried
-from loadeval.worker.transcripts import transcript_of
+from loadeval.worker.transcripts import error_text, transcript_of
 from loadeval.worker.trial_needs import TrialNeeds
 from loadeval.worker.user import User
 from loadeval.workloads.suite.workload import SuiteWorkload
@@ -127,8 +127,12 @@ class _Trial:
         return transcript_of("trial", latest, self._context.meter, requests=self._requests)
 
     def _problem(self, conversation: Conversation, cause: TurnError | str, hint: str) -> str:
+        redactor = self._context.meter.redactor
+        if redactor.hides_texts:  # A hint, or the reply in a cause, may hold a user's words.
+            cause = error_text(cause, redactor) if isinstance(cause, TurnError) else "no text"
+            hint = ""
         lines = (f"the trial of {conversation.workload} failed: {cause}", hint)
-        mask = self._context.meter.redactor.text
+        mask = redactor.without_secrets
         return "\n".join(mask(line, _MAX_PROBLEM_LENGTH) for line in lines if line)
 
     def _on_new_session(self, conversation: Conversation) -> None:

@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from loadeval.core.case import Case
+from loadeval.datasets.chat_log.store import SortedLog
 from loadeval.scenario.root import Scenario
 from loadeval.workloads.base import Workload
 from loadeval.workloads.dialogue.workload import DialogueWorkload
+from loadeval.workloads.replay.workload import ReplayWorkload
 from loadeval.workloads.suite.workload import SuiteWorkload
 
 
 class WorkloadData(Protocol):
-    """What was read from the scenario's files. A worker gets it in its job, and opens no file."""
+    """What was read from the scenario's files. A worker opens none but a sorted log."""
 
     @property
     def slots(self) -> Sequence[str]: ...
@@ -23,9 +25,14 @@ class WorkloadData(Protocol):
     def cases(self) -> Mapping[str, Sequence[Case]]:
         """Each suite's cases, by its name."""
 
+    @property
+    def log(self) -> SortedLog | None: ...
+
 
 def make_workloads(scenario: Scenario, data: WorkloadData) -> list[Workload]:
     """One workload for each name in `scenario.weights`, in that order."""
+    if data.log:
+        return [ReplayWorkload(scenario, data.log)]
     workloads: list[Workload] = []
     if scenario.dialogues:
         workloads.append(DialogueWorkload(scenario, data.slots, data.tasks))

@@ -17,6 +17,7 @@ from loadeval.report.html.plots import Plots
 from loadeval.report.html.trends import TrendCells
 from loadeval.report.html.words import Words
 from loadeval.report.standing import gates_failed_by_user
+from loadeval.scenario.trace import trace_of
 from loadeval.standard.clauses import judge_clauses
 
 # This many transcripts of each kind are shown.
@@ -45,6 +46,7 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
             n: its for n, its in summary.suites.items() if n not in run.scenario.unjudged
         },
         transcripts=_chosen(run.transcripts),
+        trace=trace_of(run.scenario.target),
         utc=run.calendar,
         size=format_bytes,
         measured=_measured,

@@ -14,6 +14,11 @@ MAX_MEGABYTES = 16
 def pack_files(plan: Plan) -> dict[str, bytes]:
     """By their paths in the worker's folder. It changes the plan's job to name them there."""
     scenario = plan.scenario
+    if scenario.replay:
+        raise InputError(
+            "--cluster: a replay's log stays on this host, so it cannot run on others. "
+            "Remove --cluster, and raise `load.workers` for more load"
+        )
     paths = {str(path.relative_to(scenario.folder)): path for path in _code(scenario)}
     paths |= _move_target_files(plan)
     plan.job.scenario["folder"] = "."

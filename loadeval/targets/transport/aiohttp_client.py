@@ -75,7 +75,8 @@ class AiohttpClient(Client):
         meter, fields = self.server.meter, response.raw_headers
         for name, value in fields:
             meter.received_bytes += len(name) + len(value) + _BYTES_AROUND_FIELD
-        body = BodyReader(Head(response.status, fields), self.server.settings.max_reply_bytes, sink)
+        self.latest_head = head = Head(response.status, fields)
+        body = BodyReader(head, self.server.settings.max_reply_bytes, sink)
         async for data in response.content.iter_any():
             meter.received_bytes += len(data)
             body.feed(data, perf_counter_ns())

@@ -34,7 +34,7 @@ class Client(ABC):
 
     __slots__ = (
         *("_is_open", "_opened_ns", "_requests_left", "address", "host", "idle_guard"),
-        *("idle_since_ns", "lookup", "ready_until_ns", "request", "server"),
+        *("idle_since_ns", "latest_head", "lookup", "ready_until_ns", "request", "server"),
     )
     # This is an attribute, so that a client can point it straight at its open connection.
     request: Callable[[Request, bytes, Sink | None], Awaitable[Response]]
@@ -44,6 +44,8 @@ class Client(ABC):
         self.ready_until_ns = self.idle_since_ns = self._opened_ns = 0
         self._is_open, self._requests_left = False, NEVER
         self.host, self.address, self.lookup = server.origin.host, "", Lookup(None)
+        # This is set as soon as a head has been parsed, while its body may never come.
+        self.latest_head: Head | None = None
 
     @abstractmethod
     async def open_connection(self) -> None:

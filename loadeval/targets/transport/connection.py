@@ -88,6 +88,8 @@ class _Connection(asyncio.Protocol):
             waiter.set_exception(error)
             self.close()
             return
+        finally:
+            self._client.latest_head = self._parser.head
         if response:
             if self._parser.reusable:
                 self._client.idle_since_ns = now_ns

@@ -16,6 +16,7 @@ from loadeval.targets.transport.request import Origin, Request
 from loadeval.targets.transport.response import Response, Sink
 from loadeval.targets.transport.settings import ConnectionSettings
 from loadeval.targets.transport.signing import Signer
+from loadeval.targets.transport.tracing import load_tracer
 
 
 class HttpTransport:
@@ -24,6 +25,7 @@ class HttpTransport:
     def __init__(self, scenario: Scenario, meter: Meter, signer: Signer | None) -> None:
         self.meter, self.signer = meter, signer
         self._settings = ConnectionSettings(scenario)
+        self.tracer = load_tracer(scenario)
         self._servers: dict[Origin, Server] = {}
         self._session_closers: list[Callable[[], Awaitable[None]]] = []
 
@@ -55,6 +57,9 @@ class UserConnections:
         self._last_client: Client
         self._last_request: Request | None = None
         self._last_body = b""
+        if transport.tracer:
+            # The method is replaced, so that a turn that is not traced pays nothing.
+            self.fetch = self._fetch_traced  # type: ignore[method-assign]
 
     async def connect(self, conversation: Conversation, origin: Origin) -> None:
         await self._client(origin).connect(conversation.addresses)
@@ -88,17 +93,14 @@ class UserConnections:
             response = await client.request(request, body, sink)
         else:
             response = await client.checked_request(conversation.addresses, request, body, sink)
-        head, answer, ended_ns = response
+        head, answer, _ = response
         if head.is_plain_success and answer < BEFORE_ANY_MARK:
             return response
         if head.most_requests is not None:
             client.count_request(head.most_requests)
         if head.cookies:
             store_cookies(conversation, request, head, self._transport.meter)
-        if unchecked:
-            return response
-        self.check_status(response)
-        return head, as_utf8(answer, head.charset), ended_ns
+        return response if unchecked else self._checked(response)
 
     async def fetch_untimed(
         self, purpose: str, conversation: Conversation, request: Request, body: bytes
@@ -131,6 +133,36 @@ class UserConnections:
             return ""
         headers = [f"{name}: {value}" for name, value in request.headers.items()]
         return "\n".join([f"{request.method} {request.url}", *headers, self._last_body.decode()])
+
+    async def _fetch_traced(
+        self,
+        conversation: Conversation,
+        request: Request,
+        body: bytes,
+        sink: Sink | None = None,
+        unchecked: bool = False,
+    ) -> Response:
+        tracer, fetch = self._transport.tracer, type(self).fetch
+        if not (tracer and (ids := tracer.ids_of(conversation))):
+            return await fetch(self, conversation, request, body, sink, unchecked)
+        request = request.with_headers({"traceparent": tracer.traceparent(ids)})
+        client = self._client(request.origin)
+        client.latest_head = None
+        try:
+            response = await fetch(self, conversation, request, body, sink, unchecked=True)
+            client.latest_head = response[0]
+        finally:
+            # A reply that stalls or breaks off has already sent its id.
+            if client.latest_head:
+                tracer.note_response(ids, client.latest_head.fields)
+        return response if unchecked else self._checked(response)
+
+    def _checked(self, response: Response) -> Response:
+        self.check_status(response)
+        head, answer, ended_ns = response
+        if head.is_plain_success and answer < BEFORE_ANY_MARK:
+            return response
+        return head, as_utf8(answer, head.charset), ended_ns
 
     def _client(self, origin: Origin) -> Client:
         if origin not in self._clients:

@@ -21,7 +21,7 @@ class ResponseParser:
         # This becomes None if the first read turns out not to begin with the whole, final head.
         self._raw_head: bytes | None = raw_head
         self._fields: list[tuple[bytes, bytes]] = []
-        self._head: Head | None = None
+        self.head: Head | None = None
         self._body: BodyReader | None = None
         self._pieces: list[bytes] = []
         # This is set when the response is complete. Pieces after it belong to a second response.
@@ -41,13 +41,13 @@ class ResponseParser:
         status = self._parser.get_status_code()
         if status < 200:
             self._raw_head = None
-        elif not self._head:
-            self._head = Head(status, self._fields)
+        elif not self.head:
+            self.head = Head(status, self._fields)
             if self._method == "HEAD":
                 self._last_piece = 0
 
     def on_message_complete(self) -> None:
-        if self._head and self._last_piece is None:
+        if self.head and self._last_piece is None:
             self._last_piece = len(self._pieces)
             self.reusable = self._parser.should_keep_alive()
 
@@ -62,7 +62,7 @@ class ResponseParser:
         self._bytes_since_body = 0 if self._pieces else self._bytes_since_body + len(data)
         if self._bytes_since_body > MAX_HEAD_BYTES:
             raise TurnError("protocol", f"a head of more than {MAX_HEAD_BYTES:,} bytes")
-        head = self._head
+        head = self.head
         if not head:
             self._raw_head = None
             return None

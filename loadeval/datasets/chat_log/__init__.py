@@ -1,0 +1,1 @@
+"""Reads a log of production conversations, for `replay`."""

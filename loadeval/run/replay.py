@@ -1,0 +1,70 @@
+"""Gets a replay's log ready for the workers, in a temporary folder that the plan owns."""
+
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
+
+import psutil
+
+from loadeval.core.errors import InputError
+from loadeval.datasets.chat_log.sorting import ReadLog, sort_log
+from loadeval.scenario.load import ScenarioFile
+from loadeval.scenario.root import Load, Scenario
+
+_PREFIX = "loadeval-replay-"
+# These keys of `load` would pace what a log's times pace.
+_PACING_KEYS = ("rate", "ramp", "profile")
+# Nobody who lacks the log can guess this much of it.
+_KEY_BYTES = 65536
+
+
+def prepare_log(file: ScenarioFile) -> tuple[ReadLog, TemporaryDirectory[str]]:
+    """The folder is removed once nothing refers to it, and at the latest when the process ends.
+
+    What the log shows of the load is written into the scenario, for the workers and the analysis.
+    """
+    scenario, replay = file.expanded, file.expanded.replay
+    assert replay
+    _remove_abandoned()
+    folder = TemporaryDirectory(prefix=f"{_PREFIX}{os.getpid()}-")
+    try:
+        log = sort_log(scenario, replay, Path(folder.name, "log.sqlite"))
+        if log.time_column:
+            _refuse_pacing(scenario)
+    except BaseException:
+        folder.cleanup()
+        raise
+    for each in file:
+        assert each.replay
+        each.replay.columns["time"] = log.time_column
+        each.load.users = max(each.load.users, log.most_at_once)
+    return log, folder
+
+
+def hiding_key(scenario: Scenario) -> bytes:
+    """Empty unless texts are to be hidden. It is the same after a resume, and is never stored."""
+    if not scenario.replay or scenario.replay.keep_text:
+        return b""
+    with scenario.path(scenario.replay.data).open("rb") as file:
+        return hashlib.blake2s(file.read(_KEY_BYTES)).digest()
+
+
+def _refuse_pacing(scenario: Scenario) -> None:
+    load, default = scenario.load, Load()
+    keys = [key for key in _PACING_KEYS if getattr(load, key) != getattr(default, key)]
+    for key in [*keys, "think"] if load.think.high else keys:
+        raise InputError(
+            f"load.{key}: the log's times set the load. Remove it, or say "
+            "`columns: {time: null}` under `replay` to send the log at a pace of your own"
+        )
+
+
+def _remove_abandoned() -> None:
+    """A run that was killed has left users' text behind."""
+    for folder in Path(gettempdir()).glob(f"{_PREFIX}*"):
+        owner = re.match(rf"{_PREFIX}(\d{{1,9}})-", folder.name)
+        if owner and not psutil.pid_exists(int(owner[1])):
+            shutil.rmtree(folder, ignore_errors=True)  # It may be another user's.

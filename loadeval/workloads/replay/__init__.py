@@ -1,0 +1,1 @@
+"""Conversations from a production log."""
