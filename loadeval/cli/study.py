@@ -20,6 +20,9 @@ app = typer.Typer()
 
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 
+# A worker applies about this many arrivals a second, so by default a search goes no higher.
+_MOST_RATE = 10_000
+
 
 @app.command()
 def compare(
@@ -81,6 +84,13 @@ def capacity(
         int | None, Option(help="The first load to try. Default: the scenario's.")
     ] = None,
     max_users: Annotated[int, Option(min=1, max=1_000_000, help="The most to try.")] = 1000,
+    rate: Annotated[
+        float | None, Option(help="Search for an arrival rate, starting at this many a second.")
+    ] = None,
+    max_rate: Annotated[
+        float | None,
+        Option(min=0.001, max=1_000_000, help="Search for a rate up to this. Default: 10,000."),
+    ] = None,
     demo: DemoOpt = False,
     out: Annotated[
         Path | None, Option(help="The folder for results. Default: runs/<name>-capacity-<time>")
@@ -88,12 +98,13 @@ def capacity(
     workers: Workers = None,
     as_json: Json = False,
 ) -> None:
-    """Find the most users at which every gate holds."""
+    """Find the most users, or the highest arrival rate, at which every gate holds."""
 
     from loadeval.analysis.verdict import EXIT_STATUS
     from loadeval.record.files import write_file
     from loadeval.report.terminal.live import show
     from loadeval.studies.capacity.run import Capacity, Limit
+    from loadeval.studies.capacity.search import load_in_words
     from loadeval.studies.capacity.show import capacity_page, describe_step, show_capacity
 
     def tell(text: str) -> None:
@@ -102,10 +113,14 @@ def capacity(
     def tell_step(step: "Step") -> None:
         tell(describe_step(step))
 
-    overrides = {k: v for k, v in (("users", users), ("workers", workers)) if v is not None}
+    load = {"users": users, "rate": rate, "workers": workers}
+    overrides = {key: value for key, value in load.items() if value is not None}
+    if rate is not None and max_rate is None:
+        max_rate = max(rate, _MOST_RATE)
     step_s = read_duration(step_duration, "--step-duration")
-    search = Capacity(find_scenario(scenario, demo), step_s, max_users, overrides, out)
-    tell(f"Searching up to {max_users:,} users, {step_duration} a step, into {search.folder}")
+    search = Capacity(find_scenario(scenario, demo), step_s, max_users, overrides, out, max_rate)
+    most = load_in_words(max_rate or max_users, bool(max_rate))
+    tell(f"Searching up to {most}, {step_duration} a step at first, into {search.folder}")
     result = search.find(tell_step)
     text, page = plain.as_json(result), search.folder / "capacity.html"
     if as_json:

@@ -62,6 +62,9 @@ class Recorder:
         run.timeline.stamp(window)
         if window.loaded_s:
             window.observe(LOAD, "users", window.total("user_s") / window.loaded_s)
+            if run.scenario.load.rate and run.scenario.load.profile:
+                arrived = window.total("started") + window.total("turns", None, "dropped")
+                window.observe(LOAD, "arrivals", arrived / window.loaded_s)
         self._slide(window)
         self._writer.write({"progress": run.progress}, window, transcripts)
         window.details, window.items = {}, {}

@@ -13,6 +13,7 @@ from loadeval.core.reading import MOST_FILES_SHOWN
 from loadeval.core.transcript import Transcript
 from loadeval.monitor.sampler import Sampler
 from loadeval.report.terminal.live import show
+from loadeval.report.terminal.plan import plan_lines
 from loadeval.run.plan import Plan
 from loadeval.run.setup import set_up
 from loadeval.worker.protocol import Tried
@@ -32,6 +33,8 @@ def check(plan: Plan, clock: Clock) -> None:
             show(f"  {detail}")
     if more := readings[MOST_FILES_SHOWN:]:
         show(f"{sum(reading.rows for reading in more):,} rows from {len(more):,} more files")
+    for line in plan_lines(plan.scenario):
+        show(line)
     with asyncio.Runner(loop_factory=clock.new_event_loop) as runner:
         tried, watch_notes = runner.run(_hold_trial(plan, clock))
     for transcript in tried.transcripts:

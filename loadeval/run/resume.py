@@ -38,7 +38,10 @@ def plan_to_resume(folder: Path, path: Path | None) -> Plan | None:
     path = path or Path(manifest.scenario_path)
     if not path.exists():
         raise InputError(f"{path}: the run's scenario is gone; name it with --scenario")
-    plan = make_plan(path, manifest.command, manifest.planned_s, manifest.overrides)
+    recorded = from_plain(manifest.scenario)
+    plan = make_plan(
+        path, manifest.command, manifest.planned_s, manifest.overrides, recorded=recorded
+    )
     if file := _changed_file(manifest, plan.manifest):
         raise InputError(f"cannot resume {folder}: {file} has changed since the run began")
     if section := _changed_section(manifest, plan):

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from loadeval.core.tasks import background_tasks
 from loadeval.core.window import TICK_S
 from loadeval.scenario.timeline import Timeline
 from loadeval.targets.base import Target
+from loadeval.worker.attendance import Attendance, Stay
 from loadeval.worker.background import CONVERSATIONS_PER_USER, ReleasableUser, needs_background
 from loadeval.worker.context import UserContext
 from loadeval.worker.user import User
@@ -38,18 +40,13 @@ class UserPool:
     def start(self, target: Target) -> None:
         """Starts this worker's share of the users, each to join when the timeline says."""
         context, go = self._context, self._context.go
+        if context.scenario.load.profile:
+            attendance = Attendance(context, lambda number: self._visit(target, number))
+            self._start_task(attendance.follow())
+            return
         timeline = Timeline(context.scenario)
-        releasable = needs_background(target, context)
         for number in range(go.index, context.scenario.load.users, go.workers):
-            delay_s = max(timeline.joins_at(number) - go.start_s, 0)
-            if releasable:
-                foreground = asyncio.Lock()
-                for _ in range(CONVERSATIONS_PER_USER):
-                    user = User(context, number, target.channel())
-                    self._start(user, ReleasableUser(user, foreground).run(delay_s))
-            else:
-                user = User(context, number, target.channel())
-                self._start(user, user.run(delay_s))
+            self._join(target, number, max(timeline.joins_at(number) - go.start_s, 0))
 
     async def run_alone(self, user: User, work: Coroutine[None, None, _Result]) -> _Result:
         """Runs one user's `work` to its end, with timeouts, where there is no window loop."""
@@ -100,6 +97,24 @@ class UserPool:
                     yield Wait(user.waiting_workload, started_ns, now_ns)
             elif (parked_since_ns := user.back_off.parked_since_ns) is not None:
                 yield Wait(PARKED, parked_since_ns, now_ns)
+
+    def _join(self, target: Target, number: int, delay_s: float) -> Stay:
+        context = self._context
+        if not needs_background(target, context):
+            user = User(context, number, target.channel())
+            return {user: self._start(user, user.run(delay_s))}
+        foreground = asyncio.Lock()
+        users = [User(context, number, target.channel()) for _ in range(CONVERSATIONS_PER_USER)]
+        return {
+            user: self._start(user, ReleasableUser(user, foreground).run(delay_s)) for user in users
+        }
+
+    def _visit(self, target: Target, number: int) -> Stay:
+        """Users come and go all through a shaped run, so each is forgotten once it has left."""
+        stay = self._join(target, number, 0)
+        for user, task in stay.items():
+            task.add_done_callback(partial(self._tasks.pop, user))
+        return stay
 
     def _start(self, user: User, work: Coroutine[None, None, _Result]) -> asyncio.Task[_Result]:
         self._tasks[user] = task = self._start_task(work)

@@ -15,15 +15,20 @@ from loadeval.analysis.verdict import Finding, Part, Status
 from loadeval.core.errors import InputError
 from loadeval.core.progress import Ended
 from loadeval.messages.phrase import phrase
+from loadeval.record.load import read_run
+from loadeval.record.store import RAW, Record
 from loadeval.studies.capacity import run as capacity
 from loadeval.studies.capacity.search import Search, Step
+from loadeval.studies.capacity.show import capacity_page
 from tests.support.bots import FormBot, serve
 from tests.support.cli import finish, loadeval, start, wait_until, write_scenario
+from tests.support.virtual import Simulation
+from tests.support.virtual_bot import Bot
 
 
 def search(status, first=10, most=1000):
     found = Search(min(first, most), most)
-    while users := found.next_users():
+    while users := found.next_load():
         found.steps.append(Step(users, status(users), [], "folder"))
         assert len(found.steps) < 40
     return found
@@ -34,6 +39,47 @@ def test_the_search_ends_within_five_percent_below_the_limit(limit, first):
     held, above = search(lambda users: "pass" if users <= limit else "fail", first).bounds()
     assert min(limit, 1000) / 1.05 <= held <= limit
     assert (above is None) == (limit >= 1000)
+
+
+@given(st.floats(0.5, 2000), st.floats(0.1, 10))
+def test_a_search_for_a_rate_ends_within_five_percent_below_the_limit(limit, first):
+    found = Search(first, 1000, is_rate=True)
+    while rate := found.next_load():
+        found.steps.append(Step(9, "pass" if rate <= limit else "fail", [], "folder", rate=rate))
+        assert len(found.steps) < 40
+    assert min(limit, 1000) / 1.05 <= found.bounds()[0] <= limit
+
+
+def test_it_finds_the_rate_of_a_server_that_queues(tmp_path, monkeypatch):
+    """4 places of 100 ms serve 40 turns a second, and a dialogue has 3, so 13.3 start a second."""
+
+    class Queueing(Bot):
+        places = None
+
+        async def answer(self, *args):
+            self.places = self.places or asyncio.Semaphore(4)
+            async with self.places:
+                return await super().answer(*args)
+
+    def launch(plan, options, _):
+        options.out.mkdir(parents=True)
+        simulation = Simulation(options.out, Queueing(latency_s=0.1))
+        simulation.judges_live = False
+        simulation._launch(plan)
+        with Record(simulation.out) as record:
+            return options.out, summarize(read_run(record, RAW))
+
+    monkeypatch.setattr(capacity, "launch", launch)
+    monkeypatch.setattr(capacity.signal, "signal", lambda *_: None)
+    # One user is too few for the first rate, and the profile would treble it.
+    load = {"users": 1, "rate": 8, "profile": [{"for": 9, "at": "300%"}]}
+    path = write_scenario(
+        tmp_path, "http://bot", load=load, watch=[], gates=["latency.p99_ms < 300"]
+    )
+    found = capacity.Capacity(path, 10, 100, {}, tmp_path / "out", 50).find(lambda _: None)
+    assert (found.verdict, found.limit, found.max_users) == ("pass", "target", None)
+    assert found.max_rate == pytest.approx(40 / 3, rel=0.05) and found.failed_rate > 40 / 3
+    assert "up to 13.5 arrivals a second" in capacity_page(found, [])
 
 
 def test_one_bad_moment_does_not_set_the_limit():
@@ -128,6 +174,7 @@ def scripted(tmp_path, monkeypatch):
         monkeypatch.setattr(capacity.signal, "signal", lambda *_: None)
         path = write_scenario(tmp_path, "http://127.0.0.1:1/", **sections)
         found = capacity.Capacity(path, 5, 100, {}, tmp_path / "out").find(lambda _: None)
+        find_with.result = found
         return (found.verdict, found.max_users, found.limit), found.reason
 
     return find_with
@@ -155,6 +202,7 @@ def test_a_step_too_short_to_judge_is_lengthened_once(scripted):
     short = "inconclusive", "gate_cut_off"
     found, _ = scripted(lambda n, seconds: short if seconds < 20 else PASS if n <= 12 else FAIL)
     assert found == ("pass", 12, "target")
+    assert scripted.result.step_s == 20 and "held for 20" in scripted.result.notes[0]
     found, reason = scripted(lambda *_: short)
     assert found == ("inconclusive", 0, "undecided") and "--step-duration" in reason
 

@@ -1,6 +1,7 @@
 """The report's charts."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from math import ceil
 from typing import Any
 
@@ -31,6 +32,8 @@ from loadeval.report.html.words import Words
 _STEPS_S: tuple[float, ...] = (0.2, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800)
 _STEPS_S += tuple(3600 * hours for hours in (1, 2, 3, 6, 12, 24, 48, 168, 720, 2160))
 _MOST_WORKLOADS = 5
+# More marks than this would run together.
+_MOST_PHASES = 200
 # One row's share that is right swings by more than the few points that fail a soak, so each point
 # of that chart pools about this part of the run.
 _SHARES_IN_A_CHART = 100
@@ -41,7 +44,7 @@ class Plots:
         self._run, self._series, self._summary, self._t = run, run.series, summary, t
         start, end, loaded = (run.series[name] for name in ("start_s", "end_s", "loaded_s"))
         self._breaks = np.flatnonzero(start[1:] > end[:-1] + 0.01) + 1
-        self.end_s = run.total.end_s
+        self.end_s, self.round_s = run.total.end_s, run.timeline.round_s
         self._times = (start + end) / 2
         # A rate over the sliver of a window at the end of the load is only noise.
         self._loaded_s = np.where(loaded > loaded.max(initial=0) / 4, loaded, np.nan)
@@ -58,7 +61,12 @@ class Plots:
     def timeline(self) -> Iterator[Markup]:
         series, t, line = self._series, self._t, self._line
         users = series.gauges.get((LOAD, "users"))
-        if users is not None and np.nansum(users):  # A log that does not count its users has 0.
+        load = self._run.scenario.load
+        if load.profile:
+            yield self._planned_and_actual()
+        is_drawn = load.profile and not load.rate
+        # A log that does not count its users has 0.
+        if users is not None and np.nansum(users) and not is_drawn:
             yield self._chart(t("chart.users"), [line("", users[:, 1])])
         yield self._chart(t("chart.load"), [line("", series["turns"] / self._loaded_s)])
         colours = {"max_ms": GREY, "p99_ms": ORANGE, "p50_ms": BLUE}
@@ -139,6 +147,25 @@ class Plots:
             else name
         )
         return self._chart(title, lines, most_ticks=4, y_range=y_range, size=THIRD)
+
+    def _planned_and_actual(self) -> Markup:
+        """The phases are named on this chart alone, where they hide no event."""
+        series, t, timeline = self._series, self._t, self._run.timeline
+        load = self._run.scenario.load
+        actual = series.gauges.get((LOAD, "arrivals" if load.rate else "users"))
+        if actual is None:
+            return Markup()
+        levels = np.array(list(map(timeline.mean_level, series["start_s"], series["end_s"])))
+        planned = self._line(t("profile.planned"), levels * (load.rate or load.users), ORANGE)
+        planned.dashed = True
+        spans = list(islice(timeline.named_spans(0, self.end_s), _MOST_PHASES + 1))
+        phases = [Band(start_s, end_s, "phase", name) for name, start_s, end_s in spans]
+        return chart(
+            t("profile.arrivals" if load.rate else "chart.users"),
+            [self._line(t("profile.actual"), actual[:, 1], BLUE), planned],
+            x_ticks=_time_ticks(self.end_s, 10, t.duration),
+            bands=[*(phases if len(phases) <= _MOST_PHASES else ()), *self.bands],
+        )
 
     def _correctness(self, rows: int) -> list[Line]:
         """A line for each workload, the least right first. Each point pools this many rows."""

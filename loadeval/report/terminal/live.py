@@ -14,7 +14,7 @@ from loadeval.analysis.figures import right_and_judged, turn_figures
 from loadeval.analysis.run import Run
 from loadeval.analysis.verdict import Status
 from loadeval.core.figures import times_of
-from loadeval.core.resources import FIXED_OWNERS, MB
+from loadeval.core.resources import FIXED_OWNERS, LOAD, MB
 from loadeval.core.text import printable
 from loadeval.core.window import Window
 from loadeval.messages.formatting import amount, format_duration, percent
@@ -72,9 +72,11 @@ class Screen:
         time = (
             f", for {format_duration(self._planned_s - self._loaded_s)}" if self._planned_s else ""
         )
-        self.say(
-            f"{manifest.command} {run.scenario.name}: {target}, {load.users:,} users{rate}{time}"
-        )
+        shape = f", in a profile that peaks at {100 * load.peak:g}%" if load.profile else ""
+        applied = f"{load.users:,} users{rate}{shape}"
+        if run.scenario.is_timed_replay:
+            applied = "a log at its own times"
+        self.say(f"{manifest.command} {run.scenario.name}: {target}, {applied}{time}")
         watching = [f"Watching {name}: {how}" for name, how in manifest.watched.items()]
         for line in (f"Recording to {folder}", *watching, *notes):
             self.say(line)
@@ -150,10 +152,24 @@ class Screen:
         return Group(parts, head, figures)
 
 
+def _load_cells(run: Run, recent: Window) -> dict[str, str]:
+    """Under a profile: the latest phase, and the recent load beside its plan."""
+    load = run.scenario.load
+    actual = recent.gauges.get((LOAD, "arrivals" if load.rate else "users"))
+    if not (load.profile and actual):
+        return {}
+    name = run.timeline.name_at(recent.end_s - run.manifest.window_s / 2)
+    planned = (load.rate or load.users) * recent.planned_load_s / recent.loaded_s
+    return ({"phase": name} if name else {}) | {
+        "arrivals/s" if load.rate else "users": amount(actual.mean),
+        "planned": amount(planned),
+    }
+
+
 def _cells(run: Run, recent: Window) -> dict[str, str]:
     """The rate and the latency are recent. Errors and success are for the whole run."""
     latency, turns = times_of(recent.histogram("latency")), turn_figures(run.total)
-    cells = {
+    cells = _load_cells(run, recent) | {
         "turns/s": amount(turn_figures(recent).per_s),
         "p50": f"{amount(latency.p50_ms)} ms",
         "p99": f"{amount(latency.p99_ms)} ms",

@@ -1,1 +1,1 @@
-"""The search for the most users at which every gate holds."""
+"""The search for the most users, or the highest arrival rate, at which every gate holds."""

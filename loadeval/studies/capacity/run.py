@@ -4,6 +4,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator, Mapping
 from enum import StrEnum
+from math import ceil
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -20,15 +21,18 @@ from loadeval.report.terminal.live import Screen
 from loadeval.run.folder import new_folder
 from loadeval.run.launch import Options, RunFailed, launch
 from loadeval.run.plan import Plan, make_plan
-from loadeval.studies.capacity.search import Search, Step, StepStatus, step_of
+from loadeval.scenario.load import load_scenario
+from loadeval.studies.capacity.search import Search, Step, StepStatus, load_in_words, step_of
 from loadeval.worker.file_limit import raise_file_limit
 
 # Once a step proves too short to judge, steps last this many times as long.
 LONGER = 4
 # A swamped target is given these pauses in turn, before the search gives up on it.
 RECOVERY_S = (1, 2, 4, 8, 15)
-# A rate would set the load in the users' place, and a ramp would spend the step below it.
-_FIXED = {"rate": None, "ramp": 0}
+# A step holds one load throughout, and the search says what that is.
+_FLAT = {"ramp": 0, "profile": None}
+# A step at a rate that ran out of users is tried again with this many times what it needed.
+_SPARE_USERS = 2
 _CAPPED = "The scenario's cap on turns or tokens was reached."
 _ADD_A_GATE = (
     "Users wait for a slow target, so only a latency gate or errors will show its limit: "
@@ -41,6 +45,7 @@ class Limit(StrEnum):
 
     TARGET = "target"
     MAX_USERS = "max_users"
+    MAX_RATE = "max_rate"
     TESTER = "tester"
     UNDECIDED = "undecided"
     CAP = "cap"
@@ -50,22 +55,22 @@ class Limit(StrEnum):
 
 
 _ENDINGS = {
-    StepStatus.FAIL: (Limit.TARGET, "With {:,} users: "),
-    StepStatus.TESTER: (
-        Limit.TESTER,
-        "With {:,} users the tester, not the target, was the limit. ",
-    ),
-    StepStatus.SHORT: (Limit.UNDECIDED, "{:,} users could not be judged; raise --step-duration. "),
-    StepStatus.UNSURE: (Limit.UNDECIDED, "{:,} users could not be judged. "),
+    StepStatus.FAIL: (Limit.TARGET, "With {}: "),
+    StepStatus.TESTER: (Limit.TESTER, "With {} the tester, not the target, was the limit. "),
+    StepStatus.SHORT: (Limit.UNDECIDED, "{} could not be judged; raise --step-duration. "),
+    StepStatus.UNSURE: (Limit.UNDECIDED, "{} could not be judged. "),
 }
 
 
 class CapacityResult(Struct, kw_only=True):
-    max_users: int
+    max_users: int | None  # A search fills in either the users or the rates.
+    max_rate: float | None = None
     format: int
     verdict: Status
     limit: Limit
     failed_users: int | None
+    failed_rate: float | None = None
+    step_s: float = 0.0  # This is how long the last steps were held.
     reason: str
     notes: list[str]
     name: str
@@ -81,16 +86,35 @@ class _Stop(Exception):
 
 class Capacity:
     def __init__(
-        self, path: Path, step_s: float, most: int, overrides: Mapping[str, Any], out: Path | None
+        self,
+        path: Path,
+        step_s: float,
+        most_users: int,
+        overrides: Mapping[str, Any],
+        out: Path | None,
+        most_rate: float | None = None,
     ) -> None:
-        plan = make_plan(path, "run", step_s, {**overrides, "rate": None})
+        """With `most_rate` it searches for a rate, and uses as many users as that needs."""
+        self._overrides = {**overrides, **_FLAT}
+        as_written = load_scenario(path, self._overrides).load
+        plan = make_plan(path, "run", step_s, self._overrides | {"rate": None})
+        if plan.scenario.is_timed_replay:
+            raise InputError(
+                f"{path}: the log's times set the load, so there is none to search for; say "
+                "`columns: {time: null}` under `replay`"
+            )
         self.scenario, self.demo = plan.scenario, plan.manifest.demo
         self.folder = out or new_folder(f"{plan.scenario.name}-capacity")
         if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.glob("step-*"))):
             raise InputError(f"{self.folder} is already in use; choose another --out")
         load = plan.scenario.load
-        self._path, self._step_s, self._overrides = path, step_s, {**overrides, **_FIXED}
-        self._search = Search(min(load.users, most), most)
+        self._path, self._step_s, self._most_users = path, step_s, most_users
+        self._least_users = min(load.users, most_users)
+        if most_rate:
+            self._search = Search(min(as_written.rate or 1, most_rate), most_rate, is_rate=True)
+        else:
+            self._search = Search(self._least_users, most_users)
+        self._users_per_rate = self._least_users / self._search.first
         self._runs, self._stretched = 0, False
         # A paid service's caps hold for the whole search.
         caps = {"max_total_turns": load.max_total_turns, "max_total_tokens": load.max_total_tokens}
@@ -98,10 +122,12 @@ class Capacity:
 
     def find(self, tell: Callable[[Step], None]) -> CapacityResult:
         try:
-            while users := self._search.next_users():
-                step = self._try(users)
+            while load := self._search.next_load():
+                step = self._try(load)
                 tell(step)
-                if step.status is StepStatus.SHORT and not self._stretched:
+                if step.users_needed and step.users < self._most_users:
+                    self._users_per_rate = _SPARE_USERS * max(step.users_needed, step.users) / load
+                elif step.status is StepStatus.SHORT and not self._stretched:
                     self._stretched = True
                 else:
                     self._search.steps.append(step)
@@ -111,19 +137,29 @@ class Capacity:
             return self._result(*stop.args)
         return self._result(*self._ending())
 
-    def _try(self, users: int) -> Step:
+    @property
+    def _held_for_s(self) -> float:
+        return self._step_s * (LONGER if self._stretched else 1)
+
+    def _try(self, load: float) -> Step:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Each run replaces this.
         if any(left <= 0 for left in self._left.values()):
             raise _Stop(Limit.CAP, _CAPPED)
-        step_s = self._step_s * (LONGER if self._stretched else 1)
-        plan = make_plan(self._path, "run", step_s, self._overrides | self._left | {"users": users})
-        plan.scenario.events.webhook = None  # Some steps are meant to fail, so page nobody.
+        rate, users = None, int(load)
+        if self._search.is_rate:
+            rate, wanted = load, max(ceil(load * self._users_per_rate), self._least_users)
+            users = min(wanted, self._most_users)
+        overrides = self._overrides | self._left | {"users": users, "rate": None}
+        plan = make_plan(self._path, "run", self._held_for_s, overrides)
         try:
+            if rate:  # The plan has passed without it, so a refusal now is for want of users.
+                plan = make_plan(self._path, "run", self._held_for_s, overrides | {"rate": rate})
             raise_file_limit(plan.scenario, plan.workers)
         except InputError as error:
-            return Step(users, StepStatus.TESTER, [f"{error}."])
+            return Step(users, StepStatus.TESTER, [f"{error}."], rate=rate)
+        plan.scenario.events.webhook = None  # Some steps are meant to fail, so page nobody.
         self._runs += 1
-        folder = self.folder / f"step-{self._runs:02}-{users}-users"
+        folder = self.folder / f"step-{self._runs:02}-{load:.10g}-{'per-s' if rate else 'users'}"
         summary = self._launch(plan, folder)
         tokens = summary.tokens
         spent = {
@@ -162,21 +198,30 @@ class Capacity:
         held, above = self._search.bounds()
         if above:
             limit, words = _ENDINGS[above.status]
-            return limit, words.format(above.users) + " ".join(above.reasons)
+            return limit, words.format(self._in_words(above.load)) + " ".join(above.reasons)
+        if self._search.is_rate:
+            return Limit.MAX_RATE, f"Nothing failed up to --max-rate, {held:,.10g}. Raise it."
         advice = "Raise --max-users." if gates_latency(self.scenario) else _ADD_A_GATE
-        return Limit.MAX_USERS, f"Nothing failed up to --max-users, {held:,}. {advice}"
+        return Limit.MAX_USERS, f"Nothing failed up to --max-users, {held:,.0f}. {advice}"
 
     def _result(self, limit: Limit, reason: str) -> CapacityResult:
         held, above = self._search.bounds()
         verdict = Status.INCONCLUSIVE
-        if limit in (Limit.TARGET, Limit.MAX_USERS):
+        if limit in (Limit.TARGET, Limit.MAX_USERS, Limit.MAX_RATE):
             verdict = Status.PASS if held else Status.FAIL
+        failed, is_rate = (
+            above if above and above.status is StepStatus.FAIL else None,
+            self._search.is_rate,
+        )
         return CapacityResult(
-            max_users=held,
+            max_users=None if is_rate else int(held),
+            max_rate=held if is_rate else None,
             format=FORMAT,
             verdict=verdict,
             limit=limit,
-            failed_users=above.users if above and above.status is StepStatus.FAIL else None,
+            failed_users=failed.users if failed and not is_rate else None,
+            failed_rate=failed.rate if failed else None,
+            step_s=self._held_for_s,
             reason=reason,
             notes=list(self._notes()),
             name=self.scenario.name,
@@ -186,14 +231,21 @@ class Capacity:
             steps=self._search.steps,
         )
 
+    def _in_words(self, load: float) -> str:
+        return load_in_words(load, self._search.is_rate)
+
     def _notes(self) -> Iterator[str]:
-        yield (
-            f"Each load was held for {format_duration(self._step_s)}, with no ramp and no arrival "
-            "rate. Confirm the result with a longer run."
-        )
+        held = f"Each load was held for {format_duration(self._held_for_s)}"
         if self._stretched:
-            yield f"That proved too short to judge, so later steps were {LONGER} times as long."
-        passed = {step.users for step in self._search.steps if step.status is StepStatus.PASS}
-        others = {step.users for step in self._search.steps if step.status is not StepStatus.PASS}
+            held += f" once {format_duration(self._step_s)} had proved too short to judge"
+        without = "no ramp or profile" if self._search.is_rate else "no ramp, profile or rate"
+        yield f"{held}, with {without}. Confirm the result with a longer run."
+        if self._search.is_rate and not gates_latency(self.scenario):
+            yield (
+                "With no latency gate, a rate passes until its queue grows as long as the timeout, "
+                "so this may be far too high. Add a gate such as `latency.p99_ms < 500`."
+            )
+        passed = {step.load for step in self._search.steps if step.status is StepStatus.PASS}
+        others = {step.load for step in self._search.steps if step.status is not StepStatus.PASS}
         if mixed := sorted(passed & others):
-            yield f"Results varied between tries at {', '.join(map(str, mixed))} users."
+            yield f"Results varied between tries at {', '.join(map(self._in_words, mixed))}."

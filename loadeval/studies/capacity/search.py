@@ -1,4 +1,4 @@
-"""The search for the most users at which every gate holds. It sends no load itself."""
+"""The search for the most load at which every gate holds. It sends no load itself."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -6,6 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from loadeval.analysis.summary import Summary
+from loadeval.analysis.tester import TesterLimit
 from loadeval.analysis.verdict import Part, Status
 
 # The search ends once the load that failed is within this share of the load that passed.
@@ -36,10 +37,16 @@ class Step(Struct):
     error_rate: float | None = None
     right: dict[str, float | None] = {}
     parts: dict[Part, Status] = {}  # A step that could not start has none.
+    rate: float | None = None  # In a search for a rate, `users` is only the cap.
+    users_needed: float | None = None  # This is set if that cap was too low.
+
+    @property
+    def load(self) -> float:
+        return self.rate or self.users
 
 
 def step_of(summary: Summary, folder: str) -> Step:
-    turns = summary.turns
+    turns, tester = summary.turns, summary.generator
     return Step(
         users=summary.run.users,
         status=_status(summary),
@@ -52,6 +59,8 @@ def step_of(summary: Summary, folder: str) -> Step:
         error_rate=turns.error_rate,
         right=summary.right_shares(),
         parts=summary.parts,
+        rate=summary.run.rate,
+        users_needed=tester.users_needed if tester.limit is TesterLimit.USERS else None,
     )
 
 
@@ -66,38 +75,45 @@ def _status(summary: Summary) -> StepStatus:
 
 @dataclass
 class Search:
-    """Doubles until a load does not pass, then halves the gap."""
+    """Doubles until a load does not pass, then halves the gap. A load is users, or else a rate."""
 
-    first: int
-    most: int
+    first: float
+    most: float
+    is_rate: bool = False
     steps: list[Step] = field(default_factory=list)
 
-    def bounds(self) -> tuple[int, Step | None]:
-        """The most users that passed, and the last try of the least load that did not."""
-        loads = sorted({step.users for step in self.steps})
-        failed = next((users for users in loads if self._votes(users) <= 0), None)
-        held = max((users for users in loads if failed is None or users < failed), default=0)
+    def bounds(self) -> tuple[float, Step | None]:
+        """The most load that passed, and the last try of the least load that did not."""
+        loads = sorted({step.load for step in self.steps})
+        failed = next((load for load in loads if self._votes(load) <= 0), None)
+        held = max((load for load in loads if failed is None or load < failed), default=0)
         above = [
-            step for step in self.steps if step.users == failed and step.status != StepStatus.PASS
+            step for step in self.steps if step.load == failed and step.status != StepStatus.PASS
         ]
         return held, above[-1] if above else None
 
-    def next_users(self) -> int | None:
+    def next_load(self) -> float | None:
         held, above = self.bounds()
         if not above:
             return None if held >= self.most else min(2 * held or self.first, self.most)
         if not held and above.status in (StepStatus.SHORT, StepStatus.UNSURE):
-            return None  # Fewer users would give less data still.
-        if above.users - held > max(1, PRECISION * held):
-            return (held + above.users) // 2
+            return None  # Less load would give less data still.
+        if self.is_rate:
+            if above.load - held > PRECISION * (held or self.first):
+                return float(f"{(held + above.load) / 2:.3g}")
+        elif above.load - held > max(1, PRECISION * held):
+            return (held + above.load) // 2
         # One bad moment must not set the limit: the load above is tried again, best of three.
-        tries = [step for step in self.steps if step.users == above.users and step.folder]
+        tries = [step for step in self.steps if step.load == above.load and step.folder]
         lone = len(tries) == 1 and above.status == StepStatus.FAIL
-        return above.users if lone or (len(tries) == 2 and not self._votes(above.users)) else None
+        return above.load if lone or (len(tries) == 2 and not self._votes(above.load)) else None
 
-    def _votes(self, users: int) -> int:
+    def _votes(self, load: float) -> int:
         return sum(
-            1 if step.status == StepStatus.PASS else -1
-            for step in self.steps
-            if step.users == users
+            1 if step.status == StepStatus.PASS else -1 for step in self.steps if step.load == load
         )
+
+
+def load_in_words(load: float, is_rate: bool) -> str:
+    plural = "s" * (load != 1)
+    return f"{load:,.10g} arrival{plural} a second" if is_rate else f"{load:,.0f} user{plural}"

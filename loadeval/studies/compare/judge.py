@@ -1,12 +1,15 @@
 """Is a candidate run worse than its baseline?"""
 
 from collections.abc import Iterator
+from hashlib import sha256
 
 from msgspec import Struct
 
 from loadeval.analysis.verdict import Part, Status
 from loadeval.core.manifest import FORMAT
 from loadeval.messages.formatting import format_duration
+from loadeval.scenario.profile import Curve
+from loadeval.scenario.root import Load
 from loadeval.studies.compare.figures import Row, RowStatus, Side, Tolerances, compare_figures
 from loadeval.studies.compare.noise import RUN_TO_RUN
 
@@ -85,6 +88,7 @@ def _conditions(side: Side) -> dict[str, object]:
     found: dict[str, object] = {
         f"Load differs: {key}": plain["load"].get(key) for key in _LOAD_KEYS
     }
+    found["Load differs: profile"] = _shape(run.scenario.load)
     found["Load differs: each case once"] = run.manifest.command == "eval"
     found["Load differs: streams and weights"] = run.scenario.weights
     found["Load differs: sent by another tool"] = bool(run.manifest.imported_from)
@@ -102,6 +106,16 @@ def _conditions(side: Side) -> dict[str, object]:
         own = suite.keys() - {"name", "data", "weight", "url", "request", "reply"}
         found |= {f"Data differ: suite {suite['name']}, {key}": suite[key] for key in sorted(own)}
     return found
+
+
+def _shape(load: Load) -> str | None:
+    """A profile is too long to quote. Its names and its file's name change no load."""
+    if isinstance(load.profile, Curve):
+        parts: list[object] = [*load.profile.points]
+    else:
+        parts = [(stage.length, stage.at, stage.to) for stage in load.profile or ()]
+    digest = sha256(repr(parts).encode()).hexdigest()[:12]
+    return f"{len(parts):,} parts, SHA-256 {digest}" if parts else None
 
 
 def _setting(side: Side) -> dict[str, object]:
