@@ -23,6 +23,7 @@ _GOOD_OUTCOMES = ("success", "right", "finished")
 
 
 def check(plan: Plan, clock: Clock) -> None:
+    plan.job.hiding_key = b""  # A check writes no folder, so it shows a replay's texts.
     log_file.mask(plan.job.secrets)
     demo = " It tests the built-in demo bot." if plan.manifest.demo else ""
     show(f"The scenario is valid.{demo}")

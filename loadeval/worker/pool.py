@@ -14,6 +14,7 @@ from loadeval.targets.base import Target
 from loadeval.worker.attendance import Attendance, Stay
 from loadeval.worker.background import CONVERSATIONS_PER_USER, ReleasableUser, needs_background
 from loadeval.worker.context import UserContext
+from loadeval.worker.replay import Replayer
 from loadeval.worker.user import User
 from loadeval.worker.waits import PARKED, SHORTEST_WAIT_NS, Wait
 
@@ -39,6 +40,9 @@ class UserPool:
 
     def start(self, target: Target) -> None:
         """Starts this worker's share of the users, each to join when the timeline says."""
+        if self._context.scenario.is_timed_replay:
+            Replayer(self._context, target, self._start).start()
+            return
         context, go = self._context, self._context.go
         if context.scenario.load.profile:
             attendance = Attendance(context, lambda number: self._visit(target, number))

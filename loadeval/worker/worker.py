@@ -114,7 +114,7 @@ class Worker:
 
     async def _do_job(self, job: Job, tasks: asyncio.TaskGroup) -> None:
         meter = self._meter
-        meter.redactor = Redactor(job.secrets)
+        meter.redactor = Redactor(job.secrets, job.hiding_key)
         meter.redactor.allow(_labels_in_data(job))
         scenario = from_plain(job.scenario)
         workloads = make_workloads(scenario, job)
