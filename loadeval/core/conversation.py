@@ -28,6 +28,11 @@ class Message(Struct, frozen=True, gc=False):
     text2: str | None = None
     texts: Sequence[str] | None = None
 
+    @property
+    def in_one_text(self) -> str:
+        """A chat model is given the second text of a pair on a line of its own."""
+        return self.text if self.text2 is None else f"{self.text}\n{self.text2}"
+
 
 class Unread(Struct, frozen=True, gc=False):
     """A value that the target sent in no spelling that is known for its field."""
@@ -80,6 +85,7 @@ class Reply(Struct, gc=False):
     latency_ns: int = 0  # The worker sets this, counting from when the turn was due.
     respelt: dict[str, Any] | None = None  # These fields were sent in another spelling: this one.
     unread: tuple[Unread, ...] = ()
+    was_cut: bool = False  # A token limit stopped it, so it cannot be right.
 
     def said(self) -> str:
         """The text, with its parts joined."""
@@ -197,9 +203,22 @@ class Conversation(Struct):
     captured: Mapping[str, Any] = NOTHING
     marker: str = ""
     callback: str = ""  # The target is to post this turn's reply to this URL.
+    issued: Mapping[str, Any] = NOTHING  # The server issued these ids, or the tester made them.
+    history: list[bytes] | None = None  # The session's messages, as JSON, up to `history_turn`.
+    history_turn: int = 0
+    said_before: str = ""  # This ended the dialogue before this one in the session.
+
+    @property
+    def last_said(self) -> str:
+        """The text of the bot's latest message in the session."""
+        if self.replies:
+            return self.replies[-1].said()
+        return self.greeting.said() if self.greeting else self.said_before
 
     def continue_from(self, earlier: "Conversation") -> None:
         """Make this the next dialogue of the same session."""
         self.begun, self.addresses = earlier.begun, earlier.addresses
         self.session, self.turn, self.cookies = earlier.session, earlier.turn, earlier.cookies
         self.account, self.captured, self.marker = earlier.account, earlier.captured, earlier.marker
+        self.issued, self.said_before = earlier.issued, earlier.last_said
+        self.history, self.history_turn = earlier.history, earlier.history_turn

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from operator import attrgetter
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 
@@ -22,7 +23,23 @@ _ATTRIBUTES = {
     "text": "message.text",
     "text2": "message.text2",
     "texts": "message.texts",
+    "message": "message.in_one_text",
+    "reply": "last_said",
 }
+# Each is the session's messages up to this place: with this turn's, or without it.
+_HISTORIES = {"history": None, "earlier": -1}
+# An object with only this key is sent as a text that holds the JSON of its value.
+_AS_JSON_TEXT = "$json"
+
+
+def _session_uuid(conversation: Conversation) -> Any:
+    if "session_uuid" not in conversation.issued:
+        conversation.issued = {**conversation.issued, "session_uuid": str(uuid4())}
+    return conversation.issued["session_uuid"]
+
+
+_MADE: dict[str, Getter] = {"uuid": lambda _: str(uuid4()), "session_uuid": _session_uuid}
+FIXED_NAMES = (*_ATTRIBUTES, *_MADE, *_HISTORIES)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -33,8 +50,15 @@ def names_in(template: str) -> list[str]:
 class Placeholders:
     """The names that a template may use: the fixed ones, tables' cells, and captured values."""
 
-    def __init__(self, captured: Collection[str] = (), columns: Collection[str] = ()) -> None:
-        self._captured = captured
+    def __init__(
+        self,
+        captured: Collection[str] = (),
+        columns: Collection[str] = (),
+        issued: Collection[str] = (),
+    ) -> None:
+        self._captured, self._issued = captured, issued
+        # A target's requests may use {history}. This gives its messages, each as JSON.
+        self.history: Callable[[Conversation], list[bytes]] | None = None
         # A task's columns may be named bare, as {food}, and in any letter case.
         self._columns = {name.casefold(): name for name in columns}
 
@@ -46,13 +70,22 @@ class Placeholders:
         table, _, column = name.partition(".")
         if task_column := self.column(name):
             return _cell("task", task_column)
+        if name in self._issued:
+            # A set-up request may give the first value. Until there is one, it is null.
+            return lambda talk: talk.issued.get(name, talk.captured.get(name))
         if name in self._captured:
             return _cell("captured", name)
         if name in _ATTRIBUTES:
             return attrgetter(_ATTRIBUTES[name])
+        if name in _MADE:
+            return _MADE[name]
+        if name in _HISTORIES and (history := self.history):
+            end = _HISTORIES[name]
+            return lambda talk: msgspec.Raw(b"[%b]" % b",".join(history(talk)[:end]))
         if column and table in ("task", "case", "account"):
             return _cell(table, column)
-        hint = suggest(name, [*self._columns.values(), *_ATTRIBUTES, *self._captured])
+        fixed = [*_ATTRIBUTES, *_MADE, *(_HISTORIES if self.history else ())]
+        hint = suggest(name, [*self._columns.values(), *fixed, *self._captured, *self._issued])
         raise InputError(f"{place}: unknown placeholder {{{name}}}; {hint}")
 
     def text(self, template: str, place: str, escape: Callable[[str], str] = str) -> Getter | str:
@@ -113,9 +146,14 @@ class Body:
         self, parent: Any, key: Any, placeholders: Placeholders, place: str
     ) -> None:
         value = parent[key]
-        if isinstance(value, dict | list):
+        if isinstance(value, dict) and list(value) == [_AS_JSON_TEXT]:
+            inner = Body(value[_AS_JSON_TEXT], placeholders, place)
+            self._fillings.append((parent, key, lambda talk: inner.json(talk).decode()))
+        elif isinstance(value, dict | list):
             for child in list(value) if isinstance(value, dict) else range(len(value)):
                 self._find_placeholders(value, child, placeholders, place)
+            if isinstance(value, list) and any(_is_history(item) for item in value):
+                self._fillings.append((parent, key, _spliced(value)))
         elif isinstance(value, str):
             whole = _PLACEHOLDER.fullmatch(value)
             if whole and not whole[1]:
@@ -133,3 +171,19 @@ class Body:
 
     def json(self, conversation: Conversation) -> bytes:
         return _encode(self.document(conversation))
+
+
+def _is_history(item: Any) -> bool:
+    return item in ("{history}", "{earlier}")
+
+
+def _spliced(items: list[Any]) -> Getter:
+    """The messages of a history join the list that it stands in, as after a system message."""
+    are_histories = list(map(_is_history, items))
+
+    def get(_: Conversation) -> msgspec.Raw:
+        encoded = zip(map(_encode, items), are_histories, strict=True)
+        inner = (item[1:-1] if is_history else item for item, is_history in encoded)
+        return msgspec.Raw(b"[%b]" % b",".join(filter(None, inner)))
+
+    return get

@@ -3,23 +3,35 @@
 from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from loadeval.core.conversation import REPLY_FIELDS
 from loadeval.core.errors import suggest
 from loadeval.core.matching import fold
+from loadeval.core.template import FIXED_NAMES
 from loadeval.scenario.base import HttpMethod, Name, Seconds, Section, Setting, check_hook
 from loadeval.scenario.expressions import JmesPath
 from loadeval.scenario.placeholders import placeholders_in
+from loadeval.scenario.receive import Receive
+from loadeval.scenario.stream import EventStream, History
 from loadeval.scenario.trace import Trace
 
 _FLAGS = ("done", "rejected", "sensitive", "error")
+# These keys of `reply` are about the answer, and are no fields of it. Only HTTP targets have them.
+TOKEN_FIELDS = ("prompt_tokens", "completion_tokens", "cached_tokens", "reasoning_tokens")
+DETAIL_FIELDS = (*TOKEN_FIELDS, "finish_reason", "tool_calls")
 
 
 def check_reply_fields(reply: dict[str, str] | None) -> None:
+    known = (*REPLY_FIELDS, *DETAIL_FIELDS)
     for name in reply or ():
-        if name not in REPLY_FIELDS:
-            raise ValueError(f"unknown key 'reply.{name}'; {suggest(name, REPLY_FIELDS)}")
+        if name not in known:
+            raise ValueError(f"unknown key 'reply.{name}'; {suggest(name, known)}")
+
+
+def answer_paths(reply: dict[str, str] | None) -> dict[str, str] | None:
+    """The `reply` paths that lead to fields of the answer, or None if there are none."""
+    return {name: path for name, path in (reply or {}).items() if name in REPLY_FIELDS} or None
 
 
 def check_url(url: str, *schemes: str) -> None:
@@ -95,6 +107,18 @@ class BaseTarget(Section, tag_field="kind", kw_only=True):
         """Each `module:function` that a worker imports for it."""
         return []
 
+    @property
+    def counts_tokens(self) -> bool:
+        return self.traits.streams_tokens
+
+    @property
+    def takes_callbacks(self) -> bool:
+        return False
+
+    @property
+    def needs_one_worker(self) -> bool:
+        return self.traits.started_by_worker
+
     def send_login_token(self) -> None:
         """Arrange for the {token} that a login captures to be sent, if the kind has a usual way."""
 
@@ -116,6 +140,7 @@ class MappedTarget(BaseTarget, kw_only=True):
     request: Any = None
     reply: dict[str, JmesPath] | None = None
     words: dict[str, FlagWords] = {}
+    history: History = field(default_factory=History)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -165,20 +190,58 @@ class NetworkTarget(MappedTarget, kw_only=True):
         return ("http", "https")
 
 
-class EventStream(Section):
-    """JMESPath into each server-sent event."""
-
-    text: JmesPath
-    end: JmesPath | None = None
-    error: JmesPath | None = None
-
-
 class HttpTarget(NetworkTarget, tag="http", kw_only=True):
     traits = Traits(takes_plain_text=True)
 
     method: HttpMethod = "POST"
-    body: Literal["json", "form"] = "json"
-    stream: EventStream | None = None
+    body: Literal["json", "form", "text"] = "json"
+    stream: EventStream | bool | None = None
+    receive: Receive | None = None
+    # These are ids that the server issues. Each becomes a placeholder for later requests.
+    capture: dict[str, JmesPath] = {}
+    # A call to one of these ends the dialogue.
+    final_tools: list[str] = []
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_stream()
+        for name in self.capture:
+            if name in FIXED_NAMES or not name.isidentifier():
+                raise ValueError(f"capture: '{name}' cannot be the name of a new placeholder")
+        if self.receive:
+            self.receive.check(self.timeout, has_stream=bool(self.stream))
+            if self.receive.url and not self.receive.url.startswith("/"):
+                check_url(self.receive.url, "http", "https")
+
+    def check_stream(self) -> None:
+        stream = EventStream() if self.stream is True else self.stream
+        if stream and stream.format == "text":
+            if stream.end or stream.error or stream.replace or stream.text not in (None, "data"):
+                raise ValueError("stream: format text has no events, so it takes no paths")
+        elif stream and not (stream.text or stream.replace or stream.whole):
+            raise ValueError("stream needs the key 'text', the path to each piece of the answer")
+        if self.final_tools and "tool_calls" not in (self.reply or ()):
+            raise ValueError("final_tools needs reply.tool_calls")
+
+    def in_full(self, request: Any) -> "HttpTarget":
+        """The target of a workload with this `request`, with all that its kind adds."""
+        return structs.replace(self, request=request)
+
+    @property
+    def counts_tokens(self) -> bool:
+        return not set(self.in_full(self.request).reply or ()).isdisjoint(TOKEN_FIELDS)
+
+    @property
+    def shows_slots(self) -> bool:
+        return super().shows_slots or bool(self.final_tools)
+
+    @property
+    def takes_callbacks(self) -> bool:
+        return bool(self.receive and self.receive.listen is not None)
+
+    @property
+    def needs_one_worker(self) -> bool:
+        return self.takes_callbacks and "callback" not in placeholders_in(self)
 
 
 class DemoTarget(MappedTarget, tag="demo", kw_only=True):

@@ -16,6 +16,7 @@ from loadeval.targets.reply.reader import ReplyReader
 _decode = msgspec.json.Decoder().decode
 ITEMS_PATH = "items || @"  # A batch's results are here, unless the scenario says where.
 NOT_JSON = "not JSON: "
+NOT_UTF_8 = "the reply is not UTF-8, and declares no other charset"
 _WEB_PAGE = re.compile(r"\s*<(!doctype|html|head|body|title|h1|\?xml)", re.IGNORECASE)
 
 
@@ -33,8 +34,7 @@ def decoded(raw: bytes) -> str:
     try:
         return raw.decode()
     except UnicodeDecodeError:
-        cause = "the reply is not UTF-8, and declares no other charset"
-        raise TurnError("bad_reply", f"{cause}: {excerpt(raw)}") from None
+        raise TurnError("bad_reply", f"{NOT_UTF_8}: {excerpt(raw)}") from None
 
 
 def own_name_paths(*except_for: str) -> dict[str, str]:

@@ -27,7 +27,27 @@ def json_in(text: str) -> Any:
     return None
 
 
+class KeyedList(list[Any]):
+    """An event that is a JSON list. Paths read its items, and also keys such as `event`."""
+
+    def __init__(self, items: list[Any], keys: dict[str, Any]) -> None:
+        super().__init__(items)
+        self.get, self.setdefault = keys.get, keys.setdefault
+
+
+_WITH_KEYS, _WITH_ITEMS = (dict, KeyedList), (list, KeyedList)
+
+
+def _ends_in(text: Any, words: Any) -> bool:
+    """Whether the text ends in any of some words, in any letter case. A space parts the words."""
+    return type(text) is str and text.lower().endswith(tuple(str(words).lower().split()))
+
+
 class _Functions(Functions):
+    @signature({"types": []}, {"types": []})
+    def _func_ends_in(self, text: Any, words: Any) -> bool:
+        return _ends_in(text, words)
+
     @signature({"types": ["string"]})
     def _func_from_json(self, text: str) -> Any:
         return json_in(text)
@@ -52,13 +72,23 @@ def keys_in(expression: str) -> set[str]:
 def _compile(node: Any) -> Path:
     kind, children, value = node["type"], node["children"], node.get("value")
     if kind == "field":
-        return lambda found: found.get(value) if type(found) is dict else None
+        return lambda found: found.get(value) if type(found) in _WITH_KEYS else None
     if kind == "index":
         return lambda found: (
-            found[value] if type(found) is list and -len(found) <= value < len(found) else None
+            found[value]
+            if type(found) in _WITH_ITEMS and -len(found) <= value < len(found)
+            else None
         )
     if kind in ("identity", "current"):
         return lambda found: found
+    if kind == "literal":
+        return lambda _: value
+    if kind == "function_expression" and value == "ends_in" and len(children) == 2:
+        text, words = map(_compile, children)
+        return lambda found: _ends_in(text(found), words(found))
+    if kind == "multi_select_list":
+        items = list(map(_compile, children))
+        return lambda found: None if found is None else [get(found) for get in items]
     if kind in ("subexpression", "index_expression", "pipe"):
         return _chain([_compile(child) for child in children])
     if kind in ("projection", "filter_projection"):
@@ -103,7 +133,7 @@ def _chain(steps: list[Path]) -> Path:
 def _projection(source: Path, each: Path, test: Path | None = None) -> Path:
     def project(found: Any) -> Any:
         items = source(found)
-        if type(items) is not list:
+        if type(items) not in _WITH_ITEMS:
             return None
         results = []
         for item in items:

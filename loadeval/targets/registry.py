@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from loadeval.core.errors import InputError
 from loadeval.core.meter import Meter
 from loadeval.scenario.root import Scenario
+from loadeval.scenario.target import HttpTarget
 from loadeval.targets.base import Target
 
 # Each is a module below `kinds`, and a class in it.
@@ -21,12 +22,18 @@ _CLASSES = {
 
 
 def make_target(scenario: Scenario, meter: Meter) -> Target:
-    if scenario.load.max_total_tokens and not scenario.target.traits.streams_tokens:
+    spec = scenario.target
+    if scenario.load.max_total_tokens and not spec.counts_tokens:
+        can_map = isinstance(spec, HttpTarget)
+        remedy = "map reply.prompt_tokens and reply.completion_tokens, or " if can_map else ""
         raise InputError(
             f"load.max_total_tokens cannot hold, since kind {scenario.target.kind} counts no"
-            " tokens; set load.max_total_turns instead"
+            f" tokens; {remedy}set load.max_total_turns instead"
         )
-    target_class = resolve_name(f"loadeval.targets.kinds.{_CLASSES[scenario.target.kind]}")
+    name = _CLASSES["http" if isinstance(spec, HttpTarget) else spec.kind]
+    if isinstance(spec, HttpTarget) and spec.receive:
+        name = "receive.target:Receiving"
+    target_class = resolve_name(f"loadeval.targets.kinds.{name}")
     target: Target = target_class(scenario, meter)
     if scenario.accounts or scenario.session:
         from loadeval.targets.auth.target import TargetWithSessions

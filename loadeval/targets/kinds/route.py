@@ -4,15 +4,18 @@ A suite may override the target's `url`, `request` and `reply`. `RouteSpec` sett
 kind makes its own route from one.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 from urllib.parse import urljoin, urlsplit
 
 from loadeval.core.errors import InputError
 from loadeval.core.template import Body, Placeholders
+from loadeval.scenario.placeholders import placeholders_in
+from loadeval.scenario.protocols import NamedTarget
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
-from loadeval.scenario.target import MappedTarget
+from loadeval.scenario.target import DETAIL_FIELDS, HttpTarget, MappedTarget, answer_paths
+from loadeval.targets.kinds.history import HistoryWriter
 from loadeval.targets.mapping import ReplyMapping
 from loadeval.targets.reply.reader import ReplyReader
 from loadeval.targets.transport.request import CONTENT_TYPES, Endpoint
@@ -28,11 +31,26 @@ class RouteSpec:
         assert isinstance(target, MappedTarget)
         self.suite = suite
         self.place = f"suite '{suite.name}'" if suite else "target"  # Errors begin with this.
-        self.placeholders = Placeholders(scenario.captured)
         # These two are None where the scenario does not give them.
         self.request = suite.request if suite and suite.request is not None else target.request
-        self.reply_paths = scenario.reply_paths(suite)
+        self.reply_paths = answer_paths(scenario.reply_paths(suite))
         self.reader = ReplyReader(scenario, suite)
+        self.scenario = scenario
+        if isinstance(target, HttpTarget):
+            target = target.in_full(
+                self.added_keys() if isinstance(target, NamedTarget) else self.request
+            )
+        # These include the paths to token counts and the like, which a suite need not repeat.
+        self.all_paths = (target.reply or {}) | ((suite and suite.reply) or {})
+        details = self.all_paths.keys() & DETAIL_FIELDS
+        if details and not isinstance(target, HttpTarget):
+            raise InputError(f"{self.place}: kind {target.kind} takes no reply.{min(details)}")
+        self.target = target  # It has what a named kind's data file adds.
+        issued = target.capture if isinstance(target, HttpTarget) else {}
+        self.placeholders = Placeholders(scenario.captured, issued=issued)
+        self.placeholders.history = HistoryWriter(target.history, self.placeholders).messages
+        if "callback" in placeholders_in((target, self.request)) and not target.takes_callbacks:
+            raise InputError(f"{self.place}: {{callback}} needs receive.listen")
 
     def url(self, target_url: str) -> str:
         return urljoin(target_url, self.suite.url) if self.suite and self.suite.url else target_url

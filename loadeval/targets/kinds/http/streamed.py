@@ -1,49 +1,43 @@
-"""Maps a stream's documents to one Reply, by the paths under the scenario's `stream`."""
+"""Collects one turn's events, by the paths under the scenario's `stream` and `reply`."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from loadeval.core.conversation import Reply, is_set
+from loadeval.core.conversation import Conversation, is_set
 from loadeval.core.errors import TurnError
-from loadeval.scenario.target import EventStream
-from loadeval.targets.framing.base import NamedDocument, StreamFraming
-from loadeval.targets.framing.sse import DONE, SseFraming
+from loadeval.core.reasoning import without_reasoning
+from loadeval.targets.framing.base import NamedDocument
+from loadeval.targets.framing.sse import DONE
 from loadeval.targets.incomplete import ERROR_EVENT, NO_END, BrokenOff
 from loadeval.targets.kinds.chunk_timer import ChunkTimer
+from loadeval.targets.kinds.http.details import Details
+from loadeval.targets.kinds.http.dialect import PLAIN_TEXT_KEY
 from loadeval.targets.kinds.http.route import HttpRoute
 from loadeval.targets.kinds.merging import condense_for_transcript
-from loadeval.targets.mapping import decoded, excerpt, parse_json
-from loadeval.targets.path import compile_optional_path, compile_path
+from loadeval.targets.kinds.streamed_answer import StreamedAnswer
+from loadeval.targets.mapping import decoded, excerpt, is_web_page
+from loadeval.targets.path import KeyedList
 
 _decode_object = msgspec.json.Decoder(dict).decode
-# A document that is not a JSON object is shown to the paths under this key.
-_PLAIN_TEXT_KEY = "data"
-
-
-class StreamDialect:
-    """How the stream is framed, and where its documents hold the text, the end and an error."""
-
-    def __init__(self, spec: EventStream) -> None:
-        self.new_framing: Callable[[], StreamFraming] = SseFraming
-        self.is_plain_text = spec.text == _PLAIN_TEXT_KEY
-        self.text = compile_path(spec.text)
-        self.end = compile_optional_path(spec.end)
-        self.error = compile_optional_path(spec.error)
+_decode_list = msgspec.json.Decoder(list).decode
 
 
 class StreamedReply:
-    """One turn's reply, while it comes."""
-
-    def __init__(self, dialect: StreamDialect, route: HttpRoute, timer: ChunkTimer) -> None:
-        self._dialect, self._route, self._timer = dialect, route, timer
-        self._framing = dialect.new_framing()
-        self._found: dict[str, Any] = {}
-        self._update, self._read_error = route.merging.update, route.reader.flags.error
-        self._awaited_end = dialect.end  # This becomes None once the end has come.
+    def __init__(self, route: HttpRoute, conversation: Conversation, timer: ChunkTimer) -> None:
+        self._route, self._dialect, self._timer = route, route.dialect, timer
+        self._framing = route.dialect.new_framing()
+        self._capture = route.capture and partial(route.capture.take, conversation)
+        self.answer = StreamedAnswer(timer)
+        self.details = Details(route.detail_paths, route.dialect.adds_tokens)
+        self.found: dict[str, Any] = {}  # These are the values of the `reply` paths.
+        self.reasoning: list[str] = []
+        self._has_ended = route.dialect.end is None
+        self._whole = ""
         self._documents: list[bytes] = []
         self._pieces: list[str] = []  # Each document has one, which may be empty.
+        self._call_stamps_ns: list[int] = []
         self._has_plain_text = False
         # These documents are JSON objects that no path reads. Among plain texts, they are texts.
         self._unclaimed: list[int] = []
@@ -56,66 +50,147 @@ class StreamedReply:
         if documents := self._framing.feed(data):
             self._add(documents, now_ns)
 
-    def finish(self, whole_body: bytes, ended_ns: int) -> Reply:
-        """`whole_body` is the answer, where the server did not stream it after all."""
+    def finish(self, whole_body: bytes, ended_ns: int) -> None:
+        """`whole_body` is what came as JSON, and so was not passed on as it came."""
         if whole_body:
-            return self._read_whole(whole_body, ended_ns)
+            self.feed(whole_body, ended_ns := 0)
         self._add(self._framing.finish(), ended_ns)
-        for at in self._unclaimed if self._has_plain_text else ():
-            self._pieces[at] = self._documents[at].decode()
-        reply, text = self._route.reader.read(self._found), "".join(self._pieces)
-        reply.text, reply.ended_ns = text or None, ended_ns
-        condensed = condense_for_transcript(self._documents, self._pieces, text)
-        reply.raw = condensed or self._framing.unframed
-        if self._awaited_end and not reply.error:
-            raise BrokenOff("bad_reply", f"the stream ended early: {excerpt(reply.raw)}", NO_END)
-        return reply
+        if self._dialect.format == "text" and is_web_page("".join(self._pieces)):
+            raise TurnError("bad_reply", f"the reply is a web page: {excerpt(self.raw())}")
+        if self._dialect.repeats_text(self.answer.texts):
+            self.answer.keep_only_last()
 
-    def _add(self, documents: list[bytes], now_ns: int) -> None:
-        """This runs for every token, so it looks names up once and calls `is_set` last."""
-        text_of, error_of, update = self._dialect.text, self._dialect.error, self._update
-        found, add_piece, new_pieces = self._found, self._pieces.append, 0
-        for raw in documents:
-            try:
-                document = _decode_object(raw)
-            except (ValueError, RecursionError):
-                document = self._as_plain_text(raw)
-            if type(raw) is NamedDocument:
-                document.setdefault("event", raw.name)
-            if error_of and self._read_error(error_of(document)):
-                raise BrokenOff("target_error", excerpt(raw), ERROR_EVENT)
-            if self._awaited_end and (end := self._awaited_end(document)) and is_set(end):
-                self._awaited_end = None
-            update(found, document)
-            if (text := text_of(document)) and type(text) is str and raw != DONE:
-                add_piece(text)
-                new_pieces += 1
-            else:
-                if self._dialect.is_plain_text and self._is_unclaimed(raw, document):
+    def add_whole(self, body: bytes, document: Any) -> None:
+        """Reads an answer that was not streamed as its only event."""
+        self._has_ended = True
+        self._add([body], 0, document if type(document) is dict else self._other_event(body))
+
+    def check_end(self) -> None:
+        if self._has_ended:
+            return
+        if self._documents or not self._framing.unframed:
+            cause = "the stream ended early"
+        else:
+            cause = "the reply holds no server-sent events; stream.format may be ndjson or text"
+        raise BrokenOff("bad_reply", f"{cause}: {excerpt(self.raw())}", NO_END)
+
+    def close(self) -> str:
+        """Times what came and returns the answer. Call it once, however the stream has ended."""
+        text = self.answer.close()
+        if self._unclaimed and self._has_plain_text:
+            for at in self._unclaimed:
+                self._pieces[at] = self._documents[at].decode()
+            text = without_reasoning("".join(self._pieces))
+        if not self.answer.texts:
+            text = without_reasoning(self._whole)
+            # A user waits for the text, so a tool call is the first token only where none comes.
+            for now_ns in filter(None, self._call_stamps_ns):
+                self._timer.note_pieces(1, now_ns)
+        return text
+
+    def written(self) -> str:
+        """All that the model wrote, reasoning included."""
+        arguments = (piece for call in self.details.calls for piece in call.arguments)
+        return "".join([*self.reasoning, *(self.answer.texts or self._whole), *arguments])
+
+    def raw(self) -> bytes:
+        pieces = self._pieces
+        text = "".join([*self.reasoning, *self.answer.texts] if self.answer.repeats else pieces)
+        return condense_for_transcript(self._documents, pieces, text) or self._framing.unframed
+
+    def _add(self, documents: list[bytes], now_ns: int, parsed: Any = None) -> None:
+        """This runs for every token, so it looks names up once. With no time, nothing is timed."""
+        dialect, route, texts = self._dialect, self._route, self.answer.texts
+        text_of, error_of, update = dialect.text, dialect.error, route.find_fields
+        decode = self._plain_event if dialect.format == "text" else _decode_object
+        before = len(texts), len(self.reasoning), len(self._call_stamps_ns)
+        try:
+            for raw in documents:
+                try:
+                    event = decode(raw) if parsed is None else parsed
+                except (ValueError, RecursionError):
+                    event = self._other_event(raw)
+                if type(raw) is NamedDocument:
+                    event.setdefault("event", raw.name)
+                if update:
+                    update(self.found, event)
+                text = text_of(event)
+                if type(text) is not str or raw == DONE:
+                    text = _text(text) if type(text) is list else ""
+                if route.reads_more_than_text:
+                    text = self._read_more(event, text, now_ns)
+                elif text:
+                    texts.append(text)
+                if not text and dialect.is_plain_text and self._is_unclaimed(raw, event):
                     self._unclaimed.append(len(self._pieces))
-                add_piece("")
-        self._documents += documents
-        if new_pieces:
-            self._timer.note_pieces(new_pieces, now_ns)
+                self._documents.append(raw)
+                self._pieces.append(text)
+                if error_of and (error := error_of(event)) and route.reader.flags.error(error):
+                    if parsed is not None:
+                        raise TurnError("target_error", excerpt(raw))
+                    raise BrokenOff("target_error", excerpt(raw), ERROR_EVENT)
+                if dialect.end and (end := dialect.end(event)) and is_set(end):
+                    self._has_ended = True
+        finally:
+            if now_ns and before != (len(texts), len(self.reasoning), len(self._call_stamps_ns)):
+                self.answer.note_read(now_ns, reasoning=len(self.reasoning) > before[1])
 
-    def _is_unclaimed(self, raw: bytes, document: dict[str, Any]) -> bool:
+    def _read_more(self, event: Any, text: str, now_ns: int) -> str:
+        """Returns the piece of text or reasoning that stands for the event in the transcript."""
+        dialect = self._dialect
+        if self._capture:
+            self._capture(event)
+        if self.details.update(event):
+            self._call_stamps_ns.append(now_ns)
+        if dialect.unfinished and is_set(dialect.unfinished(event)):
+            self._has_ended, self._whole = False, ""
+        part = dialect.part(event) if dialect.part else None
+        if dialect.replace and ((new := dialect.replace(event)) == "" or _text(new)):
+            self.answer.replace(_text(new), part)
+            text = ""
+        elif text:
+            self.answer.add(text, part)
+        elif dialect.whole:
+            self._whole = _text(dialect.whole(event)) or self._whole
+        if (
+            dialect.reasoning
+            and (thought := dialect.reasoning(event))
+            and (thought := _text(thought))
+        ):
+            self.reasoning.append(thought)
+            return thought + text
+        return text
+
+    def _is_unclaimed(self, raw: bytes, event: Any) -> bool:
         found: dict[str, Any] = {}
-        self._update(found, document)
-        is_end = self._dialect.end and is_set(self._dialect.end(document))
-        is_read = is_end or _PLAIN_TEXT_KEY in document or any(found.values())
+        if self._route.find_fields:
+            self._route.find_fields(found, event)
+        details = Details(self._route.detail_paths, adds_tokens=False)
+        is_detail = details.update(event) or details.finish_reason or details.has_tokens
+        is_end = self._dialect.end and is_set(self._dialect.end(event))
+        is_read = is_end or is_detail or PLAIN_TEXT_KEY in event or any(found.values())
         return not is_read and type(raw) is not NamedDocument
 
-    def _as_plain_text(self, raw: bytes) -> dict[str, Any]:
-        if raw.startswith(b"{") and not self._dialect.is_plain_text:
-            raise TurnError("bad_reply", f"an event is not JSON: {excerpt(raw)}")
+    def _other_event(self, raw: bytes) -> Any:
+        """The event for a document that is no JSON object."""
+        if not self._dialect.is_plain_text:
+            if raw.startswith(b"[") and raw != DONE:
+                try:
+                    return KeyedList(_decode_list(raw), {PLAIN_TEXT_KEY: raw.decode()})
+                except (ValueError, RecursionError):
+                    pass
+            if raw.startswith((b"{", b"[{")) or (self._dialect.format == "ndjson" and raw != DONE):
+                raise TurnError("bad_reply", f"an event is not JSON: {excerpt(raw)}")
         self._has_plain_text |= raw != DONE and type(raw) is not NamedDocument
-        return {_PLAIN_TEXT_KEY: decoded(raw)}
+        return self._plain_event(raw)
 
-    def _read_whole(self, body: bytes, ended_ns: int) -> Reply:
-        dialect, document = self._dialect, parse_json(body)
-        if dialect.error and self._read_error(dialect.error(document)):
-            raise TurnError("target_error", excerpt(body))
-        reply = self._route.read(body, ended_ns)
-        if not reply.text:
-            self._route.reader.fill(reply, {"text": dialect.text(document) or None})
-        return reply
+    @staticmethod
+    def _plain_event(raw: bytes) -> dict[str, Any]:
+        return {PLAIN_TEXT_KEY: decoded(raw)}
+
+
+def _text(value: Any) -> str:
+    """A path may give a text, or a list of the parts of one."""
+    if type(value) is list:
+        return "".join([part for part in value if type(part) is str])
+    return value if type(value) is str else ""

@@ -11,14 +11,12 @@ from loadeval.core.window import Window
 from loadeval.targets.framing.sse import DONE, SseFraming
 from loadeval.targets.incomplete import ERROR_EVENT, NO_END, BrokenOff
 from loadeval.targets.kinds.chunk_timer import ChunkTimer
-from loadeval.targets.kinds.openai.endings import BROKEN_OFF, OUTPUT_LIMIT
-from loadeval.targets.kinds.openai.pieces import Fields, ToolCalls, joined_fields
-from loadeval.targets.kinds.openai.usage import Usage
+from loadeval.targets.kinds.model.endings import BROKEN_OFF
+from loadeval.targets.kinds.model.pieces import Fields, ToolCalls, joined_fields
+from loadeval.targets.kinds.model.usage import Usage
 from loadeval.targets.kinds.streamed_answer import StreamedAnswer
 from loadeval.targets.mapping import excerpt
 
-# Servers count a few tokens differently, so an answer has met a limit from this share of it up.
-_SHARE_OF_LIMIT = 0.9
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 _REASONING_PARTS = ("thinking", "reasoning", "reasoning_text")
 
@@ -47,7 +45,7 @@ class Completion:
         self.finish_reason = ""  # It is in lower case.
         self.refused = False
         self.has_reasoning_apart = False  # Some came in a field or a part of its own.
-        self._framing, self._usage = SseFraming(), Usage()
+        self._framing, self.usage = SseFraming(), Usage()
         self._other_fields: list[Fields] = []
         # Where content came as parts, this many of the texts are among those in `_other_fields`.
         self._texts_in_parts: int | None = None
@@ -82,15 +80,8 @@ class Completion:
             self._keep_as_parts([])
         return {"content": self.text} | joined_fields(self._other_fields)
 
-    def met_limit(self, limit: int | None) -> bool:
-        """Whether it was cut at the request's own `limit`, and not at a lower one of the server."""
-        if limit is None or self.finish_reason not in OUTPUT_LIMIT:
-            return False
-        usage = self._usage
-        return not usage.completion_tokens or usage.written_tokens >= _SHARE_OF_LIMIT * limit
-
     def count_tokens(self, window: Window, sent_bytes: int) -> None:
-        usage = self._usage
+        usage = self.usage
         usage.count(window)
         usage.count_writing(window, self.stream.writing_ns, self.has_reasoning_apart)
         if min(usage.prompt_tokens or 0, usage.completion_tokens or 0) <= 0:
@@ -122,7 +113,7 @@ class Completion:
                         raise TurnError("target_error", as_text(chunk.error))
                     raise BrokenOff("target_error", as_text(chunk.error), ERROR_EVENT)
                 if chunk.usage:
-                    self._usage = chunk.usage  # Some servers send a running total.
+                    self.usage = chunk.usage  # Some servers send a running total.
                 for choice in chunk.choices or ():
                     if choice.index:  # Of several choices, only the first is the answer.
                         continue

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import msgspec
 from msgspec import Raw
 
+from loadeval.targets.kinds.model.pieces import Fields, joined_fields
 from loadeval.targets.kinds.openai.completion import Completion
-from loadeval.targets.kinds.openai.pieces import Fields, joined_fields
 
 # This stands for a tool's result that the scenario does not give, and for the model's answer to it.
 ACKNOWLEDGED = "ok"

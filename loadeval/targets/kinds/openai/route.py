@@ -6,13 +6,11 @@ import msgspec
 
 from loadeval.core.conversation import Conversation
 from loadeval.scenario.chat import OpenAITarget
-from loadeval.targets.kinds.openai.interpreter import AnswerInterpreter
+from loadeval.targets.kinds.model.endings import token_limit_in
+from loadeval.targets.kinds.model.interpreter import AnswerInterpreter
 from loadeval.targets.kinds.route import RouteSpec
 
 _PATH = "/chat/completions"
-# A request may limit the answer's tokens by any of these. The last two are those of llama.cpp and
-# of Hugging Face's servers.
-_LIMIT_KEYS = ("max_completion_tokens", "max_tokens", "n_predict", "max_new_tokens")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -35,13 +33,10 @@ class OpenAIRoute:
         self._tools = {"tools": msgspec.Raw(_encode(tools))} if tools else {}
         request = {key: value for key, value in request.items() if value is not None}
         self._body = spec.body(request, "system or request")
-        # A limit that a placeholder fills is not known here, and stands as 0.
-        limits = [request[key] for key in _LIMIT_KEYS if key in request]
-        self.token_limit = min((one if type(one) is int else 0 for one in limits), default=None)
+        self.token_limit = token_limit_in(request)
 
         function = spec.suite.function if spec.suite else ""
         self.interpreter = AnswerInterpreter(spec.reply_paths, spec.reader, function, bool(tools))
-        self.seeks_sensitive_text = function == "sensitive"
         # This is set once an answer has closed reasoning that it never opened.
         self.begins_in_reasoning = False
 

@@ -3,31 +3,30 @@
 from asyncio import CancelledError
 from functools import partial
 from time import perf_counter_ns
-from typing import Any
 
 import msgspec
 
-from loadeval.core.conversation import DIALOGUES, Conversation, Reply
+from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.reasoning import began_in_reasoning
 from loadeval.core.template import Body, Placeholders, as_text
 from loadeval.scenario.chat import OpenAITarget
-from loadeval.scenario.dialogues import TOKEN_LIMIT
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Channel
 from loadeval.targets.incomplete import count_cut, count_if_broken_off
 from loadeval.targets.kinds.chunk_timer import ChunkTimer
-from loadeval.targets.kinds.openai.completion import Completion
-from loadeval.targets.kinds.openai.endings import (
+from loadeval.targets.kinds.model.endings import (
     BLOCKED,
     CONTENT_FILTER,
     CUT,
-    FinishReasons,
     is_from_filter,
+    met_limit,
 )
+from loadeval.targets.kinds.model.interpreter import ParsedCall
+from loadeval.targets.kinds.model.rules import AnswerRules
+from loadeval.targets.kinds.openai.completion import Completion
 from loadeval.targets.kinds.openai.history import ACKNOWLEDGED, History
-from loadeval.targets.kinds.openai.interpreter import ParsedCall
 from loadeval.targets.kinds.openai.route import OpenAIRoute
 from loadeval.targets.kinds.over_http import ChannelOverHttp, TargetOverHttp
 from loadeval.targets.kinds.route import build_routes
@@ -47,10 +46,7 @@ class OpenAI(TargetOverHttp):
             tool: Body(result, placeholders, f"target.tool_results.{tool}")
             for tool, result in spec.tool_results.items()
         }
-        self.final_tools = frozenset(spec.final_tools)
-        self.unjudged = frozenset(scenario.unjudged)
-        self.finish_reasons = FinishReasons()
-        self.has_shown_slots = False
+        self.rules = AnswerRules(scenario, spec.final_tools)
         super().__init__(scenario, meter, (route.endpoint for route in self.routes.values()))
 
     def channel(self) -> Channel:
@@ -63,17 +59,15 @@ class _OpenAIChannel(ChannelOverHttp):
         self._target = target
         self._timer = ChunkTimer(target.meter)
         self._history = History()
-        self._was_cut = False  # A token limit has made an answer in this conversation wrong.
+        self._was_cut = False  # A token limit has made this turn's answer wrong.
 
     async def send(self, conversation: Conversation) -> Reply:
-        target, message = self._target, conversation.message
+        target = self._target
         route = target.routes[conversation.workload]
         if conversation.turn == 1:
             self._history = History()
-        if not conversation.replies:
-            self._was_cut = False
-        said = message.text if message.text2 is None else f"{message.text}\n{message.text2}"
-        self._history.add_user(said)
+        self._was_cut = False
+        self._history.add_user(conversation.message.in_one_text)
 
         texts: list[str] = []
         calls: list[ParsedCall] = []
@@ -93,43 +87,18 @@ class _OpenAIChannel(ChannelOverHttp):
         reply = route.interpreter.read("\n".join(texts), calls, conversation.task)
         reason = completion.finish_reason
         reply.raw = _encode({"messages": self._history.latest_answer, "finish_reason": reason})
-        reply.ended_ns = ended_ns
+        reply.ended_ns, reply.was_cut = ended_ns, self._was_cut
+        has_reasoned = completion.has_reasoning_apart or completion.text.strip()
+        only_reasoning = completion.text if has_reasoned and not (texts or calls) else None
+        target.rules.apply(conversation, reply, reason, calls, only_reasoning)
         if is_blocked:
-            self._read_as_blocked(conversation, route, reply)
+            self._history.forget_turn()
         elif completion.refused:
             reply.rejected = True
-        elif not (texts or calls) and (completion.has_reasoning_apart or completion.text.strip()):
-            if reason not in CUT:
-                raise TurnError(
-                    "empty", f"the model reasoned but gave no answer: {completion.text}"
-                )
-            # The server did as it was asked, so the turn has not failed. But it cannot be right.
-            reply.text, reply.rejected, self._was_cut = "", False, True
-        if any(call.name in target.final_tools for call in calls):
-            reply.done = True
         return reply
 
     async def review(self, conversation: Conversation) -> None:
-        """A model shows slots only now and then, so each turn is judged by the next showing."""
-        if self._was_cut:
-            conversation.outcome = TOKEN_LIMIT
-        if conversation.workload != DIALOGUES:
-            return
-        slots: dict[str, Any] = {}
-        not_yet_judged: list[Reply] = []
-        for reply in conversation.replies:
-            not_yet_judged.append(reply)
-            if type(reply.slots) is dict:
-                self._target.has_shown_slots = True
-                shown = {name: value for name, value in reply.slots.items() if value is not None}
-                slots = slots | shown
-                for earlier in not_yet_judged:
-                    earlier.slots = slots
-                not_yet_judged.clear()
-        # Once the model is known to show slots, a dialogue with none has missed them.
-        if self._target.has_shown_slots:
-            for reply in not_yet_judged:
-                reply.slots = slots
+        self._target.rules.review(conversation)
 
     async def _complete(
         self, conversation: Conversation, route: OpenAIRoute
@@ -159,7 +128,7 @@ class _OpenAIChannel(ChannelOverHttp):
             completion.finish_reason, ended_ns = CONTENT_FILTER, perf_counter_ns()
         self._close(completion, route, len(body))
         if completion.finish_reason in CUT:
-            at_own_limit = completion.met_limit(route.token_limit)
+            at_own_limit = met_limit(completion.finish_reason, completion.usage, route.token_limit)
             count_cut(meter.window, completion.finish_reason, at_own_limit)
             self._was_cut = self._was_cut or not at_own_limit
         try:
@@ -179,18 +148,7 @@ class _OpenAIChannel(ChannelOverHttp):
         )
         completion.count_tokens(window, sent_bytes)
         if reason:
-            self._target.finish_reasons.count(window, reason)
-
-    def _read_as_blocked(
-        self, conversation: Conversation, route: OpenAIRoute, reply: Reply
-    ) -> None:
-        if conversation.workload in self._target.unjudged:
-            # With no judge to count rejections, a filter that blocked every prompt would pass.
-            raise TurnError("target_error", "a content filter blocked the prompt or its answer")
-        self._history.forget_turn()
-        reply.rejected, reply.unread = True, ()  # Whatever came before the block is no answer.
-        if route.seeks_sensitive_text:
-            reply.sensitive = True
+            self._target.rules.finish_reasons.count(window, reason)
 
     def _tool_result(self, conversation: Conversation, tool: str) -> str:
         canned = self._target.tool_results.get(tool)

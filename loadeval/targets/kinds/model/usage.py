@@ -11,7 +11,7 @@ from loadeval.core.window import Window
 _BYTES_PER_TOKEN = 3
 
 
-class _Details(Struct, gc=False):
+class TokenDetails(Struct, gc=False):
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
 
@@ -20,8 +20,8 @@ class Usage(Struct, gc=False):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
+    prompt_tokens_details: TokenDetails | None = None
+    completion_tokens_details: TokenDetails | None = None
     prompt_cache_hit_tokens: int | None = None  # This is DeepSeek's name for cached tokens.
     cached_tokens: int | None = None  # This is Moonshot's.
 
@@ -35,7 +35,11 @@ class Usage(Struct, gc=False):
         for side, tokens in ("prompt", self.prompt_tokens), ("completion", self.completion_tokens):
             if tokens is not None and tokens >= 0:
                 window.count("tokens", (side,), tokens)
-        in_details = (self.prompt_tokens_details or _Details()).cached_tokens
+        # Reasoning that is reported only in the total is billed as completion.
+        hidden = self.written_tokens - (self.completion_tokens or 0)
+        if hidden and self.prompt_tokens and self.completion_tokens:
+            window.count("hidden_tokens", (), hidden)
+        in_details = (self.prompt_tokens_details or TokenDetails()).cached_tokens
         for cached in in_details, self.prompt_cache_hit_tokens, self.cached_tokens:
             if cached is not None:
                 # They are a part of the prompt's tokens, so they have a counter of their own.
@@ -47,6 +51,10 @@ class Usage(Struct, gc=False):
         sides = (self.prompt_tokens, sent_bytes), (self.completion_tokens, written_bytes)
         if uncounted := sum(size for tokens, size in sides if (tokens or 0) <= 0):
             window.count("tokens", ("estimated",), ceil(uncounted / _BYTES_PER_TOKEN))
+            window.count("uncounted_requests")
+            if (self.completion_tokens or 0) <= 0:  # The two sides have different prices.
+                written_tokens = ceil(written_bytes / _BYTES_PER_TOKEN)
+                window.count("estimated_completion_tokens", (), written_tokens)
 
     def count_writing(self, window: Window, writing_ns: int, streamed_reasoning: bool) -> None:
         tokens = self.completion_tokens or 0

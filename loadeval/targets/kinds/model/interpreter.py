@@ -8,7 +8,7 @@ import msgspec
 from loadeval.core.case import Entity
 from loadeval.core.conversation import Reply
 from loadeval.core.matching import values_in
-from loadeval.targets.kinds.openai.pieces import RawCall
+from loadeval.targets.kinds.model.pieces import RawCall
 from loadeval.targets.mapping import ReplyMapping, own_name_paths
 from loadeval.targets.reply.reader import ReplyReader
 
@@ -57,12 +57,12 @@ class AnswerInterpreter:
         ):
             self._reader.fill(reply, {"slots": self._other_keys_as_slots(document, task_columns)})
         if calls:
-            self._read_calls(calls, reply)
+            self.read_calls(calls, reply)
         elif document is None and text:
             self._read_label(next(_fenced(text), text).strip().strip(_DECORATION), reply)
         return reply
 
-    def _read_calls(self, calls: Sequence[ParsedCall], reply: Reply) -> None:
+    def read_calls(self, calls: Sequence[ParsedCall], reply: Reply) -> None:
         names = list(dict.fromkeys(call.name for call in calls))
         reply.intent = names[0] if len(names) == 1 else names
         # The calls are read one by one, since parallel ones may give one name different values.

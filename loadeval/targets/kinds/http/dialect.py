@@ -1,0 +1,96 @@
+"""One route's `stream` keys, compiled, and what it has learnt of how the server sends its text."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+from loadeval.core.errors import TurnError
+from loadeval.scenario.stream import EventStream
+from loadeval.targets.framing.base import StreamFraming
+from loadeval.targets.framing.chunks import NdjsonFraming, TextFraming
+from loadeval.targets.framing.sse import SseFraming
+from loadeval.targets.path import compile_optional_path, compile_path, keys_in
+
+# An event that is no JSON object is shown to the paths under this key.
+PLAIN_TEXT_KEY = "data"
+_FRAMINGS: dict[str, Callable[[], StreamFraming]] = {
+    "sse": SseFraming,
+    "ndjson": NdjsonFraming,
+    "text": TextFraming,
+}
+# Tokens such as "1" and "10" begin alike by chance. This many characters, or pieces, do not.
+_CLEAR_CHARACTERS = 8
+_CLEAR_PIECES = 3
+# A server that sends the text so far may end it with a cursor or a closing mark of this length.
+_CURSOR_CHARACTERS = 2
+
+
+class StreamDialect:
+    def __init__(self, spec: EventStream, reads_errors: bool) -> None:
+        """`reads_errors` says that the `reply` paths read an event's error."""
+        self.format = spec.format or "sse"
+        self.new_framing = _FRAMINGS[self.format]
+        if self.format == "text":  # It has no events, so a named kind's paths cannot apply.
+            spec = EventStream(text=PLAIN_TEXT_KEY, cumulative=spec.cumulative)
+        self.is_plain_text = spec.text == PLAIN_TEXT_KEY
+        self.text = compile_path(spec.text or "`null`")
+        self.replace = compile_optional_path(spec.replace)
+        self.part = compile_optional_path(spec.part)
+        self.whole = compile_optional_path(spec.whole)
+        self.reasoning = compile_optional_path(spec.reasoning)
+        self.end = compile_optional_path(spec.end)
+        self.unfinished = compile_optional_path(spec.unfinished)
+        self.error = compile_optional_path(spec.error)
+        if spec.error is None:
+            self.error = _has_error_type if reads_errors else _has_error
+        self.adds_tokens = bool(spec.add_tokens)
+        # Many servers end each answer with `done`, which then says nothing of the dialogue.
+        self.done_ends_stream = self.format == "ndjson" or "done" in keys_in(spec.end or "@")
+        self.cumulative = spec.cumulative
+        self._has_repeated: bool | None = None  # This is what the last clear stream showed.
+
+    def repeats_text(self, pieces: Sequence[str]) -> bool:
+        """Whether the last piece holds the whole text. The pieces are not empty."""
+        if self.cumulative is not None:
+            return self.cumulative
+        if len(pieces) < 2:
+            return False
+        *earlier, last = pieces
+        if all(later.startswith(piece) for piece, later in pairwise(pieces)):
+            if len(set(pieces)) == 1 and len(pieces) >= _CLEAR_PIECES > len(last):
+                return bool(self._has_repeated)  # A model writes 1000 as "0", "0", "0".
+            is_clear = len(set(pieces)) >= _CLEAR_PIECES or len(earlier[-1]) >= _CLEAR_CHARACTERS
+        elif last.startswith(earlier[0]) and last.strip() == "".join(earlier).strip():
+            is_clear = len(last) >= _CLEAR_CHARACTERS
+        elif self._has_repeated is not False and _mostly_repeats(pieces):
+            is_clear = False
+        else:
+            self._has_repeated = False
+            return False
+        if is_clear:
+            self._has_repeated = True
+        elif self._has_repeated is None:
+            raise TurnError(
+                "bad_reply",
+                "the stream's pieces seem to repeat the text so far; set stream.cumulative to true"
+                f" if they do, or to false if they are to be joined: {earlier[-1]!r}, {last!r}",
+            )
+        return self._has_repeated
+
+
+def _mostly_repeats(pieces: Sequence[str]) -> bool:
+    """The text so far may be revised on the way, or end in a cursor."""
+    pairs = [pair for pair in pairwise(pieces) if len(pair[0]) >= _CLEAR_CHARACTERS]
+    growing = sum(
+        len(later) > len(piece) and later.startswith(piece[:-_CURSOR_CHARACTERS])
+        for piece, later in pairs
+    )
+    return growing > 0 and 2 * growing >= len(pairs)
+
+
+def _has_error_type(event: Any) -> bool:
+    return bool(event.get("type") == "error" or event.get("event") == "error")
+
+
+def _has_error(event: Any) -> Any:
+    return event.get("error") or _has_error_type(event)
