@@ -4,7 +4,7 @@ A suite may override the target's `url`, `request` and `reply`. `RouteSpec` sett
 kind makes its own route from one.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import urljoin, urlsplit
 

@@ -59,7 +59,12 @@ def test_an_error_or_an_early_end_under_200_is_a_failure(ending, kind):
 def test_a_stream_is_whole_at_its_finish_reason_and_needs_no_usage():
     for pieces in splits(chunk(content="Hi") + chunk("length")[:-2]):
         answer, meter = answer_to(pieces)
-        assert (answer.answer, meter.window.counters) == ("Hi", {"tokens": {("estimated",): 11}})
+        assert answer.answer == "Hi"
+        assert meter.window.counters == {
+            "tokens": {("estimated",): 11},
+            "uncounted_requests": {(): 1},
+            "estimated_completion_tokens": {(): 1},
+        }
 
 
 @pytest.mark.parametrize("key", ["reasoning", "reasoning_content"])
