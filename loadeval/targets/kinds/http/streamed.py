@@ -60,9 +60,9 @@ class StreamedReply:
         if self._dialect.repeats_text(self.answer.texts):
             self.answer.keep_only_last()
 
-    def add_whole(self, body: bytes, document: Any) -> None:
-        """Reads an answer that was not streamed as its only event."""
-        self._has_ended = True
+    def add_whole(self, body: bytes, document: Any, text: str) -> None:
+        """Reads an answer that was not streamed as its only event. `text` may be known already."""
+        self._has_ended, self._whole = True, text
         self._add([body], 0, document if type(document) is dict else self._other_event(body))
 
     def check_end(self) -> None:

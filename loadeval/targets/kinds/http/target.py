@@ -133,8 +133,8 @@ class StreamChannel(ChannelOverHttp):
                 raise
             is_whole = False  # Some servers label their lines of JSON as one document.
         if is_whole:
-            streamed.add_whole(whole_body, document)
             mapped = None if route.is_named else route.read(whole_body, ended_ns)
+            streamed.add_whole(whole_body, document, mapped.said() if mapped else "")
         else:
             streamed.finish(whole_body, ended_ns)
         if (reason := streamed.details.finish_reason) in BROKEN_OFF:
