@@ -18,12 +18,13 @@ from loadeval.scenario.local import ProcessTarget, PythonTarget
 from loadeval.scenario.placeholders import placeholders_in
 from loadeval.scenario.price import Price
 from loadeval.scenario.profile import Curve, Stage, check_stages
+from loadeval.scenario.protocols import AnyNamedTarget
 from loadeval.scenario.replay import Replay
 from loadeval.scenario.sessions import Accounts, Invariant, Session
 from loadeval.scenario.socketio import SocketIoTarget
 from loadeval.scenario.stability import Stability
 from loadeval.scenario.suite import NO_JUDGE, Suite
-from loadeval.scenario.target import DemoTarget, HttpTarget
+from loadeval.scenario.target import DemoTarget, HttpTarget, answer_paths
 from loadeval.scenario.watch import Watch
 
 AnyTarget = (
@@ -33,6 +34,7 @@ AnyTarget = (
     | GrpcTarget
     | RasaTarget
     | OpenAITarget
+    | AnyNamedTarget
     | ProcessTarget
     | PythonTarget
     | DemoTarget
@@ -179,11 +181,11 @@ class Scenario(Section, kw_only=True):
 
     def reply_paths(self, suite: Suite | None) -> dict[str, str] | None:
         """The `reply` paths that the scenario gives a suite, or the dialogues for None."""
-        if suite and suite.reply:
-            return suite.reply
+        if suite and (paths := answer_paths(suite.reply)):
+            return paths
         if suite and not self.target.traits.suites_share_reply_paths:
             return None
-        return self.target.reply
+        return answer_paths(self.target.reply)
 
     def path(self, relative: str) -> Path:
         return Path(self.folder, os.path.expanduser(relative))
