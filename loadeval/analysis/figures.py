@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import UNSET, Struct, UnsetType, structs
 
 from loadeval.analysis.tester import TesterFigures, tester_figures
+from loadeval.analysis.tokens import Cost, Tokens, cost_figures, token_figures
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import BAD_ANSWERS, UNANSWERED
 from loadeval.core.figures import Count, Meaning, Milliseconds, PerSecond, Share, Times, times_of
@@ -52,16 +53,6 @@ class Latency(Times, kw_only=True):
     ] = UNSET
 
 
-class Tokens(Struct):
-    prompt: int | None
-    completion: int | None
-    cached: int | None  # These are the prompt's tokens that the server took from its cache.
-    cached_share: Share
-    estimated: int | None  # These are beyond the server's counts, for requests that had none.
-    per_s: PerSecond
-    per_stream_per_s: PerSecond
-
-
 class IncompleteAnswers(Struct):
     broken_off: Count  # The server gave up on these, and they are failed turns.
     cut: Count  # These met a token limit that the scenario did not set, and are wrong.
@@ -105,6 +96,7 @@ class Figures(Struct, kw_only=True):
     first_reasoning: Annotated[Times, Meaning.TIMED]
     chunk_gap: Annotated[Times, Meaning.TIMED]
     tokens: Annotated[Tokens, Meaning.TIMED]
+    cost: Cost
     throughput: Annotated[Throughput, Meaning.TIMED]
     answers: Annotated[Answers, Meaning.OF_ANSWERS]
     finish_reasons: Annotated[dict[str, Count], Meaning.OPEN_KEYS, Meaning.OF_ANSWERS]
@@ -144,7 +136,8 @@ def figures_of(
         first_token=times_of(window.histogram("first_token")),
         first_reasoning=times_of(window.histogram("first_reasoning")),
         chunk_gap=times_of(window.histogram("chunk_gap")),
-        tokens=_tokens(window),
+        tokens=token_figures(window, _working_s(window)),
+        cost=cost_figures(window, scenario.price, _all_successes(window, scenario, whole)),
         throughput=_throughput(window),
         answers=answer_figures(window, scenario, whole),
         finish_reasons=_commonest_first(window.by("finish_reasons", 0)),
@@ -183,6 +176,20 @@ def answer_figures(window: Window, scenario: Scenario, whole: Window) -> Answers
     counts = [right_and_judged(window, scenario, name, whole) for name in scenario.weights]
     right, judged = (sum(side) for side in zip(*counts, strict=True))
     return Answers(int(judged), ratio(right, judged))
+
+
+def _all_successes(window: Window, scenario: Scenario, whole: Window) -> float | None:
+    """Where only some of a workload's conversations were judged, they stand for the rest."""
+    if not scenario.price:
+        return None
+    successes = 0.0
+    for workload, ended in window.by("ended", 0).items():
+        right, judged = right_and_judged(window, scenario, workload, whole)
+        if not judged:
+            return None  # Tokens are not kept by workload, so its cost cannot be set aside.
+        # One request may hold a batch of cases, so more may be judged than have ended.
+        successes += right * max(ended / judged, 1)
+    return successes
 
 
 def turn_figures(window: Window) -> Turns:
@@ -235,21 +242,6 @@ def latency_by_turn(window: Window) -> list[TurnNumberLatency]:
         TurnNumberLatency(int(first), int(turns[first]), nanos[first] / turns[first] / 1e6)
         for first in sorted(turns, key=int)
     ]
-
-
-def _tokens(window: Window) -> Tokens:
-    counts = {kind: int(count) for kind, count in window.by("tokens", 0).items()}
-    completion, writing = counts.get("completion"), window.by("writing", 0)
-    cached = window.by("cached_tokens", 0).get("")
-    return Tokens(
-        prompt=counts.get("prompt"),
-        completion=completion,
-        cached=None if cached is None else int(cached),
-        cached_share=None if cached is None else ratio(cached, counts.get("prompt", 0)),
-        estimated=counts.get("estimated"),
-        per_s=None if completion is None else ratio(completion, _working_s(window)),
-        per_stream_per_s=ratio(writing.get("tokens", 0), writing.get("ns", 0) / 1e9),
-    )
 
 
 def _incomplete_answers(window: Window) -> IncompleteAnswers:

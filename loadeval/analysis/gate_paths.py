@@ -1,5 +1,7 @@
 """Refuses a misspelt gate before the run."""
 
+from loadeval.analysis.cost import COST
+from loadeval.core.errors import InputError
 from loadeval.analysis.figures import figures_of
 from loadeval.analysis.paths import check_path
 from loadeval.analysis.run import Run
@@ -15,4 +17,6 @@ def check_gates(scenario: Scenario, manifest: Manifest) -> None:
         whole = measure(Run.of_windows(manifest, scenario, [], Ended.NOT_YET))[0]
         period = figures_of(Window(), scenario, manifest)
         for gate in scenario.gates:
+            if gate.path[0] == COST and not scenario.price:
+                raise InputError(f"gate '{gate}': a cost needs the scenario's `price`")
             check_path(gate, period if gate.period_s else whole)

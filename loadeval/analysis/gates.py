@@ -6,9 +6,11 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from loadeval.analysis.cost import AMOUNTS, COST, bounds
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.paths import Path, meanings_at, value_at
 from loadeval.analysis.run import Run
+from loadeval.analysis.tokens import Cost
 from loadeval.analysis.verdict import Finding, Part, Status, finding
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import OVERDUE, TESTER_LIMIT
@@ -45,6 +47,7 @@ class Doubt(StrEnum):
     CUT_OFF = "cut_off"
     TESTER = "tester"
     JUDGE = "judge"
+    ESTIMATED = "estimated"
     # It is a default gate, and the figure is neither plainly broken nor plainly good.
     NO_REQUIREMENT = "no_requirement"
 
@@ -140,6 +143,12 @@ def gate_findings(gates: Iterable[GateResult], run: Run | None = None) -> Iterat
             continue
         if result.status is Status.NOT_JUDGED:
             text = phrase("finding.default_no_data", path=".".join(result.path))
+        elif result.doubt is Doubt.NO_DATA and result.path[0] == COST:
+            text = phrase("cost.gate_no_data", gate=gate)
+        elif result.doubt is Doubt.CUT_OFF and result.path[0] == COST:
+            text = phrase("cost.gate_cut_off", gate=gate)
+        elif result.doubt is Doubt.ESTIMATED:
+            text = phrase("cost.gate_estimated", gate=gate)
         elif result.doubt is Doubt.NO_DATA:
             text = phrase("finding.gate_no_data", gate=gate)
         elif result.doubt is Doubt.CUT_OFF:
@@ -157,7 +166,7 @@ def gate_findings(gates: Iterable[GateResult], run: Run | None = None) -> Iterat
 
 def _failure(result: GateResult, run: Run | None) -> Phrase:
     about: dict[str, Value] = {"gate": result.gate, "value": result.value or 0}
-    about["advice"] = _ADVICE[result.part]
+    about["advice"] = phrase("cost.advice") if result.path[0] == COST else _ADVICE[result.part]
     if not run:
         return phrase("finding.gate_failed", when=phrase("finding_part.in_results"), **about)
     if period := result.period:
@@ -205,6 +214,8 @@ def _part_of(meanings: set[Meaning]) -> Part:
 
 
 def _doubt(gate: Gate, value: float, figures: Figures) -> Doubt | None:
+    if gate.path[0] == COST and gate.path[1] in AMOUNTS:
+        return _cost_doubt(gate, value, figures.cost)
     meanings, tester = meanings_at(type(figures), gate.path), figures.generator
     counts_overdue_turns = gate.path in [("turns", "errors", kind) for kind in OVERDUE]
     if tester.saturated and (Meaning.TIMED in meanings or counts_overdue_turns):
@@ -221,6 +232,16 @@ def _doubt(gate: Gate, value: float, figures: Figures) -> Doubt | None:
     if Meaning.TAIL in meanings and max(_USUAL_LAG_MS, miss) < (tester.lag_p99_ms or 0):
         return Doubt.TESTER  # Its own lag could be all of the miss.
     return Doubt.TESTER if _lost_turns_explain(gate, miss, meanings, figures) else None
+
+
+def _cost_doubt(gate: Gate, value: float, cost: Cost) -> Doubt | None:
+    if any(gate.holds(bound) != gate.holds(value) for bound in bounds(cost, value)):
+        return Doubt.ESTIMATED
+    if gate.path[1] == "total" or gate.period_s or gate.holds(value):
+        return None
+    # Those that were cut off might have ended well, at no further cost.
+    least = value * cost.conversations / max(cost.conversations + cost.cut_off, 1)
+    return Doubt.CUT_OFF if gate.holds(least) else None
 
 
 def _with_cut_off_as_failures(gate: Gate, rate: float, figures: Figures) -> float:

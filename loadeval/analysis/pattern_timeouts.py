@@ -26,7 +26,7 @@ def timeout_findings(
     by_place = total.by("pattern_timeouts", 1, DIALOGUES)
     ended = figures.dialogues.ended if figures.dialogues else 0
     for place, count in by_place.items():
-        decides = _could_decide(sum(by_place.values()), ended, (DIALOGUES,), gates)
+        decides = could_decide(sum(by_place.values()), ended, (DIALOGUES,), gates)
         yield _finding(place, count, decides)
     for name, count in total.by("invariant_timeouts", 0).items():
         rule = figures.invariants[name]
@@ -40,11 +40,11 @@ def suite_timeout_findings(
 ) -> Iterator[Finding]:
     for name, suite in suites.items():
         if lost := suite.pattern_timeouts:
-            decides = _could_decide(lost, suite.cases, ("suites", name), gates)
+            decides = could_decide(lost, suite.cases, ("suites", name), gates)
             yield _finding(f"suites.{name}", lost, decides)
 
 
-def _could_decide(lost: float, judged: float, workload: Path, gates: Sequence[GateResult]) -> bool:
+def could_decide(lost: float, judged: float, workload: Path, gates: Sequence[GateResult], most_lost: float = _MAX_LOST_SHARE) -> bool:
     """Whether a gate that holds might not, had all the lost conversations gone wrong."""
     share = lost / (lost + judged)
     for gate in gates:
@@ -53,7 +53,7 @@ def _could_decide(lost: float, judged: float, workload: Path, gates: Sequence[Ga
             slack = lost if Meaning.COUNT in meanings_at(Figures, gate.path) else share
             if (gate.margin or 0) < slack:
                 return True
-    return share > _MAX_LOST_SHARE
+    return share > most_lost
 
 
 def _finding(place: str, count: float, decides: bool) -> Finding:

@@ -2,6 +2,8 @@
 
 from msgspec import UNSET, Struct, UnsetType, structs
 
+from loadeval.analysis.cost import cost_findings
+from loadeval.analysis.user_model import held_back_share, load_held_back, off_task_findings
 from loadeval.analysis.deaths import worker_findings
 from loadeval.analysis.figures import Coverage, Figures, figures_of
 from loadeval.analysis.findings import load_not_proved, other_findings
@@ -34,6 +36,7 @@ _LEAST_LIVE_FAILURES = 10
 
 class RunCoverage(Coverage, kw_only=True):
     parked_share: Share
+    held_back_share: Share
     planned_s: float
     gaps: list[Gap]
     # Gates leave these periods out: maintenance, and incidents that an allowance excuses.
@@ -85,7 +88,7 @@ def summarize(run: Run) -> Summary:
     """The verdict is a pure function of the run. A live run is judged by this same function."""
     measured, over_time = measure(run)
     gates = _judge_gates(run, measured, over_time)
-    unproved = list(load_not_proved(run, measured))
+    unproved = [*load_not_proved(run, measured), *load_held_back(run)]
     findings = [
         *gate_findings(gates, run),
         *gates_by_user(run, gates, over_time.eras),
@@ -95,6 +98,8 @@ def summarize(run: Run) -> Summary:
         *unproved,
         *resource_findings(run, measured.stability),
         *other_findings(run, measured),
+        *cost_findings(run.scenario, measured),
+        *off_task_findings(run, measured, gates),
         *timeout_findings(run.total, measured, gates),
     ]
     findings.sort(key=lambda found: (found.status.rank, list(Part).index(found.part)))
@@ -126,6 +131,7 @@ def measure(run: Run) -> tuple[Measurements, OverTime]:
         if stalled is None
         else min(stalled + (figures.coverage.stalled_share or 0), 1),
         parked_share=parked_share(run, run.total),
+        held_back_share=held_back_share(run),
         planned_s=run.manifest.planned_s or figures.coverage.loaded_s,
         gaps=run.progress.gaps,
         left_out=over_time.left_out[:MAX_LEFT_OUT],
@@ -143,6 +149,8 @@ def _judge_gates(run: Run, measured: Measurements, over_time: OverTime) -> list[
         )
         # The whole run's coverage already leaves out the stalls that were excused.
         fields["coverage"] = measured.coverage
+        # What was spent in an excused period is still spent.
+        fields["cost"].total = measured.cost.total
         counted = structs.replace(measured, **fields)
     for gate in run.scenario.gates:
         # Stalls are found only afterwards, so the periods that were folded as they came lack them.

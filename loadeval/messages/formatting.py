@@ -1,5 +1,6 @@
 """Numbers and durations as people read them."""
 
+from math import floor, log10
 from typing import Literal
 
 Language = Literal["en", "zh"]
@@ -11,6 +12,13 @@ def amount(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def money(value: float | None) -> str:
+    """Two decimals, or as many more as show three digits of a small amount."""
+    if value is None:
+        return "-"
+    return f"{value:,.{max(2, 2 - floor(log10(abs(value) or 1)))}f}"
 
 
 def percent(share: float | None) -> str:

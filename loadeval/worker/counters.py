@@ -124,6 +124,8 @@ class WorkloadCounters:
             # A dropped arrival is judged as failed, but the target never saw it.
             started -= sum(kind == "dropped" for kind, _, _ in self.failures)
         window.count("started", (), started)
+        if self.verdicts:
+            window.count("ended", (self.name,), len(self.verdicts))
         if self.verdicts and not self._reply_sample:
             for verdict, times in Counter(self.verdicts).items():
                 if verdict is not None:

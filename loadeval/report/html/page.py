@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from loadeval.core.text import printable
-from loadeval.messages.formatting import Language, amount, number, percent
+from loadeval.messages.formatting import Language, amount, money, number, percent
 from loadeval.messages.plain import fields_of
 from loadeval.report.html.words import Words
 
@@ -28,6 +28,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "fields": lambda struct: fields_of(struct).items(),
         "amount": amount,
+        "money": money,
         "percent": percent,
         "number": lambda value: "-" if value is None else number(value),
     }

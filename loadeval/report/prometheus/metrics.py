@@ -10,6 +10,8 @@ from loadeval.analysis.figures import ERROR_KINDS, Figures, figures_of, right_an
 from loadeval.analysis.run import Run
 from loadeval.analysis.stability import Stability
 from loadeval.analysis.summary import Summary
+from loadeval.report.prometheus.samples import Samples
+from loadeval.analysis.user_model import held_back_share
 from loadeval.analysis.users import parked_share
 from loadeval.analysis.verdict import Part, Status
 from loadeval.core.conversation import DIALOGUES
@@ -53,46 +55,15 @@ class Gauges:
             self.latest[key] = gauge.mean, window.end_s + life_s
 
 
-class _Samples:
-    """Collects samples. Names lack their prefix, and a value of None is left out."""
-
-    def __init__(self, run: str) -> None:
-        self.families: dict[str, Metric] = {}
-        self._run = run
-
-    def gauge(self, name: str, about: str, value: float | None, /, **labels: str) -> None:
-        if value is not None:
-            self._add(name, "gauge", about, "", value, labels)
-
-    def counter(self, name: str, about: str, value: float, /, **labels: str) -> None:
-        self._add(name, "counter", about, "_total", value, labels)
-
-    def histogram(
-        self, name: str, about: str, times: Histogram, bounds_ms: list[float], /, **labels: str
-    ) -> None:
-        buckets = {str(round(ms / 1000, 9)): times.count_up_to(ms) for ms in bounds_ms}
-        for bound, count in (buckets | {"+Inf": times.count}).items():
-            self._add(name, "histogram", about, "_bucket", count, labels | {"le": bound})
-        self._add(name, "histogram", about, "_count", times.count, labels)
-        self._add(name, "histogram", about, "_sum", times.sum_ns / 1e9, labels)
-
-    def _add(
-        self, name: str, kind: str, about: str, suffix: str, value: float, labels: dict[str, str]
-    ) -> None:
-        if name not in self.families:
-            self.families[name] = Metric(f"loadeval_{name}", about, kind)
-        family = self.families[name]
-        family.add_sample(family.name + suffix, labels | {"run": self._run}, float(value))
-
-
 def snapshot(run: Run, gauges: Gauges, summary: Summary | None, ended: bool) -> list[Metric]:
     # It starts with the time, so that a sorted list of runs is in order.
     name = re.sub(r"\W+", "-", run.scenario.name).strip("-")
-    samples = _Samples(f"{run.started:%Y%m%d-%H%M%S}-{name}-{run.manifest.id}")
+    samples = Samples(f"{run.started:%Y%m%d-%H%M%S}-{name}-{run.manifest.id}")
     figures = figures_of(run.total, run.scenario, run.manifest)
     _progress(samples, run, ended)
     _turns(samples, run, figures)
     _streaming(samples, run)
+    _tokens_and_cost(samples, run, figures)
     if figures.dialogues:
         _dialogues(samples, run, figures.dialogues)
     _suites(samples, figures.suites)
@@ -116,7 +87,7 @@ def snapshot(run: Run, gauges: Gauges, summary: Summary | None, ended: bool) -> 
     return list(samples.families.values())
 
 
-def _progress(samples: _Samples, run: Run, ended: bool) -> None:
+def _progress(samples: Samples, run: Run, ended: bool) -> None:
     manifest, scenario, total = run.manifest, run.scenario, run.total
     info = {"scenario": scenario.name, "command": manifest.command, "kind": scenario.target.kind}
     samples.gauge("run_info", "What is being run.", 1, **info)
@@ -127,13 +98,15 @@ def _progress(samples: _Samples, run: Run, ended: bool) -> None:
     about = "User time spent backing off or obeying Retry-After"
     samples.counter("parked_seconds", f"{about}.", total.total("parked_s"))
     samples.gauge("parked_ratio", f"{about}, of all that was planned.", parked_share(run, total))
+    about = "The share of the planned load that `dialogues.user` held back."
+    samples.gauge("held_back_ratio", about, held_back_share(run))
     samples.counter("loaded_seconds", "Time under load.", total.loaded_s)
     samples.counter("gap_seconds", "Time in which the tester sent no load.", run.progress.gaps_s)
     paused = Phase.MAINTENANCE in run.timeline.phases(total.end_s - manifest.window_s, total.end_s)
     samples.gauge("maintenance", "1 during a declared maintenance period.", paused)
 
 
-def _turns(samples: _Samples, run: Run, figures: Figures) -> None:
+def _turns(samples: Samples, run: Run, figures: Figures) -> None:
     total, bounds_ms = run.total, sorted({*BOUNDS_MS, *run.scenario.bands_ms})
     for workload in run.scenario.weights:
         kinds = total.by("turns", 1, workload)
@@ -172,22 +145,40 @@ def _judged(run: Run, workload: str) -> dict[str, float]:
     return {"right": right, "wrong": judged - right - failed, "failed": failed}
 
 
-def _streaming(samples: _Samples, run: Run) -> None:
+def _streaming(samples: Samples, run: Run) -> None:
     total, expected = run.total, run.scenario.target.traits.streams_tokens
     for name, about in _STREAMED.items():
         if (times := total.histogram(name)).count or expected:
             samples.histogram(f"{name}_seconds", about, times, BOUNDS_MS)
     if total.total("tokens") or expected:
-        for kind in ("prompt", "completion"):
-            count = total.total("tokens", kind)
-            samples.counter("tokens", "Tokens, as the server counted them.", count, kind=kind)
         writing = total.by("writing", 0)
         about = "between the first and last chunks of streams."
         samples.counter("writing_tokens", f"Tokens {about}", writing.get("tokens", 0))
         samples.counter("writing_seconds", f"Time {about}", writing.get("ns", 0) / 1e9)
 
 
-def _dialogues(samples: _Samples, run: Run, figures: DialogueFigures) -> None:
+def _tokens_and_cost(samples: Samples, run: Run, figures: Figures) -> None:
+    tokens, cost = figures.tokens, figures.cost
+    if run.total.total("tokens") or run.scenario.target.traits.streams_tokens:
+        for kind, count in ("prompt", tokens.prompt), ("completion", tokens.completion):
+            samples.counter("tokens", "Tokens, as the server counted them.", count or 0, kind=kind)
+        # These have names of their own, so that a sum over `tokens` keeps its meaning.
+        for name, about, count in (
+            ("cached_tokens", "Tokens of prompts that came from the cache.", tokens.cached),
+            ("hidden_tokens", "Reasoning that was reported only in the total.", tokens.hidden),
+            ("estimated_tokens", "Tokens that the server did not count.", tokens.estimated),
+        ):
+            samples.counter(name, about, count or 0)
+    for reason, count in figures.finish_reasons.items():
+        samples.counter("finish_reasons", "Answers, by why they ended.", count, reason=reason)
+    if cost.total is not None:
+        samples.counter("cost", "What the target's tokens cost.", cost.total)
+    samples.gauge("cost_per_conversation", "Cost of a conversation so far.", cost.per_conversation)
+    samples.gauge("cost_per_success", "Cost of a success so far.", cost.per_success)
+    samples.gauge("cost_estimated_ratio", "The share that is estimated.", cost.estimated_share)
+
+
+def _dialogues(samples: Samples, run: Run, figures: DialogueFigures) -> None:
     total = run.total
     for user_type, its in figures.by_user_type.items():
         for outcome, count in its.outcomes.items():
@@ -213,7 +204,7 @@ def _dialogues(samples: _Samples, run: Run, figures: DialogueFigures) -> None:
         _score(samples, DIALOGUES, figure, getattr(figures, figure))
 
 
-def _suites(samples: _Samples, suites: Mapping[str, SuiteFigures]) -> None:
+def _suites(samples: Samples, suites: Mapping[str, SuiteFigures]) -> None:
     for name, figures in suites.items():
         for outcome in ("right", "wrong", "rejected", "failed"):
             samples.counter(
@@ -223,12 +214,12 @@ def _suites(samples: _Samples, suites: Mapping[str, SuiteFigures]) -> None:
             _score(samples, name, figure, getattr(figures, figure))
 
 
-def _score(samples: _Samples, workload: str, figure: str, value: float | None) -> None:
+def _score(samples: Samples, workload: str, figure: str, value: float | None) -> None:
     about = "A figure of the whole run so far, as in the summary."
     samples.gauge("score_ratio", about, value, stream=workload, figure=figure)
 
 
-def _standing(samples: _Samples, standing: Standing) -> None:
+def _standing(samples: Samples, standing: Standing) -> None:
     """Every status has a series, so that one which no longer holds falls to 0 at once."""
     for status in _VERDICTS:
         about = "1 for the status that the run has so far."
@@ -238,7 +229,7 @@ def _standing(samples: _Samples, standing: Standing) -> None:
         samples.gauge("part", about, standing.parts[part] is status, part=part, status=status)
 
 
-def _gates(samples: _Samples, summary: Summary) -> None:
+def _gates(samples: Samples, summary: Summary) -> None:
     by_user = gates_failed_by_user(summary)
     for text, gate in {gate.gate: gate for gate in summary.gates}.items():
         # A dashboard shows the last value that it saw, and so must be told when that is stale.
@@ -250,7 +241,7 @@ def _gates(samples: _Samples, summary: Summary) -> None:
             samples.gauge("gate_holds", about, holds, gate=text)
 
 
-def _events(samples: _Samples, run: Run, stability: Stability) -> None:
+def _events(samples: Samples, run: Run, stability: Stability) -> None:
     for kind, count in stability.event_counts.items():
         # This is no counter, since an event can be excused or withdrawn later.
         unexcused = stability.unexcused_counts[kind]
@@ -261,7 +252,7 @@ def _events(samples: _Samples, run: Run, stability: Stability) -> None:
             samples.gauge("event_timestamp_seconds", "When the latest event began.", at, kind=kind)
 
 
-def _tester(samples: _Samples, total: Window) -> None:
+def _tester(samples: Samples, total: Window) -> None:
     for name, label, about in (
         ("worker_seconds", "wall", "Time that the workers ran, added up."),
         ("worker_cpu_seconds", "cpu", "The workers' CPU time."),
@@ -272,7 +263,7 @@ def _tester(samples: _Samples, total: Window) -> None:
     samples.histogram("worker_lag_seconds", about, total.histogram("lag"), _LAG_BOUNDS_MS)
 
 
-def _resource(samples: _Samples, owner: str, resource: str, value: float) -> None:
+def _resource(samples: Samples, owner: str, resource: str, value: float) -> None:
     """These go under the names that `loadeval watch` serves."""
     kind = kind_of(owner, resource)
     if not kind.metric:

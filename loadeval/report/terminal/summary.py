@@ -12,7 +12,7 @@ from loadeval.analysis.gates import GateResult
 from loadeval.analysis.summary import Summary
 from loadeval.analysis.verdict import Status
 from loadeval.core.figures import Times
-from loadeval.messages.formatting import amount, format_duration, percent
+from loadeval.messages.formatting import amount, format_duration, money, percent
 from loadeval.report.lines import (
     PASS_BY_TURNS_ONLY,
     describe_event,
@@ -77,7 +77,7 @@ def gate_rows(gates: Iterable[GateResult], failed_by_user: Container[str] = ()) 
 
 
 def figure_rows(summary: Summary) -> Iterator[Row]:
-    turns, tokens, speed = summary.turns, summary.tokens, summary.throughput
+    turns, speed = summary.turns, summary.throughput
     kinds = ", ".join(f"{kind} {count:,}" for kind, count in turns.errors.items())
     failed = f"{turns.failed:,} failed" + (f" ({kinds})" if kinds else "")
     yield "turns", f"{turns.total:,} at {amount(turns.per_s)} a second, {failed}"
@@ -91,22 +91,40 @@ def figure_rows(summary: Summary) -> Iterator[Row]:
     yield from _times("latency", summary.latency)
     yield from _times("first token", summary.first_token)
     yield from _by_turn(summary.latency)
-    if tokens.completion is not None:
-        cached = f" ({percent(tokens.cached_share)} cached)" if tokens.cached else ""
-        counts = f"{tokens.prompt or 0:,} in{cached}, {tokens.completion:,} out"
-        yield "tokens", f"{counts}, {amount(tokens.per_s)} a second"
-    if tokens.estimated:
-        yield "tokens", f"an estimated {tokens.estimated:,} in requests that had no `usage`"
+    yield from _tokens_and_cost(summary)
     if not summary.run.imported_from:  # A log does not hold the texts.
         by_response = f"{amount(speed.text_kb_per_s)} KB per second of response time"
         yield "text", f"{by_response}, {amount(speed.wall_kb_per_s)} KB per second of load"
     if parked := summary.coverage.parked_share:
         yield "parked", f"{percent(parked)} of the planned user time, by Retry-After or backing off"
+    if held_back := summary.coverage.held_back_share:
+        yield "held back", f"{percent(held_back)} of the planned load, by `dialogues.user`"
     if summary.dialogues:
         yield from _dialogues(summary.dialogues)
     for name, suite in summary.suites.items():
         yield "labels" if summary.run.imported_from else "suites", f"{name}: {_scores(suite)}"
     yield from _stability(summary)
+
+
+def _tokens_and_cost(summary: Summary) -> Iterator[Row]:
+    tokens, cost = summary.tokens, summary.cost
+    if tokens.completion is not None:
+        cached = f" ({percent(tokens.cached_share)} cached)" if tokens.cached else ""
+        counts = f"{tokens.prompt or 0:,} in{cached}, {tokens.completion:,} out"
+        yield "tokens", f"{counts}, {amount(tokens.per_s)} a second"
+    if tokens.hidden:
+        yield "tokens", f"{tokens.hidden:,} more of hidden reasoning"
+    if tokens.estimated:
+        yield "tokens", f"an estimated {tokens.estimated:,} in requests that had no `usage`"
+    if cost.total is not None:
+        amounts = {
+            "in all": cost.total,
+            "a conversation": cost.per_conversation,
+            "a success": cost.per_success,
+        }
+        line = ", ".join(f"{money(n)} {name}" for name, n in amounts.items() if n is not None)
+        estimated = f" ({percent(cost.estimated_share)} estimated)" if cost.estimated_share else ""
+        yield "cost", line + estimated
 
 
 def _scores(suite: SuiteFigures) -> str:

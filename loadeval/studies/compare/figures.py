@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from loadeval.analysis.cost import COST, is_mostly_counted
 from loadeval.analysis.figures import Figures, figures_of
 from loadeval.analysis.leaks.trend import Trend, TrendVerdict
 from loadeval.analysis.paths import Path, value_at
@@ -25,6 +26,7 @@ FASTER_LEAK = 1.25
 # Above this share of its CPU time, a host has none to spare.
 FULL_HOST = 0.9
 STALL_TOLERANCE = 0.01
+MONEY = "money"
 # A tail is noisier, so it gets this many times the tolerance, and of its floor.
 _STATISTICS = {"p50_ms": (1, 1), "mean_ms": (1, 2), "p95_ms": (2, 10), "p99_ms": (3, 20)}
 # A slowdown is not among these, since it may be the machine's.
@@ -35,6 +37,7 @@ class Tolerances(Struct):
     latency: float = 0.10  # This is a share of the baseline's latency.
     accuracy: float = 0.015
     errors: float = 0.005
+    cost: float = 0.10  # This is a share of the baseline's cost.
 
 
 @dataclass
@@ -112,6 +115,7 @@ def compare_figures(before: Side, after: Side, tolerances: Tolerances) -> list[R
     rows = [
         *_times(before, after, tolerances.latency),
         *_shares(before, after, tolerances),
+        *_costs(before, after, tolerances.cost),
         *_faults(before, after),
         *_growth(before, after),
     ]
@@ -154,6 +158,26 @@ def _times(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
                 )
             else:
                 row.note = "too short to measure its noise"
+        yield row
+
+
+def _costs(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
+    """The total is shown but not judged, since a quicker target gets through more conversations."""
+    sides = before, after
+    totals = [side.summary.cost.total for side in sides]
+    yield Row("cost.total", MONEY, *totals, note="not judged: it grows with the run")
+    for figure, count in ("per_conversation", "conversations"), ("per_success", "successes"):
+        row, old, new = _start(sides, (COST, figure), (COST, count), MONEY)
+        if not (old and new):
+            pass
+        elif before.run.scenario.price != after.run.scenario.price:
+            row.note = "the prices differ"
+        elif not all(is_mostly_counted(side.figures[0].cost) for side in sides):
+            row.note = "it rests on estimated tokens"
+        elif change := time_change(old, new, lag_change=0, crowding=0):
+            row.judge(change, tolerance * old.value, True)
+        else:
+            row.note = "too short to measure its noise"
         yield row
 
 

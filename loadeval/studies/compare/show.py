@@ -7,12 +7,12 @@ import numpy as np
 from loadeval.analysis.leaks.units import amount_in
 from loadeval.analysis.run import Run
 from loadeval.core.resources import MB
-from loadeval.messages.formatting import amount, percent
+from loadeval.messages.formatting import amount, money, percent
 from loadeval.report.lines import parts_line
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import show_verdict
 from loadeval.report.terminal.table import as_columns
-from loadeval.studies.compare.figures import Row, Side
+from loadeval.studies.compare.figures import MONEY, Row, Side
 from loadeval.studies.compare.judge import Comparison
 
 HEAD = ("figure", "baseline", "candidate", "change", "noise", "tolerance", "status")
@@ -54,6 +54,8 @@ def cells(row: Row) -> tuple[str, ...]:
 
 
 def _value(unit: str, value: float | None) -> str:
+    if unit == MONEY:
+        return money(value)
     return percent(value) if unit == "share" or value is None else str(amount_in(unit, value))
 
 
@@ -63,7 +65,7 @@ def _size(row: Row, size: float | None, sign: str) -> str:
         return ""
     if row.unit == "share":
         return f"{100 * size + 0:{sign}.2f} pt"
-    if row.unit == "ms" and row.baseline:
+    if row.unit in ("ms", MONEY) and row.baseline:
         return f"{size / row.baseline:{sign},.1%}"
     return f"{size:{sign}g}"
 
