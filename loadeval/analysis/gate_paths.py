@@ -1,11 +1,11 @@
 """Refuses a misspelt gate before the run."""
 
 from loadeval.analysis.cost import COST
-from loadeval.core.errors import InputError
 from loadeval.analysis.figures import figures_of
 from loadeval.analysis.paths import check_path
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import measure
+from loadeval.core.errors import InputError
 from loadeval.core.manifest import Manifest
 from loadeval.core.progress import Ended
 from loadeval.core.window import Window

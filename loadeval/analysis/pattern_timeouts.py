@@ -44,7 +44,13 @@ def suite_timeout_findings(
             yield _finding(f"suites.{name}", lost, decides)
 
 
-def could_decide(lost: float, judged: float, workload: Path, gates: Sequence[GateResult], most_lost: float = _MAX_LOST_SHARE) -> bool:
+def could_decide(
+    lost: float,
+    judged: float,
+    workload: Path,
+    gates: Sequence[GateResult],
+    most_lost: float = _MAX_LOST_SHARE,
+) -> bool:
     """Whether a gate that holds might not, had all the lost conversations gone wrong."""
     share = lost / (lost + judged)
     for gate in gates:

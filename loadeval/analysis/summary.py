@@ -3,7 +3,6 @@
 from msgspec import UNSET, Struct, UnsetType, structs
 
 from loadeval.analysis.cost import cost_findings
-from loadeval.analysis.user_model import held_back_share, load_held_back, off_task_findings
 from loadeval.analysis.deaths import worker_findings
 from loadeval.analysis.figures import Coverage, Figures, figures_of
 from loadeval.analysis.findings import load_not_proved, other_findings
@@ -20,6 +19,7 @@ from loadeval.analysis.stability import (
     resource_findings,
     watches_resources,
 )
+from loadeval.analysis.user_model import held_back_share, load_held_back, off_task_findings
 from loadeval.analysis.users import gates_by_user, load_applied, parked_share
 from loadeval.analysis.verdict import Finding, Part, Status, parts_of, texts_of, verdict_of
 from loadeval.core.figures import Share

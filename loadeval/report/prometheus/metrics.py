@@ -10,15 +10,14 @@ from loadeval.analysis.figures import ERROR_KINDS, Figures, figures_of, right_an
 from loadeval.analysis.run import Run
 from loadeval.analysis.stability import Stability
 from loadeval.analysis.summary import Summary
-from loadeval.report.prometheus.samples import Samples
 from loadeval.analysis.user_model import held_back_share
 from loadeval.analysis.users import parked_share
 from loadeval.analysis.verdict import Part, Status
 from loadeval.core.conversation import DIALOGUES
-from loadeval.core.histogram import Histogram
 from loadeval.core.lives import belongs_to
 from loadeval.core.resources import HOST, LOAD, TESTER, kind_of
 from loadeval.core.window import Window
+from loadeval.report.prometheus.samples import Samples
 from loadeval.report.standing import Standing, gates_failed_by_user, standing_of
 from loadeval.scenario.timeline import Phase
 from loadeval.workloads.dialogue.figures import DialogueFigures, successes

@@ -35,5 +35,3 @@ class Samples:
             self.families[name] = Metric(f"loadeval_{name}", about, kind)
         family = self.families[name]
         family.add_sample(family.name + suffix, labels | {"run": self._run}, float(value))
-
-

@@ -17,7 +17,7 @@ from loadeval.core.conversation import DIALOGUES
 from loadeval.core.figures import times_of
 from loadeval.core.resources import FIXED_OWNERS, HOST, TESTER, ResourceKind, kind_of
 from loadeval.core.window import Window
-from loadeval.studies.compare.noise import Change, Sample, paired_change, share_change, time_change
+from loadeval.studies.compare.noise import Change, Sample, cost_change, paired_change, share_change, time_change
 
 # A smaller change than this comes and goes with the scheduler.
 MIN_TOLERANCE_MS = 0.5
@@ -164,20 +164,16 @@ def _times(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
 def _costs(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
     """The total is shown but not judged, since a quicker target gets through more conversations."""
     sides = before, after
-    totals = [side.summary.cost.total for side in sides]
+    totals = before.summary.cost.total, after.summary.cost.total
     yield Row("cost.total", MONEY, *totals, note="not judged: it grows with the run")
     for figure, count in ("per_conversation", "conversations"), ("per_success", "successes"):
         row, old, new = _start(sides, (COST, figure), (COST, count), MONEY)
-        if not (old and new):
-            pass
-        elif before.run.scenario.price != after.run.scenario.price:
+        if before.run.scenario.price != after.run.scenario.price:
             row.note = "the prices differ"
         elif not all(is_mostly_counted(side.figures[0].cost) for side in sides):
             row.note = "it rests on estimated tokens"
-        elif change := time_change(old, new, lag_change=0, crowding=0):
-            row.judge(change, tolerance * old.value, True)
-        else:
-            row.note = "too short to measure its noise"
+        elif old and new:
+            row.judge(cost_change(old, new), tolerance * old.value, True)
         yield row
 
 

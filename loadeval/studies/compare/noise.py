@@ -70,6 +70,16 @@ def time_change(before: Sample, after: Sample, lag_change: float, crowding: floa
     return Change(amount, up, down, amount - bound, amount + bound)
 
 
+def cost_change(before: Sample, after: Sample) -> Change:
+    """Without blocks to show the scatter, each conversation's is taken to be as large as the mean."""
+    if change := time_change(before, after, lag_change=0, crowding=0):
+        return change
+    amount = after.value - before.value
+    error = hypot(*(side.value / sqrt(side.count) for side in (before, after)))
+    proof, bound = (error * float(ndtri(level)) for level in (PROOF, BOUND))
+    return Change(amount, proof, proof, amount - bound, amount + bound)
+
+
 def share_change(before: Sample, after: Sample) -> Change:
     """Newcombe's way to join two intervals, here Jeffreys's, which hold at 0% and 100% too."""
 
