@@ -21,6 +21,7 @@ from loadeval.report.prometheus.samples import Samples
 from loadeval.report.standing import Standing, gates_failed_by_user, standing_of
 from loadeval.scenario.timeline import Phase
 from loadeval.workloads.dialogue.figures import DialogueFigures, successes
+from loadeval.workloads.dialogue.tally import shows_slots_by_turn
 from loadeval.workloads.suite.figures import SuiteFigures
 
 # The histograms have six buckets to a decade, from 0.1 ms to 5 minutes.
@@ -92,7 +93,7 @@ def _progress(samples: Samples, run: Run, ended: bool) -> None:
     samples.gauge("run_info", "What is being run.", 1, **info)
     samples.gauge("run_ended", "1 once the load has ended.", ended)
     samples.gauge("planned_seconds", "Time of load that is planned.", manifest.planned_s or None)
-    samples.gauge("planned_users", "Users that the scenario sets.", scenario.load.users)
+    _planned_load(samples, run)
     samples.gauge("warm_up_seconds", "Time before ageing and leaks are judged.", run.warm_up_s)
     about = "User time spent backing off or obeying Retry-After"
     samples.counter("parked_seconds", f"{about}.", total.total("parked_s"))
@@ -103,6 +104,23 @@ def _progress(samples: Samples, run: Run, ended: bool) -> None:
     samples.counter("gap_seconds", "Time in which the tester sent no load.", run.progress.gaps_s)
     paused = Phase.MAINTENANCE in run.timeline.phases(total.end_s - manifest.window_s, total.end_s)
     samples.gauge("maintenance", "1 during a declared maintenance period.", paused)
+
+
+def _planned_load(samples: Samples, run: Run) -> None:
+    """The plan is that of the latest window, which is what the actual load is measured over."""
+    load, timeline, end_s = run.scenario.load, run.timeline, run.total.end_s
+    start_s = max(end_s - run.manifest.window_s, 0)
+    level = timeline.mean_level(start_s, end_s)
+    users = load.users_at(level) if load.profile else load.users
+    samples.gauge("planned_users", "Users that the scenario sets, at its profile's level.", users)
+    samples.gauge("planned_load_ratio", "The planned share of the users or the rate.", level)
+    if load.rate:
+        samples.gauge("planned_arrivals_per_second", "Arrivals planned.", level * load.rate)
+        arrived = run.total.total("started") + run.total.total("turns", None, "dropped")
+        samples.counter("arrivals", "Arrivals, counted as their conversations end.", arrived)
+    now = timeline.name_at((start_s + end_s) / 2)
+    for name in timeline.names:
+        samples.gauge("phase", "1 during this phase of the profile.", name == now, phase=name)
 
 
 def _turns(samples: Samples, run: Run, figures: Figures) -> None:
@@ -192,8 +210,7 @@ def _dialogues(samples: Samples, run: Run, figures: DialogueFigures) -> None:
         about = "Dialogues that the success rate counts"
         samples.counter("dialogues_judged", f"{about}.", judged, user_type=user_type)
         samples.counter("dialogues_succeeded", f"{about} as right.", succeeded, user_type=user_type)
-    # A target that never shows its slots has not missed any.
-    shown = total.total("slots_shown") > 0
+    shown = shows_slots_by_turn(total)
     for attempt, result in product(("first", "again"), ("right", "wrong")):
         counts = total.by("slot_checks", 1, None, None, attempt, result) if shown else {}
         for slot in run.manifest.slots:

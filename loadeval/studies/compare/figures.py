@@ -17,7 +17,14 @@ from loadeval.core.conversation import DIALOGUES
 from loadeval.core.figures import times_of
 from loadeval.core.resources import FIXED_OWNERS, HOST, TESTER, ResourceKind, kind_of
 from loadeval.core.window import Window
-from loadeval.studies.compare.noise import Change, Sample, cost_change, paired_change, share_change, time_change
+from loadeval.studies.compare.noise import (
+    Change,
+    Sample,
+    cost_change,
+    paired_change,
+    share_change,
+    time_change,
+)
 
 # A smaller change than this comes and goes with the scheduler.
 MIN_TOLERANCE_MS = 0.5

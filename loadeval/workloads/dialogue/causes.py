@@ -66,7 +66,7 @@ def find_causes(window: Window) -> Causes:
     by_value: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
     by_template: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
     wordings: dict[tuple[str, str], dict[str, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
-    statements = window.details.get("statements", {}) if window.total("slots_shown") else {}
+    statements = window.details.get("statements", {})
     for (slot, template, result, value), count in statements.items():
         tallies = (
             by_value[slot, value],

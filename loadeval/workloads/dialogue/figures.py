@@ -11,6 +11,7 @@ from loadeval.core.figures import Count, Meaning, Share, Times, times_of
 from loadeval.core.window import Window, ratio
 from loadeval.scenario.dialogues import NO_BUTTON, OUTCOMES, UNFINISHED, Dialogues
 from loadeval.workloads.dialogue.causes import Causes, find_causes
+from loadeval.workloads.dialogue.tally import shows_slots_by_turn
 
 
 class UserTypeFigures(Struct, kw_only=True):
@@ -42,7 +43,7 @@ def dialogue_figures(
     whole = whole or window
     from_rules = [rule.end or NO_BUTTON for rule in spec.rules if rule.end or rule.pick is not None]
     outcomes = (*OUTCOMES, *UNFINISHED, *from_rules)
-    is_judged = spec.judge is None
+    is_judged = spec.judge != "none"
     return DialogueFigures(
         **structs.asdict(_of_user_type(window, whole, None, slots, outcomes, is_judged)),
         unobserved_statements=int(window.total("unobserved_statements")),
@@ -51,7 +52,7 @@ def dialogue_figures(
             for name in spec.user_types
         },
         latency=times_of(window.histogram("latency", DIALOGUES)),
-        causes=find_causes(window),
+        causes=find_causes(window) if shows_slots_by_turn(whole) else Causes([], []),
     )
 
 
@@ -64,7 +65,8 @@ def successes(window: Window, whole: Window, user_type: str | None = None) -> tu
     if not _shows_success(whole):
         return 0, 0
     outcomes = Counter(window.by("dialogues", 1, user_type))
-    succeeded, ended = float(outcomes["success"]), outcomes.total() - outcomes["cut_off"]
+    succeeded = float(outcomes["success"])
+    ended = outcomes.total() - outcomes["cut_off"] - outcomes["not_judged"]
     if whole.total("closed_with_slots"):
         # This bot keeps its slots when it succeeds. So an empty closing reply is a loss, and not
         # a form that was cleared.
@@ -76,6 +78,8 @@ def successes(window: Window, whole: Window, user_type: str | None = None) -> tu
 
 
 def _shows_success(whole: Window) -> bool:
+    if whole.total("judge", DIALOGUES):
+        return True
     if not (whole.total("slots_shown") or whole.total("untimed_requests", "verify")):
         return False
     outcomes = whole.by("dialogues", 1)
@@ -120,7 +124,7 @@ def _of_user_type(
 def _slot_accuracy(
     window: Window, whole: Window, user_type: str | None, slots: Sequence[str], attempt: str | None
 ) -> dict[str, float | None]:
-    if not whole.total("slots_shown"):  # A bot that never shows its slots has not missed any.
+    if not shows_slots_by_turn(whole):
         return dict.fromkeys(slots)
     stated = window.by("slot_checks", 1, user_type, None, attempt)
     right = window.by("slot_checks", 1, user_type, None, attempt, "right")

@@ -1,10 +1,13 @@
 """The counts that the dialogue judge keeps between one drain and the next."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from loadeval.core.conversation import Reply
+from loadeval.core.matching import slot_value
 from loadeval.core.window import Window
-from loadeval.workloads.dialogue.wording import Statement
+from loadeval.workloads.dialogue.wording import Statement, Utterance
 
 
 class _Check(NamedTuple):
@@ -26,12 +29,13 @@ _CHECKS = (
 )
 # These are places in `_CHECKS`, and so in `Tally.checks`.
 FIRST_RIGHT, FIRST_WRONG, AGAIN_RIGHT, AGAIN_WRONG, FIRST_UNANSWERED = range(len(_CHECKS))
+AT_ONCE, LATER = "at_once", "later"
 
 
 class Tally:
     """One user type's dialogues. It holds lists, because appending is the cheapest way to count."""
 
-    __slots__ = ("assumed", "checks", "complete", "messages", "outcomes")
+    __slots__ = ("assumed", "checks", "complete", "messages", "outcomes", "shows_slots")
 
     def __init__(self) -> None:
         self.checks: list[list[Statement]] = [[] for _ in _CHECKS]
@@ -39,6 +43,21 @@ class Tally:
         self.complete = 0  # These are dialogues in which every pair was stated.
         self.assumed = 0  # These are successes whose last statement a cleared form hid.
         self.messages = 0
+        self.shows_slots = ""  # It is AT_ONCE or LATER, once a dialogue has told which.
+
+    def note_when_slots_show(self, said: Sequence[Utterance], replies: Sequence[Reply]) -> None:
+        """Sees whether the first pair's value came in the reply to it, or only in a later one."""
+        stating = [turn for turn, one in enumerate(said[: len(replies)]) if one.statements]
+        if len(stating) < 2:
+            return  # A bot that names the values only as it closes would look like any other.
+        slot = said[stating[0]].statements[0].slot
+        for turn in range(stating[0], len(replies)):
+            is_first = turn == stating[0]
+            if not is_first and any(one.slot == slot for one in said[turn].statements):
+                return
+            if slot_value(replies[turn].slots, slot) is not None:
+                self.shows_slots = AT_ONCE if is_first else LATER
+                return
 
     def add_to(self, window: Window, user_type: str) -> None:
         for outcome, count in Counter(self.outcomes).items():
@@ -46,8 +65,16 @@ class Tally:
         window.count("dialogues_complete", (user_type,), self.complete)
         window.count("dialogues_assumed", (user_type,), self.assumed)
         window.count("dialogue_messages", (user_type,), self.messages)
+        if self.shows_slots:
+            window.count("slots_show", (self.shows_slots,))
         for check, statements in zip(_CHECKS, self.checks, strict=True):
             _count_checks(window, user_type, check, statements)
+
+
+def shows_slots_by_turn(whole: Window) -> bool:
+    """A bot that never shows its slots, or only some turns later, has not missed any."""
+    only_later = whole.total("slots_show", LATER) and not whole.total("slots_show", AT_ONCE)
+    return bool(whole.total("slots_shown")) and not only_later
 
 
 def _count_checks(
