@@ -71,7 +71,7 @@ def time_change(before: Sample, after: Sample, lag_change: float, crowding: floa
 
 
 def cost_change(before: Sample, after: Sample) -> Change:
-    """Without blocks to show the scatter, each conversation's is taken to be as large as the mean."""
+    """With too few blocks, conversations are taken to scatter by as much as their mean."""
     if change := time_change(before, after, lag_change=0, crowding=0):
         return change
     amount = after.value - before.value
