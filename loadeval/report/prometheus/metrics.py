@@ -176,7 +176,7 @@ def _streaming(samples: Samples, run: Run) -> None:
 
 def _tokens_and_cost(samples: Samples, run: Run, figures: Figures) -> None:
     tokens, cost = figures.tokens, figures.cost
-    if run.total.total("tokens") or run.scenario.target.traits.streams_tokens:
+    if run.total.total("tokens") or run.scenario.target.counts_tokens:
         for kind, count in ("prompt", tokens.prompt), ("completion", tokens.completion):
             samples.counter("tokens", "Tokens, as the server counted them.", count or 0, kind=kind)
         # These have names of their own, so that a sum over `tokens` keeps its meaning.
