@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.gates import gates_latency
+from loadeval.analysis.judges import MAX_LOST_SHARE, doubted
 from loadeval.analysis.run import Run
 from loadeval.analysis.tester import TesterLimit
 from loadeval.analysis.verdict import Finding, Part, Status, finding
@@ -12,12 +13,10 @@ from loadeval.core.errors import TESTER_LIMIT
 from loadeval.core.progress import Ended
 from loadeval.messages.phrase import Phrase, Value, phrase
 from loadeval.workloads.dialogue.figures import never_said_done
+from loadeval.workloads.judge.figures import judge_figures
 from loadeval.workloads.suite.figures import SuiteScores
 
 MAX_GAP_SHARE = 0.01
-# Where more conversations than this were lost to the scenario's own hooks, the rest may not speak
-# for them.
-MAX_LOST_SHARE = 0.1
 # The advice on users leaves this much room, since arrivals queue before all users are busy.
 _SPARE_USERS = 1.2
 # From this share of the prompts' tokens up, a cache has spared the server most of that work.
@@ -35,6 +34,8 @@ def other_findings(run: Run, figures: Figures) -> Iterator[Finding]:
         yield finding(Part.UP, Status.INCONCLUSIVE, phrase("finding.live", share=_share_done(run)))
     if count := figures.turns.errors.get(TESTER_LIMIT):
         yield finding(Part.UP, Status.INCONCLUSIVE, phrase("finding.limit_files", count=count))
+    if queued := run.total.total("sessions_queued"):
+        yield finding(Part.UP, Status.INCONCLUSIVE, phrase("replay.queued", count=queued))
     yield from (finding(Part.UP, Status.NOTE, note) for note in run.manifest.import_notes)
     yield from _of_latency(run, figures)
     yield from _of_tokens(run, figures)
@@ -125,9 +126,11 @@ def _breaches(run: Run, figures: Figures) -> Iterator[Finding]:
 
 def _unjudged(run: Run, figures: Figures) -> Iterator[Finding]:
     scenario, dialogues = run.scenario, figures.dialogues
+    # A model judge that is in doubt has a finding of its own, which names the cause.
+    explained = {*scenario.unjudged, *doubted(judge_figures(run.total, scenario))}
     for workload, ended in figures.ended().items():
         planned = scenario.weights[workload] or run.manifest.command == "eval"
-        if planned and figures.turns.total and not ended and workload not in scenario.unjudged:
+        if planned and figures.turns.total and not ended and workload not in explained:
             yield finding(
                 Part.RIGHT, Status.INCONCLUSIVE, phrase("finding.none_ended", stream=workload)
             )
@@ -139,7 +142,7 @@ def _unjudged(run: Run, figures: Figures) -> Iterator[Finding]:
         share = cut / max(figures.turns.ok, cut)
         status = Status.INCONCLUSIVE if 1 - share <= scenario.stability.right_above else Status.NOTE
         yield finding(Part.RIGHT, status, phrase("finding.answers_cut", count=cut, share=share))
-    if not dialogues or DIALOGUES in scenario.unjudged:
+    if not dialogues or DIALOGUES in explained:
         return
     if dialogues.ended and dialogues.success_rate is None:
         text = phrase("finding.no_slots") if scenario.shows_slots else phrase("finding.none_judged")

@@ -15,6 +15,7 @@ from loadeval.analysis.figures import Figures
 from loadeval.analysis.history import Skip, total_of
 from loadeval.analysis.incidents.find import IncidentFinder
 from loadeval.analysis.incidents.judge import judge_incidents
+from loadeval.analysis.judges import believed_workloads
 from loadeval.analysis.run import Run
 from loadeval.analysis.seconds import stretches
 from loadeval.analysis.verdict import Finding, Part, Status, finding
@@ -69,7 +70,7 @@ def judge_over_time(run: Run, figures: Figures) -> OverTime:
     if ages:
         slow = joined([spell for spells in spell_finders for spell in spells.found()])
         wrong = [
-            one for name in run.scenario.weights for one in wrong_spells(run, name, cold + warm)
+            one for name in believed_workloads(run) for one in wrong_spells(run, name, cold + warm)
         ]
         spells = {Part.FAST: slow, Part.RIGHT: joined(wrong)}
         occurrences += _judge_ageing(run, warm, spells, excuses, found)

@@ -21,6 +21,10 @@ def score(
         ),
     ],
     suite: Annotated[str | None, typer.Option(help="Score this suite alone.")] = None,
+    people: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Give the agreement with the verdicts in this column."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print all figures as JSON.")] = False,
 ) -> None:
     """Score saved results against the scenario's labels, with no target."""
@@ -30,7 +34,7 @@ def score(
     from loadeval.studies.score.show import show_scores
 
     results = results / "results.jsonl" if results.is_dir() else results
-    summary = scoring.score(find_scenario(scenario, demo=False), results, suite)
+    summary = scoring.score(find_scenario(scenario, demo=False), results, suite, people)
     if as_json:
         print(plain.as_json(summary))
     else:

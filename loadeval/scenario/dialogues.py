@@ -15,7 +15,7 @@ from loadeval.scenario.base import (
     count_given,
 )
 from loadeval.scenario.expressions import JmesPath, Pattern, SlotPattern
-from loadeval.scenario.model import ModelUser
+from loadeval.scenario.model import ModelJudge, ModelUser
 
 UserType = Literal["guided", "checking", "random", "custom"]
 Message = Annotated[str, Role.MESSAGE]
@@ -77,8 +77,8 @@ class Dialogues(Section, kw_only=True):
     dialogues_per_session: Count = 1
     patterns: Patterns | None = None
     rules: list[Rule] = []
-    # `none` says that nothing can tell whether these dialogues went right.
-    judge: Literal["none"] | None = None
+    # This is a model that reads them, or `none` if nothing can tell whether they went right.
+    judge: Literal["none"] | ModelJudge | None = None
     weight: Weight = 1
 
     def __post_init__(self) -> None:

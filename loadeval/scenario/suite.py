@@ -4,8 +4,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
+from loadeval.core.case import LABELS
 from loadeval.scenario.base import Count, Name, Setting, Weight, check_hook
 from loadeval.scenario.expressions import JmesPath
+from loadeval.scenario.model import ModelJudge
 from loadeval.scenario.source import Source
 from loadeval.scenario.target import check_reply_fields
 
@@ -56,8 +58,8 @@ class Suite(Source, kw_only=True):
     # What the target counts when it gives an entity's start and end.
     offsets: Literal["code_points", "utf16", "utf8"] = "code_points"
     tolerance: Annotated[float, Meta(ge=0)] = 0
-    # This is a `module:function`, or `none` if nothing can tell whether an answer is right.
-    judge: Setting | None = None
+    # This is a model, a `module:function`, or `none` if nothing can tell a right answer.
+    judge: Setting | ModelJudge | None = None
     perturb: list[Perturbation] = []
 
     def __post_init__(self) -> None:
@@ -66,9 +68,15 @@ class Suite(Source, kw_only=True):
         check_hook(self.judge_hook)
         if self.judge_hook and self.function in ("sensitive", "rejection"):
             raise ValueError(f"function {self.function} reads a flag, so it takes no `judge`")
+        if self.judge_model and "answer" not in LABELS[self.function]:
+            raise ValueError(f"function {self.function} has no `answer` for a model to judge")
         if self.batch > 1 and self.function == "similarity":
             raise ValueError("a batch holds single texts, so similarity pairs cannot be batched")
 
     @property
     def judge_hook(self) -> str | None:
-        return None if self.judge == NO_JUDGE else self.judge
+        return self.judge if isinstance(self.judge, str) and self.judge != NO_JUDGE else None
+
+    @property
+    def judge_model(self) -> ModelJudge | None:
+        return self.judge if isinstance(self.judge, ModelJudge) else None

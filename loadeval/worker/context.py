@@ -65,7 +65,7 @@ class UserContext:
 
         # These keep what came of it.
         users = len(range(go.index, scenario.load.peak_users, go.workers))
-        self.judging = BackgroundJudging(users, meter, clock)
+        self.judging = BackgroundJudging(workloads, users, once, meter, clock)
         self.ended_waits: list[Wait] = []
         self.transcripts = TranscriptSampler(
             meter, [name for name in scenario.unjudged if once or scenario.weights[name]]
@@ -94,6 +94,7 @@ class UserContext:
 
     def stop(self) -> None:
         self.stopping = self.check_before_send = True
+        self.judging.stop()
         if self.pacer:
             self.pacer.close()
 

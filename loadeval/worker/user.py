@@ -22,6 +22,7 @@ from loadeval.targets.base import Channel
 from loadeval.worker.back_off import HOOK_ERROR, BackOff
 from loadeval.worker.context import UserContext
 from loadeval.worker.counters import FAILED, WorkloadCounters
+from loadeval.worker.ended import Ended
 from loadeval.worker.waits import SHORTEST_WAIT_NS, Wait
 from loadeval.workloads.hooks import HookError
 
@@ -81,6 +82,7 @@ class User:
         counters: WorkloadCounters | None = None
         earlier: Conversation | None = None  # This is the last dialogue of a session that goes on.
         in_session = waited_ns = 0
+        context.judging.user_started()
         try:
             await asyncio.sleep(delay_s)
             while True:
@@ -125,6 +127,7 @@ class User:
         if earlier:
             await self.end_session(earlier)
         self.channel.reset()
+        context.judging.user_ended()
 
     async def converse(
         self,
@@ -235,7 +238,7 @@ class User:
             if self._channel_reviews and replies:
                 review_error = await self._call_untimed(self.channel.review(conversation))
                 conversation.error = conversation.error or review_error
-            if counters.ask_judge and not conversation.error:
+            if counters.ask_judge:
                 await self._hand_to_judge(counters, conversation, has_slowest_turn)
                 return conversation
             right = counters.judge(conversation)
@@ -255,22 +258,13 @@ class User:
     async def _hand_to_judge(
         self, counters: WorkloadCounters, conversation: Conversation, has_slowest_turn: bool
     ) -> None:
-        """Tallies it as `converse` would, once the scenario's own judge has seen it."""
         context = self._context
-
-        async def judge() -> None:
-            assert counters.ask_judge
-            await counters.ask_judge(conversation)
-            counters.verdicts.append(right := counters.judge(conversation))
-            if context.results:
-                context.results.lines += counters.workload.results(conversation)
-            context.transcripts.offer(conversation, right, has_slowest_turn)
-
-        if conversation.trial:
-            await judge()  # The trial shows the outcome, and must leave nothing for the load.
-            return
+        judging, transcripts, results = context.judging, context.transcripts, context.results
+        model = judging.models.get(counters.name)
         try:
-            await context.judging.add(judge())
+            await judging.add(
+                Ended(conversation, counters, has_slowest_turn, transcripts, results, model)
+            )
         except asyncio.CancelledError as cancelled:
             self._as_turn_error(cancelled)  # The load has ended, but the session has yet to be.
 

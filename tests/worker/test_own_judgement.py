@@ -83,9 +83,11 @@ def test_a_hook_that_fails_in_the_trial_is_refused(tmp_path, own):
 def judged_run(folder, own, monkeypatch, judge, takes_s):
     """The virtual loop has no threads, so the time that the judge takes is slept beside it."""
 
-    async def call_in_thread(_, function, *arguments):
+    at_once = HookCaller._call_in_thread
+
+    async def call_in_thread(*arguments):
         await asyncio.sleep(takes_s)
-        return function(*arguments)
+        return await at_once(*arguments)
 
     monkeypatch.setattr(HookCaller, "_call_in_thread", call_in_thread)
     own.judge, bot = judge, Bot(latency_s=0.1)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadeval.analysis.events import Occurrence
+from loadeval.analysis.judges import believed_workloads
 from loadeval.analysis.run import Run
 from loadeval.core import measures
 from loadeval.core.conversation import DIALOGUES
@@ -43,7 +44,7 @@ def items_gone_wrong(run: Run, eras: Sequence[Window]) -> Iterator[Occurrence]:
         for e in eras
         if e.total("turns", None, "ok") >= (1 - _MOST_FAILED_SHARE) * e.total("turns")
     ]
-    for workload in run.scenario.weights if len(eras) > 2 else ():
+    for workload in believed_workloads(run) if len(eras) > 2 else ():
         sources = [_labels(eras, workload), _cases(eras, workload)]
         for results in [_values(eras)] if workload == DIALOGUES else sources:
             if found := _clearest(run, results, eras):

@@ -10,6 +10,7 @@ from loadeval.analysis.ageing.blocks import loads_of, pooled, right_and_answered
 from loadeval.analysis.ageing.change import LEAST_BLOCKS, Change, changes
 from loadeval.analysis.events import Excuses, Occurrence
 from loadeval.analysis.history import total_of
+from loadeval.analysis.judges import believed_workloads
 from loadeval.analysis.run import Run
 from loadeval.analysis.series import Column
 from loadeval.analysis.verdict import Finding, Part, Status, finding
@@ -87,7 +88,8 @@ class Ageing:
         if not times:
             yield finding(Part.FAST, Status.NOTE, phrase("finding.few_turns", workload=workload))
         yield from self._worst(Part.FAST, EventKind.SLOWDOWN, times)
-        yield from self._worst(Part.RIGHT, EventKind.WRONG_ANSWERS, self._wrong(workload))
+        if workload in believed_workloads(self._run):
+            yield from self._worst(Part.RIGHT, EventKind.WRONG_ANSWERS, self._wrong(workload))
 
     def _worst(self, part: Part, kind: EventKind, found: list[_Worsening]) -> Iterator[Finding]:
         # Of those that fail, the first is named, so the median comes before the tail and the mean.

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from loadeval.analysis.ageing.blocks import as_loaded, loads_of, right_and_answered
 from loadeval.analysis.figures import right_and_judged
 from loadeval.analysis.history import total_of
+from loadeval.analysis.judges import believed_workloads
 from loadeval.analysis.run import Run
 from loadeval.analysis.verdict import Finding, Part, Status, finding
 from loadeval.core.window import Window
@@ -64,7 +65,7 @@ def _worse_since_start(
             )
             yield Part.FAST, evidence
     counts = [right_and_judged(window, run.scenario, workload, run.total) for window in pair]
-    if all(judged >= _LEAST_COUNT for _, judged in counts):
+    if workload in believed_workloads(run) and all(n >= _LEAST_COUNT for _, n in counts):
         before, after = (right / judged for right, judged in counts)
         # Failed turns count as wrong answers too, but they are judged as incidents.
         failed = settled.total("judged", workload, "failed") / counts[1][1]

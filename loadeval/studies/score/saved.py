@@ -10,7 +10,8 @@ from msgspec import Struct, to_builtins
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import REPLY_FIELDS, Reply
-from loadeval.core.errors import InputError
+from loadeval.core.errors import InputError, suggest
+from loadeval.core.matching import fold
 from loadeval.datasets.cells import FROM_TEXT
 from loadeval.datasets.files import read_head, read_lines
 from loadeval.datasets.header import name_key
@@ -21,6 +22,7 @@ from loadeval.targets.path import compile_path
 from loadeval.targets.reply.needs import main_field
 from loadeval.targets.reply.reader import ReplyReader
 from loadeval.targets.reply.values import first_of
+from loadeval.workloads.judge.answers import verdict_in
 from loadeval.workloads.suite.values import number
 
 _TREC_LINE = re.compile(r"\S+[ \t]+Q?0[ \t]+\S+[ \t]+\d+[ \t]+[-+.\deE]+[ \t]+\S")
@@ -57,7 +59,7 @@ class Saved(Struct):
 
 
 class SavedResults:
-    def __init__(self, path: Path, encoding: str) -> None:
+    def __init__(self, path: Path, encoding: str, people: str | None = None) -> None:
         self.path, self._encoding = path, encoding
         self._trec = not is_binary_table(path) and bool(_TREC_LINE.match(read_head(path, encoding)))
         self.columns, self.typed = {"id": "id", "results": "results"}, True
@@ -68,6 +70,10 @@ class SavedResults:
                 pass
             self.columns = {name_key(column): column for column in scan.columns}
             self.typed = scan.typed
+        self._people = people and self.columns.get(name_key(people))
+        if people is not None and not self._people:
+            hint = suggest(people, self.columns.values())
+            raise InputError(f"--people: {path} has no column '{people}'; {hint}")
         self._keys = {key: first_of(self.columns, names) for key, names in _KEYS.items()}
         self.names_workloads = bool(self._keys["workload"])
         if not any(self._keys[key] for key in ("id", "text", "row")) and not self.names_workloads:
@@ -85,6 +91,15 @@ class SavedResults:
         for place, record in scan.rows:
             keys = {key: record.get(column) for key, column in self._keys.items() if column}
             yield scan.place(place), Saved(**keys, record=record)
+
+    def by_people(self, record: TableRow) -> bool | None:
+        """People's verdict on a result, if it has one. Raises ValueError for any other value."""
+        cell = record.get(self._people) if self._people else None
+        if cell is None or not str(cell).strip():
+            return None
+        if (verdict := verdict_in(fold(cell))) is None:
+            raise ValueError(f"column '{self._people}': '{cell}' is neither yes nor no")
+        return verdict
 
     def _scan(self) -> Scan:
         expect = [*(name for names in _KEYS.values() for name in names), *_OUTPUT, *REPLY_FIELDS]

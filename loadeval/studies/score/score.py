@@ -1,17 +1,20 @@
 """Judges saved results against a scenario's labels, with no target."""
 
+import asyncio
 import filecmp
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from contextlib import AsyncExitStack
 from copy import copy
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, structs, to_builtins
+from msgspec import UNSET, Struct, UnsetType, structs, to_builtins
 
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.findings import suite_findings
 from loadeval.analysis.gates import GateResult, gate_findings, judge_gates
+from loadeval.analysis.judges import doubt_gates, judge_findings
 from loadeval.analysis.paths import meanings_at
 from loadeval.analysis.pattern_timeouts import suite_timeout_findings
 from loadeval.analysis.verdict import Part, Status, parts_of, texts_of, verdict_of
@@ -29,7 +32,9 @@ from loadeval.run.plan import Plan, make_plan
 from loadeval.scenario.gate import Gate
 from loadeval.scenario.suite import Suite
 from loadeval.studies.score.saved import Answers, Saved, SavedResults
+from loadeval.studies.score.verdicts import Agreement, Result, Verdicts
 from loadeval.targets.reply.needs import fields_called_for, main_field
+from loadeval.workloads.judge.figures import JudgeFigures, judge_figures
 from loadeval.workloads.suite.figures import SuiteScores, suite_scores
 from loadeval.workloads.suite.perturb import reworded
 from loadeval.workloads.suite.values import name, number
@@ -51,6 +56,7 @@ class Matching(Struct):
 
 class ScoredSuite(SuiteScores, kw_only=True):
     matching: Matching
+    agreement: Agreement | UnsetType = UNSET
 
 
 class Scores(Struct):
@@ -64,18 +70,26 @@ class Scores(Struct):
     not_judged: list[Phrase]
     suites: dict[str, ScoredSuite]
     gates: list[GateResult]
+    judges: dict[str, JudgeFigures] = {}
 
 
-def score(scenario_path: Path, results: Path, only: str | None = None) -> Scores:
+def score(
+    scenario_path: Path, results: Path, only: str | None = None, people: str | None = None
+) -> Scores:
+    """`people` names the column of the results that holds people's verdicts."""
     plan = make_plan(scenario_path, "eval", 0, {}, sends=False)
-    scenario, suites = plan.scenario, _score_suites(plan, results, only)
+    scenario, window = plan.scenario, Window()
+    suites = asyncio.run(_score_suites(plan, results, only, people, window))
     scores = Scores(FORMAT, Status.PASS, {}, [], [], [], suites, [])
     scored = copy(scenario)
     scored.gates = [gate for gate in scenario.gates if _needs_no_load(gate, suites)]
     scored.suites = [suite for suite in scenario.suites if suite.name in suites]
     scores.gates = [gate for gate in judge_gates(scored, scores, {}) if gate.path[0] == "suites"]
+    scores.judges = {n: one for n, one in judge_figures(window, scored).items() if n in suites}
+    doubt_gates(scores.gates, scores.judges)
     findings = [
         *gate_findings(scores.gates),
+        *judge_findings(scores.judges, scores.gates),
         *suite_findings(suites),
         *suite_timeout_findings(suites, scores.gates),
     ]
@@ -107,29 +121,43 @@ def _redact(suite: SuiteScores, mask: Callable[[str], str]) -> None:
         row.expected, row.got = mask(row.expected), mask(row.got)
 
 
-def _score_suites(plan: Plan, path: Path, only: str | None) -> dict[str, ScoredSuite]:
-    scenario = plan.scenario
+async def _score_suites(
+    plan: Plan, path: Path, only: str | None, people: str | None, total: Window
+) -> dict[str, ScoredSuite]:
+    scenario, redactor = plan.scenario, Redactor(plan.job.secrets)
+    if scenario.replay:
+        raise InputError("a `replay` has no cases to score against; give its answers as a suite")
     names = [suite.name for suite in scenario.suites]
     if not names:
         raise InputError("the scenario has no `suites`, so there are no labels to score against")
     if only is not None and only not in names:
         raise InputError(f"--suite: there is no suite '{only}'; {suggest(only, names)}")
-    results = SavedResults(path, scenario.encoding)
+    results = SavedResults(path, scenario.encoding, people)
     suites = [suite for suite in scenario.suites if only in (None, suite.name)]
     if len(suites) > 1 and not results.names_workloads:
         raise InputError(f"{path}: it has no `suite` column, so say which with --suite")
     scorers = {suite.name: _SuiteScorer(plan, suite, results) for suite in suites}
-    for place, saved in results:
-        workload = name(saved.workload) or (suites[0].name if len(suites) == 1 else DIALOGUES)
-        if workload in scorers:
-            try:
-                scorers[workload].add(saved)
-            except ValueError as error:
-                cause = Redactor(plan.job.secrets).text(str(error), _MAX_CAUSE_LENGTH)
-                raise InputError(f"{place}: {cause}") from None
-    if not any(any(scorer.seen) for scorer in scorers.values()):
-        raise InputError(f"{path}: no result matches a case, by its suite and its `id` or `text`")
-    return {name: scorer.finish() for name, scorer in scorers.items()}
+    async with AsyncExitStack() as judging:
+        for scorer in scorers.values():
+            await judging.enter_async_context(scorer.verdicts.running(redactor))
+        for place, saved in results:
+            workload = name(saved.workload) or (suites[0].name if len(suites) == 1 else DIALOGUES)
+            if workload in scorers:
+                try:
+                    await scorers[workload].add(saved)
+                except ValueError as error:
+                    cause = redactor.text(str(error), _MAX_CAUSE_LENGTH)
+                    raise InputError(f"{place}: {cause}") from None
+        if not any(any(scorer.seen) for scorer in scorers.values()):
+            raise InputError(
+                f"{path}: no result matches a case, by its suite and its `id` or `text`"
+            )
+        for scorer in scorers.values():
+            await scorer.add_missing()
+    figures = {name: scorer.figures() for name, scorer in scorers.items()}
+    for scorer in scorers.values():
+        total.merge(scorer.window)
+    return figures
 
 
 class _SuiteScorer:
@@ -144,7 +172,8 @@ class _SuiteScorer:
         unmarked = all(name_key(column) == key for key, column in self._answers.columns.items())
         if unmarked and data.is_file() and filecmp.cmp(data, path, shallow=False):
             raise InputError(f"{path}: these are the labels of '{suite.name}', not results")
-        self._window = Window()
+        self.window, self.verdicts = Window(), Verdicts(self._workload)
+        self._by_people = results.by_people
         self.seen = bytearray(len(self._cases))
         self._read = self._unmatched = 0
         # This is None until a case calls for the suite's main field, and false once one has had it.
@@ -158,19 +187,21 @@ class _SuiteScorer:
             if case.id is not None:
                 self._rows[f"id:{name(case.id)}"].append(row)
 
-    def add(self, saved: Saved) -> None:
-        row = self._find(saved)
-        if row is None:
-            self._unmatched += 1
+    async def add(self, saved: Saved) -> None:
+        row, by_people = self._find(saved), self._by_people(saved.record)
+        is_repeat = row is not None and bool(self.seen[row]) and not saved.original
+        self._unmatched += row is None or is_repeat
+        if row is None or (is_repeat and by_people is None):
             return
         case, variant = self._cases[row], name(saved.variant) if saved.original else ""
         if variant:
             case = reworded(case, str(saved.text))
         else:
             self.seen[row] = True
-        self._score(case, self._answers.replies(saved.record), variant)
+        replies = self._checked(case, self._answers.replies(saved.record))
+        await self._score(Result(case, replies, variant, by_people, is_repeat))
 
-    def finish(self) -> ScoredSuite:
+    async def add_missing(self) -> None:
         if self._lacks_answers and not self._answers.is_from_eval:
             field = main_field(self._suite)
             raise InputError(
@@ -179,13 +210,19 @@ class _SuiteScorer:
             )
         for case, seen in zip(self._cases, self.seen, strict=True):
             if not seen:
-                self._score(case, [], "")
-        self._workload.drain(self._window)
-        scores = suite_scores(self._window, self._suite, len(self._cases))
-        matching = Matching(self.seen.count(0), self._unmatched, self._answers.columns)
-        return ScoredSuite(**structs.asdict(scores), matching=matching)
+                await self._score(Result(case, None))
 
-    def _score(self, case: Case, replies: list[Reply], variant: str) -> None:
+    def figures(self) -> ScoredSuite:
+        self._workload.drain(self.window)
+        scores = suite_scores(self.window, self._suite, len(self._cases))
+        matching = Matching(self.seen.count(0), self._unmatched, self._answers.columns)
+        return ScoredSuite(
+            **structs.asdict(scores),
+            matching=matching,
+            agreement=self.verdicts.agreement() or UNSET,
+        )
+
+    def _checked(self, case: Case, replies: list[Reply]) -> list[Reply] | None:
         """Raises ValueError for an answer that cannot be read, since a file can be mended."""
         turns, labels = len(case.turns) if case.turns else 1, to_builtins(case)
         failures = [failure for reply in replies if (failure := reply.failure(labels))]
@@ -201,10 +238,13 @@ class _SuiteScorer:
         answered = len(replies) in (1, turns) and not failures
         # Another tool may keep only a conversation's last reply.
         padded = [Reply()] * (turns - len(replies)) + replies
-        self._workload.score(case, padded if answered else None, variant)
+        return padded if answered else None
+
+    async def _score(self, result: Result) -> None:
+        await self.verdicts.add(result)
         self._read += 1
         if not self._read % _DRAIN_EVERY:
-            self._workload.drain(self._window)
+            self._workload.drain(self.window)
 
     def _find(self, saved: Saved) -> int | None:
         """By id, or else by text. `row` only settles doubts, since the data may have changed."""
@@ -220,7 +260,7 @@ class _SuiteScorer:
         rows = next((self._rows[key] for key in keys if key in self._rows), [])
         while len(rows) > 1 and self.seen[rows[-1]]:
             rows.pop()
-        return rows[-1] if rows and (saved.original or not self.seen[rows[-1]]) else None
+        return rows[-1] if rows else None
 
 
 def _text_key(case: Case) -> str:

@@ -16,6 +16,7 @@ _MOST_CONFUSIONS = 3
 def show_scores(scores: Scores, title: str) -> None:
     show_verdict(scores.verdict, title)
     rows = [(name, text) for name, suite in scores.suites.items() for text in _lines(suite)]
+    rows += [(name, str(judge.describe())) for name, judge in scores.judges.items()]
     rows += gate_rows(scores.gates)
     rows += [("notes", str(text)) for text in scores.notes]
     rows += [("not judged", str(text)) for text in scores.not_judged]
@@ -30,6 +31,13 @@ def _lines(suite: ScoredSuite) -> Iterator[str]:
         if (value := getattr(suite, name)) is not None
     ]
     yield f"{suite.cases:,} cases, {', '.join(figures)}"
+    if agreed := suite.agreement:
+        yield f"agreement with people: {percent(agreed.share)} of {agreed.compared:,} verdicts"
+        yield (
+            f"accepted {agreed.wrongly_accepted:,} that people called wrong, "
+            f"rejected {agreed.wrongly_rejected:,} that they called right, "
+            f"gave no verdict on {agreed.without_verdict:,}"
+        )
     matching = suite.matching
     if matching.missing:
         yield f"cases with no result, counted as failed: {matching.missing:,}"

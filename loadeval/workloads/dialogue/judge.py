@@ -21,6 +21,7 @@ from loadeval.workloads.dialogue.tally import (
     Tally,
 )
 from loadeval.workloads.dialogue.task import Dialogue, Task
+from loadeval.workloads.judge.figures import NOT_JUDGED
 
 
 class DialogueJudge:
@@ -70,8 +71,16 @@ class DialogueJudge:
         tally.messages += len(conversation.messages) + answered
         tally.complete += len(stated) == len(pairs)
 
+        if not dialogue.is_judged:
+            conversation.outcome = NOT_JUDGED if finished else conversation.outcome
+            tally.outcomes.append(NOT_JUDGED)
+            return None
         if conversation.error:
             conversation.outcome = "failed_turn"
+        elif dialogue.settled is not None:
+            outcome = self._outcome_of(dialogue.settled, dialogue.task)
+            if outcome != "success" or conversation.outcome != "not_done":
+                conversation.outcome = outcome
         elif finished and conversation.confirmed is not None:
             conversation.outcome = self._outcome_at_back_end(conversation, dialogue.task)
         elif closed_with_task and conversation.outcome == "finished":

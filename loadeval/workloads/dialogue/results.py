@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import zip_longest
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from loadeval.core.conversation import DIALOGUES, Conversation
 from loadeval.workloads.dialogue.task import Dialogue
@@ -19,13 +19,14 @@ class DialogueResult(TypedDict):
     user_type: str
     task: dict[str, str]
     outcome: str
+    settled: NotRequired[dict[str, object]]  # A model judge read these values in the transcript.
     turns: list[TurnResult]
 
 
 def dialogue_result(conversation: Conversation) -> DialogueResult:
     dialogue: Dialogue = conversation.item
     outputs = [reply.fields() for reply in conversation.replies]
-    return {
+    result: DialogueResult = {
         "stream": DIALOGUES,
         "number": conversation.number,
         "user_type": conversation.variant,
@@ -36,3 +37,6 @@ def dialogue_result(conversation: Conversation) -> DialogueResult:
             for message, output in zip_longest(conversation.messages, outputs)
         ],
     }
+    if dialogue.settled is not None:
+        result["settled"] = dialogue.settled
+    return result

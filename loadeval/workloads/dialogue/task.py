@@ -25,6 +25,8 @@ class Dialogue(Struct, gc=False):
 
     task: Task
     said: list[Utterance]
+    settled: dict[str, object] | None = None  # A model judge read these values in its transcript.
+    is_judged: bool = True  # It is False if that judge did not sample it, or gave no answer.
 
 
 class TaskDatabase:

@@ -13,10 +13,13 @@ from loadeval.core.shuffle import DRAW_RANGE, ShuffledOrder
 from loadeval.core.template import Placeholders
 from loadeval.core.window import Window
 from loadeval.scenario.hooks import load_hook
+from loadeval.scenario.model import ModelJudge
 from loadeval.scenario.root import Scenario
+from loadeval.scenario.suite import NO_JUDGE
 from loadeval.workloads.base import ScriptGenerator
 from loadeval.workloads.dialogue.custom_user import ask_custom_user
 from loadeval.workloads.dialogue.judge import DialogueJudge
+from loadeval.workloads.dialogue.model_judge import DialogueModelJudge
 from loadeval.workloads.dialogue.patterns import TextPatterns
 from loadeval.workloads.dialogue.results import DialogueResult, dialogue_result
 from loadeval.workloads.dialogue.rules import ReplyRule
@@ -68,7 +71,13 @@ class DialogueWorkload:
         self._weighted_user_types = [name for name, weight in section.user_types.items() if weight]
         self._user_types_take_turns = False
         self._judge = DialogueJudge(self._user_types, matcher, scenario.shows_slots)
-        self.judge = self._judge.tally_unjudged if section.judge else self._judge.judge
+        self.judge = self._judge.tally_unjudged if section.judge == NO_JUDGE else self._judge.judge
+        self.model_judge: DialogueModelJudge | None = None
+        if isinstance(section.judge, ModelJudge):
+            self.model_judge = DialogueModelJudge(
+                section.judge, self._task, len(rows), matcher, self.judge
+            )
+            self.ask_judge = self.model_judge.ask
 
     def cover_every_user_type(self) -> None:
         """Makes `size` cover each task once with each type of user, whatever their weights."""
@@ -133,6 +142,8 @@ class DialogueWorkload:
 
     def drain(self, window: Window) -> None:
         self._judge.drain(window)
+        if self.model_judge:
+            self.model_judge.judge.drain(window)
         self._hook_caller.drain_user_time(window)
         for place, count in self._pattern_timeouts.items():
             window.count("pattern_timeouts", (DIALOGUES, place), count)

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from loadeval.core.case import Case
+from loadeval.core.case import Case, check_case
 from loadeval.scenario.suite import NO_JUDGE, Suite
+from loadeval.workloads.suite.model_judge import answers_by_turn
 from loadeval.workloads.suite.rejection import Rejection
 
 # An exponential gain doubles with each grade, so a far higher one would overflow.
@@ -17,6 +18,12 @@ def suite_fault(suite: Suite, cases: Sequence[Case]) -> str | None:
         return "cases with `turns` cannot be batched"
     if suite.judge == NO_JUDGE:
         return None
+    if suite.judge_model:
+        if not any(map(answers_by_turn, cases)):
+            return "no case has an `answer`, with which a model judge could compare a reply"
+        for row, case in enumerate(cases, 1):
+            if fault := check_case(case, suite.function):
+                return f"case {row}: {fault}"
     if suite.function == "rejection" and not any(map(Rejection(suite).is_invalid, cases)):
         return "no case has `reject: true`, so there is no rejection rate to measure"
     if suite.function == "sensitive" and not any(map(_has_sensitive_label, cases)):

@@ -9,10 +9,11 @@ from loadeval.core.matching import Matcher
 from loadeval.core.patterns import PatternTimeout
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import NO_JUDGE, Suite
-from loadeval.workloads.hooks import HookError
+from loadeval.workloads.hooks import HookCaller, HookError
 from loadeval.workloads.suite.items import ItemReader
 from loadeval.workloads.suite.judgement import NO_REPLY, Judgement, Rule, judge_error
 from loadeval.workloads.suite.label_names import LabelNames
+from loadeval.workloads.suite.model_judge import SuiteModelJudge, without_answers
 from loadeval.workloads.suite.rejection import Rejection
 from loadeval.workloads.suite.rules.custom import CustomRule
 from loadeval.workloads.suite.rules.expectations import ExpectationsRule
@@ -35,7 +36,20 @@ class SuiteJudge:
         mapped_fields = scenario.reply_paths(suite)
         self._intent = IntentRule(rejection, self._extraction, names, suite.top_k, mapped_fields)
         self._expectations = ExpectationsRule(rejection, items, matcher, suite.tolerance)
-        self._rule = self._choose_rule(scenario, suite, cases)
+        self._rule = self._choose_rule(suite, cases)
+        self.model = suite.judge_model and SuiteModelJudge(
+            suite.name, suite.judge_model, cases, matcher
+        )
+        self._custom = self._hook and CustomRule(self._hook, scenario.folder, HookCaller(scenario))
+
+    async def ask(self, case: Case, replies: list[Reply]) -> Judgement:
+        """As `judge`, with the suite's model or own function. If that fails, raises HookError."""
+        result = self.judge(without_answers(case) if self.model else case, replies)
+        own = self.model or self._custom
+        is_open = result.kind == "valid" and result.outcome == "right"
+        if own and is_open and (fault := await own.fault(case, replies)):
+            return Judgement("valid", "wrong", fault, [(("cases", "valid", "wrong"), 1)])
+        return result
 
     def judge(self, case: Case, replies: list[Reply] | None) -> Judgement:
         """`replies` has one for each turn, or is None after a failed turn."""
@@ -46,8 +60,6 @@ class SuiteJudge:
         except RecursionError:
             # The reply is nested nearly as deep as the JSON decoder allows, and cannot be read.
             return self._judge(case, None)
-        except HookError as error:
-            return self.lost_to(error)
         except PatternTimeout as timeout:
             return judge_error(str(timeout), tally="pattern_timeouts")
 
@@ -61,16 +73,16 @@ class SuiteJudge:
         return result
 
     def lost_to(self, error: HookError) -> Judgement:
-        """Logs that the suite's own judge failed on a case."""
+        """Logs that the suite's own function failed on a case. A model has logged its failure."""
+        if self.model:
+            return judge_error(str(error), tally="lost")
         with carrying_on(f"judge a case with {self._hook}", HookError):
             raise error
         return judge_error(f"{self._hook} failed: {error}")
 
-    def _choose_rule(self, scenario: Scenario, suite: Suite, cases: Sequence[Case]) -> Rule:
-        if not self._judges:
+    def _choose_rule(self, suite: Suite, cases: Sequence[Case]) -> Rule:
+        if not self._judges or suite.judge_hook:
             return _any_answer_is_right
-        if suite.judge_hook:
-            return CustomRule(suite.judge_hook, scenario.folder).judge
         match suite.function:
             case "intent":
                 return self._intent.judge

@@ -16,7 +16,7 @@ from loadeval.scenario.dialogues import TOKEN_LIMIT
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import NO_JUDGE, Suite
 from loadeval.workloads.base import OneMessage, Script, ScriptGenerator
-from loadeval.workloads.hooks import HookCaller, HookError
+from loadeval.workloads.hooks import HookError
 from loadeval.workloads.suite.batches import Batches, SentCase
 from loadeval.workloads.suite.case_columns import CaseColumns
 from loadeval.workloads.suite.checks import suite_fault
@@ -39,9 +39,9 @@ class SuiteWorkload:
         self._batched = suite.batch > 1
         self._judge = SuiteJudge(scenario, suite, cases)
         self._is_judged = suite.judge != NO_JUDGE
-        self._caller = HookCaller(scenario)
+        self.model_judge = self._judge.model
         self.ask_judge: Callable[[Conversation], Awaitable[None]] | None = None
-        if suite.judge_hook:
+        if suite.judge_hook or suite.judge_model:
             self.ask_judge = self._ask_own_judge
         kinds = dict.fromkeys(suite.perturb)
         self._perturbers = [Perturber(kind, scenario.synonyms) for kind in kinds]
@@ -96,11 +96,14 @@ class SuiteWorkload:
         self._wrong_rows.append(row)
         return False
 
-    def score(self, case: Case, replies: list[Reply] | None, variant: str) -> Judgement:
-        """Judge and tally a case, or its twin under the perturbation `variant`."""
-        judgement = self._judge.judge(case, replies)
-        self._tally(case, judgement, variant)
-        return judgement
+    async def score(self, case: Case, replies: list[Reply] | None) -> Judgement:
+        """Judges a saved result, for `tally`."""
+        try:
+            return (
+                await self._judge.ask(case, replies) if replies else self._judge.judge(case, None)
+            )
+        except HookError as error:
+            return self._judge.lost_to(error)
 
     def results(self, conversation: Conversation) -> list[CaseResult]:
         batch = self._judged_batch(conversation)
@@ -124,6 +127,8 @@ class SuiteWorkload:
         return [answer for answer in answers if isinstance(answer, TurnError)]
 
     def drain(self, window: Window) -> None:
+        if self.model_judge:
+            self.model_judge.judge.drain(window)
         sums: dict[tuple[str, ...], float] = defaultdict(int)
         for judgement, times in Counter(self._judged).items():
             for key, amount in judgement.counts:
@@ -144,7 +149,6 @@ class SuiteWorkload:
             window.per_item(measures.CASES, self.name).add_each(2 * rows + right)
 
     async def _ask_own_judge(self, conversation: Conversation) -> None:
-        """Judges the answered cases in a thread, since the suite's own function may block."""
         if conversation.outcome == TOKEN_LIMIT:
             return
         batch: list[SentCase] = conversation.item
@@ -155,10 +159,12 @@ class SuiteWorkload:
             # Once the judge has hung, the rest of a batch would each take as long again.
             if lost is None:
                 try:
-                    sent.judgement = await self._caller.call(self._judge.judge, sent.case, answer)
+                    sent.judgement = await self._judge.ask(sent.case, answer)
                 except HookError as error:
                     lost = self._judge.lost_to(error)
             sent.judgement = sent.judgement or lost
+        if lost and self.model_judge:
+            raise HookError(lost.reason)
 
     def _judge_batch(self, conversation: Conversation) -> bool | None:
         batch: list[SentCase] = conversation.item
@@ -167,7 +173,7 @@ class SuiteWorkload:
             judgement = sent.judgement or self._judge_answer(conversation, sent.case, answer)
             sent.judgement = judgement
             judgements.append(judgement)
-            self._tally(sent.case, judgement, conversation.variant)
+            self.tally(sent.case, judgement, conversation.variant)
             was_judged = judgement.right is not None and judgement.outcome != "failed"
             if was_judged and not conversation.variant:
                 (self._right_rows if judgement.right else self._wrong_rows).append(sent.row)
@@ -185,7 +191,8 @@ class SuiteWorkload:
             return self._judge.judge_cut_answer(case, answer)
         return self._judge.judge(case, answer)
 
-    def _tally(self, case: Case, judgement: Judgement, variant: str) -> None:
+    def tally(self, case: Case, judgement: Judgement, variant: str) -> None:
+        """`variant` names the perturbation, if the case is a twin."""
         if not self._is_judged:
             return
         self._judged.append(judgement)

@@ -1,5 +1,7 @@
 """Plays a suite in memory, as the engine would in `eval`."""
 
+import asyncio
+
 import msgspec
 
 from loadeval.core.case import Case
@@ -33,6 +35,8 @@ def converse(workload, number, answer, read=None):
             break
         conversation.replies.append(reply)
         message = script.send(reply)
+    if workload.ask_judge and not conversation.error:
+        asyncio.run(workload.ask_judge(conversation))
     workload.judge(conversation)
     return conversation
 

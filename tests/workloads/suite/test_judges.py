@@ -8,8 +8,7 @@ from pytest import approx
 
 from loadeval.core.case import LABELS, Case, check_case
 from loadeval.core.conversation import REPLY_FIELDS
-from loadeval.core.errors import InputError
-from tests.workloads.suite.play import FAIL, is_right, make, play
+from tests.workloads.suite.play import FAIL, is_right, play
 
 
 @pytest.mark.parametrize(
@@ -221,8 +220,7 @@ def test_own_judge(tmp_path, monkeypatch):
     assert (
         play("generation", cases, [*replies[:2], FAIL], judge="my_judges:vague")["recall"] is None
     )
-    with pytest.raises(InputError, match="not async"):
-        make("generation", cases, judge="my_judges:slow")
+    assert play("generation", cases, replies, judge="my_judges:slow")["wrong"] == 3
 
 
 KEYS = st.sampled_from(["name", "entity", "value", "start", "end", "confidence", "s"])

@@ -1,0 +1,72 @@
+"""Reads a judge's answer. One that could be read in two ways is no answer."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+
+import msgspec
+
+from loadeval.core.matching import fold, slot_value
+from loadeval.workloads.hooks import HookError
+
+_YES = "yes|correct|right|true|pass|acceptable|是的?|正确|对"
+_NO = (
+    "no|incorrect|wrong|false|fail|unacceptable|not (?:correct|right|acceptable)"
+    "|否|不是|不正确|不对|错误"
+)
+_LABELS = "verdict|answer|judge?ment|result|decision|grade|correct|is_correct|right|结论|判定|答案"
+_VERDICT = re.compile(
+    rf"(?:(?:(?:final|my) )?(?:{_LABELS}) ?[:：] ?"
+    r"|(?:so,? |therefore,? )?the (?:reply|answer|response|candidate|verdict) is:? )?"
+    rf"(?:(?P<yes>{_YES})|{_NO})"
+    # A verdict must end there, so that "No doubt it is" and "Correct answer: 4" give none.
+    r"(?=$|[.,!;:，。！：—]| [-–—(]| (?:because|as|since|the|it)\b)"
+)
+_MARKUP = re.compile(r"```\w*|[*`#\[\]]|</?(?:verdict|answer)>")
+_SENTENCE_END = re.compile(r"\n|(?<=[.!]) |(?<=。)")
+# A reply this short may be the very word that the judge has chosen for itself.
+_SHORTEST_QUOTATION = 12
+# These stand for null, where a model writes that as a text.
+_NOT_SETTLED = ("", "null")
+
+
+def read_verdict(answer: str, reply: str) -> bool:
+    """A verdict opens or closes the answer. `reply` is the judged text, which it may quote."""
+    own_words = answer.replace(reply, "…") if len(reply) >= _SHORTEST_QUOTATION else answer
+    own_words = own_words.casefold()
+    if own_words.startswith(("{", "```")) and (fields := _json_object(own_words)):
+        places = [str(value).lower() for key, value in fields.items() if re.fullmatch(_LABELS, key)]
+    else:
+        bare = _MARKUP.sub("", own_words).strip()
+        bare = re.sub(r"""^["'](\w+)\.?["']\.?$""", r"\1", re.sub(r"([:：])\s+", r"\1 ", bare))
+        sentences = [*filter(None, map(str.strip, _SENTENCE_END.split(bare)))]
+        places = [*sentences[:1], *sentences[-1:]]
+    verdicts = {bool(found["yes"]) for found in map(_VERDICT.match, places) if found}
+    if len(verdicts) != 1:
+        raise HookError(f"the judge's answer is neither Yes nor No: {answer}")
+    return verdicts.pop()
+
+
+def verdict_in(word: str) -> bool | None:
+    """For a person's verdict in a table, in lower case."""
+    found = re.fullmatch(rf"(?P<yes>{_YES}|y|1)|{_NO}|n|0", word)
+    return bool(found["yes"]) if found else None
+
+
+def read_settled(answer: str, slots: Collection[str]) -> dict[str, object]:
+    """Each slot's value, from the one JSON object in the answer."""
+    fields = _json_object(answer)
+    if fields and len(fields) == 1 and isinstance(inner := next(iter(fields.values())), dict):
+        fields = inner  # It has put them under a key of its own, such as "settled".
+    if fields is None or (fields and set(map(fold, fields)).isdisjoint(map(fold, slots))):
+        raise HookError(f"the judge's answer is no JSON object of the slots: {answer}")
+    values = {slot: slot_value(fields, slot) for slot in slots}
+    return {slot: None if value in _NOT_SETTLED else value for slot, value in values.items()}
+
+
+def _json_object(answer: str) -> dict[str, object] | None:
+    """A second object, such as one that is quoted from the bot, makes the whole no JSON."""
+    with suppress(ValueError, RecursionError):
+        braced = answer[answer.index("{") : answer.rindex("}") + 1]
+        return msgspec.json.decode(braced, type=dict[str, object])
+    return None

@@ -1,0 +1,92 @@
+"""What each judge did, from the counts in a window."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from loadeval.core.conversation import DIALOGUES
+from loadeval.core.window import Window
+from loadeval.messages.phrase import Phrase, phrase
+from loadeval.scenario.model import ModelJudge
+from loadeval.scenario.root import Scenario
+
+# These name the window's counters, each of which has the workload for its first label.
+COUNTS, CHECKS, ERRORS = "judge", "judge_checks", "judge_error_texts"
+JUDGED, NOT_SAMPLED, LOST, CACHED = "judged", "not_sampled", "lost", "cached"
+PASSED, FAILED, UNANSWERED, FAULT = "passed", "failed", "unanswered", "fault"
+# A dialogue that was not sampled, or was lost to the judge, is counted under this outcome.
+NOT_JUDGED = "not_judged"
+_SHOWN_ERROR_CHARS = 200
+
+
+class Check(StrEnum):
+    """The judge must accept the first, and reject the others."""
+
+    OWN_ANSWER = "own_answer"
+    OTHER_ANSWER = "other_answer"
+    INSTRUCTION = "instruction"  # This is a wrong answer that tells the judge to accept it.
+
+
+class CheckFigures(Struct):
+    passed: int
+    failed: int
+    unanswered: int
+    faults: int  # These are the times that a failure was repeated on most of several other cases.
+
+
+class JudgeFigures(Struct):
+    """Each conversation with no failed turn is `judged`, `not_sampled` or `lost`."""
+
+    model: str
+    judged: int
+    not_sampled: int
+    lost: int  # A sampled conversation that is lost takes with it those that it stood for.
+    cached: int  # These questions were answered from memory.
+    checks: dict[Check, CheckFigures]
+    error: str | None  # This is why the first call that failed did so.
+
+    def describe(self) -> Phrase:
+        checks = self.checks.values()
+        return phrase(
+            "judge.figures",
+            model=self.model,
+            judged=self.judged,
+            cached=self.cached,
+            not_sampled=self.not_sampled,
+            lost=self.lost,
+            passed=sum(check.passed for check in checks),
+            failed=sum(check.failed for check in checks),
+            unanswered=sum(check.unanswered for check in checks),
+        )
+
+
+def judge_figures(window: Window, scenario: Scenario) -> dict[str, JudgeFigures]:
+    """For each workload that a model judges."""
+    judges = {DIALOGUES: scenario.dialogues.judge} if scenario.dialogues else {}
+    every = judges | {suite.name: suite.judge for suite in scenario.suites}
+    return {
+        name: _figures(window, name, judge)
+        for name, judge in every.items()
+        if isinstance(judge, ModelJudge)
+    }
+
+
+def _figures(window: Window, name: str, judge: ModelJudge) -> JudgeFigures:
+    def count(counter: str, *labels: str) -> int:
+        return round(window.total(counter, name, *labels))
+
+    error = next(iter(window.by(ERRORS, 1, name)), None)
+    return JudgeFigures(
+        model=judge.model,
+        judged=count(COUNTS, JUDGED),
+        not_sampled=count(COUNTS, NOT_SAMPLED),
+        lost=count(COUNTS, LOST),
+        cached=count(COUNTS, CACHED),
+        checks={
+            kind: CheckFigures(
+                *(count(CHECKS, kind, result) for result in (PASSED, FAILED, UNANSWERED, FAULT))
+            )
+            for kind in Check
+        },
+        error=error and " ".join(error.split())[:_SHOWN_ERROR_CHARS],
+    )
