@@ -22,6 +22,7 @@ from loadeval.targets.base import Channel
 from loadeval.worker.back_off import HOOK_ERROR, BackOff
 from loadeval.worker.context import UserContext
 from loadeval.worker.counters import FAILED, WorkloadCounters
+from loadeval.worker.deciding import Deciding
 from loadeval.worker.ended import Ended
 from loadeval.worker.waits import SHORTEST_WAIT_NS, Wait
 from loadeval.workloads.hooks import HookError
@@ -35,6 +36,7 @@ class User:
         "_channel_ends",
         "_channel_reviews",
         "_context",
+        "_deciding",
         "_opened",
         "_stamp_ns",
         "back_off",
@@ -68,6 +70,7 @@ class User:
         self.said: list[Message] = []  # These are its messages in its latest conversation.
 
         self._context, self._stamp_ns = context, context.clock.stamp_ns
+        self._deciding = Deciding(context)
         self._opened = False
         # Even an empty coroutine takes time, so steps that the channel does not have are skipped.
         channel_class = type(channel)
@@ -88,7 +91,9 @@ class User:
             while True:
                 if pacer:
                     self.busy = False
-                    if (due_ns := await pacer.next_due()) is None:
+                    deciding = self._deciding
+                    arrival = deciding.next_due(pacer) if deciding.spent_ns else pacer.next_due()
+                    if (due_ns := await arrival) is None:
                         break
                     # It is never 0, which would mean a conversation that had no due time.
                     waited_ns = max(self._stamp_ns() - due_ns, 1)
@@ -170,7 +175,7 @@ class User:
                 # Get ready. None of this is timed.
                 if before_turn:
                     await before_turn(conversation)
-                if think and not context.stopping:
+                if think and not (context.stopping or self._deciding.thinks_for(message)):
                     await context.pause(uniform(think.low, think.high))
                 if must_begin:
                     must_begin = False
@@ -180,8 +185,10 @@ class User:
                         _discard(message)
                         script = counters.script(conversation)
                         message = next(script)
-                if type(message) is not Message and (message := await message) is None:
-                    break
+                if type(message) is not Message:
+                    message = await self._deciding.message(message)
+                    if message is None:
+                        break
                 if until_due:
                     waited_ns += await until_due(conversation)
                 if context.check_before_send and not context.may_send(already_due=waited_ns > 0):

@@ -15,6 +15,7 @@ from loadeval.workloads.dialogue.slots import holds_any, last_value
 from loadeval.workloads.dialogue.tally import (
     AGAIN_RIGHT,
     AGAIN_WRONG,
+    AT_ONCE,
     FIRST_RIGHT,
     FIRST_UNANSWERED,
     FIRST_WRONG,
@@ -68,6 +69,8 @@ class DialogueJudge:
             stated.update(hidden)
         shown = closing_slots is not None or any(reply.slots is not None for reply in replies)
         self._dialogues_with_slots += shown
+        if shown and tally.shows_slots != AT_ONCE:
+            tally.note_when_slots_show(said, replies)
         tally.messages += len(conversation.messages) + answered
         tally.complete += len(stated) == len(pairs)
 

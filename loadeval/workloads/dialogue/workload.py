@@ -12,12 +12,11 @@ from loadeval.core.patterns import UNJUDGED, PatternTimeout
 from loadeval.core.shuffle import DRAW_RANGE, ShuffledOrder
 from loadeval.core.template import Placeholders
 from loadeval.core.window import Window
-from loadeval.scenario.hooks import load_hook
 from loadeval.scenario.model import ModelJudge
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import NO_JUDGE
 from loadeval.workloads.base import ScriptGenerator
-from loadeval.workloads.dialogue.custom_user import ask_custom_user
+from loadeval.workloads.dialogue.custom_user import CustomUser
 from loadeval.workloads.dialogue.judge import DialogueJudge
 from loadeval.workloads.dialogue.model_judge import DialogueModelJudge
 from loadeval.workloads.dialogue.patterns import TextPatterns
@@ -25,7 +24,6 @@ from loadeval.workloads.dialogue.results import DialogueResult, dialogue_result
 from loadeval.workloads.dialogue.rules import ReplyRule
 from loadeval.workloads.dialogue.task import Dialogue, Task, TaskDatabase
 from loadeval.workloads.dialogue.wording import Template, Utterance, joined
-from loadeval.workloads.hooks import HookCaller
 
 # Seeding `random` takes longer than a turn, so each dialogue has a Lehmer generator of its own:
 # `draw * _MULTIPLIER % DRAW_RANGE` is the next random number after `draw`.
@@ -58,8 +56,7 @@ class DialogueWorkload:
             for index, rule in enumerate(section.rules)
         ]
         self._pattern_timeouts: Counter[str] = Counter()
-        self._custom_user = section.user_hook and load_hook(section.user_hook, scenario.folder)
-        self._hook_caller = HookCaller(scenario)
+        self._custom_user = CustomUser(scenario, slots, rows)
         self._max_turns = section.max_turns
         self._slots_in_every_reply = (
             scenario.shows_slots and scenario.target.traits.slots_in_every_reply
@@ -100,7 +97,7 @@ class DialogueWorkload:
         conversation.variant = user_type
         conversation.outcome = "finished"
         if user_type == "custom":
-            yield from self._custom_script(conversation)
+            yield from self._custom_user.script(conversation, self._read_text, draw)
             return
         guided = user_type == "guided"
         if user_type == "checking" or self._rules:
@@ -144,7 +141,7 @@ class DialogueWorkload:
         self._judge.drain(window)
         if self.model_judge:
             self.model_judge.judge.drain(window)
-        self._hook_caller.drain_user_time(window)
+        self._custom_user.drain(window)
         for place, count in self._pattern_timeouts.items():
             window.count("pattern_timeouts", (DIALOGUES, place), count)
         self._pattern_timeouts.clear()
@@ -203,22 +200,6 @@ class DialogueWorkload:
             self._pattern_timeouts[timeout.place] += 1
             return UNJUDGED
         return None
-
-    def _custom_script(self, conversation: Conversation) -> ScriptGenerator:
-        assert self._custom_user
-        conversation.needs_slots = True
-        for _ in range(self._max_turns):
-            reply = yield ask_custom_user(self._custom_user, self._hook_caller, conversation)
-            # The function chooses every message, so only a rule that ends the dialogue counts.
-            ruled = self._read_text(reply, conversation, draw=1)
-            if isinstance(ruled, str):
-                conversation.outcome = ruled
-                break
-            if reply.done:
-                break
-        else:
-            conversation.outcome = "max_turns"
-        yield None
 
 
 def _volunteered_slots(
