@@ -68,6 +68,10 @@ class NamedTarget(HttpTarget, kw_only=True):
         if not isinstance(self.request, dict | None):
             raise ValueError("request must be keys and values, which are added to each request")
 
+    @property
+    def shows_slots(self) -> bool:
+        return super().shows_slots or bool(self.request and self.request.get("tools"))
+
     def check_stream(self) -> None:
         """The data file gives every key that a stream needs."""
 

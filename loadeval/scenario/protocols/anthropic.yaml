@@ -11,6 +11,7 @@ target:
   request: {max_tokens: 4096, stream: true, messages: "{history}"}
   history:
     user: {role: user, content: "{message}"}
+    bot: {role: assistant, content: "{reply}"}
   stream:
     text: delta.text || content_block.text
     cumulative: false

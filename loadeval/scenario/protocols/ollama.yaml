@@ -9,6 +9,7 @@ target:
   request: {stream: true, messages: "{history}"}
   history:
     user: {role: user, content: "{message}"}
+    bot: {role: assistant, content: "{reply}"}
   stream:
     format: ndjson
     text: message.content

@@ -10,6 +10,7 @@ target:
   request: {stream: true, store: false, input: "{history}"}
   history:
     user: {role: user, content: "{message}"}
+    bot: {role: assistant, content: "{reply}"}
   stream:
     text: (type == 'response.output_text.delta' || type == 'response.refusal.delta') && delta
     cumulative: false

@@ -14,7 +14,7 @@ from loadeval.scenario.placeholders import placeholders_in
 from loadeval.scenario.protocols import NamedTarget
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
-from loadeval.scenario.target import DETAIL_FIELDS, HttpTarget, MappedTarget, answer_paths
+from loadeval.scenario.target import DETAIL_FIELDS, HttpTarget, MappedTarget
 from loadeval.targets.kinds.history import HistoryWriter
 from loadeval.targets.mapping import ReplyMapping
 from loadeval.targets.reply.reader import ReplyReader
@@ -33,7 +33,7 @@ class RouteSpec:
         self.place = f"suite '{suite.name}'" if suite else "target"  # Errors begin with this.
         # These two are None where the scenario does not give them.
         self.request = suite.request if suite and suite.request is not None else target.request
-        self.reply_paths = answer_paths(scenario.reply_paths(suite))
+        self.reply_paths = scenario.reply_paths(suite)
         self.reader = ReplyReader(scenario, suite)
         self.scenario = scenario
         if isinstance(target, HttpTarget):

@@ -13,7 +13,6 @@ class StreamedAnswer:
     def __init__(self, timer: ChunkTimer) -> None:
         # The caller appends each piece of text, or calls `add`, and then notes the read.
         self.texts: list[str] = []
-        self.repeats = False  # Each text held all that came before it.
         self._replaced_at = 0  # The answer begins again at this text.
         self._part: object = None
         self._places_by_part: dict[str, list[int]] = {}
@@ -48,11 +47,14 @@ class StreamedAnswer:
         for at, text in enumerate(self.texts):
             end = max(start, len(text))
             self.texts[at], start = last[start:end], end
-        self.repeats = True
 
     def note_read(self, now_ns: int, other_pieces: int = 0, reasoning: bool = False) -> None:
         """`other_pieces` are not text. `reasoning` says that some came in a field of its own."""
         self._reads.append((now_ns, len(self.texts), other_pieces, reasoning))
+
+    @property
+    def was_replaced(self) -> bool:
+        return self._replaced_at > 0
 
     @property
     def has_begun(self) -> bool:

@@ -48,7 +48,10 @@ def responses(pieces, tool=False):
     item = {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "book", "arguments": ""}
     call = [
         _named("response.output_item.added", output_index=2, item=item),
-        *(_named("response.function_call_arguments.delta", output_index=2, delta=h) for h in _HALVES),
+        *(
+            _named("response.function_call_arguments.delta", output_index=2, delta=h)
+            for h in _HALVES
+        ),
         _named("response.output_item.done", output_index=2, item=item | {"arguments": _JSON}),
     ]
     message = {"type": "message", "content": [{"type": "output_text", "text": "".join(pieces)}]}

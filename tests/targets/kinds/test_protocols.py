@@ -137,7 +137,9 @@ def test_an_artifact_that_is_sent_again_replaces_only_itself():
         a2a_event("artifactUpdate", artifact={"artifactId": name, "parts": [{"text": text}]})
         for name, text in (("a", "Hello."), ("b", "It is booked."), ("b", "It is full."))
     ]
-    assert text_of(heard([*artifacts, a2a_status("COMPLETED")], kind="a2a")) == "Hello.\nIt is full."
+    assert (
+        text_of(heard([*artifacts, a2a_status("COMPLETED")], kind="a2a")) == "Hello.\nIt is full."
+    )
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,9 @@ TURNS = 16  # Four tasks, each of an opening and three answers.
 def server(name, command, **env):
     @pytest.fixture(scope="module")
     def url(tmp_path_factory):
-        with framework(name, tmp_path_factory.mktemp(name), *command.split(), env=QUIET | env) as at:
+        with framework(
+            name, tmp_path_factory.mktemp(name), *command.split(), env=QUIET | env
+        ) as at:
             yield at
 
     return url

@@ -22,6 +22,7 @@ from loadeval.targets.path import KeyedList
 
 _decode_object = msgspec.json.Decoder(dict).decode
 _decode_list = msgspec.json.Decoder(list).decode
+_CALL = "(call)"  # This marks an event as a piece, which the transcript shows joined to the others.
 
 
 class StreamedReply:
@@ -89,14 +90,13 @@ class StreamedReply:
         return text
 
     def written(self) -> str:
-        """All that the model wrote, reasoning included."""
-        arguments = (piece for call in self.details.calls for piece in call.arguments)
-        return "".join([*self.reasoning, *(self.answer.texts or self._whole), *arguments])
+        """All that the model wrote, with its reasoning and its tool calls."""
+        calls = (f" {call.name}({''.join(call.arguments)})" for call in self.details.calls)
+        return "".join([*self.reasoning, *(self.answer.texts or [self._whole]), *calls])
 
     def raw(self) -> bytes:
-        pieces = self._pieces
-        text = "".join([*self.reasoning, *self.answer.texts] if self.answer.repeats else pieces)
-        return condense_for_transcript(self._documents, pieces, text) or self._framing.unframed
+        condensed = condense_for_transcript(self._documents, self._pieces, self.written())
+        return condensed or self._framing.unframed
 
     def _add(self, documents: list[bytes], now_ns: int, parsed: Any = None) -> None:
         """This runs for every token, so it looks names up once. With no time, nothing is timed."""
@@ -136,11 +136,11 @@ class StreamedReply:
                 self.answer.note_read(now_ns, reasoning=len(self.reasoning) > before[1])
 
     def _read_more(self, event: Any, text: str, now_ns: int) -> str:
-        """Returns the piece of text or reasoning that stands for the event in the transcript."""
+        """Returns the event's piece of text, of reasoning or of a call, if it has one."""
         dialect = self._dialect
         if self._capture:
             self._capture(event)
-        if self.details.update(event):
+        if is_call := self.details.update(event):
             self._call_stamps_ns.append(now_ns)
         if dialect.unfinished and is_set(dialect.unfinished(event)):
             self._has_ended, self._whole = False, ""
@@ -159,7 +159,7 @@ class StreamedReply:
         ):
             self.reasoning.append(thought)
             return thought + text
-        return text
+        return text or (_CALL if is_call and not dialect.is_plain_text else "")
 
     def _is_unclaimed(self, raw: bytes, event: Any) -> bool:
         found: dict[str, Any] = {}

@@ -114,7 +114,10 @@ class StreamChannel(ChannelOverHttp):
             at_own_limit = met_limit(reason, details.usage(), route.token_limit)
             count_cut(self._meter.window, reason, at_own_limit)
             reply.was_cut = not at_own_limit
-        only_reasoning = streamed.written().strip() if reply.is_empty() and not reply.error else ""
+        may_have_reasoned = not (reply.error or reply.unread or streamed.answer.was_replaced)
+        only_reasoning = (
+            streamed.written().strip() if may_have_reasoned and reply.is_empty() else ""
+        )
         self._rules.apply(conversation, reply, reason, calls, only_reasoning or None)
         if session := reply.session or streamed.found.get("session"):
             conversation.session = str(session)
