@@ -48,7 +48,6 @@ class Doubt(StrEnum):
     TESTER = "tester"
     JUDGE = "judge"
     ESTIMATED = "estimated"
-    SAMPLE = "sample"
     # It is a default gate, and the figure is neither plainly broken nor plainly good.
     NO_REQUIREMENT = "no_requirement"
 

@@ -8,6 +8,7 @@ from loadeval.analysis.figures import Coverage, Figures, figures_of
 from loadeval.analysis.findings import load_not_proved, other_findings
 from loadeval.analysis.gates import STALLED_SHARE, GateResult, gate_findings, judge_gates
 from loadeval.analysis.incidents.judge import most_stalled, stalled_s
+from loadeval.analysis.judges import doubt_gates, judge_findings
 from loadeval.analysis.over_time import OverTime, judge_over_time
 from loadeval.analysis.paths import value_at
 from loadeval.analysis.pattern_timeouts import timeout_findings
@@ -28,6 +29,7 @@ from loadeval.core.progress import Gap, Period
 from loadeval.core.reading import Reading
 from loadeval.core.window import ratio
 from loadeval.messages.phrase import Phrase, Text
+from loadeval.workloads.judge.figures import JudgeFigures, judge_figures
 
 MAX_LEFT_OUT = 200
 # Among a live run's first hundred turns, one failure breaks the default gate and means nothing yet.
@@ -81,6 +83,7 @@ class Summary(Measurements, kw_only=True):
     run: RunFacts
     gates: list[GateResult]
     findings: list[Finding]
+    judges: dict[str, JudgeFigures] = {}
     ratings: RatingFigures | UnsetType = UNSET
 
 
@@ -88,6 +91,8 @@ def summarize(run: Run) -> Summary:
     """The verdict is a pure function of the run. A live run is judged by this same function."""
     measured, over_time = measure(run)
     gates = _judge_gates(run, measured, over_time)
+    judges = judge_figures(run.total, run.scenario)
+    doubt_gates(gates, judges, run.total.loaded_s)
     unproved = [*load_not_proved(run, measured), *load_held_back(run)]
     findings = [
         *gate_findings(gates, run),
@@ -98,6 +103,7 @@ def summarize(run: Run) -> Summary:
         *unproved,
         *resource_findings(run, measured.stability),
         *other_findings(run, measured),
+        *judge_findings(judges, gates),
         *cost_findings(run.scenario, measured),
         *off_task_findings(run, measured, gates),
         *timeout_findings(run.total, measured, gates),
@@ -116,6 +122,7 @@ def summarize(run: Run) -> Summary:
         **structs.asdict(measured),
         gates=gates,
         findings=findings,
+        judges=judges,
         ratings=rating_figures(run.ratings) if run.ratings and run.ratings.sheets else UNSET,
     )
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from loadeval.analysis.figures import Figures
-from loadeval.analysis.findings import MAX_LOST_SHARE
 from loadeval.analysis.gates import GateResult
+from loadeval.analysis.judges import MAX_LOST_SHARE
 from loadeval.analysis.pattern_timeouts import could_decide
 from loadeval.analysis.run import Run
 from loadeval.analysis.tester import MAX_LAG_MS

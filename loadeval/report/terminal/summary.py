@@ -103,6 +103,8 @@ def figure_rows(summary: Summary) -> Iterator[Row]:
         yield from _dialogues(summary.dialogues)
     for name, suite in summary.suites.items():
         yield "labels" if summary.run.imported_from else "suites", f"{name}: {_scores(suite)}"
+    for name, judge in summary.judges.items():
+        yield "judge", f"{name}: {judge.describe()}"
     yield from _stability(summary)
 
 

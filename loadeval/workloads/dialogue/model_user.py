@@ -40,7 +40,7 @@ class UserModel:
     def __init__(
         self, spec: ModelUser, slots: Sequence[str], rows: Sequence[Mapping[str, str]]
     ) -> None:
-        self.client = ModelClient(spec)
+        self._client = ModelClient(spec)
         self._persona = f"Your manner and situation: {spec.persona}" if spec.persona else ""
         self._values = {
             slot: list(islice({fold(row[slot]): 0 for row in rows if slot in row}, _MOST_VALUES))
@@ -56,7 +56,7 @@ class UserModel:
         for message, reply in zip(conversation.messages, conversation.replies, strict=True):
             messages.append({"role": "assistant", "content": message.text})
             messages.append({"role": "user", "content": _as_seen(reply)})
-        answer, *after_end = _END.split(await self.client.ask(messages), maxsplit=1)
+        answer, *after_end = _END.split(await self._client.ask(messages), maxsplit=1)
         # A model may put the mark in quotes or in bold.
         text = answer.strip() if any(map(str.isalnum, answer)) or not after_end else ""
         if not (text or conversation.messages):

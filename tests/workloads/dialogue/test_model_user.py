@@ -18,6 +18,11 @@ def faithful(task, last):
     return f"{task[asked[1]]} please" if asked else "hi"
 
 
+def changes_its_mind(task, last):
+    other = "greek" if task["food"] == "thai" else "thai"
+    return faithful(task, last) + (f", and make it {other}" if "area" in last else "")
+
+
 @pytest.fixture
 def simulate(tmp_path, monkeypatch):
     def make(say=faithful, takes_s=0.0, bot=None, dialogues=(), **sections):
@@ -88,9 +93,7 @@ def test_at_a_fixed_rate_a_frozen_bot_is_still_charged_for_its_queue(simulate):
         lambda task, last: "nice weather",
         lambda task, last: "[END]" if "Which" in last else "hi",
         lambda task, last: faithful(task | {"area": "the moon"}, last),
-        lambda task, last: (
-            faithful(task, last) if "area" not in last else f"{task['area']}, and make it {other(task)}"
-        ),
+        changes_its_mind,
     ],
     ids=["chats", "leaves", "invents a value", "changes its mind"],
 )
@@ -98,10 +101,6 @@ def test_a_user_that_leaves_its_task_is_not_the_fault_of_the_bot(simulate, say):
     result = simulate(say).eval()
     assert result.verdict == "inconclusive" and "user_model.off_task" in result.codes
     assert result.summary["dialogues"]["success_rate"] is None
-
-
-def other(task):
-    return "greek" if task["food"] == "thai" else "thai"
 
 
 @pytest.mark.parametrize("fault", [{"done": True}, {"ask": "food", "text": "Which food?"}])

@@ -17,7 +17,7 @@ def test_values_that_are_named_only_at_the_close_were_not_missed(tmp_path, befor
 
     figures = dialogues_of(tmp_path, only_at_the_close)
     assert figures["success_rate"] == 1 and figures["causes"] == {"values": [], "templates": []}
-    assert figures["slot_accuracy"] == figures["first_try_accuracy"] == dict(food=None, area=None)
+    assert figures["slot_accuracy"] == figures["first_try_accuracy"] == {"food": None, "area": None}
     assert figures["mean_slot_accuracy"] is figures["system_accuracy"] is None
 
 
