@@ -1,10 +1,13 @@
 """The commands: demo and init."""
 
 import inspect
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from loadeval.core.errors import InputError
 from loadeval.demo.switches import Switches, read_switches
 
 app = typer.Typer()
@@ -49,13 +52,31 @@ app.command()(demo)
 @app.command()
 def init(
     kind: Annotated[
-        str,
+        str | None,
         typer.Argument(metavar="[KIND]", help="Such as http, rasa, openai, process or grafana."),
-    ] = "booking-en",
+    ] = None,
+    curl: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A browser's Copy as cURL of a request to your bot."),
+    ] = None,
+    said: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What you said to the bot in that request.")
+    ] = None,
+    exports: Annotated[
+        bool,
+        typer.Option("--exports", help="Only give that request's credentials to a shell's eval."),
+    ] = False,
 ) -> None:
     """Write a starter scenario and its data into this folder."""
-    from pathlib import Path
+    if curl is None and said is None and not exports:
+        from loadeval.demo.starters import write_starter
 
-    from loadeval.demo.starters import write_starter
+        print(write_starter(kind or "booking-en", Path()))
+        return
+    if kind or not curl or not said:
+        raise InputError("a copied request needs both --curl FILE and --said TEXT, and no KIND")
+    if exports and sys.stdout.isatty():
+        raise InputError('--exports would show credentials; run it inside eval "$(...)"')
+    from loadeval.demo.copied import starter
 
-    print(write_starter(kind, Path()))
+    print(starter.exports(curl, said) if exports else starter.write_from_curl(curl, said, Path()))

@@ -120,13 +120,15 @@ def _paths_for(field: str, document: Any) -> Iterator[str]:
         if not (isinstance(value, list) and value and isinstance(value[0], dict | list)):
             continue
         row = value[0]
-        steps = map(_key, row) if isinstance(row, dict) else (f"[{at}]" for at in range(len(row)))
+        steps = (
+            map(quoted_key, row) if isinstance(row, dict) else (f"[{at}]" for at in range(len(row)))
+        )
         columns = list(islice(steps, _MOST_COLUMNS))
         if names := _PAIRS.get(field):
             for first, second in permutations(columns, 2):
                 yield f"{path}[*].{{{names[0]}: {first}, {names[1]}: {second}}}"
         else:
-            yield from (_joined(f"{path}[*]", column) for column in columns)
+            yield from (joined(f"{path}[*]", column) for column in columns)
 
 
 def _places(document: Any) -> Iterator[tuple[str, Any]]:
@@ -135,16 +137,16 @@ def _places(document: Any) -> Iterator[tuple[str, Any]]:
     for path, value in places:
         yield path, value
         if isinstance(value, dict):
-            places += [(_joined(path, _key(key)), inner) for key, inner in value.items()]
+            places += [(joined(path, quoted_key(key)), inner) for key, inner in value.items()]
         elif isinstance(value, list) and value:
-            places.append((_joined(path, "[0]"), value[0]))
+            places.append((joined(path, "[0]"), value[0]))
         elif isinstance(value, str) and isinstance(inner := json_in(value), dict | list):
             places.append((f"from_json({path})", inner))
 
 
-def _key(key: str) -> str:
+def quoted_key(key: str) -> str:
     return key if key.isascii() and key.isidentifier() else json.dumps(key, ensure_ascii=False)
 
 
-def _joined(path: str, step: str) -> str:
+def joined(path: str, step: str) -> str:
     return step if path == "@" else path + step if step.startswith("[") else f"{path}.{step}"

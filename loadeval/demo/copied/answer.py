@@ -1,0 +1,210 @@
+"""Finds the answer in one reply, and writes the keys that read such replies."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
+
+from loadeval.demo.copied.credentials import looks_random
+from loadeval.demo.copied.request import SESSION_NAME, texts_in
+from loadeval.targets.framing.base import NamedDocument
+from loadeval.targets.framing.sse import SseFraming
+from loadeval.targets.mapping import decoded, is_web_page
+from loadeval.targets.path import compile_path, json_in
+from loadeval.targets.suggestion import joined, quoted_key
+
+# The values of these keys say what sort of thing an object is, or who said it.
+_SORT_KEYS = ("event", "type", "kind", "channel", "phase")
+_SPEAKER_KEYS = ("role", "sender", "author", "from")
+_ASIDE = "reason|think|thought|analysis|tool|debug|citation|source|suggest|error|typing|heartbeat"
+_ASIDE_KEY = re.compile(f"{_ASIDE}|prompt|history|meta", re.IGNORECASE)
+_ASIDE_SORT = re.compile(
+    f"{_ASIDE}|user|human|system|^status$|progress|^ping$|^log$", re.IGNORECASE
+)
+_LABEL_KEY = re.compile(
+    r"(?i:(^|[-_])(id|at))$|[a-z](Id|ID|At)$"
+    r"|(?i:type|kind|role|event|model|object|status|state|time|timestamp|version|url|name)$"
+)
+_LABEL = re.compile(r"(ok|success(ful)?|done|\[DONE]|成功|https?://\S+|\d{4}-\d\d-\d\dT\S+)?", re.I)
+# A text gains these points where the words of its place match. The most points win.
+_POINTS = {
+    r"answer|reply|replies|response|completion|output|fulfil|speech|assistant|bot": 2,
+    r"(answer|repl(y|ies)|responses?|completion|output|speech|text|content|delta|token|chunk)$": 3,
+    r"(messages?|msg|result|data|value|say)$": 2,
+}
+_ENDING = re.compile(r"done|end|finish|complete|stop|final|close|last", re.IGNORECASE)
+# The items of these lists are alternatives, and not the parts of one answer.
+_ALTERNATIVES = ("choices", "candidates", "results", "answers")
+_EVENT_LINE = re.compile(r"\A\ufeff?\s*((id:|retry:|:).*\s+)*(data|event):")
+
+
+@dataclass(frozen=True)
+class _Place:
+    path: str = "@"
+    keys: tuple[str, ...] = ()
+    sorts: tuple[str, ...] = ()  # These are the sorts and speakers of the objects around it.
+    tests: tuple[str, ...] = ()  # These hold for the events that are of the same sort.
+    lists: int = 0  # The path goes through this many whole lists.
+
+    def then(self, step: str) -> str:
+        return joined(self.path, step)
+
+
+@dataclass
+class Answer:
+    text: str
+    keys: dict[str, Any]  # These are `reply` or `stream`.
+    events: list[Any] = field(default_factory=list)  # A whole reply is one event.
+
+
+def find_answer(body: bytes, sent: Sequence[str], is_chunked: bool) -> Answer:
+    """`sent` are the message and then the request's other texts, which a reply may echo."""
+    text = decoded(body).strip()
+    if not text or is_web_page(text):
+        raise ValueError(
+            "the reply is a web page; is a login needed?" if text else "the reply is empty"
+        )
+    if _EVENT_LINE.match(text):
+        framing = SseFraming()
+        return _in_stream(list(map(_event, framing.feed(body) + framing.finish())), "sse", sent)
+    if text.startswith(("{", "[")):
+        lines = [json_in(line) for line in text.split("\n") if line.strip()]
+        if len(lines) > 1 and all(isinstance(line, dict) for line in lines):
+            return _in_stream(lines, "ndjson", sent)
+        if (document := json_in(text)) is not None:
+            path, [found] = _best([document], sent, is_stream=False)
+            has_no_error = isinstance(document, dict) and not document.get("error")
+            reply = {"text": path} | ({"error": "error"} if has_no_error else {})
+            return Answer(found, {"reply": reply}, [document])
+    return Answer(text, {"stream": {"format": "text"}} if is_chunked else {"reply": {"text": "@"}})
+
+
+def issued_session(answer: Answer, request: str) -> tuple[str, str] | None:
+    """The key and the path of a session's id in the reply, unless the `request` held that id."""
+    for event in answer.events:
+        for place, value in _places(event, _Place(), ""):
+            name = "_".join(place.keys[-2:] if place.keys[-1:] == ("id",) else place.keys[-1:])
+            if SESSION_NAME.search(name) and not place.lists and value not in request:
+                return name, place.path
+    return None
+
+
+def _event(raw: bytes) -> Any:
+    """An event as a stream's paths see it."""
+    text = decoded(raw)
+    event = json_in(text) if text.startswith(("{", "[")) else None
+    event = event if isinstance(event, dict | list) else {"data": text}
+    if isinstance(raw, NamedDocument) and isinstance(event, dict):
+        event.setdefault("event", raw.name)
+    return event
+
+
+def _in_stream(events: list[Any], form: str, sent: Sequence[str]) -> Answer:
+    # An event of reasoning, or an echo, may differ from the answer's only by one mark.
+    marks = dict.fromkeys(mark for event in events for mark in _marks_of_asides(event))
+    answering = [e for e in events if not any(_marks_of_asides(e)) and e != {"data": "[DONE]"}]
+    path, pieces = _best(answering, sent, is_stream=True)
+    path = " && ".join([*(test for key, test in marks if f"{key} ==" not in path), path])
+    end = next(filter(None, map(_end_test, reversed(events[-3:]))), None)
+    stream: dict[str, Any] = {"format": form, "text": path}
+    text = "".join(pieces)
+    if len(pieces) > 2 and pieces[-1] == "".join(pieces[:-1]) and end:
+        stream["text"], text = f"!({end}) && {path}", pieces[-1]  # The last event repeats it all.
+    elif len(pieces) > 1 and all(later.startswith(one) for one, later in pairwise(pieces)):
+        stream["cumulative"], text = True, pieces[-1]
+    stream |= {"end": end} if end else {}
+    stream["error"] = "error || type == 'error' || event == 'error'"
+    return Answer(text, {"stream": stream}, events)
+
+
+def _marks_of_asides(event: Any) -> Iterator[tuple[str, str]]:
+    """Each key that shows the event to be no answer, with a test that leaves such events out."""
+    for key, value in event.items() if isinstance(event, dict) else ():
+        if value is True and _ASIDE_SORT.search(key):
+            yield key, f"!{quoted_key(key)}"
+        elif key in _SORT_KEYS + _SPEAKER_KEYS and _is_word(value) and _ASIDE_SORT.search(value):
+            yield key, f"{key} != '{value}'"
+
+
+def _end_test(event: Any) -> str | None:
+    for key, value in event.items() if isinstance(event, dict) else ():
+        if value is True and _ENDING.search(key):
+            return quoted_key(key)
+        is_sign = value == "[DONE]" or key in (*_SORT_KEYS, "status")
+        if is_sign and _is_word(value) and _ENDING.search(value):
+            return f"{quoted_key(key)} == '{value}'"
+    return None
+
+
+def _best(events: list[Any], sent: Sequence[str], is_stream: bool) -> tuple[str, list[str]]:
+    """The path of the likeliest answer, and the text that it finds in each event that has one."""
+    places: dict[str, _Place] = {}
+    for event in events:
+        for place, _ in _places(event, _Place(), sent[0]):
+            is_aside = any(map(_ASIDE_SORT.search, place.sorts))
+            last_key = "".join(place.keys[-1:])
+            if not (
+                is_aside or any(map(_ASIDE_KEY.search, place.keys)) or _LABEL_KEY.search(last_key)
+            ):
+                path = place.path + " | []" * (place.lists - 1)
+                places.setdefault(" && ".join([*(place.tests if is_stream else ()), path]), place)
+    ranked = []
+    for path, place in places.items():
+        pieces = list(
+            filter(None, ("\n".join(texts_in(v)) for v in map(compile_path(path), events)))
+        )
+        text = "".join(pieces).strip()
+        is_constant = len(pieces) > 1 and len(set(pieces)) == 1
+        is_label = _LABEL.fullmatch(text) or (" " not in text and looks_random(text))
+        if not (is_constant or is_label or text in sent):
+            words = " ".join((*place.sorts, *place.keys))
+            points = sum(gain for name, gain in _POINTS.items() if re.search(name, words, re.I))
+            is_prose = " " in text or not text.isascii()
+            if points or is_prose:
+                ranked.append(
+                    ((points + is_prose + 3 * (len(pieces) > 1), len(text)), path, pieces)
+                )
+    if not ranked:
+        raise ValueError("no text in the reply looks like an answer")
+    return max(ranked, key=lambda entry: entry[0])[1:]
+
+
+def _places(value: Any, at: _Place, said: str) -> Iterator[tuple[_Place, str]]:
+    if isinstance(value, dict):
+        sorts = {
+            key: value[key] for key in (*_SORT_KEYS, *_SPEAKER_KEYS) if _is_word(value.get(key))
+        }
+        tests = [f"{at.then(key)} == '{sorts[key]}'" for key in _SORT_KEYS if key in sorts]
+        flags = [key for key, on in value.items() if on is True and _ASIDE_SORT.search(key)]
+        at = replace(at, sorts=(*at.sorts, *sorts.values(), *flags))
+        at = at if at.lists else replace(at, tests=(*at.tests, *tests))
+        for key, inner in value.items():
+            yield from _places(
+                inner, replace(at, path=at.then(quoted_key(key)), keys=(*at.keys, key)), said
+            )
+    elif isinstance(value, list) and value:
+        if at.keys and at.keys[-1] in _ALTERNATIVES:
+            yield from _places(value[0], replace(at, path=at.then("[0]")), said)
+        elif len(value) > 1 and said in texts_in(value[:-1]):
+            # It is the whole conversation, which ends with the answer.
+            yield from _places(value[-1], replace(at, path=at.then("[-1]")), said)
+        else:
+            for item in value:
+                tags = [
+                    k
+                    for k in (*_SPEAKER_KEYS, *_SORT_KEYS)
+                    if isinstance(item, dict) and _is_word(item.get(k))
+                ]
+                step = f"[?{tags[0]} == '{item[tags[0]]}']" if tags else "[*]"
+                yield from _places(item, replace(at, path=at.then(step), lists=at.lists + 1), said)
+    elif isinstance(value, str) and value:
+        inner = json_in(value) if value.startswith("{") and not at.lists else None
+        if inner:
+            yield from _places(inner, replace(at, path=f"from_json({at.path})"), said)
+        else:
+            yield at, value
+
+
+def _is_word(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"[\w.:/\[\]-]+", value))
