@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from loadeval.scenario.base import Role, Seconds, Setting, check_hook
+from loadeval.scenario.base import Role, Seconds, Setting, check_hook, count_given
 from loadeval.scenario.expressions import Pattern
 from loadeval.scenario.target import MappedTarget, Traits
 
@@ -45,10 +45,16 @@ class ProcessTarget(LocalTarget, tag="process", kw_only=True):
 
 
 class PythonTarget(LocalTarget, tag="python", kw_only=True):
-    function: Setting
+    function: Setting | None = None
+    # A class that talks to the target, with `open`, `send` and `close` for each session.
+    client: Setting | None = None
     # The interpreter that has the function's packages.
     python: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_hook(self.function)
+        if count_given(self.function, self.client) != 1:
+            raise ValueError("give exactly one of function and client")
+        check_hook(self.function or self.client)
+        if self.client and self.restart_after and self.restart_after < self.timeout:
+            raise ValueError("for a client, restart_after cannot be shorter than the timeout")

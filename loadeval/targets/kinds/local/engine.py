@@ -28,6 +28,9 @@ _SETTLE_S = 0.1
 _HANG_CHECKS = 10
 _LONGEST_HANG_POLL_S = 0.25
 _MAX_STDERR_LINE_BYTES = 65_536
+# A line may start with its call's number, which is no part of the reply's size.
+_NUMBER_BYTES = 24
+_UNNUMBERED = b""
 
 # Takes a line of stdout and its perf_counter_ns, and gives None for a log line.
 LineReader = Callable[[bytes, int], Reply | None]
@@ -60,7 +63,10 @@ class Turn(Struct):
 
 
 class Engine:
-    """It takes one turn at a time, so that each reply belongs to exactly one request."""
+    """It takes one turn at a time, so that each reply belongs to exactly one request.
+
+    A subclass that numbers its calls may take many.
+    """
 
     def __init__(
         self,
@@ -69,10 +75,11 @@ class Engine:
         tasks: asyncio.TaskGroup,
         on_free: Callable[["Engine"], None],
     ) -> None:
-        self.ready = self.hung = False
-        self.turn: Turn | None = None  # It is kept until it is answered, even if its user has gone.
-        self.sent_s = 0.0
-        self._setup, self._spec, self._meter, self._on_free = setup, setup.spec, meter, on_free
+        self.ready = self.hung = self.is_concurrent = False
+        # Each is kept under its number until it is answered, even if its user has gone.
+        self.turns: dict[bytes, Turn] = {}
+        self.active_s = 0.0  # This is when it last answered, or was given work while it had none.
+        self._setup, self._spec, self.meter, self.on_free = setup, setup.spec, meter, on_free
         self._ready_line = self._spec.ready and UserPattern(self._spec.ready, "target.ready")
         self._started_s = time.monotonic()
         self._cold_start_s: float | None = None
@@ -80,16 +87,20 @@ class Engine:
         self._unmapped_answer_s: float | None = None
         self._answered_plainly = False  # It took the probe and then wrote what is not JSON.
         self._stop_reason: Phrase | None = None
-        self._stdout_lines = LineSplitter(setup.spec.max_reply_bytes)
+        self._stdout_lines = LineSplitter(setup.spec.max_reply_bytes + _NUMBER_BYTES)
         self._stderr_lines = LineSplitter(_MAX_STDERR_LINE_BYTES)
-        self._child = ChildProcess(self._read_stdout, self._read_stderr)
+        self.child = ChildProcess(self._read_stdout, self._read_stderr)
         self._ending = tasks.create_task(
-            self._child.run(setup.command, setup.folder, setup.spec.env, self._on_start)
+            self.child.run(setup.command, setup.folder, setup.spec.env, self._on_start)
         )
 
     @property
     def pid(self) -> int:
-        return self._child.pid
+        return self.child.pid
+
+    @property
+    def is_free(self) -> bool:
+        return self.ready and (self.is_concurrent or not self.turns)
 
     async def wait_until_ready(self) -> float | None:
         """The seconds that it took to be ready, or None if it ended first."""
@@ -108,14 +119,14 @@ class Engine:
     async def serve_until_ended(self) -> None:
         """A hang is timed from the write, so a user's wait in the queue is no part of it."""
         limit_s = self._spec.restart_after or max(self._spec.timeout, _SHORTEST_HANG_S)
-        overdue = None
+        overdue_since_s = None
         while not await self.wait_until_ended(min(limit_s / _HANG_CHECKS, _LONGEST_HANG_POLL_S)):
             # A turn must be overdue at two checks in a row. At the first, the tester itself may
             # just have been paused, with the answer waiting in the pipe.
-            if self.turn and self.turn is overdue:
+            if self.turns and self.active_s == overdue_since_s:
                 self.hung = True
                 self.stop(phrase("engine.hung", limit=float(limit_s)))
-            overdue = self.turn if time.monotonic() - self.sent_s > limit_s else None
+            overdue_since_s = self.active_s if time.monotonic() - self.active_s > limit_s else None
         self.ready = False
 
     async def wait_until_ended(self, timeout_s: float | None = None) -> bool:
@@ -123,23 +134,30 @@ class Engine:
         return bool(ended)
 
     def send(self, turn: Turn) -> None:
-        turn.engine, self.turn, self.sent_s = self, turn, time.monotonic()
-        self._meter.sent_bytes += len(turn.request)
-        self._child.write(turn.request)
+        if not self.turns:
+            self.active_s = time.monotonic()
+        turn.engine = self
+        self.meter.sent_bytes += len(turn.request)
+        self.turns[self.write(turn)] = turn
+
+    def write(self, turn: Turn) -> bytes:
+        """Returns the call's number."""
+        self.child.write(turn.request)
+        return _UNNUMBERED
 
     def stop(self, reason: Phrase | None = None) -> None:
         self.ready = False
         self._stop_reason = self._stop_reason or reason
-        self._child.stop()
+        self.child.stop()
 
     def cause_of_end(self) -> Phrase:
         return self._stop_reason or describe_ending(self._ending.result())
 
     def exit_report(self) -> Phrase:
-        tails = {"stderr": self._child.stderr.tail}
+        tails = {"stderr": self.child.stderr.tail}
         if self._cold_start_s is None:  # After the start, stdout holds only users' replies.
-            tails["stdout"] = self._child.stdout.tail
-        return with_last_output(self.cause_of_end(), tails, self._meter.redactor)
+            tails["stdout"] = self.child.stdout.tail
+        return with_last_output(self.cause_of_end(), tails, self.meter.redactor)
 
     def _why_start_failed(self) -> Phrase | None:
         spec, now_s = self._spec, time.monotonic()
@@ -156,7 +174,7 @@ class Engine:
     def _on_start(self) -> None:
         self._started_s = time.monotonic()
         if not self._spec.ready:
-            self._child.write(self._setup.probe)
+            self.child.write(self._setup.probe)
 
     def _read_stderr(self, data: bytes, _: int) -> None:
         for line in self._stderr_lines.feed(data):
@@ -165,17 +183,21 @@ class Engine:
 
     def _read_stdout(self, data: bytes, now_ns: int) -> None:
         for line in self._stdout_lines.feed(data):
-            if self._cold_start_s is not None:
-                if self.turn:
-                    self._check_for_answer(self.turn, line, now_ns)
-                elif self._setup.every_line_answers and self._is_answer(line):
-                    self.stop(phrase("engine.extra_line"))
-            elif self._spec.ready:
-                self._check_for_ready_line(line)
-            else:
-                self._check_for_probe_answer(line)
+            self.read_line(line, now_ns)
 
-    def _check_for_answer(self, turn: Turn, line: bytes, now_ns: int) -> None:
+    def read_line(self, line: bytes, now_ns: int) -> None:
+        if self._cold_start_s is not None:
+            if _UNNUMBERED in self.turns:
+                self.check_for_answer(_UNNUMBERED, line, now_ns)
+            elif self._setup.every_line_answers and self._is_answer(line):
+                self.stop(phrase("engine.extra_line"))
+        elif self._spec.ready:
+            self._check_for_ready_line(line)
+        else:
+            self._check_for_probe_answer(line)
+
+    def check_for_answer(self, number: bytes, line: bytes, now_ns: int) -> None:
+        turn = self.turns[number]
         try:
             if not (reply := turn.read(line, now_ns)):
                 return
@@ -183,9 +205,10 @@ class Engine:
                 turn.answer.set_result(reply)
         except TurnError as error:
             turn.fail(error)
-        self._meter.received_bytes += len(line) + 1
-        self.turn = None
-        self._on_free(self)
+        self.meter.received_bytes += len(line) + 1
+        del self.turns[number]
+        self.active_s = time.monotonic()
+        self.on_free(self)
 
     def _check_for_ready_line(self, line: bytes) -> None:
         with suppress(PatternTimeout):
@@ -194,7 +217,7 @@ class Engine:
 
     def _check_for_probe_answer(self, line: bytes) -> None:
         self._unmapped_answer_s = None
-        has_read_probe = self._child.has_read_all_input()
+        has_read_probe = self.child.has_read_all_input()
         if self._is_answer(line):
             # A plain line that comes before the probe has been read is a banner.
             if has_read_probe or not self._setup.every_line_answers:

@@ -15,8 +15,17 @@ _LONGEST_PAUSE_S = 30.0
 
 
 class EnginePool:
-    def __init__(self, setup: EngineSetup, meter: Meter, tasks: asyncio.TaskGroup) -> None:
+    def __init__(
+        self,
+        setup: EngineSetup,
+        meter: Meter,
+        tasks: asyncio.TaskGroup,
+        engine_class: type[Engine] = Engine,
+        client: str | None = None,
+    ) -> None:
+        """`client` names what the processes run, where that is not the system under test."""
         self._setup, self._meter, self._tasks = setup, meter, tasks
+        self._engine_class, self._client = engine_class, client
         self._engines: list[Engine] = []
         self._restarters: list[asyncio.Task[None]] = []
         # Any engine may take a session's first turn. Later turns wait for that same engine.
@@ -52,26 +61,26 @@ class EnginePool:
         ready = [engine for engine in candidates if engine.ready]
         if not ready:
             raise TurnError("closed", "the engine has ended")
-        if free := [engine for engine in ready if not engine.turn]:
-            min(free, key=lambda engine: engine.sent_s).send(turn)
+        if free := [engine for engine in ready if engine.is_free]:
+            min(free, key=lambda engine: (len(engine.turns), engine.active_s)).send(turn)
         else:
             queue = self._later_turns[turn.engine] if turn.engine else self._first_turns
             _drop_abandoned(queue)  # Otherwise the queue behind a hung engine would only grow.
             queue.append(turn)
 
     def _new_engine(self) -> Engine:
-        engine = Engine(self._setup, self._meter, self._tasks, self._send_next_turn)
+        engine = self._engine_class(self._setup, self._meter, self._tasks, self._send_next_turn)
         self._later_turns[engine] = deque()
         return engine
 
     def _send_next_turn(self, engine: Engine) -> None:
         """Gives a free engine the turn that has waited longest, of those that it may take."""
-        if not engine.ready or engine.turn:
-            return
-        own, shared = self._later_turns[engine], self._first_turns
-        _drop_abandoned(own)
-        _drop_abandoned(shared)
-        if queues := [queue for queue in (own, shared) if queue]:
+        while engine.is_free:
+            own, shared = self._later_turns[engine], self._first_turns
+            _drop_abandoned(own)
+            _drop_abandoned(shared)
+            if not (queues := [queue for queue in (own, shared) if queue]):
+                return
             engine.send(min(queues, key=lambda queue: queue[0].queued_s).popleft())
 
     async def _restart_when_ended(self, index: int) -> None:
@@ -79,6 +88,12 @@ class EnginePool:
         while True:
             if engine.ready:
                 await engine.serve_until_ended()
+            if self._client:
+                # Its lost turns would count against a target that may have done nothing wrong.
+                raise InputError(
+                    f"the client {self._client} crashed or blocked, which says nothing of the"
+                    f" target: {engine.exit_report()}"
+                )
             self._report_end(engine)
             await asyncio.sleep(pause_s)
             engine = self._engines[index] = self._new_engine()
@@ -94,10 +109,10 @@ class EnginePool:
         """Records the event, and fails the turns that no other engine can take."""
         self._publish_pids()
         self._meter.mark("hung" if engine.hung else "exit", OWNER, engine.exit_report())
-        lost = [engine.turn, *self._later_turns.pop(engine)]
+        lost = [*engine.turns.values(), *self._later_turns.pop(engine)]
         if not any(other.ready for other in self._engines):
             lost += self._first_turns
-        for turn in filter(None, lost):
+        for turn in lost:
             turn.fail(TurnError("closed", str(engine.cause_of_end())))
 
     def _publish_pids(self) -> None:

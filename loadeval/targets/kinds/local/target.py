@@ -11,7 +11,7 @@ from loadeval.core.meter import Meter
 from loadeval.scenario.local import LocalTarget
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Channel, Target
-from loadeval.targets.kinds.local.engine import EngineSetup, Turn
+from loadeval.targets.kinds.local.engine import EngineSetup, LineReader, Turn
 from loadeval.targets.kinds.local.pool import EnginePool
 from loadeval.targets.kinds.route import MappedRoute
 
@@ -35,25 +35,27 @@ class EngineTarget(Target):
     ) -> None:
         spec = scenario.target
         assert isinstance(spec, LocalTarget)
-        self.meter, self._routes = meter, routes
+        self.meter, self.routes = meter, routes
         workload, route = next(iter(routes.items()))
         probe = route.request_line(_probe_conversation(workload))
-        self._setup = EngineSetup(
+        self.setup = EngineSetup(
             spec, command, scenario.folder, probe, route.read_line, route.every_line_answers
         )
-        self._pool: EnginePool | None = None
+        self.pool: EnginePool | None = None
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
-        self._pool = EnginePool(self._setup, self.meter, tasks)
-        self.cold_start_s = await self._pool.start()
+        self.pool = self.new_pool(tasks)
+        self.cold_start_s = await self.pool.start()
+
+    def new_pool(self, tasks: asyncio.TaskGroup) -> EnginePool:
+        return EnginePool(self.setup, self.meter, tasks)
 
     def channel(self) -> Channel:
-        assert self._pool
-        return _EngineChannel(self._pool, self._routes)
+        return EngineChannel(self)
 
     async def stop(self) -> None:
-        if self._pool:
-            await self._pool.stop()
+        if self.pool:
+            await self.pool.stop()
 
 
 def _probe_conversation(workload: str) -> Conversation:
@@ -62,22 +64,29 @@ def _probe_conversation(workload: str) -> Conversation:
     return Conversation(workload, 0, 0, uuid4().hex, turn=1, message=message)
 
 
-class _EngineChannel(Channel):
-    def __init__(self, pool: EnginePool, routes: Mapping[str, LineRoute]) -> None:
-        self._pool, self._routes = pool, routes
+class EngineChannel(Channel):
+    def __init__(self, target: EngineTarget) -> None:
+        assert target.pool
+        self.target, self._pool = target, target.pool
         self._session = ""
         self._turn: Turn | None = None
+        self._last_request = b""
 
     async def send(self, conversation: Conversation) -> Reply:
+        route = self.target.routes[conversation.workload]
+        self._last_request = route.request_line(conversation)
+        return await self.call(conversation, self._last_request, route.read_line)
+
+    def call(
+        self, conversation: Conversation, request: bytes, read: LineReader
+    ) -> asyncio.Future[Reply]:
         # A session stays with the process that holds its state, and fails if that has ended.
         engine = self._turn.engine if self._turn and conversation.session == self._session else None
-        route = self._routes[conversation.workload]
-        request = route.request_line(conversation)
         answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         self._session = conversation.session
-        self._turn = Turn(request, route.read_line, answer, time.monotonic(), engine)
+        self._turn = Turn(request, read, answer, time.monotonic(), engine)
         self._pool.submit(self._turn)
-        return await answer
+        return answer
 
     def last_request(self) -> str:
-        return self._turn.request.decode().rstrip() if self._turn else ""
+        return self._last_request.decode().rstrip()
