@@ -1,9 +1,13 @@
-"""Tells one turn's WebSocket frames from the next one's, by the scenario's rules."""
+"""Tells one turn's frames from the next one's, by the scenario's rules.
+
+A frame is a WebSocket's, or any other message that comes apart from a request's own answer.
+"""
 
 import asyncio
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from loadeval.core.conversation import is_set
@@ -11,6 +15,7 @@ from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.template import as_text
 from loadeval.scenario.chat import WebSocketTarget
+from loadeval.scenario.receive import Receive
 from loadeval.targets.mapping import excerpt, parse_json
 from loadeval.targets.path import compile_optional_path
 from loadeval.targets.transport.errors import too_large
@@ -25,17 +30,28 @@ class Frame(Struct, gc=False):
     document: Any = None  # It is left unparsed where the first frame ends a turn.
 
 
+def named_frame(event: str, data: Any) -> bytes:
+    """An event as one JSON object, in which paths find its name under `event`."""
+    fields = data if isinstance(data, dict) else {"data": data}
+    return msgspec.json.encode({"event": event} | fields)
+
+
 class TurnRules:
     """The scenario's keys of the same names, compiled."""
 
-    def __init__(self, spec: WebSocketTarget, error_in: Callable[[Any], str | None]) -> None:
+    def __init__(
+        self,
+        spec: WebSocketTarget | Receive,
+        error_in: Callable[[Any], str | None],
+        max_reply_bytes: int,
+    ) -> None:
         self.end = compile_optional_path(spec.end)
-        self.greeting_end = compile_optional_path(spec.greeting_end) or self.end
+        self.greeting_end = self.end
         self.ignore = compile_optional_path(spec.ignore)
         self.turn = compile_optional_path(spec.turn)
         self.error = error_in
         self.quiet_s = spec.quiet
-        self.max_reply_bytes = spec.max_reply_bytes
+        self.max_reply_bytes = max_reply_bytes
         self.first_frame_ends_turn = not (spec.end or spec.quiet or spec.ignore or spec.turn)
 
 
@@ -56,6 +72,7 @@ class TurnFraming:
         self._quiet_timer: asyncio.TimerHandle | None = None
         self._frames: list[Frame] = []
         self._turn_bytes = 0
+        self._is_held = False
 
     def expect(self, turn: int) -> asyncio.Future[list[Frame]]:
         """Call this before the message is sent, so that none of its reply can be missed."""
@@ -66,6 +83,22 @@ class TurnFraming:
         self._waiter = self._loop.create_future()
         return self._waiter
 
+    def hold(self) -> None:
+        """Until `release`, frames gather, and only `end` or an error ends the turn."""
+        self._is_held = True
+
+    def release(self, or_else: TurnError | None = None) -> None:
+        """The server has answered the request itself.
+
+        With no frame so far, the turn fails with `or_else`, or goes on waiting if that is None.
+        """
+        self._is_held = False
+        if self._frames:
+            if not self._rules.end:
+                self._end_now_or_when_quiet()
+        elif or_else and self._waiter and not self._waiter.done():
+            self._waiter.set_exception(or_else)
+
     def check_for_strays(self) -> None:
         if self._stray is not None:
             raise TurnError("protocol", f"{_STRAY}: {excerpt(self._stray)}")
@@ -74,6 +107,7 @@ class TurnFraming:
         waiter = self._waiter
         if (
             self._rules.first_frame_ends_turn
+            and not self._is_held
             and self._turn != GREETING
             and waiter
             and not waiter.done()
@@ -135,10 +169,14 @@ class TurnFraming:
         elif is_last:
             if is_set(is_last(frame.document)):
                 self._end_turn()
-        elif rules.quiet_s:
+        elif not self._is_held:
+            self._end_now_or_when_quiet()
+
+    def _end_now_or_when_quiet(self) -> None:
+        if quiet_s := self._rules.quiet_s:
             if self._quiet_timer:
                 self._quiet_timer.cancel()
-            self._quiet_timer = self._loop.call_later(rules.quiet_s, self._end_turn)
+            self._quiet_timer = self._loop.call_later(quiet_s, self._end_turn)
         else:
             self._end_turn()
 

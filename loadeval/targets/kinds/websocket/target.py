@@ -1,6 +1,8 @@
 """The target, and its channel, which opens and closes a connection with each session."""
 
 import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Protocol
 
@@ -22,7 +24,19 @@ from loadeval.targets.transport.websocket import WebSocketTransport
 
 # The trial waits this long for frames that the scenario has not mentioned.
 _LISTEN_FOR_GREETING_S = 0.2
-_LISTEN_AFTER_LAST_TURN_S = 1.0
+LISTEN_AFTER_LAST_TURN_S = 1.0
+# The trial gives up at this share of the timeout, just ahead of the worker, to say why.
+_TRIAL_TIMEOUT_SHARE = 0.9
+
+
+@asynccontextmanager
+async def explaining_timeout(timeout_s: float, cause: Callable[[], str]) -> AsyncIterator[None]:
+    """For a turn of the trial, where a timeout is more likely a mistake in the scenario."""
+    try:
+        async with asyncio.timeout(timeout_s * _TRIAL_TIMEOUT_SHARE):
+            yield
+    except TimeoutError:
+        raise TurnError("timeout", cause()) from None
 
 
 class FrameConnection(Protocol):
@@ -108,7 +122,7 @@ class WebSocketChannel(Channel):
         """Frames left over show that the turns were not told apart, and so were mistimed."""
         if conversation.error:
             return
-        await self._listen_in_trial(conversation, _LISTEN_AFTER_LAST_TURN_S)
+        await self._listen_in_trial(conversation, LISTEN_AFTER_LAST_TURN_S)
         if self._target.one_dialogue_per_session:
             await self.end(conversation)
         self._framing.check_for_strays()
@@ -136,6 +150,11 @@ class WebSocketChannel(Channel):
         assert target.transport
         return await target.transport.connect(request, target.spec.protocols, framing, conversation)
 
+    async def say_hello(self, conversation: Conversation) -> None:
+        if self._route.hello:
+            self._last_frame = self._route.hello.json(conversation)
+            await self._connection.send(self._last_frame)
+
     async def _connect(self, conversation: Conversation) -> None:
         target = self._target
         request = self._route.endpoint.request(conversation)
@@ -152,9 +171,7 @@ class WebSocketChannel(Channel):
     async def _exchange_greetings(self, conversation: Conversation) -> None:
         route, spec = self._route, self._target.spec
         greeting = self._framing.expect(GREETING) if spec.greeting or spec.greeting_end else None
-        if route.hello:
-            self._last_frame = route.hello.json(conversation)
-            await self._connection.send(self._last_frame)
+        await self.say_hello(conversation)
         if route.server_issues_session:
             conversation.session = ""
         if greeting:

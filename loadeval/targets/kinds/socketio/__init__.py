@@ -1,0 +1,1 @@
+"""`kind: socketio`: events over a WebSocket, framed into turns as that kind's frames are."""
