@@ -9,8 +9,8 @@ from loadeval.scenario.base import Name, Role, Seconds, Section, count_given
 from loadeval.scenario.expressions import JmesPath
 
 _LOOPBACK = "127.0.0.1"
-_HIGHEST_PORT = 65535
-_ADDRESS = re.compile(r"(?:(?P<host>[\w.-]+)\:|\[(?P<ipv6>[\da-fA-F:.]+)\]:)?(?P<port>\d{1,5})")
+HIGHEST_PORT = 65535
+_ADDRESS = re.compile(r"(?:(?P<host>[\w.-]+):|\[(?P<ipv6>[\da-fA-F:.]+)\]:)?(?P<port>\d{1,5})")
 Url = Annotated[str, Role.URL]
 
 
@@ -54,7 +54,7 @@ class Receive(Section, kw_only=True):
 
     def listening_address(self) -> tuple[str, int]:
         found = _ADDRESS.fullmatch(str(self.listen))
-        if not found or int(found["port"]) > _HIGHEST_PORT:
+        if not found or int(found["port"]) > HIGHEST_PORT:
             raise ValueError("listen must be a port, or HOST:PORT")
         return found["host"] or found["ipv6"] or _LOOPBACK, int(found["port"])
 

@@ -49,6 +49,11 @@ class Cluster:
                 f"--cluster: a target of kind {target.kind} runs on this host, out of the "
                 "cluster's reach. Serve it, and give its url"
             )
+        if target.takes_callbacks:
+            raise InputError(
+                "--cluster: `receive.listen` takes callbacks on this host alone. Leave out"
+                " --cluster, and use --workers for more load"
+            )
         self._address = address if "://" in address else f"tcp://{address}"
         _check_scheduler(self._address)
         self._plan, self._target_is_local = plan, _is_loopback(target.address)

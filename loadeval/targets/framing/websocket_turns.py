@@ -67,32 +67,42 @@ class TurnFraming:
         self.ended: asyncio.Future[None] = self._loop.create_future()
         self._error: TurnError | None = None
         self._stray: bytes | None = None
-        self._turn = GREETING
+        self.turn = GREETING
         self._waiter: asyncio.Future[list[Frame]] | None = None
         self._quiet_timer: asyncio.TimerHandle | None = None
         self._frames: list[Frame] = []
         self._turn_bytes = 0
-        self._is_held = False
+        self._holds = 0
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiter and not self._waiter.done())
+
+    @property
+    def has_frames(self) -> bool:
+        return bool(self._frames)
 
     def expect(self, turn: int) -> asyncio.Future[list[Frame]]:
         """Call this before the message is sent, so that none of its reply can be missed."""
         self.check_for_strays()
         if self._error:
             raise self._error
-        self._turn = turn
+        self.turn, self._holds = turn, 0
         self._waiter = self._loop.create_future()
         return self._waiter
 
     def hold(self) -> None:
         """Until `release`, frames gather, and only `end` or an error ends the turn."""
-        self._is_held = True
+        self._holds += 1
 
     def release(self, or_else: TurnError | None = None) -> None:
-        """The server has answered the request itself.
+        """Undoes one `hold`, as when the server has answered the request itself.
 
         With no frame so far, the turn fails with `or_else`, or goes on waiting if that is None.
         """
-        self._is_held = False
+        self._holds = max(self._holds - 1, 0)
+        if self._holds:
+            return
         if self._frames:
             if not self._rules.end:
                 self._end_now_or_when_quiet()
@@ -107,8 +117,8 @@ class TurnFraming:
         waiter = self._waiter
         if (
             self._rules.first_frame_ends_turn
-            and not self._is_held
-            and self._turn != GREETING
+            and not self._holds
+            and self.turn != GREETING
             and waiter
             and not waiter.done()
         ):
@@ -145,9 +155,9 @@ class TurnFraming:
     def _assign(self, frame: Frame) -> None:
         rules = self._rules
         named_turn = as_text(rules.turn(frame.document)) if rules.turn else ""
-        if named_turn and named_turn != str(self._turn) and self._turn != GREETING:
+        if named_turn and named_turn != str(self.turn) and self.turn != GREETING:
             self._meter.window.count("late_frames")
-        elif self._waiter and not self._waiter.done():
+        elif self.is_waiting:
             self._add_to_turn(frame)
         elif named_turn or (rules.end and not is_set(rules.end(frame.document))):
             self._meter.window.count("late_frames")
@@ -161,15 +171,15 @@ class TurnFraming:
         if self._turn_bytes > rules.max_reply_bytes:
             raise too_large(rules.max_reply_bytes)
         self._frames.append(frame)
-        if self._on_frame and self._turn != GREETING:
+        if self._on_frame and self.turn != GREETING:
             self._on_frame(frame)
-        is_last = rules.greeting_end if self._turn == GREETING else rules.end
+        is_last = rules.greeting_end if self.turn == GREETING else rules.end
         if rules.error(frame.document):
             self._end_turn()
         elif is_last:
             if is_set(is_last(frame.document)):
                 self._end_turn()
-        elif not self._is_held:
+        elif not self._holds:
             self._end_now_or_when_quiet()
 
     def _end_now_or_when_quiet(self) -> None:
