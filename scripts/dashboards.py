@@ -158,6 +158,13 @@ def load():
     users = {"active": series("active_users"), "planned": series("planned_users")}
     users["parked"] = per_s("parked_seconds_total")
     yield chart("Users", "short", users | {"turns in flight": per_s("busy_seconds_total")})
+    arrivals = {"actual": per_s("arrivals_total"), "planned": series("planned_arrivals_per_second")}
+    about = "For a load with a rate. An arrival is counted when its conversation ends."
+    yield chart("Arrivals a second", "short", arrivals, about)
+    level = series("planned_load_ratio")
+    levels = {"level": level, "{{phase}}": f"({series('phase')} == 1) * scalar({level})"}
+    about = "The share of the scenario's users or rate, coloured by the profile's phase."
+    yield chart("Planned level and phase", "percentunit", levels, about)
     yield chart("Latency", "s", quantiles("turn_duration_seconds", 50, 90, 99), BUCKETED)
     yield spread()
     by_stream = quantile(99, "turn_duration_seconds", "stream")

@@ -122,7 +122,11 @@ def _scenarios(chat_url):
         },
         "killed": {
             "target": {"kind": "demo"},
-            "load": {"users": 1, "think": "50ms"},
+            "load": {
+                "users": 20,
+                "rate": 5,
+                "profile": [{"for": "1m", "at": "200%", "name": "spike"}],
+            },
         },
     }
 

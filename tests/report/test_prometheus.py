@@ -217,6 +217,12 @@ def expected_of_chat(summary):
     }
 
 
+EXPECTED_OF_SHAPED = {
+    "Arrivals a second": {"actual": approx(10, rel=0.25), "planned": approx(10)},
+    "Planned level and phase": {"level": approx(2), "spike": approx(2)},
+}
+
+
 def worded(panel, value):
     for mapping in panel["fieldConfig"]["defaults"].get("mappings", ()):
         return mapping["options"][f"{value:g}"]["text"]
@@ -243,6 +249,8 @@ def test_each_panel_shows_the_runs_figures(scraped, panel):
     title, sick, chat = panel["title"], runs["sick"], runs["chat"]
     if title in (expected := expected_of_chat(chat.summary)):
         assert shown(server, chat, panel) == expected[title]
+    elif title in EXPECTED_OF_SHAPED:
+        assert shown(server, runs["killed"], panel) == EXPECTED_OF_SHAPED[title]
     elif panel["type"] == "heatmap":
         buckets = shown(server, sick, panel)  # the bot takes 5 ms or more
         assert buckets["0.003"] == 0 < buckets["0.1"]
