@@ -37,6 +37,9 @@ def compare(
     error_tolerance: Annotated[
         float, Option(metavar="POINTS", help="How many percentage points more turns may fail.")
     ] = 0.5,
+    cost_tolerance: Annotated[
+        float, Option(metavar="PERCENT", help="How much more a conversation may cost.")
+    ] = 10,
     html: Annotated[
         Path | None, Option(help="The page to write. Default: compare.html in CANDIDATE.")
     ] = None,
@@ -51,7 +54,12 @@ def compare(
     from loadeval.studies.compare.load import read_side
     from loadeval.studies.compare.show import comparison_page, show_comparison
 
-    given = {"latency": latency_tolerance, "accuracy": accuracy_tolerance, "error": error_tolerance}
+    given = {
+        "latency": latency_tolerance,
+        "accuracy": accuracy_tolerance,
+        "error": error_tolerance,
+        "cost": cost_tolerance,
+    }
     for name, value in given.items():
         if not 0 < value <= 100:
             raise InputError(f"--{name}-tolerance: it must be above 0 and at most 100")
