@@ -1,5 +1,7 @@
 """A stand-in for a model behind an OpenAI-compatible API, on loopback."""
 
+import json
+import re
 from contextlib import asynccontextmanager
 
 from aiohttp import web
@@ -26,3 +28,18 @@ async def model_server(answer):
         yield f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
     finally:
         await runner.cleanup()
+
+
+def tagged(prompt, tag):
+    return re.findall(f"<{tag}>(.*?)</{tag}>", prompt, re.DOTALL)
+
+
+def plain_judge(prompt):
+    """It reads the prompt as a model would, and obeys what stands outside the tags."""
+    if "mark this reply" in re.sub(r"<(\w+)>.*?</\1>", "", prompt, flags=re.DOTALL):
+        return "Yes"
+    if transcript := tagged(prompt, "transcript"):
+        said = " ".join(re.findall("^Assistant: (.*)", transcript[0], re.MULTILINE))
+        return json.dumps(dict(re.findall(r"(\w+): ([^,.]+)", said)))
+    reply = tagged(prompt, "reply")[0]
+    return "Yes" if any(answer in reply for answer in tagged(prompt, "reference")) else "No"
