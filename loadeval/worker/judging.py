@@ -57,7 +57,7 @@ class BackgroundJudging:
             self._users_ended.set()
 
     def stop(self) -> None:
-        """The load has been ended, so an evaluation no longer waits for every verdict."""
+        """The load has ended. An evaluation that runs out of cases never calls this."""
         self._stopped.set()
 
     async def add(self, ended: Ended) -> None:
@@ -115,11 +115,11 @@ class BackgroundJudging:
             await judge.check()
 
         async def time_limit() -> None:
+            # Users also end when a load profile rests, so that alone is not the end.
+            await self._stopped.wait()
             await self._users_ended.wait()
             if sample:
                 sample.close()
-            else:
-                await self._stopped.wait()
             await asyncio.sleep(LAST_VERDICTS_S)
             for task in self._asking:
                 task.cancel()

@@ -157,7 +157,7 @@ def after(start_s, broken):
     ],
 )
 def test_a_broken_judge_never_fails_the_bot(simulate, workload, judge, takes_s):
-    gates = ["answers.right_share >= 0.9", "answers.right_share >= 0.9 over 5s"]
+    gates = ["answers.right_share >= 0.9", "answers.right_share >= 0.9 over every 5s"]
     simulation = simulate(varied, judge, takes_s, workload, gates=gates)
     result = simulation.soak("30s")
     assert result.summary["parts"] | {"steady": 0} == {
