@@ -157,7 +157,7 @@ def after(start_s, broken):
     ],
 )
 def test_a_broken_judge_never_fails_the_bot(simulate, workload, judge, takes_s):
-    gates = ["answers.right_share >= 0.9", "answers.right_share >= 0.9 over every 5s"]
+    gates = ["answers.right_share >= 0.9", "answers.right_share >= 0.9 in every 5s"]
     simulation = simulate(varied, judge, takes_s, workload, gates=gates)
     result = simulation.soak("30s")
     assert result.summary["parts"] | {"steady": 0} == {
@@ -187,11 +187,11 @@ def test_a_judge_that_accepts_wrong_answers_passes_nothing(simulate, judge):
 
 def test_a_rare_slip_does_not_spoil_a_soak(simulate, monkeypatch):
     def judge(prompt, _):
-        is_slip = "Well" not in prompt and random.random() < 0.02
+        is_slip = "Well" not in prompt and random.random() < 0.04
         return {"Yes": "No", "No": "Yes"}[plain_judge(prompt)] if is_slip else plain_judge(prompt)
 
     monkeypatch.setattr(checked, "_MOST_PAUSE_S", 5)
-    result = simulate(judge=judge, load={"users": 1, "think": "5s"}, tick_s=1).soak("15m")
+    result = simulate(judge=judge, load={"users": 1, "think": "5s"}, tick_s=1).soak("6m")
     checks = result.summary["judges"]["faq"]["checks"].values()
     assert result.verdict == "pass" and sum(check["failed"] for check in checks) > 3
 

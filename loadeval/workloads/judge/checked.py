@@ -7,8 +7,6 @@ from contextlib import suppress
 from hashlib import blake2b
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-import msgspec
-
 from loadeval.core.conversation import Conversation
 from loadeval.core.log import carrying_on
 from loadeval.core.window import Window
@@ -69,7 +67,7 @@ class CheckedJudge:
     async def ask(self, messages: list[ChatMessage], read: Callable[[str], _Answer]) -> _Answer:
         """Raises HookError if the judge gives no answer that can be read and believed."""
         await self.checked.wait()
-        key = blake2b(msgspec.json.encode(messages), digest_size=16).digest()
+        key = blake2b(repr(messages).encode(), digest_size=16).digest()
         while key in self._being_asked:
             await self._being_asked[key].wait()
         if key in self._cache:

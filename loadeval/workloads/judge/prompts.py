@@ -50,7 +50,11 @@ class Prompts:
 
     def as_data(self, text: str) -> str:
         """On one line and with no `<`, it can neither end its tag nor pose as another line."""
-        text, half = self.mask(text), MAX_TEXT_CHARS // 2
+        half = MAX_TEXT_CHARS // 2
+        if len(text) > 2 * MAX_TEXT_CHARS:
+            # Masking is slow. It comes before the last cut, which could split a secret.
+            text = text[:MAX_TEXT_CHARS] + text[-MAX_TEXT_CHARS:]
+        text = self.mask(text)
         if len(text) > MAX_TEXT_CHARS:
             text = f"{text[:half]} … {text[-half:]}"
         return " ".join(text.split()).replace("<", "&lt;")
