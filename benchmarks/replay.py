@@ -99,7 +99,9 @@ def main() -> None:
         assert len(arrivals) == messages // TURNS * TURNS
         errors_ms = (arrivals[:, 0] - arrivals[:, 1]) * 1000
         p50, p99, most = np.percentile(abs(errors_ms - np.median(errors_ms)), [50, 99, 100])
-        print(f"{len(arrivals):,} arrivals, off by: p50 {p50:.2f}, p99 {p99:.2f}, max {most:.2f} ms")
+        print(
+            f"{len(arrivals):,} arrivals, off by: p50 {p50:.2f}, p99 {p99:.2f}, max {most:.2f} ms"
+        )
         sys.exit(int(p99 > GOAL_MS))
     ready_s = arrivals[0, 0] - started_s
     print(f"{messages:,} messages ({log_mb:,.0f} MB) were sorted in {ready_s:.0f}s.")

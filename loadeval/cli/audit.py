@@ -19,6 +19,7 @@ def audit(
 
     Exit status: 0 met, 1 short or with conflicting labels, 3 not declared.
     """
+    from loadeval.core.errors import InputError
     from loadeval.datasets.cases import load_cases
     from loadeval.datasets.tasks import load_tasks
     from loadeval.messages.plain import as_json
@@ -28,6 +29,8 @@ def audit(
     from loadeval.standard.requirements import Status
 
     loaded = load_scenario(find_scenario(scenario, demo), sends=False)
+    if loaded.replay:
+        raise InputError("`audit` reads the cases of suites and dialogues, and not a replay's log")
     suites = {suite.name: load_cases(loaded, suite) for suite in loaded.suites}
     tasks = load_tasks(loaded) if loaded.dialogues else None
     result = audit_data(loaded, suites, tasks, demo)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -61,7 +62,9 @@ class Plan:
     @property
     def most_workers(self) -> int:
         scenario = self.scenario
-        return 1 if scenario.target.traits.started_by_worker else scenario.load.peak_users
+        # Sessions of one message never overlap in a log, however many come in a second.
+        users = sys.maxsize if scenario.is_timed_replay else scenario.load.peak_users
+        return 1 if scenario.target.traits.started_by_worker else users
 
 
 def make_plan(

@@ -11,12 +11,15 @@ import psutil
 
 from loadeval.core.errors import InputError
 from loadeval.datasets.chat_log.sorting import ReadLog, sort_log
+from loadeval.report.terminal.live import show
 from loadeval.scenario.load import ScenarioFile
 from loadeval.scenario.root import Load, Scenario
 
 _PREFIX = "loadeval-replay-"
 # These keys of `load` would pace what a log's times pace.
 _PACING_KEYS = ("rate", "ramp", "profile")
+# A larger log keeps the user waiting for some seconds.
+_SLOW_TO_SORT_BYTES = 50_000_000
 # Nobody who lacks the log can guess this much of it.
 _KEY_BYTES = 65536
 
@@ -29,6 +32,9 @@ def prepare_log(file: ScenarioFile) -> tuple[ReadLog, TemporaryDirectory[str]]:
     scenario, replay = file.expanded, file.expanded.replay
     assert replay
     _remove_abandoned()
+    path = scenario.path(replay.data)
+    if path.is_file() and path.stat().st_size > _SLOW_TO_SORT_BYTES:
+        show(f"Sorting {path.name}, which takes about a minute for ten million messages.")
     folder = TemporaryDirectory(prefix=f"{_PREFIX}{os.getpid()}-")
     try:
         log = sort_log(scenario, replay, Path(folder.name, "log.sqlite"))
@@ -40,7 +46,8 @@ def prepare_log(file: ScenarioFile) -> tuple[ReadLog, TemporaryDirectory[str]]:
     for each in file:
         assert each.replay
         each.replay.columns["time"] = log.time_column
-        each.load.users = max(each.load.users, log.most_at_once)
+        if log.time_column:
+            each.load.users = log.most_at_once
     return log, folder
 
 

@@ -25,6 +25,8 @@ class Replay(Section, kw_only=True):
     # These values of the role column are understood, beside the usual ones.
     roles: dict[Literal["user", "bot", "other"], list[Name | int | bool]] = {}
     speed: Annotated[float, Meta(ge=1e-3, le=1e9)] = 1
+    # Each worker has room for this many sessions beyond twice its share of the log's peak.
+    spare_sessions: Annotated[int, Meta(ge=0, le=1_000_000)] = 2000
     # The bot's recorded replies are the right answers.
     answers: bool = False
     # The run's folder may hold what the users and the bot said.

@@ -16,8 +16,8 @@ from loadeval.workloads.replay.workload import ReplayWorkload, Session
 # A session starts this long before its first message, so that connecting does not delay that.
 _LEAD_S = 0.25
 # A target that is slower than in the log keeps more sessions open. A worker has room for this many
-# times its share and these more, so that one that never answers cannot pile up work without end.
-_HEADROOM, _SPARE_USERS = 2, 2000
+# times its share and the spare ones, so that one that never answers cannot pile up work.
+_HEADROOM = 2
 
 StartTask = Callable[[User, Coroutine[None, None, None]], object]
 
@@ -29,7 +29,11 @@ class Replayer:
         go, self._stamp_ns = context.go, context.clock.stamp_ns
         self._zero_ns = self._stamp_ns() - round(go.start_s * 1e9)
         (self._counters,) = context.workload_counters
-        self._most_users = _HEADROOM * ceil(context.scenario.load.users / go.workers) + _SPARE_USERS
+        workload, scenario = self._counters.workload, context.scenario
+        assert isinstance(workload, ReplayWorkload) and scenario.replay
+        self._workload = workload
+        share = ceil(scenario.load.users / go.workers)
+        self._most_users = _HEADROOM * share + scenario.replay.spare_sessions
         self._users = 0
         # The user who was freed last is taken first, as its connection is the likeliest to be open.
         self._free: asyncio.LifoQueue[User] = asyncio.LifoQueue()
@@ -42,8 +46,7 @@ class Replayer:
         self._start_task(User(self._context, 0, self._target.channel()), self._start_sessions())
 
     async def _start_sessions(self) -> None:
-        context, go, workload = self._context, self._context.go, self._counters.workload
-        assert isinstance(workload, ReplayWorkload)
+        context, go, workload = self._context, self._context.go, self._workload
         end_s = inf if go.duration_s is None else go.start_s + go.duration_s
         last_number = workload.size - 1 if go.duration_s is None else inf
         had_to_wait = False
@@ -77,10 +80,18 @@ class Replayer:
     async def _hold(self, user: User, number: int, waited_ns: int) -> None:
         user.busy = True
         try:
-            conversation = await user.converse(self._counters, number, waited_ns)
-            if conversation.begun:
-                await user.end_session(conversation)
+            while True:
+                conversation = await user.converse(self._counters, number, waited_ns)
+                ended_ns, waited_ns = self._stamp_ns(), 0
+                if conversation.begun:
+                    await user.end_session(conversation)
+                # Were the rest dropped, a target that fails would be spared the load that follows.
+                if not conversation.error or self._context.stopping:
+                    break
+                if not self._workload.keep_rest(conversation, ended_ns):
+                    break
         finally:
+            self._workload.forget_rest(number)
             user.busy = False
             if self._has_started_all:
                 user.channel.reset()
@@ -88,16 +99,15 @@ class Replayer:
                 self._free.put_nowait(user)
 
     async def _until_due(self, conversation: Conversation) -> int:
-        """Returns how long the reply to the last turn has kept this one waiting."""
+        """Returns how long the last turn has kept this one waiting."""
         session: Session = conversation.item
         if session.due_s is None or self._context.stopping:
             return 0
         if (early_s := self._seconds_until(session.due_s)) > 0:
             await self._context.pause(early_s)
             return 0
-        if not conversation.replies:
-            return 0
-        return max(conversation.replies[-1].ended_ns - self._stamp_of(session.due_s), 0)
+        free_ns = conversation.replies[-1].ended_ns if conversation.replies else session.failed_ns
+        return 0 if free_ns is None else max(free_ns - self._stamp_of(session.due_s), 0)
 
     def _stamp_of(self, run_s: float) -> int:
         return self._zero_ns + round(run_s * 1e9)

@@ -69,6 +69,16 @@ def test_a_slow_reply_delays_the_next_turn_and_that_counts(tmp_path):
     assert (latency["max_ms"], latency["mean_ms"]) == pytest.approx((5000, 3400), rel=0.002)
 
 
+def test_a_failed_turn_spares_the_target_none_of_the_rest(tmp_path):
+    log = [("a", 0, "1"), ("a", 1, "fail"), ("a", 1.5, "3"), ("a", 5, "fail"), ("a", 9, "5")]
+    run = simulation(tmp_path, log, Echo(1))
+    summary = run.eval().summary
+    assert run.bot.arrivals() == [(0, "1"), (1, "fail"), (2, "3"), (5, "fail"), (9, "5")]
+    assert len({session for _, _, session in run.bot.heard}) == 3
+    assert (summary["turns"]["total"], summary["turns"]["failed"]) == (5, 2)
+    assert summary["latency"]["max_ms"] == pytest.approx(1500, rel=0.002)
+
+
 def test_the_log_decides_how_many_are_under_way(tmp_path):
     run = simulation(tmp_path, [(n, n / 100, "x") for n in range(200)], Echo(5))
     result = run.eval()
@@ -76,9 +86,8 @@ def test_the_log_decides_how_many_are_under_way(tmp_path):
     assert result.summary["latency"]["max_ms"] == pytest.approx(5000, rel=0.002)
 
 
-def test_a_target_that_never_answers_piles_up_no_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("loadeval.worker.replay._SPARE_USERS", 0)
-    run = simulation(tmp_path, [(n, n / 10, "x") for n in range(300)], Echo(inf), {"users": 2})
+def test_a_target_that_never_answers_piles_up_no_work(tmp_path):
+    run = simulation(tmp_path, [(n, n / 10, "x") for n in range(300)], Echo(inf), spare_sessions=2)
     result = run.eval()
     errors = result.summary["turns"]["errors"]
     assert errors == {"timeout": len(run.bot.heard), "dropped": 300 - len(run.bot.heard)}

@@ -32,6 +32,8 @@ class BodyReader:
         if encoding not in (b"identity", b"gzip", b"x-gzip", b"deflate"):
             raise TurnError("bad_reply", f"unsupported Content-Encoding: {excerpt(encoding)}")
         self.inflater = None if encoding == b"identity" else _Inflater()
+        if self._sink:
+            self._sink(b"", 0)  # This tells a sink that waits for the stream that it has opened.
 
     def feed(self, data: bytes, now_ns: int) -> None:
         if self.inflater:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from itertools import chain, count, islice
 from math import inf
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct, structs, to_builtins
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import Conversation, Message
@@ -22,10 +22,19 @@ from loadeval.workloads.suite.results import CaseResult, answer_part, case_part,
 _TRIAL_TURNS = 3
 
 
+Turn = tuple[float, Case]  # This is a message after its time in the log.
+
+
 class Session(Struct):
     """This is a conversation's `item`."""
 
     is_judged: bool
+    first: Turn
+    later: Iterator[Turn]
+    # Where it holds what was left of a session after a failed turn, these tell of that turn.
+    failures: int = 0
+    failed_ns: int | None = None
+    last_s: float | None = None  # This is the time in the log of the message before.
     turns: list[Case] = []  # These have been sent, or are about to be.
     # The next message is due at this run time. With None, it only follows the last reply.
     due_s: float | None = None
@@ -46,6 +55,7 @@ class ReplayWorkload:
         self._judged: list[Judgement] = []
         # What was due before this moment of this pass belongs to an earlier segment.
         self._first_pass, self._since_s = 0, -inf
+        self._rests: dict[int, Session] = {}
 
     def arrivals(self, since_s: float, index: int, workers: int) -> Iterator[tuple[int, float]]:
         """One worker's conversations from this run time on, each with when it is due.
@@ -63,17 +73,34 @@ class ReplayWorkload:
             yield number, self._run_time(passes, self._store.start_s(session))
 
     def script(self, conversation: Conversation) -> ScriptGenerator:
-        passes, session = divmod(conversation.number, self.size)
-        since_s = self._since_s if passes == self._first_pass else -inf
-        # The bot cannot be held to answers that lean on turns which it was never sent.
-        is_whole = self._store.start_s(session) >= since_s
-        conversation.item = Session(self._replay.is_judged and is_whole)
-        turns = self._store.turns(session, since_s)
-        first = next(turns)
-        # The trial learns from this which fields a reply must hold.
-        conversation.case = to_builtins(first[1])
-        rest = islice(turns, _TRIAL_TURNS - 1) if conversation.trial else turns
-        return self._messages(conversation.item, passes, chain([first], rest))
+        passes, number = divmod(conversation.number, self.size)
+        if rest := self._rests.get(conversation.number):
+            session = structs.replace(rest, turns=[])
+            # The target may still be at work on the failed turn, so the rest is a new session.
+            conversation.session = f"{conversation.session.partition('.')[0]}.{rest.failures}"
+        else:
+            since_s = self._since_s if passes == self._first_pass else -inf
+            turns = self._store.turns(number, since_s)
+            # The bot cannot be held to answers that lean on turns which it was never sent.
+            is_judged = self._replay.is_judged and self._store.start_s(number) >= since_s
+            later = islice(turns, _TRIAL_TURNS - 1) if conversation.trial else turns
+            session = Session(is_judged, next(turns), later)
+        # The trial learns from the case which fields a reply must hold.
+        conversation.item, conversation.case = session, to_builtins(session.first[1])
+        return self._messages(session, passes)
+
+    def keep_rest(self, failed: Conversation, failed_ns: int) -> bool:
+        """Has the next script of its number give the unsent messages, if there are any."""
+        session: Session = failed.item
+        if not (first := next(session.later, None)):
+            return False
+        self._rests[failed.number] = Session(
+            False, first, session.later, session.failures + 1, failed_ns, session.last_s
+        )
+        return True
+
+    def forget_rest(self, number: int) -> None:
+        self._rests.pop(number, None)
 
     def judge(self, conversation: Conversation) -> bool | None:
         session: Session = conversation.item
@@ -109,14 +136,11 @@ class ReplayWorkload:
     def _run_time(self, passes: int, at_s: float) -> float:
         return (passes * self._log.pass_s + (at_s - self._log.first_s)) / self._replay.speed
 
-    def _messages(
-        self, session: Session, passes: int, turns: Iterator[tuple[float, Case]]
-    ) -> ScriptGenerator:
-        before_s = None
-        for at_s, turn in turns:
+    def _messages(self, session: Session, passes: int) -> ScriptGenerator:
+        for at_s, turn in chain([session.first], session.later):
             # Two messages with one time cannot both be on time, however quick the target is.
-            session.due_s = None if at_s == before_s else self._run_time(passes, at_s)
-            before_s = at_s
+            session.due_s = None if at_s == session.last_s else self._run_time(passes, at_s)
+            session.last_s = at_s
             session.turns.append(turn)
             yield Message(turn.text, len(turn.text.encode()))
         yield None
