@@ -64,7 +64,7 @@ class Plan:
         scenario = self.scenario
         # Sessions of one message never overlap in a log, however many come in a second.
         users = sys.maxsize if scenario.is_timed_replay else scenario.load.peak_users
-        return 1 if scenario.target.traits.started_by_worker else users
+        return 1 if scenario.target.needs_one_worker else users
 
 
 def make_plan(

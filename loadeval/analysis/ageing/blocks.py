@@ -68,7 +68,7 @@ def loads_of(run: Run, blocks: Sequence[Window]) -> Column:
     Our own runs know the load that they planned. A log shows only the users and the turns a second,
     and neither is enough alone: each can stay level while the other follows the day.
     """
-    if run.manifest.imported_from:
+    if run.manifest.imported_from or run.scenario.is_timed_replay:
         loads = [(block.total("user_s"), block.total("turns")) for block in blocks]
     else:
         loads = [(block.planned_load_s, block.planned_load_s) for block in blocks]
