@@ -88,7 +88,8 @@ def main() -> None:
     options = parser.parse_args()
     is_timing = options.measure == "timing"
     messages = int(options.rate * options.seconds) if is_timing else options.messages
-    command = ["eval"] if is_timing else ["run", "--duration", f"{options.seconds}s"]
+    run = ["run", "--duration", f"{options.seconds}s", "--metrics-port", "0"]
+    command = ["eval"] if is_timing else run
     with TemporaryDirectory() as name:
         write_log(log := Path(name, "log.jsonl"), messages, options.rate)
         started_s, log_mb = time.perf_counter(), log.stat().st_size / 1e6

@@ -34,7 +34,7 @@ def prepare_log(file: ScenarioFile) -> tuple[ReadLog, TemporaryDirectory[str]]:
     _remove_abandoned()
     path = scenario.path(replay.data)
     if path.is_file() and path.stat().st_size > _SLOW_TO_SORT_BYTES:
-        show(f"Sorting {path.name}, which takes about a minute for ten million messages.")
+        show(f"Sorting {path.name}, which takes about two minutes for ten million messages.")
     folder = TemporaryDirectory(prefix=f"{_PREFIX}{os.getpid()}-")
     try:
         log = sort_log(scenario, replay, Path(folder.name, "log.sqlite"))
