@@ -5,6 +5,7 @@ from typing import Any
 
 from loadeval.core.case import LABELS
 from loadeval.core.matching import fold
+from loadeval.scenario.model import ModelJudge
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 
@@ -41,10 +42,10 @@ def used_fields(scenario: Scenario, suite: Suite | None) -> set[str]:
         used = {"ask", "done"} if dialogues.judge else {"ask", "done", "slots"}
         if patterns := dialogues.patterns:
             used = {field for field in used if not getattr(patterns, field)}
-        if patterns or dialogues.rules:
+        if patterns or dialogues.rules or isinstance(dialogues.judge, ModelJudge):
             used.add("text")
         return used | {"buttons" for rule in dialogues.rules if rule.pick}
-    if suite.judge:
+    if suite.judge and not suite.judge_model:
         return set()
     used = {main_field(suite), "rejected"}
     if suite.function == "rejection" or suite.sensitive_intents:
@@ -60,7 +61,7 @@ def fields_called_for(suite: Suite, case: Mapping[str, Any]) -> set[Fields]:
     Many targets leave out what is false or empty, so only a label that is neither calls for one.
     The empty group stands for the other answer to a question of yes or no.
     """
-    if suite.judge:
+    if suite.judge and not suite.judge_model:
         return set()
     intents = _ANSWER_FIELDS["intent"]
     is_invalid = case.get("reject") or fold(case.get("intent")) in map(fold, suite.reject_intents)
