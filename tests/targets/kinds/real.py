@@ -80,10 +80,11 @@ def framework(name, folder, *command, env=None):
     if not installed.is_dir():
         pytest.skip(f"{name} is not installed; run scripts/install-servers.sh {name}")
     shutil.copytree(SOURCES / name, folder)
+    shutil.copy(SOURCES / "brain.py", folder)
     if (modules := installed / "node_modules").is_dir():
         (folder / modules.name).symlink_to(modules)
     path = f"{installed / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    env = {"PORT": port, "PATH": path, "PYTHONPATH": str(SOURCES)} | (env or {})
+    env = {"PORT": port, "PATH": path, "PYTHONPATH": str(folder)} | (env or {})
     url = f"http://127.0.0.1:{port}"
     with running([word.replace("{port}", port) for word in command], folder, url, env):
         yield url

@@ -79,6 +79,8 @@ def test_lines_that_are_labelled_as_one_json_document_are_read():
         (["Which", " food", "?", "Which food?"], "Which food?"),
         (["1", "0", "0", "0"], "1000"),
         (["0", "0", "0"], "000"),
+        ([" word"] * 3, " word word word"),
+        (["yes"] * 3, None),
         (["Step number 1\n", "Step number 2\n"], "Step number 1\nStep number 2\n"),
         (["yes", "yes it"], None),
         (["Which food▌", "Which food do▌", "Which food do you like?"], None),

@@ -57,8 +57,8 @@ class StreamDialect:
             return False
         *earlier, last = pieces
         if all(later.startswith(piece) for piece, later in pairwise(pieces)):
-            if len(set(pieces)) == 1 and len(pieces) >= _CLEAR_PIECES > len(last):
-                return bool(self._has_repeated)  # A model writes 1000 as "0", "0", "0".
+            if last == earlier[0] and (last != last.strip() or len(last) == 1 < len(earlier)):
+                return bool(self._has_repeated)  # A model may repeat " very", or the "0" of 1000.
             is_clear = len(set(pieces)) >= _CLEAR_PIECES or len(earlier[-1]) >= _CLEAR_CHARACTERS
         elif last.startswith(earlier[0]) and last.strip() == "".join(earlier).strip():
             is_clear = len(last) >= _CLEAR_CHARACTERS
