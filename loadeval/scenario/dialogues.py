@@ -78,11 +78,13 @@ class Dialogues(Section, kw_only=True):
     patterns: Patterns | None = None
     rules: list[Rule] = []
     # This is a model that reads them, or `none` if nothing can tell whether they went right.
-    judge: Literal["none"] | ModelJudge | None = None
+    judge: Setting | ModelJudge | None = None
     weight: Weight = 1
 
     def __post_init__(self) -> None:
         check_hook(self.user_hook)
+        if isinstance(self.judge, str) and self.judge != "none":
+            raise ValueError("judge must be `none`, or a model like {url: URL, model: NAME}")
         if len(set(self.columns.values())) < len(self.columns):
             raise ValueError("columns: two names have one position")
         if not self.user_types:

@@ -37,9 +37,8 @@ class SuiteJudge:
         self._intent = IntentRule(rejection, self._extraction, names, suite.top_k, mapped_fields)
         self._expectations = ExpectationsRule(rejection, items, matcher, suite.tolerance)
         self._rule = self._choose_rule(suite, cases)
-        self.model = suite.judge_model and SuiteModelJudge(
-            suite.name, suite.judge_model, cases, matcher
-        )
+        model = suite.judge_model
+        self.model = SuiteModelJudge(suite.name, model, cases, matcher) if model else None
         self._custom = self._hook and CustomRule(self._hook, scenario.folder, HookCaller(scenario))
 
     async def ask(self, case: Case, replies: list[Reply]) -> Judgement:
