@@ -57,7 +57,7 @@ def secrets_of(scenario: Scenario) -> list[str]:
     for value in _values_of(scenario, to_plain(scenario)):
         if value.is_credential:
             found += secrets_in_header(str(value.content))
-        elif value.role in (Role.URL, Role.SENT) and value.key in URL_KEYS:
+        elif value.role is Role.URL or (value.role is Role.SENT and value.key in URL_KEYS):
             found += _secrets_in_url(str(value.content))
     if scenario.events.webhook:
         found.append(scenario.events.webhook)
