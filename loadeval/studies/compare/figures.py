@@ -181,6 +181,8 @@ def _costs(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
             row.note = "it rests on estimated tokens"
         elif old and new:
             row.judge(cost_change(old, new), tolerance * old.value, True)
+            # A rise past the tolerance must not pass only because it is not yet proved.
+            row.decides = row.figure if new.value > (1 + tolerance) * old.value else ""
         yield row
 
 
