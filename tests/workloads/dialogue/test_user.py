@@ -95,7 +95,8 @@ def test_user_types_and_templates_are_drawn_by_weight():
 
 
 def test_the_user_volunteers_does_not_mind_and_answers_several_slots_at_once():
-    conversations, figures = hold([{"text": "hi"}, {"ask": ["price", "Area"]}, {"slots": TASK}])
+    misheard = {"ask": ["price", "Area"], "slots": {"food": "greek"}}
+    conversations, figures = hold([{"text": "hi"}, misheard, {"slots": TASK}])
     assert said(conversations[0]) == ["hello", "thai", "I don't mind, north"]
     assert figures["slot_accuracy"] == {"food": 0, "area": 1}
 
