@@ -55,8 +55,10 @@ def serve_stream(events, listener, turns):
 
     class Connection(asyncio.Protocol):
         def connection_made(self, transport):
-            self.write = transport.write
-            self.data_received = httptools.HttpRequestParser(self).feed_data
+            self.write, self.parser = transport.write, httptools.HttpRequestParser(self)
+
+        def data_received(self, data):
+            self.parser.feed_data(data)
 
         def on_message_complete(self):
             turns.value += 1

@@ -81,7 +81,9 @@ class StreamedAnswer:
         for now_ns, texts, other_pieces, reasoning in self._reads:
             if reasoning or (start and texts):
                 timer.note_reasoning(now_ns)
-            if (texts := min(texts, most_texts)) > timed:
+            if texts > most_texts:
+                texts = most_texts
+            if texts > timed:
                 other_pieces, timed = other_pieces + texts - timed, texts
             if other_pieces:
                 timer.note_pieces(other_pieces, now_ns)

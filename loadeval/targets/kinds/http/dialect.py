@@ -88,8 +88,8 @@ def _mostly_repeats(pieces: Sequence[str]) -> bool:
     return growing > 0 and 2 * growing >= len(pairs)
 
 
-def _has_error_type(event: Any) -> bool:
-    return bool(event.get("type") == "error" or event.get("event") == "error")
+def _has_error_type(event: Any) -> Any:
+    return event.get("type") == "error" or event.get("event") == "error"
 
 
 def _has_error(event: Any) -> Any:

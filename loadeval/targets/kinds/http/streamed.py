@@ -39,6 +39,7 @@ class StreamedReply:
         self._documents: list[bytes] = []
         self._pieces: list[str] = []  # Each document has one, which may be empty.
         self._call_stamps_ns: list[int] = []
+        self._has_other_pieces = self._has_reasoned = False  # These are about the latest read.
         self._has_plain_text = False
         # These documents are JSON objects that no path reads. Among plain texts, they are texts.
         self._unclaimed: list[int] = []
@@ -103,7 +104,9 @@ class StreamedReply:
         dialect, route, texts = self._dialect, self._route, self.answer.texts
         text_of, error_of, update = dialect.text, dialect.error, route.find_fields
         decode = self._plain_event if dialect.format == "text" else _decode_object
-        before = len(texts), len(self.reasoning), len(self._call_stamps_ns)
+        found, end_of, reads_more = self.found, dialect.end, route.reads_more_than_text
+        add_document, add_piece = self._documents.append, self._pieces.append
+        texts_before, self._has_other_pieces, self._has_reasoned = len(texts), False, False
         try:
             for raw in documents:
                 try:
@@ -113,27 +116,27 @@ class StreamedReply:
                 if type(raw) is NamedDocument:
                     event.setdefault("event", raw.name)
                 if update:
-                    update(self.found, event)
+                    update(found, event)
                 text = text_of(event)
                 if type(text) is not str or raw == DONE:
                     text = _text(text) if type(text) is list else ""
-                if route.reads_more_than_text:
+                if reads_more:
                     text = self._read_more(event, text, now_ns)
                 elif text:
                     texts.append(text)
                 if not text and dialect.is_plain_text and self._is_unclaimed(raw, event):
                     self._unclaimed.append(len(self._pieces))
-                self._documents.append(raw)
-                self._pieces.append(text)
+                add_document(raw)
+                add_piece(text)
                 if error_of and (error := error_of(event)) and route.reader.flags.error(error):
                     if parsed is not None:
                         raise TurnError("target_error", excerpt(raw))
                     raise BrokenOff("target_error", excerpt(raw), ERROR_EVENT)
-                if dialect.end and (end := dialect.end(event)) and is_set(end):
+                if end_of and (end := end_of(event)) and is_set(end):
                     self._has_ended = True
         finally:
-            if now_ns and before != (len(texts), len(self.reasoning), len(self._call_stamps_ns)):
-                self.answer.note_read(now_ns, reasoning=len(self.reasoning) > before[1])
+            if now_ns and (len(texts) > texts_before or self._has_other_pieces):
+                self.answer.note_read(now_ns, 0, self._has_reasoned)
 
     def _read_more(self, event: Any, text: str, now_ns: int) -> str:
         """Returns the event's piece of text, of reasoning or of a call, if it has one."""
@@ -142,6 +145,7 @@ class StreamedReply:
             self._capture(event)
         if is_call := self.details.update(event):
             self._call_stamps_ns.append(now_ns)
+            self._has_other_pieces = True
         if dialect.unfinished and is_set(dialect.unfinished(event)):
             self._has_ended, self._whole = False, ""
         part = dialect.part(event) if dialect.part else None
@@ -158,6 +162,7 @@ class StreamedReply:
             and (thought := _text(thought))
         ):
             self.reasoning.append(thought)
+            self._has_other_pieces = self._has_reasoned = True
             return thought + text
         return text or (_CALL if is_call and not dialect.is_plain_text else "")
 
