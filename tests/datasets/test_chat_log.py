@@ -101,6 +101,7 @@ def test_paths_and_roles_of_the_logs_own(tmp_path):
     [
         ("session,text\na,1\nb,2\na,3\n", [[(0, "1"), (0, "3")], [(0, "2")]]),
         ("session,turn,text\na,2,y\na,10,z\na,1,x\n", [[(0, "x"), (0, "y"), (0, "z")]]),
+        ("session,text\nNULL,x\nNULL,y\n", [[(0, "x")], [(0, "y")]]),
         ("time,text\n7,x\n7,y\n", [[(0, "x")], [(0, "y")]]),
         ('turns\n"[""x"", ""y""]"\n', [[(0, "x"), (0, "y")]]),
     ],
@@ -167,6 +168,7 @@ def test_parquet_keeps_fractions_of_a_second(tmp_path):
         ("time,text\n1,x\nsoon,y\n2,z\n", {}, "line 3: 'soon' in column 'time'"),
         (f"time,text\n{T},x\n0,y\n{T},z\n", {}, "line 3: '0' .* years away"),
         ("role,text\nA,x\nB,y\n", {}, "column 'role' holds 'A'"),
+        ([{"ts": T, "turns": [{"text": "x", "offset": 0}]}] * 2, {}, "on another clock"),
         ("role,text\nbot,x\n", {}, "no user's message"),
         ("role,text\nuser,x\n", {"answers": True}, "no answers"),
     ],

@@ -21,6 +21,10 @@ _SAMPLE_ROWS = 1000
 _SAMPLE_CONVERSATIONS = 100
 # These help to find a table's header.
 _USUAL_COLUMNS = ("text", "message", "session", "session_id", "conversation_id", "time", "role")
+# Databases write these for a missing value, and such rows must not become one endless session.
+_NO_SESSION = frozenset(("", "-", "null", "NULL", "None", "nan", "NaN", "N/A", "\\N"))
+# A number with fewer digits than a time since 1970 can only count from some start.
+_OFFSET = re.compile(r"\d{1,8}(\.\d+)?")
 _NO_TEXT, _NOT_A_USERS = phrase("replay.no_text"), phrase("replay.not_a_users")
 
 
@@ -60,6 +64,7 @@ class MessageReader:
                 rows = self._sample[:_SAMPLE_CONVERSATIONS]
                 inside = [one for row in rows for one in self._inside(row) if type(one) is dict]
                 self._inner = self._match(inside)
+                self._refuse_offsets(self._inner, inside)
         except UnclearLog as error:
             raise InputError(f"{scan.path}: {error}") from None
         self.columns = self._outer.of | (self._inner.of if self._inner else {})
@@ -71,7 +76,8 @@ class MessageReader:
             for count, (number, row) in enumerate(chain(self._first_rows, scan.rows)):
                 if self._misfits or len(scan.columns) > self._columns_seen:
                     self._note_changes(row)
-                session = as_text(outer.cell(row, "session")) or count
+                name = as_text(outer.cell(row, "session"))
+                session = count if name in _NO_SESSION else name
                 if not self._inner:
                     if message := self._message(number, session, row, outer):
                         yield message
@@ -115,6 +121,18 @@ class MessageReader:
         header = () if self.scan.typed or sample is not self._sample else self.scan.columns
         names = dict.fromkeys(chain(header, *sample))
         return LogColumns(self._replay, sample, list(names))
+
+    def _refuse_offsets(self, inner: LogColumns, inside: Sequence[TableRow]) -> None:
+        """Times that count from each conversation's start would start them all together."""
+        if "time" in self._outer.of and "time" in inner.of:
+            started = self._time(self._sample[0], self._outer)
+            first = next(filter(None, (self._time(one, inner) for one in inside)), "")
+            if _OFFSET.fullmatch(first) and not _OFFSET.fullmatch(started):
+                outer = self._outer.of["time"]
+                raise UnclearLog(
+                    f"the messages' '{inner.of['time']}' is on another clock than the rows' "
+                    f"'{outer}'; to time only each first message, say `columns: {{time: {outer}}}`"
+                )
 
     def _note_changes(self, row: TableRow) -> None:
         for number, _ in self._misfits:
