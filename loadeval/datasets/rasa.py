@@ -13,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 
 from loadeval.core.case import Case, Entity, Value
 from loadeval.core.errors import InputError
-from loadeval.datasets.files import open_text
+from loadeval.datasets.files import check_file, open_text
 from loadeval.datasets.odd_rows import OddRow, PlacedRow
 
 # An entity is marked as [text](entity), [text](entity:value), [text]{...} or [text][{...}, {...}].
@@ -78,6 +78,7 @@ class RasaReader:
 
 
 def _read_file(path: Path, encoding: str) -> _File:
+    check_file(path)
     # The YAML is read as nodes, because they know their line and keep `no` or `007` as text.
     try:
         with open_text(path, encoding) as file:

@@ -170,7 +170,7 @@ def test_resources_are_judged(tmp_path, mb_a_second, part):
 
 def test_a_restart_in_the_resources_is_a_crash_and_hides_no_leak(tmp_path):
     def cells(at_s):
-        return f"{300 + 10 * (at_s % 45)},{at_s % 45}"
+        return f"{300 + 10 * ((at_s + 5) % 45)},{(at_s + 5) % 45}"
 
     found = imported(tmp_path, steady(120), resources=table(tmp_path, "rss_mb,uptime", cells))
     assert (found["parts.up"], found["parts.steady"]) == ("fail", "fail")
