@@ -33,6 +33,13 @@ class Receiving(Http):
                 "target.receive.session cannot go with reply.session, since a callback may come"
                 " before the id does; leave it out, and put {callback} in the request"
             )
+        # These would never be read, and a cap on tokens or a cost would then be wrong.
+        details = (route.detail_paths for route in self.routes.values())
+        if not spec.stream and any(it.tokens or it.finish_reason or it.tool_calls for it in details):
+            raise InputError(
+                "target.receive: tokens, tool calls and finish reasons are read only from a"
+                " stream that target.stream describes"
+            )
         self._listener = None
         if spec.takes_callbacks:
             tells_url = "callback" in placeholders_in([spec, scenario.suites])
