@@ -7,8 +7,12 @@ import brain
 import gradio
 
 
+def text_of(content):
+    return content if isinstance(content, str) else content[0]["text"]
+
+
 def chat(message, history):
-    said = [entry["content"][0]["text"] for entry in history if entry["role"] == "user"]
+    said = [text_of(entry["content"]) for entry in history if entry["role"] == "user"]
     so_far = ""
     for piece in brain.pieces(brain.answer([*said, message])):
         so_far += piece

@@ -53,7 +53,11 @@ def test_rasa_holds_its_dialogue_over_socketio(tmp_path):
     bot, url = shutil.copytree(starter / "bot", tmp_path / "bot"), f"http://127.0.0.1:{port}"
     subprocess.run([rasa, "train"], cwd=bot, env=ENV, check=True)
     asks = {"food": "kind of food", "area": "part of town", "pricerange": "price range"}
-    slots = {"pricerange": r"Booked: (\w+)", "food": r"Booked: \w+ (\w+)", "area": r"in the (\w+)"}
+    slots = {
+        "pricerange": r"Booked: (\w+)",
+        "food": r"Booked: \w+ (.+) in",
+        "area": r"in the (\w+)",
+    }
     dialogues = {
         "tasks": str(starter / "tasks.csv"),
         "opening": ["I want to book a table"],

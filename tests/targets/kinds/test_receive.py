@@ -172,6 +172,33 @@ def test_a_fixed_port_that_is_taken_is_refused():
         converse_with(Bot(), "callback", receive, request=REQUEST)
 
 
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"request": REQUEST}, "put {callback} in the request"),
+        ({"receive": {"listen": "0.0.0.0:0"}}, "cannot stand in {callback}"),
+        ({"receive": {"session": "s"}, "reply": {"session": "s"}}, "cannot go with reply.session"),
+        ({"reply": {"text": "text", "prompt_tokens": "n"}}, "read only from a stream"),
+    ],
+)
+def test_a_callback_that_cannot_work_is_refused(keys, cause):
+    with pytest.raises(InputError, match=cause):
+        converse_with(Bot(), "callback", **keys)
+
+
+def test_a_fixed_address_works_with_several_workers_and_a_wrong_session_is_explained(tmp_path):
+    port = free_port()
+    with serve(Bot(callback=f"http://127.0.0.1:{port}")) as url:
+        target = target_for(
+            url, "callback", {"listen": port, "session": "session"}, request=REQUEST
+        )
+        write_scenario(tmp_path, target=target, load={"users": 4, "workers": 2})
+        assert loadeval(tmp_path, "eval").summary["dialogues"]["success_rate"] == 1
+        target["receive"]["session"] = "sender"
+        write_scenario(tmp_path, target=target | {"timeout": "300ms"})
+        assert "`session` found none that is waiting" in loadeval(tmp_path, "check").output
+
+
 def test_each_worker_gets_its_own_callbacks(tmp_path):
     with serve(bot := Bot()) as url:
         target = target_for(url, "callback", {"listen": free_port(), "session": "session"})

@@ -23,14 +23,21 @@ class ReplyStreamChannel(StreamChannel):
     def __init__(self, shared: Shared) -> None:
         super().__init__(shared.http)
         self._shared = shared
+        self._posted = ""
 
     async def send(self, conversation: Conversation) -> Reply:
         route = self._shared.http.routes[conversation.workload]
         reading = self._shared.routes[conversation.workload]
         self.timer.start_turn()
+        self._posted = ""
         await post(self, conversation, route, reading)
+        if conversation.trial:
+            self._posted = super().last_request()
         request = reading.endpoint.request(conversation)
         return await self.read_stream(conversation, route, request, b"")
+
+    def last_request(self) -> str:
+        return f"{self._posted}\n{super().last_request()}".lstrip()
 
 
 class MessageStreamChannel(ReceivingChannel):

@@ -35,7 +35,9 @@ class Receiving(Http):
             )
         # These would never be read, and a cap on tokens or a cost would then be wrong.
         details = (route.detail_paths for route in self.routes.values())
-        if not spec.stream and any(it.tokens or it.finish_reason or it.tool_calls for it in details):
+        if not spec.stream and any(
+            it.tokens or it.finish_reason or it.tool_calls for it in details
+        ):
             raise InputError(
                 "target.receive: tokens, tool calls and finish reasons are read only from a"
                 " stream that target.stream describes"
