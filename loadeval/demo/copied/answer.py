@@ -22,6 +22,7 @@ _ASIDE_KEY = re.compile(f"{_ASIDE}|prompt|history|meta", re.IGNORECASE)
 _ASIDE_SORT = re.compile(
     f"{_ASIDE}|user|human|system|^status$|progress|^ping$|^log$", re.IGNORECASE
 )
+_ASIDE_FLAG = re.compile(r"(is_?)?(thinking|thought|reasoning|user)", re.IGNORECASE)
 _LABEL_KEY = re.compile(
     r"(?i:(^|[-_])(id|at))$|[a-z](Id|ID|At)$"
     r"|(?i:type|kind|role|event|model|object|status|state|time|timestamp|version|url|name)$"
@@ -33,10 +34,11 @@ _POINTS = {
     r"(answer|repl(y|ies)|responses?|completion|output|speech|text|content|delta|token|chunk)$": 3,
     r"(messages?|msg|result|data|value|say)$": 2,
 }
+_PLAINLY_THE_ANSWER = (("answer",), ("reply",), ("response",))  # These may even hold a bare "OK".
 _ENDING = re.compile(r"done|end|finish|complete|stop|final|close|last", re.IGNORECASE)
 # The items of these lists are alternatives, and not the parts of one answer.
 _ALTERNATIVES = ("choices", "candidates", "results", "answers")
-_EVENT_LINE = re.compile(r"\A\ufeff?\s*((id:|retry:|:).*\s+)*(data|event):")
+_EVENT_LINE = re.compile(r"\A\ufeff?\s*+((id:|retry:|:)[^\r\n]*+\s++)*(data|event):")
 
 
 @dataclass(frozen=True)
@@ -73,10 +75,7 @@ def find_answer(body: bytes, sent: Sequence[str], is_chunked: bool) -> Answer:
         if len(lines) > 1 and all(isinstance(line, dict) for line in lines):
             return _in_stream(lines, "ndjson", sent)
         if (document := json_in(text)) is not None:
-            path, [found] = _best([document], sent, is_stream=False)
-            has_no_error = isinstance(document, dict) and not document.get("error")
-            reply = {"text": path} | ({"error": "error"} if has_no_error else {})
-            return Answer(found, {"reply": reply}, [document])
+            return _in_document(document, sent)
     return Answer(text, {"stream": {"format": "text"}} if is_chunked else {"reply": {"text": "@"}})
 
 
@@ -100,6 +99,18 @@ def _event(raw: bytes) -> Any:
     return event
 
 
+def _in_document(document: Any, sent: Sequence[str]) -> Answer:
+    top = document if isinstance(document, dict) else {}
+    flags = [key for key in ("success", "ok") if isinstance(top.get(key), bool)]
+    if not all(top[key] for key in flags):
+        raise ValueError("the reply reports a failure")
+    path, [text] = _best([document], sent, is_stream=False)
+    # An `error` that is set beside an answer is a code, whose meaning is not known.
+    errors = [*["error"] * bool(top and not top.get("error")), *(f"{k} == `false`" for k in flags)]
+    reply = {"text": path} | ({"error": " || ".join(errors)} if errors else {})
+    return Answer(text, {"reply": reply}, [document])
+
+
 def _in_stream(events: list[Any], form: str, sent: Sequence[str]) -> Answer:
     # An event of reasoning, or an echo, may differ from the answer's only by one mark.
     marks = dict.fromkeys(mark for event in events for mark in _marks_of_asides(event))
@@ -121,7 +132,7 @@ def _in_stream(events: list[Any], form: str, sent: Sequence[str]) -> Answer:
 def _marks_of_asides(event: Any) -> Iterator[tuple[str, str]]:
     """Each key that shows the event to be no answer, with a test that leaves such events out."""
     for key, value in event.items() if isinstance(event, dict) else ():
-        if value is True and _ASIDE_SORT.search(key):
+        if value is True and _ASIDE_FLAG.fullmatch(key):
             yield key, f"!{quoted_key(key)}"
         elif key in _SORT_KEYS + _SPEAKER_KEYS and _is_word(value) and _ASIDE_SORT.search(value):
             yield key, f"{key} != '{value}'"
@@ -157,6 +168,7 @@ def _best(events: list[Any], sent: Sequence[str], is_stream: bool) -> tuple[str,
         text = "".join(pieces).strip()
         is_constant = len(pieces) > 1 and len(set(pieces)) == 1
         is_label = _LABEL.fullmatch(text) or (" " not in text and looks_random(text))
+        is_label = is_label and not (text and place.keys[-1:] in _PLAINLY_THE_ANSWER)
         if not (is_constant or is_label or text in sent):
             words = " ".join((*place.sorts, *place.keys))
             points = sum(gain for name, gain in _POINTS.items() if re.search(name, words, re.I))
@@ -172,11 +184,9 @@ def _best(events: list[Any], sent: Sequence[str], is_stream: bool) -> tuple[str,
 
 def _places(value: Any, at: _Place, said: str) -> Iterator[tuple[_Place, str]]:
     if isinstance(value, dict):
-        sorts = {
-            key: value[key] for key in (*_SORT_KEYS, *_SPEAKER_KEYS) if _is_word(value.get(key))
-        }
+        sorts = _sorts_of(value, _SORT_KEYS + _SPEAKER_KEYS)
         tests = [f"{at.then(key)} == '{sorts[key]}'" for key in _SORT_KEYS if key in sorts]
-        flags = [key for key, on in value.items() if on is True and _ASIDE_SORT.search(key)]
+        flags = [key for key, on in value.items() if on is True and _ASIDE_FLAG.fullmatch(key)]
         at = replace(at, sorts=(*at.sorts, *sorts.values(), *flags))
         at = at if at.lists else replace(at, tests=(*at.tests, *tests))
         for key, inner in value.items():
@@ -190,13 +200,11 @@ def _places(value: Any, at: _Place, said: str) -> Iterator[tuple[_Place, str]]:
             # It is the whole conversation, which ends with the answer.
             yield from _places(value[-1], replace(at, path=at.then("[-1]")), said)
         else:
+            marks = dict.fromkeys(test for item in value for _, test in _marks_of_asides(item))
             for item in value:
-                tags = [
-                    k
-                    for k in (*_SPEAKER_KEYS, *_SORT_KEYS)
-                    if isinstance(item, dict) and _is_word(item.get(k))
-                ]
-                step = f"[?{tags[0]} == '{item[tags[0]]}']" if tags else "[*]"
+                tags = _sorts_of(item, _SPEAKER_KEYS + _SORT_KEYS).items()
+                tests = [f"{key} == '{tag}'" for key, tag in tags][:1] or list(marks)
+                step = f"[?{' && '.join(tests)}]" if tests else "[*]"
                 yield from _places(item, replace(at, path=at.then(step), lists=at.lists + 1), said)
     elif isinstance(value, str) and value:
         inner = json_in(value) if value.startswith("{") and not at.lists else None
@@ -204,6 +212,10 @@ def _places(value: Any, at: _Place, said: str) -> Iterator[tuple[_Place, str]]:
             yield from _places(inner, replace(at, path=f"from_json({at.path})"), said)
         else:
             yield at, value
+
+
+def _sorts_of(item: Any, keys: tuple[str, ...]) -> dict[str, str]:
+    return {key: item[key] for key in keys if isinstance(item, dict) and _is_word(item.get(key))}
 
 
 def _is_word(value: Any) -> bool:

@@ -19,7 +19,7 @@ from loadeval.targets.path import json_in
 ISSUED_ID = "conversation_id"  # This is the placeholder for an id that the server issues.
 SESSION_NAME = re.compile(
     r"(session|conversation|conv|thread|chat|dialog|dialogue|context)s?[-_]?(id|uuid|hash)$"
-    r"|^(session|conversation|thread)$",
+    r"|^(session|conversation|thread|sid|session[-_]?key)$",
     re.IGNORECASE,
 )
 # Where a request names no session, the bot most likely keeps its state by one of these.
@@ -30,11 +30,12 @@ _ONE_USE_NAME = re.compile(
     re.IGNORECASE,
 )
 _HISTORY_NAME = re.compile(r"history|^messages$|^previous_?messages$", re.IGNORECASE)
-_ROLE_KEYS = ("role", "sender", "from", "author", "speaker", "type")
+_ROLE_FLAGS = ("isUser", "is_user", "isBot", "is_bot")
+_ROLE_KEYS = ("role", "sender", "from", "author", "speaker", *_ROLE_FLAGS, "type")
 _BOT_ROLE_OF = {"user": "assistant", "human": "ai", "USER": "ASSISTANT"}
 _STANDING_ROLES = ("system", "developer")
 _TEXT_KEYS = ("content", "text", "message", "value")
-_SETTING_NAMES = ("role", "type", "lang", "language", "locale")
+_SETTING_NAME = re.compile(r"role$|type$|lang|locale", re.IGNORECASE)  # "hi" is also Hindi.
 # A shorter secret could be part of any text, and a smaller number is a count or a setting.
 _SHORTEST_KEY = 8
 _SMALLEST_PIN = 1000
@@ -56,7 +57,8 @@ class Template:
         self._within_text = self._user_is_session = False
         self._secrets: set[str] = set()
         self._build()
-        self._within_text, self._user_is_session = not self._has_message, not self.sessions
+        self._within_text = not self._has_message
+        self._user_is_session = not (self.sessions or self.history)
         # A credential may stand a second time, under a name that does not give it away.
         self._secrets = {
             value for value in self.variables.values.values() if len(value) >= _SHORTEST_KEY
@@ -81,9 +83,12 @@ class Template:
     def _url(self) -> str:
         url, segments, fields = self._copied.url, [], []
         for before, segment in zip(["", *url.path.split("/")], url.path.split("/"), strict=False):
-            is_id = looks_random(segment) or segment.isdigit()
+            # Google's APIs write a verb after the id, as in sessions/ID:detectIntent.
+            verb = "".join(re.findall(r":[a-z][A-Za-z]*$", segment))
+            segment = segment.removesuffix(verb)
+            is_id = verb or looks_random(segment) or re.fullmatch(r"(?!v\d).*\d.*", segment)
             name = f"{before}_id" if is_id and SESSION_NAME.search(f"{before}_id") else "path"
-            segments.append(self._in_url(name, segment, unquote(segment)))
+            segments.append(self._in_url(name, segment, unquote(segment)) + verb)
         for name, equals, value in (field.partition("=") for field in url.query.split("&")):
             if equals:
                 name, value = name + equals, self._in_url(unquote(name), value, unquote_plus(value))
@@ -145,7 +150,7 @@ class Template:
         return "request_id" if "jsonrpc" in holder or UUID.fullmatch(str(holder[key])) else key
 
     def _placeholder(self, name: str, value: str | None) -> str | None:
-        if value and self._said in value and name.lower() not in _SETTING_NAMES:
+        if value and self._said in value and not _SETTING_NAME.search(name):
             word = rf"(?<![A-Za-z\d]){re.escape(self._said)}(?![A-Za-z\d])"
             around = re.split(word, value.strip(), maxsplit=1)
             if around == ["", ""] or (self._within_text and len(around) > 1):
@@ -178,7 +183,7 @@ class Template:
     def _messages(self, name: str, items: list[Any]) -> Any:
         """What stands for a list that is a conversation. The copied one is never written out."""
         last = items[-1] if items and isinstance(items[-1], dict) else {}
-        role_key = next((key for key in _ROLE_KEYS if isinstance(last.get(key), str)), "")
+        role_key = next((key for key in _ROLE_KEYS if isinstance(last.get(key), str | bool)), "")
         is_named = bool(_HISTORY_NAME.search(name))
         if not role_key or (role_key == "type" and not is_named and last["type"] != "human"):
             has_message = any(self._said in text for text in texts_in(items))
@@ -197,7 +202,8 @@ class Template:
             user = user if holds_message else self._message(first, "{text}")
             reply = next((one for one in reversed(spoken) if one.get(role_key) != role), None)
             bot_role = "model" if name == "contents" else _BOT_ROLE_OF.get(str(role), "assistant")
-            bot = self._message(reply or first | {role_key: bot_role}, "{reply}")
+            other = {role_key: not role if role_key in _ROLE_FLAGS else bot_role}
+            bot = self._message(reply or first | other, "{reply}")
             self.history = {"user": user, "bot": bot}
         history = "{history}" if holds_message else "{earlier}"
         return (

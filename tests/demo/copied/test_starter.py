@@ -72,6 +72,8 @@ REPLIES = {
     "parts": lambda q: {
         "content": [{"type": "thinking", "text": THOUGHT}, {"type": "text", "text": ANSWER}]
     },
+    "flagged parts": lambda q: {"parts": [{"text": THOUGHT, "thought": True}, {"text": ANSWER}]},
+    "settings": lambda q: {"parallel_tool_calls": True, "success": True, "text": ANSWER},
     "in a text": lambda q: {"body": json.dumps({"answer": ANSWER})},
     "plain": lambda q: web.Response(text=ANSWER),
     "plain chunks": lambda q: (A.encode(), 0.01, B.encode()),
@@ -132,6 +134,17 @@ def test_an_id_that_the_server_issues_is_sent_back(tmp_path, copied):
     assert [body["chat_id"] or None for body in bot.bodies[-2:]] == [None, "c-1"]
 
 
+@pytest.mark.parametrize("path", ["/sessions/abc:detectIntent", "/chats/c-42/messages"])
+def test_an_id_in_the_path_is_a_session(tmp_path, path):
+    target = learn(tmp_path, Bot(), {"q": SAID}, path=path)
+    assert target["url"].endswith(path.replace("abc", "{session}").replace("c-42", "{session}"))
+
+
+def test_a_failure_under_http_200_is_no_answer(tmp_path):
+    with pytest.raises(InputError, match="reports a failure"):
+        learn(tmp_path, Bot(lambda _: {"success": False, "message": "Please log in"}), {"q": SAID})
+
+
 def test_users_are_never_left_to_share_the_copied_conversation(tmp_path):
     bot = Bot(lambda b: {"reply": ANSWER} if b["chat_id"] == "c-0" else web.Response(status=404))
     with pytest.raises(InputError, match=r"session\.setup"):
@@ -139,7 +152,7 @@ def test_users_are_never_left_to_share_the_copied_conversation(tmp_path):
 
 
 def turn(role, text):
-    return {"from": role, "text": text}
+    return {"sender": role, "text": text}
 
 
 @pytest.mark.parametrize("holds_message", [True, False])
