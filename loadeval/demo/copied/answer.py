@@ -47,7 +47,7 @@ class _Place:
     keys: tuple[str, ...] = ()
     sorts: tuple[str, ...] = ()  # These are the sorts and speakers of the objects around it.
     tests: tuple[str, ...] = ()  # These hold for the events that are of the same sort.
-    lists: int = 0  # The path goes through this many whole lists.
+    is_in_list: bool = False  # The path goes through every item of some list.
 
     def then(self, step: str) -> str:
         return joined(self.path, step)
@@ -84,7 +84,7 @@ def issued_session(answer: Answer, request: str) -> tuple[str, str] | None:
     for event in answer.events:
         for place, value in _places(event, _Place(), ""):
             name = "_".join(place.keys[-2:] if place.keys[-1:] == ("id",) else place.keys[-1:])
-            if SESSION_NAME.search(name) and not place.lists and value not in request:
+            if SESSION_NAME.search(name) and not place.is_in_list and value not in request:
                 return name, place.path
     return None
 
@@ -158,8 +158,9 @@ def _best(events: list[Any], sent: Sequence[str], is_stream: bool) -> tuple[str,
             if not (
                 is_aside or any(map(_ASIDE_KEY.search, place.keys)) or _LABEL_KEY.search(last_key)
             ):
-                path = place.path + " | []" * (place.lists - 1)
-                places.setdefault(" && ".join([*(place.tests if is_stream else ()), path]), place)
+                places.setdefault(
+                    " && ".join([*(place.tests if is_stream else ()), place.path]), place
+                )
     ranked = []
     for path, place in places.items():
         pieces = list(
@@ -188,7 +189,7 @@ def _places(value: Any, at: _Place, said: str) -> Iterator[tuple[_Place, str]]:
         tests = [f"{at.then(key)} == '{sorts[key]}'" for key in _SORT_KEYS if key in sorts]
         flags = [key for key, on in value.items() if on is True and _ASIDE_FLAG.fullmatch(key)]
         at = replace(at, sorts=(*at.sorts, *sorts.values(), *flags))
-        at = at if at.lists else replace(at, tests=(*at.tests, *tests))
+        at = at if at.is_in_list else replace(at, tests=(*at.tests, *tests))
         for key, inner in value.items():
             yield from _places(
                 inner, replace(at, path=at.then(quoted_key(key)), keys=(*at.keys, key)), said
@@ -205,9 +206,11 @@ def _places(value: Any, at: _Place, said: str) -> Iterator[tuple[_Place, str]]:
                 tags = _sorts_of(item, _SPEAKER_KEYS + _SORT_KEYS).items()
                 tests = [f"{key} == '{tag}'" for key, tag in tags][:1] or list(marks)
                 step = f"[?{' && '.join(tests)}]" if tests else "[*]"
-                yield from _places(item, replace(at, path=at.then(step), lists=at.lists + 1), said)
+                # The lists within a list are joined first, or a filter would test each as a whole.
+                path = f"{at.path}[] | {step}" if at.is_in_list else at.then(step)
+                yield from _places(item, replace(at, path=path, is_in_list=True), said)
     elif isinstance(value, str) and value:
-        inner = json_in(value) if value.startswith("{") and not at.lists else None
+        inner = json_in(value) if value.startswith("{") and not at.is_in_list else None
         if inner:
             yield from _places(inner, replace(at, path=f"from_json({at.path})"), said)
         else:

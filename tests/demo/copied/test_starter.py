@@ -74,6 +74,9 @@ REPLIES = {
     },
     "flagged parts": lambda q: {"parts": [{"text": THOUGHT, "thought": True}, {"text": ANSWER}]},
     "settings": lambda q: {"parallel_tool_calls": True, "success": True, "text": ANSWER},
+    "lists in lists": lambda q: {
+        "output": [{"role": "assistant", "content": [{"type": "text", "text": ANSWER}]}]
+    },
     "in a text": lambda q: {"body": json.dumps({"answer": ANSWER})},
     "plain": lambda q: web.Response(text=ANSWER),
     "plain chunks": lambda q: (A.encode(), 0.01, B.encode()),
