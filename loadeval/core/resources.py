@@ -39,6 +39,7 @@ class ResourceKind:
     least_rise: float = 0.0
     # A cost, such as CPU time, does not run out. Its end is compared with its start.
     is_cost: bool = False
+    is_collected: bool = False  # It is what a collection left, so no garbage can hide a rise in it.
     is_free: bool = False  # It counts what is left, so a leak makes it fall.
     # A healthy target may have none of it. Any other gauge that is always zero has no data.
     may_be_zero: bool = False
@@ -98,6 +99,7 @@ KINDS: dict[str, ResourceKind] = {
     "heap": replace(
         _MEMORY,
         least_rise=_LEAST_HEAP_RISE,
+        is_collected=True,
         limit="heap_limit",
         metric="loadeval_target_live_heap_bytes",
     ),

@@ -245,7 +245,8 @@ def _recent_climb(line: Line, thresholds: Thresholds, run: tuple[float, float]) 
     """A climb may only have paused, for a collector or a weekend, or have met a limit."""
     start_s, end_s = run
     held_share = SHORT_RUN_HELD_SHARE if thresholds.is_short_run else HELD_SHARE
-    far_share = SHORT_RUN_FAR_SHARE if thresholds.is_short_run else FAR_SHARE
+    may_await_collector = thresholds.is_short_run and not thresholds.kind.is_collected
+    far_share = SHORT_RUN_FAR_SHARE if may_await_collector else FAR_SHARE
     first, last = line.value_at(start_s), line.value_at(end_s)
     is_far = last - first > max(far_share * abs(first), thresholds.least_rise)
     # Each stretch is taken alone, since a fall, as of the pages of files, may have undone it.
