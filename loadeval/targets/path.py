@@ -81,6 +81,9 @@ def _compile(node: Any) -> Path:
         )
     if kind in ("identity", "current"):
         return lambda found: found
+    if kind == "not_expression":
+        test = _compile(children[0])
+        return lambda found: not (held := test(found)) and type(held) is not int
     if kind == "literal":
         return lambda _: value
     if kind == "function_expression" and value == "ends_in" and len(children) == 2:
@@ -89,6 +92,8 @@ def _compile(node: Any) -> Path:
     if kind == "multi_select_list":
         items = list(map(_compile, children))
         return lambda found: None if found is None else [get(found) for get in items]
+    if kind == "subexpression" and all(child["type"] == "field" for child in children):
+        return _keys([child["value"] for child in children])
     if kind in ("subexpression", "index_expression", "pipe"):
         return _chain([_compile(child) for child in children])
     if kind in ("projection", "filter_projection"):
@@ -116,9 +121,22 @@ def _short_circuit(first: Path, second: Path, stops_at: bool) -> Path:
 
     def evaluate(found: Any) -> Any:
         value = first(found)
+        if value is None or value is False:  # Most tests on a stream's events give one of these.
+            return second(found) if stops_at else value
         return value if _is_true(value) is stops_at else second(found)
 
     return evaluate
+
+
+def _keys(keys: list[str]) -> Path:
+    def follow(found: Any) -> Any:
+        for key in keys:
+            if type(found) not in _WITH_KEYS:
+                return None
+            found = found.get(key)
+        return found
+
+    return follow
 
 
 def _chain(steps: list[Path]) -> Path:

@@ -8,6 +8,9 @@ from aiohttp import web
 from msgspec import ValidationError
 
 from loadeval.core.errors import InputError
+from loadeval.core.meter import Meter
+from loadeval.scenario.root import from_plain
+from loadeval.targets.registry import make_target
 from tests.support.bots import FormBot, serve
 from tests.support.hold import hold, streamed
 from tests.targets.kinds.chunks import event
@@ -139,6 +142,17 @@ def test_tokens_are_counted_and_estimated_where_the_server_gives_none(stream):
     assert held.outcomes == ["right"] * 2
     # The second request is the 9 bytes of {"q":"q"}, and its answer is one byte.
     assert held.window.by("tokens", 0) == {"prompt": 7, "completion": 3, "estimated": 4}
+
+
+def test_a_cap_on_tokens_needs_a_target_that_counts_them():
+    def capped(**keys):
+        target = {"kind": "http", "url": "http://127.0.0.1/"} | keys
+        plain = {"target": target, "load": {"max_total_tokens": 9}, "dialogues": {"tasks": "-"}}
+        return make_target(from_plain(plain), Meter())
+
+    assert capped(reply=TOKENS) and capped(kind="dify")
+    with pytest.raises(InputError, match=r"map reply\.prompt_tokens"):
+        capped(kind="a2a")
 
 
 def requests_of(count=1, **target):
