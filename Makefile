@@ -11,6 +11,7 @@ LOWEST_TESTS := tests/core/test_histogram.py tests/datasets/test_table.py \
 	tests/monitor/test_gpu.py tests/monitor/test_processes.py tests/record/test_formats.py \
 	tests/report/test_exporter.py tests/report/test_page.py tests/run/cluster \
 	tests/scenario/test_load.py tests/standard/test_rating.py tests/studies/test_compare.py \
+	tests/targets/kinds/test_grpc.py tests/targets/kinds/test_socketio.py \
 	tests/targets/kinds/test_websocket.py tests/targets/test_mapping.py tests/targets/transport
 
 .PHONY: demo test lint test-accuracy test-lowest test-slow test-real
@@ -57,5 +58,5 @@ $(BIN)/python:
 $(LOWEST)/.installed: pyproject.toml scripts/lowest.py
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(PYTHON) scripts/lowest.py > $(LOWEST)/constraints.txt
-	$(LOWEST)/bin/pip install -q -c $(LOWEST)/constraints.txt -e '.[test,cluster]'
+	$(LOWEST)/bin/pip install -q -c $(LOWEST)/constraints.txt -e '.[test,cluster,grpc,socketio]'
 	touch $@
