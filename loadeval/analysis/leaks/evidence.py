@@ -149,7 +149,7 @@ def _weigh_baseline(
     doubts = (
         (Doubt.RISING, _large_step(line, thresholds)),
         (Doubt.CREEPING, _creep(slope, thresholds)),
-        (Doubt.MAY_BE_RISING, _unproved_rise([line, *rivals], thresholds, run)),
+        (Doubt.MAY_BE_RISING, _unproved_rise(baseline, [line, *rivals], thresholds, run)),
         (Doubt.MAY_BE_RISING, _recent_climb(line, thresholds, run)),
         (Doubt.MAY_BE_RISING, _stairs(baseline, thresholds)),
         (Doubt.MAY_BE_RISING, _high_end(times, values, line.step, thresholds)),
@@ -226,7 +226,7 @@ def _creep(slope: Slope, thresholds: Thresholds) -> Phrase | None:
 
 
 def _unproved_rise(
-    lines: list[Line], thresholds: Thresholds, run: tuple[float, float]
+    baseline: Baseline, lines: list[Line], thresholds: Thresholds, run: tuple[float, float]
 ) -> Phrase | None:
     """A rise that may be a leak: one that is still going, or that ended too lately to tell.
 
@@ -236,9 +236,17 @@ def _unproved_rise(
     slopes = [_latest_slope(line, *run) for line in lines]
     slopes.append(lines[0].slope(end_s - SETTLED_SHARE * (end_s - start_s), end_s))
     for slope in filter(thresholds.matters, slopes):
-        rise = amount_in(thresholds.kind.unit, slope.rise)
-        return phrase("leak.unproved", rise=rise, last_s=round(slope.seconds))
+        if not (thresholds.is_short_run and _is_end_of_warm_up(baseline, slope)):
+            rise = amount_in(thresholds.kind.unit, slope.rise)
+            return phrase("leak.unproved", rise=rise, last_s=round(slope.seconds))
     return None
+
+
+def _is_end_of_warm_up(baseline: Baseline, slope: Slope) -> bool:
+    """Whether a rise lies mostly in the first third, and is too faint for the line to bend."""
+    count = round(SETTLED_SHARE * len(baseline.times))
+    later_per_s = np.polyfit(baseline.times[count:], baseline.lows[count:], 1)[0]
+    return bool(slope.start_s < baseline.times[count] and later_per_s < SLOWED_SHARE * slope.per_s)
 
 
 def _recent_climb(line: Line, thresholds: Thresholds, run: tuple[float, float]) -> Phrase | None:
