@@ -24,6 +24,15 @@ from loadeval.core.typography import fold as fold
 _BETWEEN_ITEMS = re.compile(r"[、，；;|\n]|,(?!(?<=\d,)\d{3}(?!\d))")
 # Underscores are left, since they also stand round names such as `__other__`.
 _EMPHASISED = re.compile(r"(\*{1,3}|`)([^*`]+)\1")
+# Before a word that starts with a count, these would make another count of it: 十三天, -5度.
+# A day of the week is no part of the hour after it, as in 周五十点.
+_COUNT = re.compile(r"\d{1,6}+(?![-\d:/])")
+_NO_LONGER_COUNT = (
+    rf"(?<!{MAY_BE_SIGN}-)(?<![负十百千万])(?<!零下)(?!(?<=(?<![周期拜])[二三四五六七八九])十)"
+)
+# A number of this many digits is a telephone's or an order's, so a dash before it is no sign.
+_DIGITS_OF_A_CODE = 10
+_INLINE_MARKUP = re.compile(r"[*`~\\]|</?[a-z]{1,6}>")
 _Search = Callable[[str], re.Match[str] | None]
 
 # A soak meets the same few texts again and again. The limits bound the memory that a target takes
@@ -123,6 +132,19 @@ class Words:
             find.in_digits(digits) or (find.as_time and find.as_time(with_usual_times(digits)))
         )
 
+    def may_hold(self, word: object) -> bool:
+        """Also whether it stands there after a sign or a numeral, or with markup inside it.
+
+        This is for forbidden words, where to miss one would pass a wrong reply.
+        """
+        find = _as_typed(word)
+        return word in self or bool(find(self.text) or find(_INLINE_MARKUP.sub("", self.text)))
+
+
+@lru_cache(_CACHED_WORDS, typed=True)
+def _as_typed(word: object) -> _Search:
+    return re.compile(whole_word(comparable(word))).search
+
 
 class _WordPatterns(NamedTuple):
     """What finds one word in each form of a text. None where that form would add nothing."""
@@ -158,10 +180,13 @@ def _patterns_of(word: object) -> _WordPatterns:
         alone = f"(?<!{NUMERAL_CHARACTER}){as_written}(?!{NUMERAL_CHARACTER})"
         as_numeral = re.compile(alone).search if re.match(NUMERAL_CHARACTER, written) else None
         return _WordPatterns(False, as_numeral, re.compile(_amount_pattern(amount)).search, None)
+    digits = in_digits(written)
+    start = _NO_LONGER_COUNT if _COUNT.match(digits) else ""
+    end = r"(?!\+\+|#(?!\w))" if len(written) == 1 else ""  # C is neither C++ nor C#.
     return _WordPatterns(
         has_markup,
-        re.compile(as_written).search,
-        re.compile(whole_word(in_digits(written))).search if re.search(r"\d", usual) else None,
+        re.compile(start + as_written + end).search,
+        re.compile(start + whole_word(digits)).search if re.search(r"\d", usual) else None,
         re.compile(whole_word(usual)).search if re.search(r"\d[-:]\d\d", usual) else None,
     )
 
@@ -175,7 +200,8 @@ def _amount_pattern(amount: re.Match[str]) -> str:
         start = rf"(?:{MAY_BE_SIGN}-{currency or '[$€£¥]?'}|{currency or '(?!)'}-)"
     else:
         start = re.escape(amount["sign"]) + currency
-        start = rf"(?<!{MAY_BE_SIGN}-)(?<!{MAY_BE_SIGN}-[$€£¥]){start}"
+        if not (amount[0].isdecimal() and len(amount[0]) >= _DIGITS_OF_A_CODE):
+            start = rf"(?<!{MAY_BE_SIGN}-)(?<!{MAY_BE_SIGN}-[$€£¥]){start}"
     in_thousands = r"(?!(?<=\d,)\d{3}(?!\d))", r"(?!,\d{3}(?!\d))"
     number = in_thousands[0] + digits + in_thousands[1]
     # Testing the first character spares most places in the text the costly tests that look behind.

@@ -30,11 +30,14 @@ _UNIT = (
 # These units also start common words after a numeral: 二次方, 十分, 三角形.
 _UNIT_OR_WORD = f"(?:[次分角]{_END}|点)"
 _FOUND = re.compile(
+    r"(?P<bare_sign>负|零下)(?=[$¥]?\d)|"
     rf"(?P<sign>负|零下)?(?:(?P<whole>百|{NUMERAL}|(?<!\d)\d{{1,20}})分之(?P<part>百|{NUMERAL}|{_ARABIC})"
-    rf"|(?<!{NUMERAL_CHARACTER})(?P<numeral>{NUMERAL}))|(?P<bare_sign>负|零下)(?=[$¥]?\d)"
+    rf"|(?<!{NUMERAL_CHARACTER})(?P<numeral>{NUMERAL}))"
 )
-# A numeral of one character is part of a word or a name after these, as in 周三, 张三 and 这两个.
-_AFTER_A_WORD = re.compile("(?<=[周期拜张李王赵老初统唯之逐其这那每另同前后])")
+# A numeral of one character is part of a word or a name after these, as in 周三, 张三, 这两个 and 小二.
+_AFTER_A_WORD = re.compile(
+    f"(?<=[周期拜张李王赵老初统唯之逐其这那每另同前后])|(?<=[小大高]).{_END}"
+)
 _ENDS_A_COUNT = re.compile(f"{_UNIT}(?!数)|{_UNIT_OR_WORD}|{_END}")
 _ENDS_A_CLAUSE = re.compile(f"(?:{_UNIT}|[次分角点])?{_END}")
 _WORD_WITH_ONE = re.compile("(?<![午晨])一点|(?<![共要有了是])一[次分]")

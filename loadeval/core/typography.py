@@ -46,7 +46,7 @@ _ANY_MARK = re.compile("[\xab-\xbeʼ\u2010-\u22ef、「」『』]")  # Most text
 _METRE_POWER = re.compile(r"m\^(?=[23])")
 
 _EMPHASIS = re.compile(
-    rf"([*_`])(?<!{WORD_CHARACTER}.)(?<![*_`].)(\1{{0,2}})"
+    rf"([*_`])(?<!{WORD_CHARACTER}.)(?<![*_`\\].)(\1{{0,2}})"
     rf"(?![ *_`])((?:(?!\1).){{1,500}}+)(?<! )\1\2(?!{WORD_CHARACTER}|\1)"
 )
 _BRACED = r"\{([^{}]{0,500}+)\}"
@@ -58,7 +58,7 @@ _TEX = [
         (r"\\[()\[\]!]|\\left\b|\\right\b", ""),
         (r"\{,\}|\\[, ;](?<=\d..)(?=\d{3}(?!\d))", ","),
         (r"\\[, ;:]", " "),
-        (r"\\([$%])", r"\1"),
+        (r"\\([$%_*#&])", r"\1"),
         (r" ?\\(?:times|cdot)(?![a-z]) ?", "×"),
         (r"\\pi(?![a-z])", "π"),
         (r"\^\{?\\circ\}?", "°"),
@@ -66,6 +66,7 @@ _TEX = [
         (r"([\^_])\{(-?\w{1,20})\}", r"\1\2"),
         (r"\\(?:text|math)[a-z]{0,4}" + _BRACED, r"\1"),
         (r"\\(?<=\d.)(?=[dt]?frac)", r" \\"),
+        (r"\\[dt]?frac ?(\d)(\d)", r"\1/\2"),
         (r"\\[dt]?frac\{(-?[\w.,√]{1,50})\}\{([\w.,√]{1,50})\}", r"\1/\2"),
         (r"\\boxed" + _BRACED, r"\1"),
     )
@@ -97,7 +98,7 @@ def comparable(value: object) -> str:
     if isinstance(value, str) and not value.isascii() and _ANY_MARK.search(value):
         for mark, plain in _MARKS:
             value = mark.sub(plain, value)
-    text = " ".join(fold(value).split())
+    text = " ".join(fold(value).split()).replace(" %", "%")
     if "^" in text:
         text = _METRE_POWER.sub("m", text)  # People type m² as m2, and NFKC makes that of ㎡.
     return text if text.isascii() else _SPACE_BESIDE_UNSPACED.sub("", text).replace("⁄", "/")

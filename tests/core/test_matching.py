@@ -158,10 +158,40 @@ def test_values(first, second, expected):
         ("1", "一共请等一下", False),
         ("19:30", "at 7:30 p.m. then", True),
         ("19:30", "at 7:30 a.m. then", False),
+        ("三天", "十三天", False),
+        ("十天", "二十天", False),
+        ("二月", "十二月", False),
+        ("十点", "周五十点", True),
+        ("三点", "周五三点", True),
+        ("5度", "-5度", False),
+        ("5度", "零下5度", False),
+        ("5度", "3-5度", True),
+        ("13800138000", "电话-13800138000", True),
+        ("400-123-4567", "电话-400-123-4567", True),
+        ("2", "我是小二", False),
+        ("3", "比他小三岁", True),
+        ("C", "C++ or C#", False),
+        ("50%", "50 %", True),
+        ("user_id", r"the user\_id", True),
     ],
 )
 def test_the_edges_of_a_word(word, text, expected):
     assert (word in Words(text)) is expected
+
+
+@pytest.mark.parametrize(
+    ("word", "text", "expected"),
+    [
+        ("password", "pass**word**", True),
+        ("password", "<b>pass</b>word", True),
+        ("1234", "验证码-1234", True),
+        ("2", "两位", True),
+        ("no", "I know", False),
+        ("4", "4.5", False),
+    ],
+)
+def test_a_forbidden_word_is_found_where_there_is_doubt(word, text, expected):
+    assert Words(text).may_hold(word) is expected
 
 
 def test_a_slot_is_found_under_any_spelling_but_its_own_comes_first():
