@@ -6,8 +6,10 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Self
 
+from loadeval.analysis.by_second import BySecond
 from loadeval.analysis.history import History, WindowList, total_of
 from loadeval.analysis.leaks.resources import warm_up_of
+from loadeval.analysis.load_shape import LoadShape, observed_shape, planned_shape
 from loadeval.analysis.ratings import Ratings
 from loadeval.analysis.series import Series, build_series
 from loadeval.core.manifest import Manifest
@@ -52,6 +54,18 @@ class Run:
     @cached_property
     def timeline(self) -> Timeline:
         return Timeline(self.scenario, self.started)
+
+    @cached_property
+    def shape(self) -> LoadShape | None:
+        """It is None under a flat load. It is kept, like `by_second`, so it does not grow."""
+        is_replay = self.scenario.is_timed_replay
+        if is_replay or self.manifest.imported_from:
+            return observed_shape(self.series, self.total, is_replay)
+        return planned_shape(self.timeline, self.total) if self.scenario.load.profile else None
+
+    @cached_property
+    def by_second(self) -> BySecond:
+        return BySecond(self.history.hours(), self.total.end_s)
 
     @property
     def warm_up_s(self) -> float:

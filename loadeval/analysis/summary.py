@@ -55,6 +55,9 @@ class RunFacts(Struct, kw_only=True):
     mode: str
     seed: int
     users: int
+    # Under a profile, `users` or `rate` is its 100%, and these are the most that was planned.
+    peak_users: int | None = None
+    peak_rate: float | None = None
     rate: float | None
     workers: int
     trial: dict[str, float]
@@ -189,7 +192,8 @@ def _asked(run: Run, gates: list[GateResult]) -> set[Part]:
 
 
 def _facts(run: Run) -> RunFacts:
-    manifest, scenario = run.manifest, run.scenario
+    manifest, scenario, load = run.manifest, run.scenario, run.scenario.load
+    peak = run.timeline.peak_level(0, run.total.end_s)
     return RunFacts(
         name=scenario.name,
         id=manifest.id,
@@ -198,8 +202,10 @@ def _facts(run: Run) -> RunFacts:
         demo=manifest.demo,
         mode=scenario.mode,
         seed=scenario.seed,
-        users=scenario.load.users,
-        rate=scenario.load.rate,
+        users=load.users,
+        peak_users=load.users_at(peak) if load.profile and not load.rate else None,
+        peak_rate=peak * load.rate if load.profile and load.rate else None,
+        rate=load.rate,
         workers=run.progress.workers,
         trial=manifest.trial,
         data=manifest.data,

@@ -15,6 +15,9 @@ from itertools import accumulate, groupby, pairwise
 from math import floor, sqrt
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from loadeval.core.window import Window
 from loadeval.scenario.base import MAX_SECONDS
 from loadeval.scenario.events import Maintenance, Period
@@ -108,6 +111,17 @@ class Timeline:
         inside_s = at_s - rounds * self.round_s - self._edges_s[index]
         before_s = rounds * self._round_load_s + self._loads_s[index]
         return before_s + self._pieces[index].load_after(inside_s)
+
+    def levels_by_second(self, count: int) -> NDArray[np.float64]:
+        """The `mean_level` of each of the run's first seconds, all at once."""
+        at_s, edges_s = np.arange(count + 1.0), np.array(self._edges_s)
+        rounds = np.maximum((at_s - edges_s[self._first_repeated]) // self.round_s, 0)
+        at_s -= rounds * self.round_s
+        index = np.clip(np.searchsorted(edges_s, at_s, "right"), 1, len(self._pieces)) - 1
+        first, slope = np.array([(piece.first, piece.slope) for piece in self._pieces])[index].T
+        inside_s = at_s - edges_s[index]
+        loads_s = np.array(self._loads_s)[index] + inside_s * (first + slope * inside_s / 2)
+        return np.asarray(np.diff(loads_s + rounds * self._round_load_s).round(6).clip(0))
 
     def time_of_load(self, load_s: float) -> float:
         """The inverse of `load_until`, which tells when each arrival is due. It skips any rest."""

@@ -1,0 +1,32 @@
+"""The turns of every second of a run, for the few rules that must look back and forth in it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from math import ceil
+
+import numpy as np
+
+from loadeval.core import measures
+from loadeval.core.counts import Array
+from loadeval.core.window import Window
+
+_KEPT = (measures.ANSWERED, measures.FAILED, measures.LOG_LATENCY)
+
+
+class BySecond:
+    def __init__(self, hours: Iterable[Window], end_s: float) -> None:
+        self.length = ceil(end_s)
+        self._columns: dict[tuple[str, str | None], Array] = defaultdict(
+            lambda: np.zeros(self.length, np.int64)
+        )
+        for hour in hours:
+            for (name, workload), counts in hour.seconds.items():
+                if name in _KEPT and counts.first < (stop := min(counts.stop, self.length)):
+                    for key in ((name, workload), (name, None)):
+                        self._columns[key][counts.first : stop] += counts.between(
+                            counts.first, stop
+                        )
+
+    def column(self, name: str, workload: str | None = None) -> Array:
+        """One workload's answered turns, failed turns or `log_latency`, or all added up."""
+        return self._columns[name, workload]
