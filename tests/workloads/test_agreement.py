@@ -27,7 +27,7 @@ def workloads(value, function, case, **dialogues):
             "synonyms": {"new york": ["nyc"]},
         }
     )
-    data = SimpleNamespace(slots=["city"], tasks=[{"city": value}], cases={"s": [case]})
+    data = SimpleNamespace(slots=["city"], tasks=[{"city": value}], cases={"s": [case]}, log=None)
     made = make_workloads(scenario, data)
     assert [workload.name for workload in made] == list(scenario.weights)
     return made
