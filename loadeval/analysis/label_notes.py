@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loadeval.messages.phrase import Phrase, phrase
+from loadeval.messages.phrase import Phrase, Text, phrase
 from loadeval.workloads.suite.figures import SuiteScores
 
 # A few names are enough to show ids against names, a misspelling or a remark that was read as data.
@@ -14,10 +14,10 @@ def unmatched_labels(name: str, suite: SuiteScores) -> Iterator[Phrase]:
     for labels in (suite.labels, suite.entity_types):
         unmatched = [label for label, its in labels.items() if its.cases and not its.recall]
         unmatched = [label for label in unmatched if label not in confused]
-        unknown = [label for label, its in labels.items() if not its.cases]
+        unknown: list[Text] = [label for label, its in labels.items() if not its.cases]
         # Where every turn failed, the labels are not in question.
         if unmatched and suite.failed < suite.cases:
-            shown = unmatched[:_MOST_NAMES]
+            shown: list[Text] = [*unmatched[:_MOST_NAMES]]
             yield phrase("labels.unmatched", suite=name, count=len(unmatched), labels=shown)
             if unknown:
                 yield phrase("labels.unknown", suite=name, names=unknown[:_MOST_NAMES])

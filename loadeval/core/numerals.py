@@ -34,7 +34,7 @@ _FOUND = re.compile(
     rf"(?P<sign>负|零下)?(?:(?P<whole>百|{NUMERAL}|(?<!\d)\d{{1,20}})分之(?P<part>百|{NUMERAL}|{_ARABIC})"
     rf"|(?<!{NUMERAL_CHARACTER})(?P<numeral>{NUMERAL}))"
 )
-# A numeral of one character is part of a word or a name after these, as in 周三, 张三, 这两个 and 小二.
+# A numeral of one character is part of a word or a name after these: 周三, 这两个, 小二.
 _AFTER_A_WORD = re.compile(
     f"(?<=[周期拜张李王赵老初统唯之逐其这那每另同前后])|(?<=[小大高]).{_END}"
 )
