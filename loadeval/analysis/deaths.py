@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from loadeval.analysis.drill_periods import drill_periods
 from loadeval.analysis.events import Excuses, Occurrence
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.run import Run
@@ -171,9 +172,10 @@ def _read_seconds(run: Run, owners: Sequence[str]) -> _Seconds:
 
 
 def _outside(run: Run, at_s: Array, allowed: Sequence[Occurrence]) -> Mask:
-    """Which seconds lie outside maintenance, and outside the incidents that were allowed."""
+    """Which seconds lie outside maintenance, drills and the incidents that were allowed."""
     periods = [(one.start_s, one.end_s) for one in allowed]
     periods += run.timeline.maintenance(0, run.total.end_s)
+    periods += [(period.start_s, period.end_s) for period in drill_periods(run)]
     outside = np.ones(len(at_s), np.bool_)
     for start_s, end_s in periods:
         first, stop = np.searchsorted(at_s, [start_s - _SPAN_S, end_s + _SPAN_S])

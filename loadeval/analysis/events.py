@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from loadeval.analysis.drill_periods import SLACK_S, drill_periods, period_of, united
 from loadeval.analysis.run import Run
 from loadeval.analysis.verdict import Finding, Part, Status, finding
-from loadeval.core.progress import Event, EventKind, Excuse
+from loadeval.core.progress import Event, EventKind, Excuse, Period
 from loadeval.messages.phrase import Text, Value, phrase
 
 MAX_LISTED = 40
@@ -37,11 +38,13 @@ class Occurrence:
 
 
 def harm_s(run: Run, occurrence: Occurrence) -> float:
-    """How long it lasted outside maintenance and outside gaps."""
+    """How long it lasted outside maintenance, gaps and the drills that may have caused it."""
     start_s, end_s = occurrence.start_s, occurrence.end_s
-    left_out = [(gap.start_s, gap.end_s) for gap in run.progress.gaps]
-    left_out += run.timeline.maintenance(start_s, end_s)
-    inside_s = sum(max(min(end_s, high) - max(start_s, low), 0) for low, high in left_out)
+    planned = [Period(*period) for period in run.timeline.maintenance(start_s, end_s)]
+    # A drill is no cause of what began before it, unless that began in maintenance.
+    drills = [p for p in drill_periods(run) if planned or p.start_s - SLACK_S <= start_s]
+    left_out = united([*run.progress.gaps, *planned, *drills])
+    inside_s = sum(max(min(end_s, p.end_s) - max(start_s, p.start_s), 0) for p in left_out)
     return max(occurrence.length_s - inside_s, 0)
 
 
@@ -50,6 +53,9 @@ class Excuses:
 
     def __init__(self, run: Run) -> None:
         self._run, self._rules = run, run.scenario.events
+        self._drills = drill_periods(run)
+        failed = (drill for drill in run.progress.drills if drill.failure and drill.has_started)
+        self._failed_drills = [period_of(run, drill) for drill in failed]
         self._allowed = Counter(self._rules.allow)
         self._allowed.subtract(run.recorded_events.allowed)
 
@@ -68,6 +74,8 @@ class Excuses:
                 one.died_s = None  # It was meant to stop. Only a late return can count against it.
             if one.died_s is None and harm_s(run, one) <= _SLACK_S:
                 return Excuse.MAINTENANCE
+        if self._is_drilled(one):
+            return Excuse.DRILL
         if self._is_cold_start(one):
             return Excuse.WARM_UP
         recovered = not one.ongoing or run.live
@@ -76,9 +84,22 @@ class Excuses:
             return Excuse.ALLOWANCE
         return Excuse.NONE
 
+    def _is_drilled(self, one: Occurrence) -> bool:
+        def holds(periods: Sequence[Period], at_s: float) -> bool:
+            return any(p.start_s - SLACK_S <= at_s <= p.end_s + SLACK_S for p in periods)
+
+        if not holds(self._drills, one.start_s):
+            return False
+        if one.died_s is not None and holds(self._drills, one.died_s):
+            one.died_s = None  # It was meant to stop. Only a late return can count against it.
+        # A command that failed may have left the target down, which is not the target's fault.
+        is_left_down = holds(self._failed_drills, one.start_s)
+        return one.died_s is None and (is_left_down or harm_s(self._run, one) <= _SLACK_S)
+
     def _is_cold_start(self, one: Occurrence) -> bool:
         """The very first turns may all wait while the target loads its model."""
-        first_turns_s = self._run.scenario.load.think.high + _SLACK_S
+        first_load_s = self._run.timeline.time_of_load(0)
+        first_turns_s = first_load_s + self._run.scenario.load.think.high + _SLACK_S
         waited = one.kind is EventKind.HANG and one.died_s is None and not one.ongoing
         return waited and one.start_s <= first_turns_s and one.end_s <= self._run.warm_up_s
 

@@ -10,6 +10,9 @@ from loadeval.analysis.ageing.judge import Ageing
 from loadeval.analysis.ageing.replies import changed_answers
 from loadeval.analysis.ageing.spells import SlowSpells, joined, judge_spells, wrong_spells
 from loadeval.analysis.ageing.unseen import unseen_changes
+from loadeval.analysis.drill_periods import united
+from loadeval.analysis.drills.judge import DrillJudge
+from loadeval.analysis.drills.result import DrillResult
 from loadeval.analysis.events import Excuses, Occurrence, recorded_findings
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.history import Skip, total_of
@@ -31,16 +34,18 @@ _MARGIN_S = 1.0
 @dataclass
 class OverTime:
     incidents: list[Occurrence]
-    # Gates and ageing leave out maintenance, and the incidents that an allowance excuses.
+    # Gates and ageing leave out maintenance, the harm of drills, and incidents that are allowed.
     left_out: list[Period]
     counted: Window  # This is the run's total without those periods.
     eras: list[Window]
+    drills: list[DrillResult]
     events: list[Event] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
 
 def judge_over_time(run: Run, figures: Figures) -> OverTime:
     excuses, finder = Excuses(run), IncidentFinder(run, figures)
+    drills = DrillJudge(run, figures)
     windows = run.history.blocks(_in_maintenance)
     # A record that is wholly in format 1 keeps the events that it recorded, and gains no others.
     ages = run.is_soak and run.total.end_s > run.recorded_events.end_s
@@ -48,14 +53,17 @@ def judge_over_time(run: Run, figures: Figures) -> OverTime:
     spell_finders = [SlowSpells(run, name, cold + warm) for name in run.scenario.weights if ages]
     for stretch in stretches(run.history.hours()):
         finder.feed(stretch)
+        drills.feed(stretch)
         for spell_finder in spell_finders:
             spell_finder.feed(stretch)
     incidents = finder.found()
+    drills.judge(incidents)
     excuses.apply(incidents)
 
     left_out = [Period(*period) for period in run.timeline.maintenance(0, run.total.end_s)]
-    if allowed := [one for one in incidents if one.excused is Excuse.ALLOWANCE]:
-        spans = [Period(one.start_s - _MARGIN_S, one.end_s + _MARGIN_S) for one in allowed]
+    allowed = [one for one in incidents if one.excused is Excuse.ALLOWANCE]
+    spans = [Period(one.start_s - _MARGIN_S, one.end_s + _MARGIN_S) for one in allowed]
+    if spans := united([*spans, *drills.left_out]):
         left_out += spans
         windows = run.history.blocks(_touching(spans))
         cold, warm = split_at_warm_up(run, windows if ages else [])
@@ -64,8 +72,12 @@ def judge_over_time(run: Run, figures: Figures) -> OverTime:
         counted = total_of(windows)
         counted.details = run.total.details  # These are not kept window by window.
 
-    found = OverTime(incidents, left_out, counted, run.history.eras())
-    found.findings += [*recorded_findings(run), *judge_incidents(run, incidents)]
+    found = OverTime(incidents, left_out, counted, run.history.eras(), drills.results)
+    found.findings += [
+        *recorded_findings(run),
+        *drills.findings(),
+        *judge_incidents(run, incidents),
+    ]
     occurrences = list(incidents)
     if ages:
         slow = joined([spell for spells in spell_finders for spell in spells.found()])

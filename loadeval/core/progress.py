@@ -32,6 +32,7 @@ class Excuse(StrEnum):
 
     NONE = ""
     MAINTENANCE = "maintenance"
+    DRILL = "drill"
     ALLOWANCE = "allowance"
     WARM_UP = "warm_up"
     BUDGET = "budget"  # Together with its like, it stays within the limits.
@@ -63,6 +64,17 @@ class WorstPeriod(Struct):
     end_s: float
 
 
+class DrillRun(Struct):
+    """One time that a drill's command was started. It holds nothing of the command itself."""
+
+    name: str
+    due_s: float
+    at_s: float
+    ended_s: float | None = None  # It stays None if the tester stopped before the command did.
+    failure: Text = ""
+    has_started: bool = True
+
+
 class Ended(StrEnum):
     """How a run ended."""
 
@@ -84,6 +96,7 @@ class Progress(Struct):
     workers: int = 1
     worst: dict[str, WorstPeriod] = {}  # These are by the gate's text.
     identities: dict[str, Identity] = {}  # By owner, these say what was last seen running.
+    drills: list[DrillRun] = []
 
     @property
     def gaps_s(self) -> float:

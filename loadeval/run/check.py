@@ -11,9 +11,11 @@ from loadeval.core.errors import InputError
 from loadeval.core.log import log_file
 from loadeval.core.reading import MOST_FILES_SHOWN
 from loadeval.core.transcript import Transcript
+from loadeval.messages.formatting import format_duration
 from loadeval.monitor.sampler import Sampler
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.plan import plan_lines
+from loadeval.run.drills import check_drills
 from loadeval.run.plan import Plan
 from loadeval.run.setup import set_up
 from loadeval.worker.protocol import Tried
@@ -25,6 +27,7 @@ _GOOD_OUTCOMES = ("success", "right", "finished")
 def check(plan: Plan, clock: Clock) -> None:
     plan.job.hiding_key = b""  # A check writes no folder, so it shows a replay's texts.
     log_file.mask(plan.job.secrets)
+    drill_notes = check_drills(plan)
     demo = " It tests the built-in demo bot." if plan.manifest.demo else ""
     show(f"The scenario is valid.{demo}")
     readings = plan.manifest.readings
@@ -34,8 +37,11 @@ def check(plan: Plan, clock: Clock) -> None:
             show(f"  {detail}")
     if more := readings[MOST_FILES_SHOWN:]:
         show(f"{sum(reading.rows for reading in more):,} rows from {len(more):,} more files")
-    for line in plan_lines(plan.scenario):
+    for line in [*plan_lines(plan.scenario), *drill_notes]:
         show(line)
+    for drill in plan.scenario.drills:
+        times = f"{drill.count_in(plan.manifest.planned_s):,} in a full soak"
+        show(f"drill: {drill.name}, from {format_duration(drill.first_s)}, {times}; not run now")
     with asyncio.Runner(loop_factory=clock.new_event_loop) as runner:
         tried, watch_notes = runner.run(_hold_trial(plan, clock))
     for transcript in tried.transcripts:

@@ -24,6 +24,7 @@ from loadeval.record.recorder import Recorder
 from loadeval.record.store import Writer, check_unused
 from loadeval.report.outputs import write_outputs
 from loadeval.report.terminal.live import Screen
+from loadeval.run.drills import check_drills
 from loadeval.run.ending import RunEnding, cause_of_pause, ending_for
 from loadeval.run.folder import new_folder, reserved_space
 from loadeval.run.link import Hosts
@@ -63,6 +64,7 @@ class RunFailed(LoggedError):
 def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, Summary]:
     """Returns the run's folder and its summary, or raises RunFailed with them."""
     log_file.mask(plan.job.secrets)
+    plan.notes += check_drills(plan)
     folder = options.out or new_folder(plan.scenario.name)
     with live_outputs(plan, folder, screen, options.metrics_host, options.metrics_port) as live:
         ending = _Launch(plan, options, folder, live).run()

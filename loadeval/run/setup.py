@@ -21,7 +21,7 @@ class RunSetup:
 
     def __init__(self, plan: Plan, hosts: Hosts, tasks: asyncio.TaskGroup) -> None:
         self.bot_pid: int | None = None
-        self._plan, self._hosts, self._tasks = plan, hosts, tasks
+        self.plan, self._hosts, self._tasks = plan, hosts, tasks
         self._job_frame = b""
 
     async def start(self, cleanup: AsyncExitStack) -> None:
@@ -29,8 +29,8 @@ class RunSetup:
         await self._start_workers()  # They come first, so that they start up while the bot does.
         # The workers to shut down are whichever are current by then.
         cleanup.push_async_callback(lambda: self.workers.shut_down())
-        job = self._plan.job
-        if self._plan.scenario.target.traits.is_demo:
+        job = self.plan.job
+        if self.plan.scenario.target.traits.is_demo:
             job = self._start_demo_bot(job, cleanup)
         self._job_frame = frame(job)
         job.cases.clear()  # The frame has them, and a million cases must not be held twice.
@@ -42,13 +42,13 @@ class RunSetup:
         await self.workers.prepare(self._job_frame)
 
     async def _start_workers(self) -> None:
-        links = await self._hosts.open(self._plan.workers, self._plan.most_workers)
+        links = await self._hosts.open(self.plan.workers, self.plan.most_workers)
         self.workers = WorkerGroup(links, self._tasks)
 
     def _start_demo_bot(self, job: Job, cleanup: AsyncExitStack) -> Job:
         """Returns the job with the running bot as a plain HTTP target."""
         target = dict(job.scenario["target"])
-        bot = start_demo(target.pop("options"), self._plan.scenario.folder)
+        bot = start_demo(target.pop("options"), self.plan.scenario.folder)
         cleanup.callback(bot.stop)
         self.bot_pid = bot.pid
         target |= {"kind": "http", "url": bot.url}

@@ -17,6 +17,7 @@ from loadeval.core.progress import Ended, Event
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text, phrase
 from loadeval.record.recorder import Recorder
+from loadeval.run.drills import Drills
 from loadeval.run.ending import CAPPED, FINISHED, RunEnding
 from loadeval.run.readings import Readings, ResourceSampler
 from loadeval.run.setup import RunSetup
@@ -49,6 +50,7 @@ class Supervisor:
             sampler, self.run_time, lambda: setup.workers.pids, self._run.progress.identities
         )
         self._sampler = sampler
+        self._drills = Drills(setup.plan, self._run.progress.drills, self.run_time, self._save, say)
         self._said_watched = {_watching(*each) for each in self._run.manifest.watched.items()}
         self._ending: RunEnding | None = None
         self._is_writable = True
@@ -63,6 +65,7 @@ class Supervisor:
     def stop(self, ending: RunEnding) -> None:
         """Ends the load once the turns in flight have finished. The first ending given holds."""
         self._ending = self._ending or ending
+        self._drills.loaded_since_s = None
         self._setup.workers.stop()
 
     def kill_workers(self) -> None:
@@ -70,6 +73,10 @@ class Supervisor:
 
     async def hold(self, paused_because: Text | None = None) -> RunEnding:
         """Returns how the run ended. A resumed run must say why it had stopped."""
+        async with self._drills.running():
+            return await self._hold_segments(paused_because)
+
+    async def _hold_segments(self, paused_because: Text | None) -> RunEnding:
         loss = None
         self._zero_s = self._clock.elapsed_s()
         if paused_because:
@@ -139,10 +146,8 @@ class Supervisor:
     async def _hold_segment(self, start_s: float) -> None:
         workers, loaded_before_s = self._setup.workers, self._run.total.loaded_s
         self._run.progress.workers = workers.size
-        try:
-            self._recorder.mark(Ended.NOT_YET)
-        except _WRITE_ERRORS as error:
-            self._stop_unwritable(error)
+        self._drills.loaded_since_s = start_s
+        self._save()
         load = workers.load(self._order_to_go(start_s), self.run_time, self._on_breach)
         async with self._readings.taken_from(start_s), aclosing(load) as windows:
             async for closed in windows:
@@ -151,10 +156,19 @@ class Supervisor:
                     await self._readings.take()
                 self._readings.add_to(closed.window, is_last)
                 self._record(closed)
+        self._drills.loaded_since_s = None
         if self._run.total.loaded_s > loaded_before_s:
             self._fruitless_segments = 0
         else:
             self._fruitless_segments += 1
+
+    def _save(self) -> bool:
+        """Writes the run's progress, and says whether it could."""
+        try:
+            self._recorder.mark(Ended.NOT_YET)
+        except _WRITE_ERRORS as error:
+            self._stop_unwritable(error)
+        return self._is_writable
 
     def _order_to_go(self, start_s: float) -> Go:
         run, load = self._run, self._run.scenario.load

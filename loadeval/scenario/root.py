@@ -11,6 +11,7 @@ from loadeval.core.conversation import DIALOGUES
 from loadeval.scenario.base import DAY_S, Count, Name, Role, Seconds, Section, Setting, Span
 from loadeval.scenario.chat import OpenAITarget, RasaTarget, WebSocketTarget
 from loadeval.scenario.dialogues import Dialogues
+from loadeval.scenario.drill import Drill
 from loadeval.scenario.events import Events
 from loadeval.scenario.gate import Gate
 from loadeval.scenario.grpc import GrpcTarget
@@ -104,6 +105,7 @@ class Scenario(Section, kw_only=True):
     )
     stability: Stability = field(default_factory=Stability)
     events: Events = field(default_factory=Events)
+    drills: Annotated[list[Drill], Meta(max_length=100)] = []
     # The tested system's version, hardware and so on, for the report.
     system: dict[str, Annotated[str, Role.DESCRIPTION]] = {}
     # More values to mask. Loading adds those from the environment.
@@ -126,6 +128,7 @@ class Scenario(Section, kw_only=True):
         _check_unique("suites", [DIALOGUES, *(suite.name for suite in self.suites)])
         _check_unique("watch", [*_TAKEN_WATCH_NAMES, *(watch.name for watch in self.watch or ())])
         _check_unique("invariants", [invariant.name for invariant in self.invariants])
+        _check_unique("drills", [drill.name for drill in self.drills])
         if "token" in self.captured:
             self.target.send_login_token()
 

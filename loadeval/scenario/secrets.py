@@ -128,8 +128,9 @@ def _is_literal(value: object) -> bool:
 
 
 def _secrets_in_arguments(scenario: Scenario) -> Iterator[str]:
-    """An engine may print its own arguments. Switches and files stay, for its traceback."""
-    for previous, argument in pairwise(scenario.target.command_line):
+    """A program may print its own arguments. Switches and files stay, for its traceback."""
+    commands = [scenario.target.command_line, *(drill.run for drill in scenario.drills)]
+    for previous, argument in (pair for command in commands for pair in pairwise(command)):
         if argument.startswith("-"):
             switch, _, value = argument.partition("=")
         else:

@@ -158,6 +158,7 @@ class Capacity:
         except InputError as error:
             return Step(users, StepStatus.TESTER, [f"{error}."], rate=rate)
         plan.scenario.events.webhook = None  # Some steps are meant to fail, so page nobody.
+        plan.scenario.drills = plan.manifest.scenario["drills"] = []
         self._runs += 1
         folder = self.folder / f"step-{self._runs:02}-{load:.10g}-{'per-s' if rate else 'users'}"
         summary = self._launch(plan, folder)

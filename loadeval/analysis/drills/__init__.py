@@ -1,0 +1,1 @@
+"""Whether the target came back from each drill, and what that cost its users."""
