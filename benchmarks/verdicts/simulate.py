@@ -75,11 +75,12 @@ def _scenario(system: System) -> Scenario:
         {"name": each.name, "function": "intent", "data": _DATA, "weight": each.weight}
         for each in system.workloads
     ]
+    load = {"users": system.users, "think": think, "ramp": system.ramp_s}
     return from_plain(
         {
             "name": "simulated",
             "target": {"kind": "http", "url": "http://127.0.0.1/", "timeout": system.timeout_s},
-            "load": {"users": system.users, "think": think, "ramp": system.ramp_s},
+            "load": load | {"profile": system.profile},
             "suites": suites,
             "watch": [],
             "gates": system.gates,

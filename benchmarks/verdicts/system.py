@@ -65,6 +65,7 @@ class System:
     imported: bool = False
     timeout_s: float = 10
     ramp_s: int = 0
+    profile: object = None  # This is `load.profile` as a scenario has it. `active` must follow it.
     gates: list[str] = field(default_factory=list)
     maintenance: list[str] = field(default_factory=list)
 

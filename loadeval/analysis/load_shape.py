@@ -42,9 +42,9 @@ class LoadShape:
         return np.asarray(maximum_filter1d(self.levels, size, origin=(size - 1) // 2 - 1))
 
     @cached_property
-    def typical(self) -> float:
-        """The level that the average turn met."""
-        return float(self.levels @ self.levels / self.levels.sum())
+    def median(self) -> float:
+        """The middle level of the time under load."""
+        return float(np.median(self.levels[self.levels > 0]))
 
     def at(self, start: int, stop: int) -> Column:
         """`borne` for these seconds, the last of which may lie past the end of the run."""

@@ -58,6 +58,8 @@ class Run:
     @cached_property
     def shape(self) -> LoadShape | None:
         """It is None under a flat load. It is kept, like `by_second`, so it does not grow."""
+        if not len(self.series):
+            return None
         is_replay = self.scenario.is_timed_replay
         if is_replay or self.manifest.imported_from:
             return observed_shape(self.series, self.total, is_replay)

@@ -55,7 +55,9 @@ def judge_stability(run: Run, figures: Figures, found: Sequence[Event]) -> Stabi
     conversations = sum(figures.ended().values())
     resources = {}
     if run.is_soak:
-        resources = judge_resources(run.series, scenario, conversations, run.manifest.planned_s)
+        resources = judge_resources(
+            run.series, scenario, conversations, run.manifest.planned_s, run.shape
+        )
     stability = Stability(
         meets_standard=False,
         unmet=[],

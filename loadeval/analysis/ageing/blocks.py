@@ -7,12 +7,11 @@ from numpy.typing import NDArray
 
 from loadeval.analysis.figures import right_and_judged
 from loadeval.analysis.history import total_of
+from loadeval.analysis.load_shape import LIKE_LOAD
 from loadeval.analysis.run import Run
 from loadeval.analysis.series import Column
 from loadeval.core.window import Window
 
-# A block can stand as the reference for another if it bore at least this share of its load.
-_LIKE_LOAD = 0.85
 # This many blocks show a run's wander well enough, and more only cost time.
 _MOST_BLOCKS = 200
 
@@ -67,15 +66,24 @@ def loads_of(run: Run, blocks: Sequence[Window]) -> Column:
 
     Our own runs know the load that they planned. A log shows only the users and the turns a second,
     and neither is enough alone: each can stay level while the other follows the day.
+    Where the load varies, its peak counts too, since a brief spike hardly moves a block's mean.
     """
+    if run.shape and run.shape.is_planned:
+        return _logs(np.array([run.shape.met_and_peak(block) for block in blocks]))
     if run.manifest.imported_from or run.scenario.is_timed_replay:
         loads = [(block.total("user_s"), block.total("turns")) for block in blocks]
     else:
         loads = [(block.planned_load_s, block.planned_load_s) for block in blocks]
     per_s = np.array(loads) / np.array([[block.loaded_s] for block in blocks])
-    return np.asarray(np.log(np.maximum(per_s, 1e-9)).round(3))
+    if run.shape:
+        per_s = np.column_stack([per_s, [run.shape.met_and_peak(block)[1] for block in blocks]])
+    return _logs(per_s)
+
+
+def _logs(loads: Column) -> Column:
+    return np.asarray(np.log(np.maximum(loads, 1e-9)).round(3))
 
 
 def as_loaded(loads: Column, references: Column) -> NDArray[np.bool_]:
     """For each block and each reference, whether the reference bore as much load, or nearly."""
-    return np.asarray((references[None] >= loads[:, None] + np.log(_LIKE_LOAD)).all(axis=2))
+    return np.asarray((references[None] >= loads[:, None] + np.log(LIKE_LOAD)).all(axis=2))

@@ -55,14 +55,53 @@ class Change:
 
 def changes(blocks: Sequence[Window], values: Column, loads: Column) -> Iterator[Change]:
     """The change over the last day or quarter, of its last hours, and of the worst one before."""
-    block_s = sum(block.loaded_s for block in blocks) / len(blocks)
-    span = len(blocks) // _QUARTERS
-    if block_s * len(blocks) >= _DAYS_TO_COMPARE_DAYS * _DAY_S:
-        span = max(round(_DAY_S / block_s), 2)
-    rises = _rises_at_like_load(values, loads, span)
-    like_load = rises is not None
-    if rises is None:
-        rises = values - _middle(values[:span])
+    span = _span(blocks)
+    # At a fixed rate, more users are busy when the target slows down. That is no greater load, and
+    # a later reference would itself be slow already.
+    rates = loads[:, 1:]
+    bore_the_rate = as_loaded(rates[-span:], rates[:span]).any(axis=1).mean() > _SAME_RATE_SHARE
+    most_early = span if bore_the_rate else len(values) // 2
+    for may_be_busier in (False, True):
+        rises = _rises_at_like_load(values, loads, span, most_early, may_be_busier)
+        if rises is not None:
+            return _changes(blocks, values, rises)
+    return _changes(blocks, values, values - _middle(values[:span]), like_load=False)
+
+
+def changes_under_profile(
+    blocks: Sequence[Window], values: Column, loads: Column
+) -> tuple[list[Change], float | None]:
+    """The changes, and the time from which none could be judged, if there is one.
+
+    A planned load is the cause of whatever goes with it. So an end that bore a load of its own
+    raises no doubt, and the run is judged as far as its load has a like.
+    """
+    span = _span(blocks)
+    found: list[Change] = []
+    for stop in range(len(blocks), LEAST_BLOCKS - 1, -max(span // _QUARTERS, 1)):
+        kept = blocks[:stop]
+        rises = _rises_at_like_load(values[:stop], loads[:stop], _span(kept), stop // 2, False)
+        if rises is not None:
+            found += _changes(kept, values[:stop], rises)
+            return found, None if stop == len(blocks) else kept[-1].end_s
+        if stop == len(blocks):
+            rises = _rises_at_like_load(values, loads, span, stop // 2, may_be_busier=True)
+            found += () if rises is None else _changes(blocks, values, rises)
+    return found, blocks[0].start_s
+
+
+def _span(blocks: Sequence[Window]) -> int:
+    """How many blocks make a day, or a quarter of a shorter run."""
+    loaded_s = sum(block.loaded_s for block in blocks)
+    if loaded_s >= _DAYS_TO_COMPARE_DAYS * _DAY_S:
+        return max(round(_DAY_S / (loaded_s / len(blocks))), 2)
+    return len(blocks) // _QUARTERS
+
+
+def _changes(
+    blocks: Sequence[Window], values: Column, rises: Column, like_load: bool = True
+) -> Iterator[Change]:
+    block_s, span = sum(block.loaded_s for block in blocks) / len(blocks), _span(blocks)
     known = np.flatnonzero(np.isfinite(rises))
     late = known[known >= len(blocks) - span]
     rises, starts_s = rises[known], [blocks[at].start_s for at in known.tolist()]
@@ -94,21 +133,18 @@ def _middle(values: Column) -> float:
     return float(min(np.mean(values), np.median(values)))
 
 
-def _rises_at_like_load(values: Column, loads: Column, span: int) -> Column | None:
+def _rises_at_like_load(
+    values: Column, loads: Column, span: int, most_early: int, may_be_busier: bool
+) -> Column | None:
     """How far each block lies above its reference, unless too few late blocks have one.
 
     A busier reference can hide ageing, so it is used only where no equal one will do. A run that
     began on a quiet day may have borne the load of its end only on a later one.
     """
-    # At a fixed rate, more users are busy when the target slows down. That is no greater load, and
-    # a later reference would itself be slow already.
-    rates = loads[:, 1:]
-    bore_the_rate = as_loaded(rates[-span:], rates[:span]).any(axis=1).mean() > _SAME_RATE_SHARE
-    for may_be_busier in (False, True):
-        for early in range(span, (span if bore_the_rate else len(values) // 2) + 1, span):
-            rises = values - _references(values[:early], loads, may_be_busier)
-            if np.isfinite(rises[-span:]).mean() >= _LEAST_COMPARABLE:
-                return rises
+    for early in range(span, most_early + 1, span):
+        rises = values - _references(values[:early], loads, may_be_busier)
+        if np.isfinite(rises[-span:]).mean() >= _LEAST_COMPARABLE:
+            return rises
     return None
 
 

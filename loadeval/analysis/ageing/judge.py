@@ -1,13 +1,13 @@
 """Ageing of latency, of the first token, of failed turns and of the share that is right."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import exp, sqrt
 
 import numpy as np
 
 from loadeval.analysis.ageing.blocks import loads_of, pooled, right_and_answered
-from loadeval.analysis.ageing.change import LEAST_BLOCKS, Change, changes
+from loadeval.analysis.ageing.change import LEAST_BLOCKS, Change, changes, changes_under_profile
 from loadeval.analysis.events import Excuses, Occurrence
 from loadeval.analysis.history import total_of
 from loadeval.analysis.judges import believed_workloads
@@ -74,6 +74,7 @@ class Ageing:
         self._run, self._blocks, self._excuses = run, blocks, excuses
         self._limits = run.scenario.stability
         self.events: list[Occurrence] = []
+        self._not_judged_from_s: list[float] = []
 
     def findings(self) -> Iterator[Finding]:
         yield from self._worst(Part.UP, EventKind.ERRORS, self._errors())
@@ -82,6 +83,18 @@ class Ageing:
                 yield from self._of_workload(workload)
         first_token = list(self._percentiles("first_token", None, 50))
         yield from self._worst(Part.FAST, EventKind.SLOWDOWN, first_token)
+        if self._not_judged_from_s:
+            when = self._run.moment(min(self._not_judged_from_s))
+            yield finding(Part.FAST, Status.NOT_JUDGED, phrase("phases.no_like_load", when=when))
+
+    def _changes(self, blocks: Sequence[Window], values: Column) -> Iterable[Change]:
+        loads, shape = loads_of(self._run, blocks), self._run.shape
+        if not (shape and shape.is_planned):
+            return changes(blocks, values, loads)
+        found, not_judged_from_s = changes_under_profile(blocks, values, loads)
+        if not_judged_from_s is not None:
+            self._not_judged_from_s.append(not_judged_from_s)
+        return found
 
     def _of_workload(self, workload: str) -> Iterator[Finding]:
         times = [*self._percentiles("latency", workload, 50, 90), *self._mean(workload)]
@@ -142,7 +155,7 @@ class Ageing:
     ) -> Iterator[_Worsening]:
         """Each row of `ms` has a block's figure, and then the percentile just under that."""
         logs = np.log(np.maximum(ms, 1e-3))
-        for change in changes(blocks, logs[:, 0], loads_of(self._run, blocks)):
+        for change in self._changes(blocks, logs[:, 0]):
             before_ms, after_ms = exp(change.before), exp(change.after)
             # The tester's own lag is in every latency, so a rise in that is not the target's.
             lag_ms = _lag_ms(blocks[change.late], percent) - _lag_ms(blocks[change.early], percent)
@@ -193,7 +206,7 @@ class Ageing:
         if len(blocks) < LEAST_BLOCKS:
             return
         bad, whole = np.array([counts(block) for block in blocks], float).T
-        for change in changes(blocks, bad / whole, loads_of(self._run, blocks)):
+        for change in self._changes(blocks, bad / whole):
             # Blocks that are nearly all perfect do not differ, but chance still has its say.
             share = min(max((change.before + change.after) / 2, 0), 1)
             each = 1 / whole[change.early].sum() + 1 / whole[change.late].sum()

@@ -10,6 +10,7 @@ from math import expm1
 import numpy as np
 
 from loadeval.analysis.ageing.blocks import as_loaded, loads_of, pooled, right_and_answered
+from loadeval.analysis.ageing.usual import TURNS_FOR_LEVEL, USUAL_QUANTILE, usual_by_load
 from loadeval.analysis.events import Occurrence, judge_budget
 from loadeval.analysis.run import Run
 from loadeval.analysis.seconds import EpisodeFinder, Stretch
@@ -19,9 +20,7 @@ from loadeval.core.progress import EventKind
 from loadeval.core.window import Window
 from loadeval.messages.phrase import phrase
 
-# The usual level is that of the best quarter of the blocks, so that a spell may last most of a run.
-_USUAL_QUANTILE = 0.25
-_TURNS_FOR_LEVEL, _CONVERSATIONS, _LEAST_BLOCKS = 20, 30, 4
+_CONVERSATIONS, _LEAST_BLOCKS = 30, 4
 # In light traffic a few slow turns come together by chance, so a spell must stand this many
 # standard errors from the usual level, and may hold only so many ordinary turns in a row.
 _STANDARD_ERRORS, _MOST_GOOD_TURNS = 5, 2
@@ -40,19 +39,23 @@ class SlowSpells:
 
     def __init__(self, run: Run, workload: str, blocks: Sequence[Window]) -> None:
         self._run, self._workload, self._limits = run, workload, run.scenario.stability
-        blocks = pooled(blocks, lambda b: b.histogram("latency", workload).count, _TURNS_FOR_LEVEL)
+        blocks = pooled(blocks, lambda b: b.histogram("latency", workload).count, TURNS_FOR_LEVEL)
         self._starts_s = np.array([block.start_s for block in blocks])
         turns_per_s = run.total.total("turns", workload) / (run.total.loaded_s or 1)
         self._finder = EpisodeFinder(_MOST_GOOD_TURNS, turns_per_s)
         if len(blocks) >= _LEAST_BLOCKS:
             histograms = (block.histogram("latency", workload) for block in blocks)
             levels, spreads = np.array([one.log_mean_and_spread() for one in histograms]).T
-            loads = loads_of(run, blocks)
             self._spread = float(np.median(spreads))
+            if run.shape:  # The load may change within a block.
+                self._usual = usual_by_load(run.shape, run.by_second, workload)
+                self._starts_s = np.arange(len(self._usual))
+                return
+            loads = loads_of(run, blocks)
             # A target that gets faster was not in a spell before, so no later level is the usual.
             self._usual = np.array(
                 [
-                    max(np.quantile(levels[like], _USUAL_QUANTILE), levels[like & before].min())
+                    max(np.quantile(levels[like], USUAL_QUANTILE), levels[like & before].min())
                     for like, before in zip(
                         as_loaded(loads, loads), np.tri(len(blocks), dtype=bool), strict=True
                     )
@@ -103,7 +106,7 @@ def wrong_spells(run: Run, workload: str, blocks: Sequence[Window]) -> Iterator[
     if len(blocks) < _LEAST_BLOCKS:
         return
     right, answered = np.array([counts(block) for block in blocks]).T
-    usual = float(np.quantile(right / answered, 1 - _USUAL_QUANTILE))
+    usual = float(np.quantile(right / answered, 1 - USUAL_QUANTILE))
     low = usual - right / answered >= run.scenario.stability.spell_accuracy_fall
     for first, stop in np.flatnonzero(np.diff(low, prepend=False, append=False)).reshape(-1, 2):
         count = answered[first:stop].sum()

@@ -1,12 +1,13 @@
 """Bursts of failed turns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from loadeval.analysis.events import Occurrence
 from loadeval.analysis.seconds import EpisodeFinder, Episodes, Stretch
+from loadeval.analysis.series import Column
 from loadeval.core import measures
 from loadeval.core.counts import Array
 from loadeval.core.progress import EventKind
@@ -27,6 +28,11 @@ _BY_CHANCE = 1e-8
 # A burst that lies across the edge of two seconds may have lasted a moment. It lasted about a
 # second only if its shares of the two add up to nearly a whole one.
 _WHOLE_SECOND_PERCENT = 90
+_MILLION = 1e6  # Columns are whole numbers, so what the load adds to the habit is in millionths.
+
+
+def _bad_share(habit: Column) -> Column:
+    return np.asarray(np.minimum(np.maximum(_LEAST_SHARE, _BEYOND_HABIT * habit), (1 + habit) / 2))
 
 
 class FailureBursts:
@@ -39,11 +45,15 @@ class FailureBursts:
         turns_per_s: float,
         timeout_s: float,
         overdue: bool,
+        habit_at: Callable[[Stretch], Column] | None = None,
     ) -> None:
-        """`habit` is the usual share of failures. Timeouts count only if `overdue` is true."""
+        """`habit` is the usual share of failures. Timeouts count only if `overdue` is true.
+
+        Where the load varies, `habit_at` gives the habit at the load of each second.
+        """
+        self._habit_at = habit_at
         self._workload = workload
         self._habit, self._timeout_s, self._counts_overdue = habit, timeout_s, overdue
-        self._bad_share = min(max(_LEAST_SHARE, _BEYOND_HABIT * habit), (1 + habit) / 2)
         self._finder = EpisodeFinder(_MOST_GOOD_TURNS, turns_per_s)
 
     def feed(self, stretch: Stretch) -> None:
@@ -58,12 +68,16 @@ class FailureBursts:
         share = failed / np.maximum(answered + failed, 1)
         # Users who were told to come back later fail no more turns, but the outage goes on.
         all_parked = (stretch.column(measures.PARKED_MS, self._workload) > 0) & (answered == 0)
-        bad = np.flatnonzero((share >= self._bad_share) | all_parked)
+        habit = self._habit_at(stretch) if self._habit_at else np.array(self._habit)
+        bad = np.flatnonzero((share >= _bad_share(habit)) | all_parked)
         self._finder.feed(
             stretch.start,
             bad,
             turns=answered + failed,
             failed=failed,
+            by_load=np.rint(_MILLION * (habit - self._habit) * (answered + failed)).astype(
+                np.int64
+            ),
             overdue=overdue,
             unreachable=unreachable,
             percent=np.rint(100 * np.where(all_parked, 1, share)).astype(np.int64),
@@ -91,8 +105,9 @@ class FailureBursts:
         from scipy.special import bdtrc
 
         failed, turns = episodes.sums["failed"], episodes.sums["turns"]
-        chance = bdtrc(evidence - 1, turns, min(max(self._habit, _LEAST_HABIT), 1))
-        return np.asarray((failed >= self._bad_share * turns) & (chance < _BY_CHANCE))
+        habit = self._habit + episodes.sums["by_load"] / _MILLION / np.maximum(turns, 1)
+        chance = bdtrc(evidence - 1, turns, np.clip(habit, _LEAST_HABIT, 1))
+        return np.asarray((failed >= _bad_share(habit) * turns) & (chance < _BY_CHANCE))
 
     def _occurrences(self, episodes: Episodes, real: NDArray[np.bool_]) -> Iterator[Occurrence]:
         sums = episodes.sums

@@ -1,16 +1,19 @@
 """All of a run's incidents, with one outage as one incident however it showed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
+from loadeval.analysis.ageing.usual import usual_by_load
 from loadeval.analysis.events import Occurrence
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.gates import own_limit
 from loadeval.analysis.incidents.failures import FailureBursts
 from loadeval.analysis.incidents.stalls import Stalls
+from loadeval.analysis.load_shape import LoadShape
 from loadeval.analysis.run import Run
 from loadeval.analysis.seconds import Stretch
+from loadeval.analysis.series import Column
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.counts import Array
 from loadeval.core.measures import ANSWERED
@@ -29,6 +32,8 @@ _AT_THE_END_S = 0.5
 _COMMON_TURN_SHARE = 0.02
 # The gate limits the failures of all workloads together, so a small one may fail more by habit.
 _MOST_OWN_HABIT = 0.1
+# Latency and failures may grow with this power of the load. Three times the load is 27 times.
+_STEEPEST_POWER = 3
 
 
 class IncidentFinder:
@@ -36,22 +41,26 @@ class IncidentFinder:
         self._run, scenario, turns = run, run.scenario, figures.turns
         # Failures beyond the gate are no habit to be taken for granted.
         allowed = own_limit(scenario, ("turns", "error_rate"))
-        habit = min(
-            turns.error_rate or 0, scenario.stability.error_rate if allowed is None else allowed
-        )
+        allowed = scenario.stability.error_rate if allowed is None else allowed
+        habit = min(turns.error_rate or 0, allowed)
         # A tester that was the limit has itself kept users waiting.
         blames_waits = not figures.generator.distorts_load
         timeout_s = scenario.target.timeout
-        self._failures = [FailureBursts(None, habit, turns.per_s or 0, timeout_s, blames_waits)]
+        at_load = _habit_at_load(run.shape, habit, allowed)
+        self._failures = [
+            FailureBursts(None, habit, turns.per_s or 0, timeout_s, blames_waits, at_load)
+        ]
         # One small workload can be wholly down while the turns of all together look healthy.
         for workload in scenario.weights if len(scenario.weights) > 1 else ():
             count = run.total.total("turns", workload)
             if failed := count - run.total.total("turns", workload, "ok"):
                 own_habit = min(failed / count, max(_MOST_OWN_HABIT, habit))
                 per_s = count / (run.total.loaded_s or 1)
-                bursts = FailureBursts(workload, own_habit, per_s, timeout_s, blames_waits)
+                at_load = _habit_at_load(run.shape, own_habit, max(own_habit, allowed))
+                bursts = FailureBursts(workload, own_habit, per_s, timeout_s, blames_waits, at_load)
                 self._failures.append(bursts)
-        self._stalls = Stalls(_typical_s(figures) if blames_waits else {}, run.total.loaded_s)
+        typical_s = _typical_s(figures) if blames_waits else {}
+        self._stalls = Stalls(typical_s, run.total.loaded_s, _slowed_by_load(run, typical_s))
         self._answered_s: list[Array] = [
             np.zeros(0, np.int64)
         ]  # These are the seconds with answers.
@@ -106,6 +115,33 @@ def _joined(earlier: Occurrence, later: Occurrence) -> Occurrence:
     main = max(earlier, later, key=weight)
     end_s, ongoing = max(earlier.end_s, later.end_s), earlier.ongoing or later.ongoing
     return Occurrence(main.kind, earlier.start_s, end_s, main.evidence, ongoing, main.died_s)
+
+
+def _most_factor(shape: LoadShape, levels: Column) -> Column:
+    """How many times worse than usual a healthy target may be at these levels."""
+    return np.asarray(np.maximum(levels / shape.median, 1) ** _STEEPEST_POWER)
+
+
+def _habit_at_load(
+    shape: LoadShape | None, habit: float, most: float
+) -> Callable[[Stretch], Column] | None:
+    if not shape:
+        return None
+    return lambda one: np.minimum(habit * _most_factor(shape, shape.at(one.start, one.stop)), most)
+
+
+def _slowed_by_load(run: Run, typical_s: Mapping[str, float]) -> dict[str, Column]:
+    """Each workload's typical turn at the load of each second, where the load varies.
+
+    A target that hangs in its only spike is its own reference, so the load explains only so much.
+    """
+    if not (shape := run.shape):
+        return {}
+    most = _most_factor(shape, shape.borne)
+    return {
+        name: np.clip(np.expm1(usual_by_load(shape, run.by_second, name)) / 1e6, one, one * most)
+        for name, one in typical_s.items()
+    }
 
 
 def _typical_s(figures: Figures) -> dict[str, float]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from loadeval.analysis.events import Occurrence
 from loadeval.analysis.seconds import Stretch
+from loadeval.analysis.series import Column
 from loadeval.core import measures
 from loadeval.core.counts import Array
 from loadeval.core.progress import EventKind
@@ -32,9 +33,14 @@ _MOSTLY_QUIET = 0.25
 
 
 class Stalls:
-    def __init__(self, typical_s: Mapping[str, float], loaded_s: float) -> None:
-        """`typical_s` is the length of a typical turn of each workload."""
-        self._typical_s = typical_s
+    def __init__(
+        self, typical_s: Mapping[str, float], loaded_s: float, by_second: Mapping[str, Column]
+    ) -> None:
+        """`typical_s` is the length of a typical turn of each workload.
+
+        Where the load varies, `by_second` has that length at the load of each second.
+        """
+        self._typical_s, self._by_second = typical_s, by_second
         self._by_chance = _BY_CHANCE / max(loaded_s, 1)
         self.found: list[Occurrence] = []
 
@@ -46,10 +52,8 @@ class Stalls:
                     self.found += self._of_age(stretch, workload, age_s)
 
     def _of_age(self, stretch: Stretch, workload: str, age_s: int) -> Iterator[Occurrence]:
-        stuck, typical_s = (
-            stretch.column(measures.most_waiting(age_s), workload),
-            self._typical_s[workload],
-        )
+        stuck = stretch.column(measures.most_waiting(age_s), workload)
+        by_second = self._by_second.get(workload, np.array([self._typical_s[workload]]))
         crowded = self._crowded(stretch, workload, age_s, stuck)
         if not crowded.any():
             return
@@ -58,6 +62,10 @@ class Stalls:
         held = stretch.column(measures.waiting_ms(age_s), workload) / 1000 / np.maximum(stuck, 1)
         edges = np.flatnonzero(np.diff(crowded, prepend=False, append=False))
         for first, stop in edges.reshape(-1, 2).tolist():
+            seconds = stretch.start + np.arange(first, stop)
+            typical_s = float(by_second.take(seconds, mode="clip").max())
+            if age_s < _STUCK_TURNS_IN_SILENCE * typical_s:
+                continue
             # In a stall the waits go on growing, and the next age takes over. If they stay at this
             # age for long, users are being answered one after another, and the target is only slow.
             growing = age_s >= _STUCK_TURNS * typical_s and stop - first <= 2 * age_s + 1

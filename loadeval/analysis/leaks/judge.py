@@ -54,6 +54,7 @@ class Rules:
     limit: Limit | None = None
     resolution: float = 0.0  # The step that the values were rounded to.
     least_samples: int = MIN_SAMPLES
+    at_peak_load: float = 0.0  # The highest load adds this much to the values, which lack its part.
     is_sparse: bool = False  # Its samples come at events, so a pause in them is no hole.
 
 
@@ -189,7 +190,7 @@ def _judge_life(times: Column, values: Column, rules: Rules, life: _Span) -> Tre
         return trend
     # The peaks reach the limit before the baseline does.
     last_peak = float(np.max(sign * values[times >= last_s - PEAK_SHARE * (last_s - first_s)]))
-    left_s = max(limit.value - last_peak, 0) / slope.per_s
+    left_s = max(limit.value - last_peak - rules.at_peak_load, 0) / slope.per_s
     reason = phrase("leak.to_limit", reason=reason, limit=limit.name, left_s=left_s)
     return structs.replace(trend, reason=reason, exhaustion_s=left_s, limit=limit.value)
 

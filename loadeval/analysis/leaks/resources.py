@@ -6,12 +6,14 @@ from functools import partial
 import numpy as np
 from msgspec import structs
 
-from loadeval.analysis.leaks.evidence import SHORT_RUN_S
+from loadeval.analysis.leaks.evidence import SHORT_RUN_S, STABLE_RISE_SHARE
 from loadeval.analysis.leaks.judge import Limit, Rules, default_warm_up_s, judge
 from loadeval.analysis.leaks.lives import Lives
+from loadeval.analysis.leaks.load import LoadPart
 from loadeval.analysis.leaks.memory import LEAST_COLLECTIONS, reconcile
 from loadeval.analysis.leaks.trend import Doubt, Trend, TrendVerdict
 from loadeval.analysis.leaks.units import DAY, HOUR, amount_in, kind_from
+from loadeval.analysis.load_shape import LoadShape
 from loadeval.analysis.series import Column, Series
 from loadeval.core.resources import FIXED_OWNERS, HOST, KINDS, LOAD, ResourceKind, kind_of
 from loadeval.messages.phrase import phrase
@@ -29,7 +31,11 @@ _LOW, _MEAN = 0, 1  # These are columns of a gauge.
 
 
 def judge_resources(
-    series: Series, scenario: Scenario, conversations: int = 0, planned_s: float = 0
+    series: Series,
+    scenario: Scenario,
+    conversations: int = 0,
+    planned_s: float = 0,
+    shape: LoadShape | None = None,
 ) -> dict[str, dict[str, Trend]]:
     """The trends, by owner and resource.
 
@@ -38,7 +44,7 @@ def judge_resources(
     judged: dict[str, dict[str, Trend]] = {}
     if not len(series):
         return judged
-    run = _RunJudge(series, scenario, conversations, planned_s)
+    run = _RunJudge(series, scenario, conversations, planned_s, shape)
     for owner, resource in series.gauges:
         if owner != LOAD and not kind_of(owner, resource).is_limit:
             judged.setdefault(owner, {})[resource] = run.judge_gauge(owner, resource)
@@ -58,7 +64,12 @@ class _RunJudge:
     """Holds what the judging of all of one run's resources has in common."""
 
     def __init__(
-        self, series: Series, scenario: Scenario, conversations: int, planned_s: float
+        self,
+        series: Series,
+        scenario: Scenario,
+        conversations: int,
+        planned_s: float,
+        shape: LoadShape | None,
     ) -> None:
         self._series, self._lives = series, Lives(series, scenario)
         self._times = (series["start_s"] + series["end_s"]) / 2
@@ -73,6 +84,13 @@ class _RunJudge:
             budget=scenario.stability.budget, standard_s=scenario.standard_s, warm_up_s=warm_up_s
         )
         self._conversations_per_turn = conversations / max(float(series["turns"].sum()), 1)
+        self._load = None
+        if shape:
+            # At a rate, or in a log, more users are active when the target slows down.
+            is_closed = shape.is_planned and not scenario.load.rate
+            users = series.gauges.get((LOAD, "users")) if is_closed else None
+            active = None if users is None else np.nan_to_num(users[:, _MEAN])
+            self._load = LoadPart(shape, series, self._warm_s, active)
 
     def judge_gauge(self, owner: str, resource: str) -> Trend:
         kind = kind_of(owner, resource)
@@ -89,7 +107,13 @@ class _RunJudge:
             kind=kind if kind.unit else kind_from(resource, values),
             limit=self._limit(owner, kind),
         )
+        if self._load:
+            sign = -1 if kind.is_free else 1
+            part = self._load.of_gauge(sign * values, is_low=is_long)
+            values, rules = values - sign * part, replace(rules, at_peak_load=np.nanmax(part))
         trend = self._judge(owner, self._times, values, rules)
+        if self._load and trend.verdict is not TrendVerdict.GROWING and not rules.kind.is_cost:
+            trend = self._by_load(self._load, owner, values, rules) or trend
         if resource == "heap" and trend.doubt not in (Doubt.UNSAMPLED, Doubt.ALWAYS_ZERO):
             trend = self._at_collections(owner, values, rules) or trend
         if trend.verdict is TrendVerdict.GROWING and not rules.kind.is_cost:
@@ -115,6 +139,20 @@ class _RunJudge:
             return 0
         return self._latest(owner, "heap_limit") or 0
 
+    def _by_load(self, load: LoadPart, owner: str, values: Column, rules: Rules) -> Trend | None:
+        """The leak, if there is one that grows with each turn and so pauses in a rest."""
+        busy, span = load.levels > 0, (self._start_s, self._end_s)
+        start_s, warm_s, end_s = load.by_load(np.array([span[0], self._warm_s, span[1]])).tolist()
+        lives = [(a, b) for a, b in load.by_load(np.array(self._lives.of(owner))).tolist()]
+        rules = replace(rules, warm_up_s=warm_s - start_s, is_sparse=True)
+        times = load.by_load(self._times[busy])
+        trend = judge(times, values[busy], rules, (start_s, end_s), lives)
+        if trend.verdict is not TrendVerdict.GROWING or self._is_early or load.follows_time:
+            return None
+        line = [[float(np.interp(s, times, self._times[busy])), at] for s, at in trend.line or ()]
+        reason = phrase("phases.by_load", reason=trend.reason)
+        return structs.replace(trend, reason=reason, line=line, onset_s=line[0][0])
+
     def _at_collections(self, owner: str, heap: Column, rules: Rules) -> Trend | None:
         """Between collections the gauge only repeats itself, which is no evidence."""
         count = self.collections_since(owner, 0)
@@ -139,6 +177,8 @@ class _RunJudge:
     def _judge_per_turn(self, owner: str, used: Column, turns: Column, kind: ResourceKind) -> Trend:
         """`used` is the amount that each row's turns used together."""
         usable = np.isfinite(used)
+        if self._load:  # What is used in a rest is no turn's cost.
+            usable &= self._load.levels > 0
         times, used, turns = self._times[usable], used[usable], turns[usable]
 
         group_size = max(MIN_GROUP_TURNS, float(turns.sum()) / MAX_GROUPS)
@@ -151,6 +191,9 @@ class _RunJudge:
         group_turns = group_turns[half_full]
         group_times = np.bincount(groups, times * turns)[half_full] / group_turns
         used_per_turn = np.bincount(groups, used)[half_full] / group_turns
+        if self._load:
+            levels = np.bincount(groups, self._load.levels[usable]) / np.bincount(groups).clip(1)
+            used_per_turn -= self._load.of_cost(group_times, used_per_turn, levels[half_full])
         kind = replace(kind, least_rise=kind.least_rise / float(np.median(group_turns)))
         return self._judge(owner, group_times, used_per_turn, replace(self._rules, kind=kind))
 
@@ -158,6 +201,9 @@ class _RunJudge:
         trend = judge(times, values, rules, (self._start_s, self._end_s), self._lives.of(owner))
         if self._is_early and trend.verdict is TrendVerdict.GROWING:
             return trend.in_doubt(Doubt.RISING, phrase("leak.early", reason=trend.reason))
+        has_moved = abs(trend.rise) > STABLE_RISE_SHARE * abs(trend.level or 0)
+        if self._load and self._load.follows_time and (has_moved or trend.is_rising):
+            return trend.in_doubt(Doubt.NOISY, phrase("phases.follows_time", reason=trend.reason))
         return trend
 
     def _per_conversation(self, owner: str, trend: Trend) -> Trend:
@@ -201,8 +247,10 @@ class _RunJudge:
 
 
 def warm_up_of(scenario: Scenario, run_s: float) -> float:
-    asked_s, ramp_s = scenario.stability.warm_up, Timeline(scenario).ramp_s
-    warm_up_s = default_warm_up_s(run_s) if asked_s is None else asked_s
+    """When the warm-up ends. It begins with the first load, which a profile may put off."""
+    asked_s, timeline = scenario.stability.warm_up, Timeline(scenario)
+    ramp_s, idle_s = timeline.ramp_s, min(timeline.time_of_load(0), run_s)
+    warm_up_s = idle_s + (default_warm_up_s(run_s - idle_s) if asked_s is None else asked_s)
     if not ramp_s:
         return warm_up_s
     # Resources follow the load up its ramp, and then take half of a usual warm-up to settle.
