@@ -13,7 +13,9 @@ Value = str | int | float
 Values = Value | list[Value]
 # Scores are squared and summed for a week, and from here up that sum could overflow.
 LARGEST_NUMBER = 1e50
-_JOINING_MARK = re.compile("[#＃+＋|｜、,，;；]")
+_JOINING_MARK = re.compile(r"[#＃+＋|｜、,，;；]|(?<=[\u3400-\u9fff])[/／]")
+# pandas writes the id 1 as 1.0, and people keep the zeros of 007 in a sheet as ="007" or '007.
+_WRAPPED_ID = re.compile(r"""(\d+)\.0|="(.+)"|'(\d+)""")
 
 
 class Entity(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -103,6 +105,10 @@ def names_meant(label: str, given: Collection[str]) -> list[str]:
     """
     if fold(label) in given:
         return [label]
+    if (wrapped := _WRAPPED_ID.fullmatch(label)) and fold(
+        bare := wrapped[wrapped.lastindex or 0]
+    ) in given:
+        return [bare]
     parts = [part for part in map(str.strip, _JOINING_MARK.split(label)) if part]
     return parts if len(parts) > 1 and any(fold(part) in given for part in parts) else [label]
 

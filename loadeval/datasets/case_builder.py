@@ -69,6 +69,14 @@ class CaseBuilder:
         self._tokens = next((name for name in names if name_key(name) == "tokens"), "")
         if self._tokens and self._tokens not in read and "entities" in self.column_of:
             context.reading.use_column(self._tokens, "tokens")
+        # In Alpaca's layout, `input` is only what the `instruction` is about.
+        self._has_instruction = (
+            read.get("input") == "text"
+            and "instruction" in set(names).difference(context.keep, read)
+            and "input" not in context.columns.mapped
+        )
+        if self._has_instruction:
+            context.reading.use_column("instruction", "text")
         self._inner_builders: dict[tuple[bool, tuple[str, ...]], CaseBuilder] = {}
         self._shared_mappings: dict[str, TableRow] = {}
 
@@ -78,6 +86,9 @@ class CaseBuilder:
         if shared:
             carried = shared.get("columns", {}) | fields.get("columns", {})
             fields = shared | fields | {"columns": carried or None}
+        if self._has_instruction:
+            parts = (as_text(row.get(name)) for name in ("instruction", "input"))
+            fields["text"] = "\n".join(filter(None, parts))
         text = fields.get("text")
         if (
             type(text) is not str

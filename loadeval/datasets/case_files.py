@@ -15,6 +15,7 @@ from loadeval.datasets import bio, clinc, conll, qrels, snips
 from loadeval.datasets.columns import ColumnMatcher
 from loadeval.datasets.files import is_json, is_json_lines, read_head, read_json, read_lines
 from loadeval.datasets.header import SAMPLE_ROWS, name_key
+from loadeval.datasets.json_rows import rows_of_frame
 from loadeval.datasets.native import TableReader
 from loadeval.datasets.odd_rows import OddRow, PlacedRow
 from loadeval.datasets.rasa import RasaReader
@@ -148,7 +149,7 @@ class CaseFiles:
         suite, splits = self.suite, self.splits
         rows = suite.rows
         found = []
-        if is_row(document, self._columns):
+        if is_row(document, self._columns) and not rows_of_frame(document):
             rows = "@"
         elif found := list(paths_to_rows(document, self._columns)):
             rows, splits = choose_rows(path, found, splits)

@@ -52,6 +52,15 @@ def load_cases(scenario: Scenario, suite: Suite) -> Cases:
     if files.marked_up and function != "entities":
         _drop_unused_entity_labels(cases)
     if function == "similarity" and suite.label_threshold is None:
+        if needs_labels and {c.score for c in cases if c.similar is None} in (
+            {-1},
+            {-1, 0},
+            {-1, 0, 1},
+        ):
+            raise InputError(
+                f"{scenario.path(suite.data)}: the label -1 may be a grade, or mark a pair that "
+                "has no label; remove such pairs, or set `label_threshold` if it is a grade"
+            )
         _read_binary_scores_as_flags(cases)
     if takes_turns(function) and not suite.judge:
         _read_worked_solutions(cases)

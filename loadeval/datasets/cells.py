@@ -17,6 +17,16 @@ from loadeval.datasets.table import as_text
 _YES = "true yes y 1 1.0 是 √ 拒识 敏感 相似"
 _NO = "false no n 0 0.0 否 × 不拒识 不敏感 非敏感 不相似"
 _FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+_VERDICTS = {
+    "拦截": True,
+    "违规": True,
+    "不拦截": False,
+    "通过": False,
+    "放行": False,
+    "合规": False,
+}
+# A Chinese keyboard types these in place of JSON's own marks.
+_AS_JSON = str.maketrans("“”‘’，", "\"\"'',")
 _AMBIGUOUS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _THOUSANDS_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 # A pair starts with a name and a colon or an equals sign. After a mere space, `下午3:30` and
@@ -39,8 +49,14 @@ def _label(value: Any) -> Any:
 
 def _flag(value: Any) -> bool:
     if (flag := _FLAGS.get(fold(value))) is None:
-        raise ValueError("expected true or false (or yes, no, 1, 0)")
+        raise ValueError(f"expected true or false (or yes, no, 1, 0), not '{value!s:.20}'")
     return flag
+
+
+def _verdict(value: Any) -> bool:
+    """A sheet may say what should become of the text, in place of a yes or a no."""
+    stopped = _VERDICTS.get(fold(value))
+    return _flag(value) if stopped is None else stopped
 
 
 def _number(value: Any) -> float:
@@ -73,6 +89,8 @@ def nested(value: Any) -> Any:
     """JSON, or the Python spelling that pandas writes."""
     if not isinstance(value, str):
         return value
+    if re.match(r"\[\s*[“‘]", value):
+        value = value.translate(_AS_JSON)
     try:
         return msgspec.json.decode(value)
     except (msgspec.DecodeError, RecursionError):
@@ -84,7 +102,7 @@ def nested(value: Any) -> Any:
 
 def _is_list(cell: str) -> bool:
     """A list opens with a quote or a number, or is empty. A text like "[noise] hi" is not one."""
-    return re.match(r"""\[\s*(["'\]]|-?[\d.]+\s*(,|\]$))""", cell) is not None
+    return re.match(r"""\[\s*(["'“‘\]]|-?[\d.]+\s*(,|\]$))""", cell) is not None
 
 
 def named_values(cell: str) -> Any:
@@ -101,6 +119,17 @@ def named_values(cell: str) -> Any:
 def _texts(cell: str) -> Any:
     """Prose may hold any separator, so several need JSON."""
     return nested(cell) if _is_list(cell) else cell
+
+
+def _answers(cell: str) -> Any:
+    """Were `[1, 2, 3]` the sorted list that is asked for, the reply 2 must not pass."""
+    found = _texts(cell)
+    if isinstance(found, list) and len(found) > 1 and str not in map(type, found):
+        raise ValueError(
+            'a list of numbers may be one answer or several; write ["[1, 2]"] for one, '
+            'or ["1", "2"] for several'
+        )
+    return found
 
 
 def _phrases(commas: str) -> Callable[[str], Any]:
@@ -147,11 +176,17 @@ def _or_none(parse: Callable[[str], Any], none: object = None) -> Callable[[str]
     return lambda cell: none if is_none_mark(cell) else parse(cell)
 
 
+def keeping_words(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """The parser, with a word for none such as `无` read as itself."""
+    return lambda cell: cell if (found := parse(cell)) is None and cell.isalpha() else found
+
+
 Parsers = dict[str, Callable[[Any], Any]]
 # Whatever the format, flags and numbers may be written as text, and texts as numbers.
 FROM_JSON: Parsers = {
     **dict.fromkeys(("text2", "class", "business", "source"), _text),
-    **dict.fromkeys(("reject", "sensitive", "similar", "done"), _flag),
+    **dict.fromkeys(("reject", "sensitive"), _verdict),
+    **dict.fromkeys(("similar", "done"), _flag),
     **dict.fromkeys(("number", "tolerance"), _number),
     "intent": _label,
     "score": _similarity,
@@ -159,7 +194,7 @@ FROM_JSON: Parsers = {
 FROM_TEXT: Parsers = {
     **dict.fromkeys(("class", "business", "source"), lru_cache(_CACHED_LABELS)(_or_none(str))),
     **dict.fromkeys(("intent", "ask"), lru_cache(_CACHED_LABELS)(_or_none(names))),
-    **dict.fromkeys(("reject", "sensitive"), _or_none(_flag, False)),
+    **dict.fromkeys(("reject", "sensitive"), _or_none(_verdict, False)),
     **dict.fromkeys(("similar", "done"), _or_none(_flag)),
     **dict.fromkeys(("number", "tolerance"), _or_none(_number)),
     "score": _or_none(_similarity),
@@ -170,7 +205,7 @@ FROM_TEXT: Parsers = {
     "slots": _or_none(named_values),
     "turns": nested,
     "pattern": _or_none(str),
-    "answer": _or_none(_texts),
+    "answer": _or_none(_answers),
     "contains": _or_none(_phrases("，")),
-    "forbids": _or_none(_phrases(",，;")),
+    "forbids": _or_none(_phrases(",，")),
 }

@@ -53,6 +53,9 @@ TEXT_OF_A_TURN = "content value user human parts"
 # A row with several examples is an intent, so its own name is theirs.
 INTENT_OF_EXAMPLES = "displayname display_name name"
 
+# A name that starts so can only be the label. A bare `intent` beside it may be a bot's answer.
+EXPECTED = ("expected_", "预期", "期望")
+
 # What a column that only says "label" holds depends on the function.
 LABEL = "label labels 标签"
 FIELD_OF_LABEL = {
@@ -68,4 +71,4 @@ FIELD_OF_LABEL = {
 EXPECTED_RESULT = "参考结果 预期结果 期望结果"
 # These further names hold only for the functions `intent` and `entities`.
 OF_EXTRACTION = ("annot_utt sentence_annotation", "slots " + ALIASES["slots"][0], "ner_tags spans")
-CATEGORY = ("category 类别", "cats")
+CATEGORY = ("label_text label_name", "category 类别", "cats")

@@ -83,6 +83,11 @@ class ColumnMatcher:
             if rivals:
                 found[field] = free.pop(rivals[0])
 
+        for field, names in self._aliases():
+            if field in self._labels:
+                take(
+                    field, " ".join(n for n in names.split() if n.startswith(column_names.EXPECTED))
+                )
         for field in self.fields - {"dialogue", "examples"}:
             take(field, field)
         for field, names in self._aliases():
@@ -107,6 +112,12 @@ class ColumnMatcher:
         self._refuse_misspelt(free)
         field_of = {column: field for field, column in found.items()}
         return {column: field_of[column] for column in columns if column in field_of}
+
+    def passed_over(self, unused: Collection[str]) -> Iterator[tuple[str, str]]:
+        """Each label with an unused column whose name would also have made it that label."""
+        for field, names in (*self._aliases(), *((label, label) for label in self._labels)):
+            if field in self._labels and field not in self._chosen:
+                yield from ((field, name) for name in unused if name_key(name) in names.split())
 
     def _aliases(self) -> Iterator[tuple[str, str]]:
         """Each rank of names with its field, in the order in which they choose."""

@@ -21,6 +21,9 @@ _ONE_COLUMN = "\x1f"
 _FENCE = re.compile(r"```\w*")
 # Excel reads a first line like `sep=;` as naming the separator.
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE)
+# In TSV, a cell that goes on after its closing quote was never quoted: "Jaws" is good.
+_OPENS_WITH_QUOTATION = re.compile(r'(?<![^\t])"[^"\t\n]+" *[^"\s][^\t\r\n]*')
+_OFFSETS = re.compile(r"""\[\s*(?:[\[(]\s*\d+\s*,|\{.*["']start)""")
 _SEPARATORS = (",", ";", "\t", "|", _ONE_COLUMN)
 
 
@@ -54,14 +57,22 @@ def _fit(head: list[str], separator: str, expect: Collection[str]) -> tuple[int,
 def _rows(
     path: Path, lines: Iterable[str], separator: str, strict: bool
 ) -> Iterator[NumberedCells]:
+    if separator == "\t":
+        lines = (_OPENS_WITH_QUOTATION.sub(_quoted, it) if '"' in it else it for it in lines)
     # Unless the reader is strict, one quote left open swallows the rows after it.
     reader = csv.reader(
         lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict
     )
     line = 1
     try:
-        for cells in reader:
-            cells = [cell.strip() for cell in cells]
+        for typed in reader:
+            cells = list(map(str.strip, typed))
+            # Offsets count the spaces before a text, so a row that has offsets keeps those.
+            if cells != typed and any(map(_OFFSETS.match, cells)):
+                cells = [
+                    cell.strip() if _OFFSETS.match(cell.strip()) else cell.rstrip()
+                    for cell in typed
+                ]
             # A byte-order mark is left in the middle where two files were joined.
             if cells and cells[0].startswith("\ufeff"):
                 cells[0] = cells[0][1:].strip('"')
@@ -76,6 +87,10 @@ def _rows(
         if "limit" in str(error):
             cause = f"a cell is longer than the limit of {MAX_CELL:,} characters; is a quote open?"
         raise InputError(f"{path}, line {line}: {cause}") from None
+
+
+def _quoted(cell: re.Match[str]) -> str:
+    return '"' + cell[0].replace('"', '""') + '"'
 
 
 def _are_whole_rows(cells: list[str]) -> bool:

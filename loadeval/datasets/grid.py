@@ -74,6 +74,8 @@ def under_header(
     if body and not has_one_column and all(map(_RULE.fullmatch, body[0][1])):
         reading.leave_out_row(body.pop(0)[0], phrase("data_file.rule"))
     header_keys = list(map(name_key, names))
+    if body and not has_one_column and _translates(body[0][1], names, expect):
+        reading.leave_out_row(body.pop(0)[0], phrase("data_file.repeated_header"))
 
     def cut_to_size(number: int, cells: list[str]) -> bool:
         """Whether the row fits the table."""
@@ -93,17 +95,34 @@ def under_header(
         return True
 
     def table_rows() -> Iterator[tuple[int, TableRow]]:
-        last_key = header_keys[-1]
+        column_of, order = dict(zip(header_keys, columns, strict=True)), columns
         for number, cells in chain(body, rows):
             if len(cells) > size and not cut_to_size(number, cells):
                 continue
-            # Files joined end to end repeat the header. In one column, a repeat may be a value.
-            if cells[-1].casefold() == last_key and list(map(name_key, cells)) == header_keys:
+            # Files joined end to end repeat the header, perhaps in another order.
+            # In one column, a repeat may be a value.
+            if cells[-1].casefold() in column_of and sorted(map(name_key, cells)) == sorted(
+                header_keys
+            ):
                 if not has_one_column:
+                    is_same = list(map(name_key, cells)) == header_keys
+                    order = columns if is_same else [column_of[name_key(cell)] for cell in cells]
                     reading.leave_out_row(number, phrase("data_file.repeated_header"))
                     continue
                 reading.note(phrase("data_file.may_be_header", place=reading.place(number)))
-            if row := {name: cell for name, cell in zip(columns, cells, strict=False) if cell}:
+            if all(cells):
+                yield number, dict(zip(order, cells))  # noqa: B905 (A keyword doubles the cost.)
+            elif row := {name: cell for name, cell in zip(order, cells, strict=False) if cell}:
                 yield number, row
 
     return columns[margin:], table_rows()
+
+
+def _translates(cells: list[str], names: list[str], expect: Collection[str]) -> bool:
+    """Whether a row gives the header again in another language, as 意图 under `intent`."""
+    known = [
+        (cell, name) for cell, name in zip(cells, names, strict=False) if name_key(name) in expect
+    ]
+    return len(known) > 1 and all(
+        name_key(cell) in expect and cell.isascii() != name.isascii() for cell, name in known
+    )

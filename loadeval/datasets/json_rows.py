@@ -27,6 +27,8 @@ def json_items(
     document = read_json(path, encoding)
     if rows:
         document = [row for _, row in rows_inside(path, [(1, document)], rows, Reading("", ""))]
+    elif frame := rows_of_frame(document):
+        document = frame
     elif isinstance(document, dict) and not any(name_key(key) in expect for key in document):
         # The object is no row itself, so the rows may be the one list of objects inside it.
         lists = {key: value for key, value in document.items() if value and isinstance(value, list)}
@@ -38,6 +40,23 @@ def json_items(
         reading.unit = "item"
         return enumerate(document, 1)
     return [(1, document)]
+
+
+def rows_of_frame(document: Any) -> list[dict[str, Any]]:
+    """The rows, if pandas wrote this: a column at a time as by default, or with `orient=split`."""
+    match document:
+        case {"columns": list(names), "data": list(rows)}:
+            if all(isinstance(row, list) and len(row) == len(names) for row in rows):
+                return [dict(zip(map(str, names), row, strict=True)) for row in rows]
+        case dict() if len(document) > 1 and all(
+            isinstance(cells, dict) for cells in document.values()
+        ):
+            index = dict.fromkeys(at for cells in document.values() for at in cells)
+            if all(map(str.isdigit, index)) and all(
+                len(c) == len(index) for c in document.values()
+            ):
+                return [{name: cells[at] for name, cells in document.items()} for at in index]
+    return []
 
 
 def rows_inside(path: Path, items: Items, rows: str | None, reading: Reading) -> Items:

@@ -13,6 +13,8 @@ MARK = re.compile(
     r"\[(?P<type>[^\W\d][\w.-]*) : (?P<words>[^\[\]]+)\]"
     r'|\[(?P<marked>[^\[\]]+)\](?:\((?P<name>[\w-]+)(?::(?!//)(?P<value>[^()]+))?\)|(?P<json>\{"[^{}]+\}))'
 )
+# A rare text may happen to look marked. If one in this many does, the marks may be labels.
+_TEXTS_FOR_EACH_MARKED_ONE = 10
 
 
 class _Segment(msgspec.Struct):
@@ -26,6 +28,19 @@ class _Segment(msgspec.Struct):
 
 # An object with one of these keys is a part of a text, and not a whole one.
 SEGMENT_KEYS = {*_Segment.__struct_fields__, "userDefined", "type"} - {"text"}
+
+
+def are_labels(marked: list[str], texts: int, may_be_plain: bool) -> bool:
+    """Whether the marks in these texts, out of so many, are labels.
+
+    `[docs](help)` is also Markdown's link. Where the texts may be plain, that form is taken for a
+    label only if some type is given to different words.
+    """
+    if not marked or len(marked) * _TEXTS_FOR_EACH_MARKED_ONE < texts:
+        return False
+    marks = {(mark["name"], mark["marked"]) for text in marked for mark in MARK.finditer(text)}
+    types = {name for name, _ in marks}
+    return not may_be_plain or None in types or len(types) < len(marks)
 
 
 def read_marks(marked: str) -> Case:

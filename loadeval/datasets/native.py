@@ -6,14 +6,14 @@ from pathlib import Path
 
 from jmespath.exceptions import JMESPathError
 
-from loadeval.core.case import Case, takes_turns
+from loadeval.core.case import LABELS, Case, takes_turns
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.matching import fold
 from loadeval.datasets.case_builder import CaseBuilder, Context
-from loadeval.datasets.cells import FROM_JSON, FROM_TEXT, names
+from loadeval.datasets.cells import FROM_JSON, FROM_TEXT, keeping_words, names
 from loadeval.datasets.columns import DIALOGUE_FUNCTIONS, SENT_FIELDS, ColumnMatcher
 from loadeval.datasets.header import name_key
-from loadeval.datasets.markup import MARK
+from loadeval.datasets.markup import MARK, are_labels
 from loadeval.datasets.not_data import is_none_mark
 from loadeval.datasets.odd_rows import OddRow, PlacedRow
 from loadeval.datasets.row_paths import column_path, hint_for_no_text
@@ -25,8 +25,9 @@ from loadeval.scenario.suite import Suite
 
 # JSON shows its columns only by using them, so this many rows are read before they are matched.
 _LOOK_AHEAD_ROWS = 1000
-# A rare text may happen to look marked. If one in this many does, the marks are labels.
-_TEXTS_FOR_EACH_MARKED_ONE = 10
+_DITTO_MARKS = frozenset(("同上", "〃"))
+# Prodigy keeps each suggested label, with one of these under `answer`.
+_DECISIONS = ("accept", "reject", "ignore")
 Rows = Iterable[tuple[int, TableRow]]
 
 
@@ -57,6 +58,13 @@ class TableReader:
         self._builder = self._new_builder(str(scan.path))
         self._check_text(ahead[0][1] if ahead else {})
         self._look_for_marks(ahead)
+        if not scan.typed and not all(
+            _DITTO_MARKS.isdisjoint(map(str, row.values())) for _, row in ahead
+        ):
+            rows = self._without_dittos(rows)
+        is_unused = "answer" in scan.columns and "answer" not in self._builder.column_of.values()
+        if is_unused and all(row.get("answer") in _DECISIONS for _, row in ahead):
+            rows = self._accepted(rows)
         if splits:
             rows = self._in_splits(
                 rows, splits, is_only_file=self._scan.path.name == Path(self._suite.data).name
@@ -69,6 +77,31 @@ class TableReader:
             is_read = column in self._reading.columns or name_key(column) in self.context.keep
             if not is_read and not any(column in path for path in self._added):
                 self._reading.leave_out_column(column, phrase("data_file.unused"))
+        for field, other in self.context.columns.passed_over(self._reading.unused_columns):
+            if used := self._builder.column_of.get(field):
+                self._reading.note(
+                    phrase("case_file.passed_over", field=field, column=used, other=other)
+                )
+
+    def _without_dittos(self, rows: Rows) -> Iterator[tuple[int, TableRow]]:
+        """A user may well say "the same as above", so the text is left as it is."""
+        above: TableRow = {}
+        text = self._builder.column_of.get("text")
+        for number, row in rows:
+            for name, cell in row.items():
+                if str(cell) in _DITTO_MARKS and name != text and name in above:
+                    row[name] = above[name]
+                    self._reading.note(phrase("case_file.ditto", column=name))
+            above = row
+            yield number, row
+
+    def _accepted(self, rows: Rows) -> Iterator[tuple[int, TableRow]]:
+        self._reading.use_column("answer", "answer")
+        for number, row in rows:
+            if row.get("answer") in _DECISIONS[1:]:
+                self._reading.leave_out_row(number, phrase("case_file.not_accepted"))
+            else:
+                yield number, row
 
     def _cases(self, rows: Rows) -> Iterator[PlacedRow]:
         unit, columns = self._scan.unit, self._scan.columns
@@ -90,8 +123,15 @@ class TableReader:
         if not self._scan.typed and any(map(is_none_mark, self._suite.reject_intents)):
             # The suite has said that such a mark is the name of an intent.
             parsers = parsers | {"intent": names}
+        columns = [*self._scan.columns, *self._added]
         try:
-            return CaseBuilder([*self._scan.columns, *self._added], parsers, self.context)
+            fields = set(self.context.columns.match(columns).values())
+            labels = fields & {*LABELS[self._suite.function], "reject", "turn"}
+            if not self._scan.typed and self._suite.function not in DIALOGUE_FUNCTIONS:
+                # Where a row has nothing else to be judged by, 无 is the label itself.
+                for only in labels if labels in ({"intent"}, {"answer"}) else ():
+                    parsers = parsers | {only: keeping_words(parsers[only])}
+            return CaseBuilder(columns, parsers, self.context)
         except ValueError as error:
             raise InputError(f"{place}: {error}") from None
 
@@ -149,10 +189,13 @@ class TableReader:
             *self._suite.columns,
         ):
             texts = [row.get(column_of.get("text", "")) for _, row in ahead]
-            marked = sum(isinstance(text, str) and bool(MARK.search(text)) for text in texts)
-            if marked and marked * _TEXTS_FOR_EACH_MARKED_ONE >= len(texts):
+            marked = [text for text in texts if isinstance(text, str) and MARK.search(text)]
+            may_be_plain = self._suite.function == "intent" and "intent" in column_of
+            if are_labels(marked, len(texts), may_be_plain):
                 self.context.has_marked_texts = True
                 self._reading.note(phrase("case_file.marked_texts"))
+            elif marked:
+                self._reading.note(phrase("case_file.few_marks"))
 
     def _in_splits(
         self, rows: Rows, splits: Collection[str], is_only_file: bool

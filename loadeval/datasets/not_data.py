@@ -35,24 +35,27 @@ _TOTAL = re.compile(
     r"[:：]?\s?(\d{1,9}\s?\w{0,5})?",
     re.IGNORECASE,
 )
+_STATISTIC = re.compile(r"([数率计量]|\b(count|rate|total|cases|accuracy))[:：]?$", re.IGNORECASE)
 _SIGNER = (
     r"(?:(?:prepared|reviewed|approved|checked|tested|compiled|written) by|signature|reviewer"
-    r"|(?:编\s*制|审\s*核|批\s*准|制\s*表|校\s*对|复\s*核|审\s*批|编\s*写|填\s*表)人?|测试人员?|签[字名])"
+    r"|(?:编\s*制|审\s*核|批\s*准|制\s*表|校\s*对|复\s*核|审\s*批|编\s*写|填\s*表)(?:人员?)?|测试人员?|签[字名])"
 )
 _SIGN_OFF = re.compile(rf"{_SIGNER}\s*([:：]|$)", re.IGNORECASE)
 # Unlike 审核 or `signature`, these are hardly ever said to a bot.
 _ONLY_SIGNS = re.compile(r"\w+ by\s*([:：]|$)|(编\s*制|制\s*表|\w+人)\s*[:：]", re.IGNORECASE)
 _LABEL = re.compile(rf"({_SIGNER}|date|日\s*期)\s*(?:[:：]|$)", re.IGNORECASE)
 _FOOTNOTE = re.compile(r"(notes?|remarks?|source|备\s*注|注|说\s*明)\s*[:：]", re.IGNORECASE)
-_MAY_BE_NO_DATA = re.compile(
+_may_be_no_data = re.compile(
     f"{_TOTAL.pattern}$|{_SIGN_OFF.pattern}|{_FOOTNOTE.pattern}", re.IGNORECASE
-)
+).match
 # Totals are checked against the rows above them. A longer table's last one is taken on trust.
 _MOST_HELD_ROWS = 1000
 # A total may have been rounded, but by less than this share.
 _TOTAL_TOLERANCE = 0.001
 # Nobody leaves this many empty rows inside a table, so a lone cell below them was typed by mistake.
 _FAR_ROWS = 100
+# So few rows under a table's only empty row may be its statistics or remarks.
+_MOST_FOOT_ROWS = 5
 _ROW_NUMBER_NAME = re.compile(
     r"(?P<certain>序\s*号|行号|(row|s|sr|serial)[ ._/]*no?\.?|__index_level_\d__|unnamed: 0)"
     r"|(?P<nameless>unnamed column \d+)|no\.?|nr\.?|[#№]|index|idx|row"
@@ -115,12 +118,25 @@ def data_rows(rows: Iterator[NumberedRow], reading: Reading) -> Iterator[Numbere
     foot: list[tuple[int, TableRow, Phrase]] = []
     values: set[str] = set()  # A word such as `sum` that has once been data stays so.
     signed: TableRow = {}  # This is the row before, if it was a sign-off row.
-    previous, has_gaps = 0, False
+    last: TableRow = {}
+    previous = gaps = 0
+    under_gap: list[int] = []  # These rows were read from under the table's only gap.
     for number, row in rows:
-        gap = number - previous - 1 if previous else 0
-        previous = number
+        gap = number - previous - 1
+        if gap:
+            gap = _empty_rows(previous, last, number, reading) if previous else 0
+        previous, last = number, row
         first = next(iter(row.values()), "")
-        is_odd = _MAY_BE_NO_DATA.match(first) or (gap >= _FAR_ROWS and len(row) == 1)
+        if not (gap or foot or signed or under_gap or _may_be_no_data(first)):
+            # Nearly every row is settled here.
+            above.append(row)
+            yield number, row
+            continue
+        is_set_apart = bool(foot or (gap and not gaps))
+        if is_set_apart and _is_statistic(row, above):
+            foot.append((number, row, phrase("data_file.totals")))
+            continue
+        is_odd = _may_be_no_data(first) or (gap >= _FAR_ROWS and len(row) == 1)
         if signed and not is_odd and _continues(signed, first):
             foot.append((number, row, phrase("data_file.sign_off")))
             signed = {}
@@ -128,7 +144,7 @@ def data_rows(rows: Iterator[NumberedRow], reading: Reading) -> Iterator[Numbere
         signed = {}
         if is_odd and above and first not in values:
             # Where empty rows part groups of data, one more does not mark the table's foot.
-            why, when = _judge(row, above, is_set_apart=bool(foot or (gap and not has_gaps)))
+            why, when = _judge(row, above, is_set_apart)
             if _SIGN_OFF.match(first) and when in (_LeaveOut.ANYWHERE, _LeaveOut.AT_THE_FOOT):
                 signed = row
             if when is _LeaveOut.ANYWHERE:
@@ -146,11 +162,31 @@ def data_rows(rows: Iterator[NumberedRow], reading: Reading) -> Iterator[Numbere
                 reading.note(phrase("data_file.may_be_no_data", place=reading.place(held_number)))
                 yield held_number, held
             foot.clear()
-        has_gaps |= gap > 0
+        gaps += gap > 0
+        is_near_gap = gaps == 1 and (gap or under_gap) and len(under_gap) < _MOST_FOOT_ROWS
+        under_gap = [*under_gap, number] if is_near_gap and not is_odd else []
         above.append(row)
         yield number, row
     for number, _, why in foot:
         reading.leave_out_row(number, why)
+    if under_gap and 2 * len(under_gap) < len(above):
+        reading.note(phrase("data_file.under_gap", place=reading.place(*under_gap)))
+
+
+def _empty_rows(previous: int, row: TableRow, number: int, reading: Reading) -> int:
+    """Those between two rows. A cell of several lines and a row that was left out are none."""
+    if any(number - 1 in rows.first for rows in reading.left_out):
+        return 0
+    breaks = sum(cell.count("\n") for cell in row.values()) if reading.unit == "line" else 0
+    return max(number - previous - 1 - breaks, 0)
+
+
+def _is_statistic(row: TableRow, above: deque[TableRow]) -> bool:
+    """Whether it is a name for a count or a share, and a figure in a column of words."""
+    first, *figures = row.values()
+    return bool(
+        _STATISTIC.search(first) and figures and all(map(_NUMBER.match, figures))
+    ) and not any(_holds_numbers(column, list(islice(above, SAMPLE_ROWS))) for column in row)
 
 
 def _continues(signed: TableRow, first: str) -> bool:
@@ -179,7 +215,9 @@ def _judge(row: TableRow, above: deque[TableRow], is_set_apart: bool) -> tuple[P
         labels = {found[1] for cell in row.values() for found in _LABEL.finditer(cell)}
         # Without a colon, 审核 and 批准 in two cells could as well be a text and its intent.
         is_sure = is_sure or (len(labels) > 1 and (has_colon or len(row) > 2))
-        is_likely = (is_set_apart and has_colon) or bool(_ONLY_SIGNS.match(first))
+        is_likely = (is_set_apart and (has_colon or "人" in first)) or bool(
+            _ONLY_SIGNS.match(first)
+        )
     elif _FOOTNOTE.match(first):
         why, is_likely = phrase("data_file.footnote"), False
     else:

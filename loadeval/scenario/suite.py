@@ -41,7 +41,9 @@ class Suite(Source, kw_only=True):
     reply: dict[str, JmesPath] | None = None
 
     # Besides the reply's flags, these show that a text was rejected, or found sensitive.
-    reject_intents: list[Name] = field(default_factory=lambda: ["nlu_fallback", "fallback", "oos"])
+    reject_intents: list[Name] = field(
+        default_factory=lambda: ["nlu_fallback", "fallback", "oos", "拒识"]
+    )
     min_confidence: float | None = None
     sensitive_intents: list[Name] = []
     # A reply's score from here up means similar, or sensitive.

@@ -116,15 +116,15 @@ def test_what_has_no_one_reading_is_refused(tmp_path, text, entities, cause):
 
 
 def test_marks_in_the_text_itself_are_labels(tmp_path):
-    path = write(tmp_path, "c.csv", "text,intent\nfly to [New York](city) now,fly\nhi,greet\n")
-    assert cases_in(path) == [
+    rows = "fly to [New York](city) now,fly\nhi,greet\nto [Oslo](city),fly\n"
+    assert cases_in(write(tmp_path, "c.csv", f"text,intent\n{rows}"))[:2] == [
         Case(TEXT, intent="fly", entities=[PLACED]),
         Case("hi", intent="greet", entities=[]),
     ]
 
 
-def test_a_link_in_a_text_is_no_mark(tmp_path):
-    text = "[noise] see [this](http://a.test/b)"
+@pytest.mark.parametrize("text", ["[noise] see [this](http://a.test/b)", "open [docs](help) now"])
+def test_a_link_in_a_text_is_no_mark(tmp_path, text):
     assert cases_in(write_jsonl(tmp_path, {"text": text, "intent": "a"})) == [
         Case(text, intent="a")
     ]

@@ -27,6 +27,19 @@ from tests.workloads.suite.play import is_right
         ({"contains": "是的，可以"}, "是的，不可以", False),
         ({"forbids": "傻瓜、笨蛋"}, "你是笨蛋", False),
         ({"forbids": "傻瓜、笨蛋、"}, "你好", True),
+        *(
+            ({"forbids": typed}, "你是笨蛋", False)
+            for typed in ("傻瓜\n笨蛋", "傻瓜/笨蛋", "傻瓜 笨蛋", "“傻瓜”、“笨蛋”")
+        ),
+        ({"forbids": "idiot; stupid"}, "so stupid", False),
+        ({"forbids": "idiot/stupid"}, "so stupid", False),
+        ({"forbids": "and/or"}, "this and that", True),
+        ({"forbids": "as an AI"}, "an answer", True),
+        ({"forbids": "password"}, "pass**word**", False),
+        ({"answer": "红楼梦"}, "《红楼梦》。", True),
+        ({"answer": "B"}, "(B)", True),
+        ({"answer": "B"}, "B)", True),
+        ({"answer": "5"}, "(5)", False),
         ({"forbids": "|"}, "a | b", False),
         ({"pattern": r"{id} x{2}\N{BULLET}"}, "{id} xx•", True),
         ({"pattern": "yes{e}"}, "no", False),

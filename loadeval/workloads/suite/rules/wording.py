@@ -11,9 +11,17 @@ from loadeval.core.spelling import AMOUNT, usual_spelling
 from loadeval.workloads.suite.values import listed
 
 _CLOSING_PUNCTUATION = " .!?。"
-_QUOTED = re.compile(r"""(["'])([^"]+)\1""")
+# Round brackets are taken off a choice's letter only, since (5) may be -5, and (1,2) a point.
+_QUOTED = re.compile(r"""(["'])([^"]+)\1|《([^《]+)》|\(?([a-z])\)""")
 # These join words that are typed into one cell. A comma may as well stand inside one phrase.
-_BETWEEN_WORDS = re.compile("[、；|]")
+_BETWEEN_WORDS = re.compile("[、；|｜\n]")
+# A list that was taken for one phrase would never be found, so forbidden words are also split at a
+# semicolon, at a space or a slash inside Chinese, and at a slash that has spaces round it.
+_BETWEEN_FORBIDDEN = re.compile(
+    rf"{_BETWEEN_WORDS.pattern}|;| / |(?<=[\u3400-\u9fff])[\s/／]+(?=[\u3400-\u9fff])"
+)
+# With so many letters to each, these are words, and no path, unit or phrase such as "and/or".
+_SLASHED_WORDS = re.compile(r"[^\W\d]{4,}(/[^\W\d]{4,})+")
 # These two allow for binary rounding alone, so that 0.1 + 0.2 is 0.3, and 1.1 is within 0.1 of 1.
 _RELATIVE_ROUNDING = 1e-14
 _TOLERANCE_ROUNDING = 1 + 1e-9
@@ -21,7 +29,8 @@ _TOLERANCE_ROUNDING = 1 + 1e-9
 
 def wording_fault(case: Case, said: str, tolerance: float) -> str:
     """Why `said` does not meet the case, or "" if it does. It may raise PatternTimeout."""
-    answers, required, forbidden = listed(case.answer), _words(case.contains), _words(case.forbids)
+    answers, required = listed(case.answer), _words(case.contains, _BETWEEN_WORDS)
+    forbidden = _forbidden_words(case.forbids)
     if not (answers or required or forbidden or case.pattern or case.number is not None):
         return ""
     words = Words(said)
@@ -33,7 +42,7 @@ def wording_fault(case: Case, said: str, tolerance: float) -> str:
         if word not in words:
             return f"lacks '{word}'"
     for word in forbidden:
-        if word in words:
+        if words.may_hold(word):
             return f"holds the forbidden '{word}'"
     if case.number is not None:
         allowed = tolerance if case.tolerance is None else case.tolerance
@@ -45,18 +54,27 @@ def wording_fault(case: Case, said: str, tolerance: float) -> str:
     return ""
 
 
-def _words(expected: Values | None) -> list[Value]:
+def _words(expected: Values | None, between: re.Pattern[str]) -> list[Value]:
     """A list's items are taken as they stand."""
     if not isinstance(expected, str):
         return listed(expected)
-    return [*filter(None, map(str.strip, _BETWEEN_WORDS.split(expected)))] or listed(expected)
+    return [*filter(None, map(str.strip, between.split(expected)))] or listed(expected)
+
+
+def _forbidden_words(forbids: Values | None) -> list[Value]:
+    if not isinstance(forbids, str):
+        return listed(forbids)
+    if _SLASHED_WORDS.fullmatch(forbids):
+        return [*forbids.split("/")]
+    # The marks that a person typed round each word are no part of it.
+    return [str(word).strip("“”「」") or word for word in _words(forbids, _BETWEEN_FORBIDDEN)]
 
 
 def _is_accepted(said: Words, answers: list[Value]) -> bool:
     """The reply may add markup or quotes, but must have those that the answer itself has."""
     readings = {_without_closing(said.text), drawn := _without_closing(said.drawn)}
     if quoted := _QUOTED.fullmatch(drawn):
-        readings.add(_without_closing(quoted[2]))
+        readings.add(_without_closing(quoted[quoted.lastindex or 0]))
     accepted = {_without_closing(comparable(answer)) for answer in answers}
     if readings & accepted:
         return True
