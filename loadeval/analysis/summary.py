@@ -4,6 +4,7 @@ from msgspec import UNSET, Struct, UnsetType, structs
 
 from loadeval.analysis.cost import cost_findings
 from loadeval.analysis.deaths import worker_findings
+from loadeval.analysis.drills.result import DrillResult
 from loadeval.analysis.figures import Coverage, Figures, figures_of
 from loadeval.analysis.findings import load_not_proved, other_findings
 from loadeval.analysis.gates import STALLED_SHARE, GateResult, gate_findings, judge_gates
@@ -86,6 +87,7 @@ class Summary(Measurements, kw_only=True):
     run: RunFacts
     gates: list[GateResult]
     findings: list[Finding]
+    drills: list[DrillResult] = []
     judges: dict[str, JudgeFigures] = {}
     ratings: RatingFigures | UnsetType = UNSET
 
@@ -125,6 +127,7 @@ def summarize(run: Run) -> Summary:
         **structs.asdict(measured),
         gates=gates,
         findings=findings,
+        drills=over_time.drills,
         judges=judges,
         ratings=rating_figures(run.ratings) if run.ratings and run.ratings.sheets else UNSET,
     )
