@@ -66,12 +66,13 @@ class GateResult(Struct, kw_only=True):
     whole_run_value: float | None = None
     limit: float
     margin: float | None
+    phase: str | None = None
     period: Period | None  # This is the worst one, for a gate that is held over every period.
 
 
 def own_limit(scenario: Scenario, path: Path) -> float | None:
     """The tightest upper limit that the scenario's gates put on a figure over the whole run."""
-    gates = (gate for gate in scenario.gates if gate.path == path and not gate.period_s)
+    gates = (gate for gate in scenario.gates if gate.path == path and gate.is_whole_run)
     return min((gate.limit for gate in gates if gate.sign in ("<", "<=", "==")), default=None)
 
 
@@ -92,7 +93,7 @@ def default_gates(scenario: Scenario, pooled: bool = False) -> list[Gate]:
         for path in (["answers.right_share"] if pooled and paths else paths)
     ]
     # A gate over each period is often a loose kill switch, and says nothing of the whole run.
-    own = {gate.path for gate in scenario.gates if not gate.period_s}
+    own = {gate.path for gate in scenario.gates if gate.is_whole_run}
     return [gate for gate in map(Gate, texts) if gate.path not in own]
 
 
@@ -112,10 +113,17 @@ def _held_to(suite: Suite) -> tuple[str, ...]:
 
 
 def judge_gates(
-    scenario: Scenario, results: Struct, worst: Mapping[str, WorstPeriod], pooled: bool = False
+    scenario: Scenario,
+    results: Struct,
+    worst: Mapping[str, WorstPeriod],
+    pooled: bool = False,
+    phases: Mapping[str, Figures] | None = None,
 ) -> list[GateResult]:
     """`results` is the figures of a run, or the scores of saved results."""
-    judged = [_judge(gate, results, worst.get(gate.text), default=False) for gate in scenario.gates]
+    judged = []
+    for gate in scenario.gates:
+        figures = (phases or {}).get(gate.phase) if gate.phase else results
+        judged.append(_judge(gate, figures, worst.get(gate.text), default=False))
     stated = {_requirement_of(gate) for gate in scenario.gates}
     for gate in default_gates(scenario, pooled):
         result = _judge(gate, results, None, default=True)
@@ -131,7 +139,7 @@ def _requirement_of(gate: Gate) -> Path | None:
     """The path of the workload of which this gate says how right it must be, if it does."""
     meanings = meanings_at(Figures, gate.path)
     on_a_share = {Meaning.OF_ANSWERS, Meaning.SHARE} <= meanings
-    states = on_a_share and Meaning.USER_SIDE_ONLY not in meanings and not gate.period_s
+    states = on_a_share and Meaning.USER_SIDE_ONLY not in meanings and gate.is_whole_run
     return gate.path[:-1] if states else None
 
 
@@ -143,6 +151,8 @@ def gate_findings(gates: Iterable[GateResult], run: Run | None = None) -> Iterat
             continue
         if result.status is Status.NOT_JUDGED:
             text = phrase("finding.default_no_data", path=".".join(result.path))
+        elif result.doubt is Doubt.NO_DATA and result.phase:
+            text = phrase("phases.gate_no_data", gate=gate)
         elif result.doubt is Doubt.NO_DATA and result.path[0] == COST:
             text = phrase("cost.gate_no_data", gate=gate)
         elif result.doubt is Doubt.CUT_OFF and result.path[0] == COST:
@@ -174,7 +184,7 @@ def _failure(result: GateResult, run: Run | None) -> Phrase:
         return phrase(
             "finding.period_failed", when=run.moment(period.start_s), length=length, **about
         )
-    when = run.whole_span()
+    when = phrase("phases.during") if result.phase else run.whole_span()
     if result.whole_run_value is not None:
         when = phrase("finding_part.less_excused", span=when, value=result.whole_run_value)
     return phrase("finding.gate_failed", when=when, **about)
@@ -185,7 +195,9 @@ def gates_latency(scenario: Scenario) -> bool:
     return any({"latency", "first_token"} & set(gate.path) for gate in scenario.gates)
 
 
-def _judge(gate: Gate, results: Struct, worst: WorstPeriod | None, default: bool) -> GateResult:
+def _judge(
+    gate: Gate, results: Struct | None, worst: WorstPeriod | None, default: bool
+) -> GateResult:
     value = (worst.value if worst else None) if gate.period_s else value_at(results, gate.path)
     doubt: Doubt | None = Doubt.NO_DATA
     status = Status.NOT_JUDGED if default else Status.INCONCLUSIVE
@@ -201,6 +213,7 @@ def _judge(gate: Gate, results: Struct, worst: WorstPeriod | None, default: bool
         doubt=doubt,
         value=value,
         limit=gate.limit,
+        phase=gate.phase,
         margin=None if value is None else gate.margin(value),
         period=Period(worst.start_s, worst.end_s) if worst else None,
     )

@@ -53,14 +53,16 @@ def check_path(gate: Gate, empty: Struct) -> None:
             names = list(_field_types(annotation) if unforeseen else _children(found))
         if name not in names:
             within = f"'{'.'.join(gate.path[:depth])}'" if depth else "the summary"
-            when = " for a period" if gate.period_s else ""
+            when = " for a period" if gate.period_s else " for a phase" if gate.phase else ""
             raise InputError(
                 f"gate '{gate}': {within} has no '{name}'{when}; {suggest(name, names)}"
             )
         found = _children(found).get(name)
         annotation, marks = _unwrap(_inner_type(annotation, name))
-        if gate.period_s and Meaning.WHOLE_RUN_ONLY in marks:
-            raise InputError(f"gate '{gate}': {name} is kept once per run, not for each period")
+        is_found_later = gate.phase and name == "stalled_share"
+        if is_found_later or (not gate.is_whole_run and Meaning.WHOLE_RUN_ONLY in marks):
+            each = "phase" if gate.phase else "period"
+            raise InputError(f"gate '{gate}': {name} is kept once per run, not for each {each}")
     if annotation not in (int, float, bool):
         inside = ", ".join(_children(found) or _field_types(annotation))
         hint = f"; add one of {inside}" if inside and not isinstance(found, list) else ""

@@ -14,7 +14,9 @@ from loadeval.analysis.over_time import OverTime, judge_over_time
 from loadeval.analysis.paths import value_at
 from loadeval.analysis.pattern_timeouts import timeout_findings
 from loadeval.analysis.ratings import RatingFigures, rating_figures
+from loadeval.analysis.rests import Rest, rests_of
 from loadeval.analysis.run import Run
+from loadeval.analysis.spikes import SpikeResult, judge_spikes
 from loadeval.analysis.stability import (
     Stability,
     judge_stability,
@@ -28,7 +30,7 @@ from loadeval.core.figures import Share
 from loadeval.core.manifest import FORMAT, Command, DataFile
 from loadeval.core.progress import Gap, Period
 from loadeval.core.reading import Reading
-from loadeval.core.window import ratio
+from loadeval.core.window import Window, ratio
 from loadeval.messages.phrase import Phrase, Text
 from loadeval.workloads.judge.figures import JudgeFigures, judge_figures
 
@@ -87,6 +89,9 @@ class Summary(Measurements, kw_only=True):
     run: RunFacts
     gates: list[GateResult]
     findings: list[Finding]
+    phases: dict[str, Figures] = {}  # These are the profile's named phases that came.
+    spikes: list[SpikeResult] = []
+    rests: list[Rest] = []
     drills: list[DrillResult] = []
     judges: dict[str, JudgeFigures] = {}
     ratings: RatingFigures | UnsetType = UNSET
@@ -99,7 +104,10 @@ def summarize(run: Run) -> Summary:
     judges = judge_figures(run.total, run.scenario)
     doubt_gates(gates, judges, run.total.loaded_s)
     unproved = [*load_not_proved(run, measured), *load_held_back(run)]
+    was_limit = measured.generator.distorts_load
+    spikes, spike_findings = judge_spikes(run, over_time.left_out, was_limit)
     findings = [
+        *spike_findings,
         *gate_findings(gates, run),
         *gates_by_user(run, gates, over_time.eras),
         *over_time.findings,
@@ -127,6 +135,9 @@ def summarize(run: Run) -> Summary:
         **structs.asdict(measured),
         gates=gates,
         findings=findings,
+        phases=_phase_figures(run, run.total),
+        spikes=spikes,
+        rests=rests_of(run),
         drills=over_time.drills,
         judges=judges,
         ratings=rating_figures(run.ratings) if run.ratings and run.ratings.sheets else UNSET,
@@ -171,15 +182,26 @@ def _judge_gates(run: Run, measured: Measurements, over_time: OverTime) -> list[
             found = most_stalled(run, over_time.incidents, gate.period_s)
             if periods := [period for period in (found, worst.get(gate.text)) if period]:
                 worst[gate.text] = min(periods, key=lambda period: gate.margin(period.value))
-    gates = judge_gates(run.scenario, counted, worst, pooled=bool(run.manifest.imported_from))
+    pooled, phases = bool(run.manifest.imported_from), _phase_figures(run, over_time.counted)
+    gates = judge_gates(run.scenario, counted, worst, pooled, phases)
     if run.live and measured.turns.failed < _LEAST_LIVE_FAILURES:
         gates = [
             g for g in gates if not (g.default and g.part is Part.UP and g.status is Status.FAIL)
         ]
+    whole_phases = _phase_figures(run, run.total) if over_time.left_out else phases
     for result in gates:
-        if not result.period and (whole := value_at(measured, result.path)) != result.value:
+        figures = whole_phases.get(result.phase) if result.phase else measured
+        if not result.period and (whole := value_at(figures, result.path)) != result.value:
             result.whole_run_value = whole
     return gates
+
+
+def _phase_figures(run: Run, total: Window) -> dict[str, Figures]:
+    return {
+        name: figures_of(total.during[name], run.scenario, run.manifest, run.total)
+        for name in run.timeline.names
+        if name in total.during
+    }
 
 
 def _asked(run: Run, gates: list[GateResult]) -> set[Part]:

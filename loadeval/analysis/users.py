@@ -37,7 +37,9 @@ def gates_by_user(
     for result in gates:
         gate, (*home, kind, statistic) = Gate(result.gate), ("", *result.path)
         on_latency = kind == "latency" and (statistic in PERCENTILES or statistic == "mean_ms")
-        if not (on_latency and "<" in gate.sign and result.status is Status.PASS) or gate.period_s:
+        if not (
+            on_latency and "<" in gate.sign and result.status is Status.PASS and gate.is_whole_run
+        ):
             continue
         workload = home[-1] if home[-1] == DIALOGUES or len(home) > 2 else None
         weights = _weights_by_step(eras, workload)

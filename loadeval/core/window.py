@@ -64,6 +64,8 @@ class Window(Struct, omit_defaults=True):
     histograms: dict[tuple[str, str], Histogram] = {}
     gauges: dict[tuple[str, str], Gauge] = {}  # These are by owner and resource.
     marks: list[ProcessEvent] = []
+    # For each named phase of the profile, this has its part of the counters and the histograms.
+    during: dict[str, "Window"] = {}
 
     def count(self, name: str, labels: Labels = (), amount: float = 1) -> None:
         """Past the cap, the last label becomes `other`: put the unbounded one last."""
@@ -111,6 +113,8 @@ class Window(Struct, omit_defaults=True):
         self._add_figures(other)
         self.end_s = max(self.end_s, other.end_s)
         self.loaded_s = max(self.loaded_s, other.loaded_s)
+        for name, part in other.during.items():
+            self.during.setdefault(name, Window(part.start_s)).merge(part)
         _add_arrays(self.seconds, other.seconds)
 
     def extend(self, other: "Window") -> None:
@@ -118,9 +122,11 @@ class Window(Struct, omit_defaults=True):
         self._add_figures(other)
         if not self.end_s:
             self.start_s = other.start_s
-        self.end_s = other.end_s
+        self.end_s = other.end_s or self.end_s
         self.loaded_s += other.loaded_s
         self.planned_load_s += other.planned_load_s
+        for name, part in other.during.items():
+            self.during.setdefault(name, Window()).extend(part)
         for phase, seconds in other.phases.items():
             self.phases[phase] = self.phases.get(phase, 0) + seconds
 

@@ -12,6 +12,7 @@ _GATE = re.compile(
     \s*(?P<sign><=|>=|==|!=|<|>)
     \s*(?P<limit>-?(?:\d+\.?\d*|\.\d+)(?:[eE]-?\d+)?)(?P<percent>%)?
     (?:\s+in\s+every\s+(?P<period>\w[\w.]*))?
+    (?:\s+during\s+(?P<phase>\S.*?))?
     (?P<stop>,?\s+or\s+stop)?\s*""",
     re.VERBOSE,
 )
@@ -28,14 +29,14 @@ _SIGNS = {
 
 
 class Gate:
-    """Written `PATH SIGN NUMBER [in every DURATION [or stop]]`."""
+    """Written `PATH SIGN NUMBER [in every DURATION [or stop] | during PHASE]`."""
 
     def __init__(self, text: str) -> None:
         found = _GATE.fullmatch(text)
         if not found:
             raise ValueError(
                 f"'{text}' is not a gate; write it like 'latency.p99_ms < 200', with a plain "
-                "number, optionally followed by 'in every 5m' and 'or stop'"
+                "number, optionally followed by 'in every 5m' and 'or stop', or by 'during spike'"
             )
         self.text = text.strip()
         self.path = tuple(_unquoted(name) for name in re.findall(_NAME, found["path"]))
@@ -43,6 +44,9 @@ class Gate:
         self.limit = float(found["limit"]) / (100 if found["percent"] else 1)
         self.period_s = Seconds.parse(found["period"]) if found["period"] else None
         self.stops = bool(found["stop"])
+        self.phase = _unquoted(found["phase"]) if found["phase"] else None
+        if self.phase and (self.period_s or self.stops or " in every " in self.phase):
+            raise ValueError(f"'{text}': 'during' cannot go with 'in every' or 'or stop'")
         if self.period_s is not None and self.period_s < _SHORTEST_PERIOD_S:
             raise ValueError(f"'{text}': the period must be 1s or more")
         if self.stops and not self.period_s:
@@ -51,6 +55,10 @@ class Gate:
     @classmethod
     def parse(cls, written: object) -> Self:
         return cls(str(written))
+
+    @property
+    def is_whole_run(self) -> bool:
+        return not (self.period_s or self.phase)
 
     def holds(self, value: float) -> bool:
         return bool(_SIGNS[self.sign](value, self.limit))
@@ -68,4 +76,4 @@ class Gate:
 
 
 def _unquoted(name: str) -> str:
-    return name[1:-1] if name[0] in "\"'" else name
+    return name[1:-1] if name[0] in "\"'" and name[-1] == name[0] else name

@@ -47,6 +47,14 @@ class NamedSpan(NamedTuple):
     end_s: float
 
 
+class PlacedStage(NamedTuple):
+    name: str
+    start_s: float
+    end_s: float
+    first: float  # These are the levels at its start and at its end.
+    last: float
+
+
 class _Piece(NamedTuple):
     """A straight line of the plan, from the level `first` to the level `last`."""
 
@@ -165,6 +173,11 @@ class Timeline:
                 placed = list(group)
                 last_s = placed[-1][0] + placed[-1][1].length_s
                 yield NamedSpan(name, max(placed[0][0], start_s), min(last_s, end_s))
+
+    def stages(self, end_s: float) -> Iterator[PlacedStage]:
+        """Each stage that begins before this time, round after round. The ramp is one too."""
+        for from_s, piece in self._pieces_between(0, end_s):
+            yield PlacedStage(piece.name, from_s, from_s + piece.length_s, piece.first, piece.last)
 
     def phase_at(self, at_s: float) -> Phase:
         if any(at_s < end_s for _, end_s in self.maintenance(at_s, at_s)):

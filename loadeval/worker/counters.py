@@ -86,7 +86,7 @@ class WorkloadCounters:
             latencies = np.concatenate([latencies, _as_array(overdue)])
         if len(latencies):
             meter.record("latency", self.name, latencies)
-            _count_bands(meter.window, latencies, bands_ns)
+            count_bands(meter.window, latencies, bands_ns)
         if users := self.users + self.overdue_users:
             _count_by_user(meter.window, self.name, _as_array(users), latencies)
 
@@ -174,7 +174,7 @@ def _as_array(numbers: list[int]) -> Array:
     return np.fromiter(numbers, np.int64, len(numbers))
 
 
-def _count_bands(window: Window, latencies: Array, bands_ns: Array) -> None:
+def count_bands(window: Window, latencies: Array, bands_ns: Array) -> None:
     # A value on the first bound is not under it, and one on a later bound is not above it.
     bands = np.maximum(np.searchsorted(bands_ns, latencies), latencies >= bands_ns[0])
     for band, times in enumerate(np.bincount(bands).tolist()):

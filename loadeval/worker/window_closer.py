@@ -49,13 +49,16 @@ class WindowCloser:
 
     def _count_own_cpu(self, window: Window, now_s: float) -> None:
         before_s, self._cpu_s = self._cpu_s, self._context.clock.cpu_s()
-        used_s = self._cpu_s - before_s
-        window.count("worker_ns", ("cpu",), min(used_s, window.loaded_s) * 1e9)
-        window.count("worker_ns", ("wall",), window.loaded_s * 1e9)
         # The last window stays open past its end, for the turns that are still in flight.
         open_s = max(now_s - window.start_s, self._context.go.window_s * _SHORTEST_SHARE_OF_WINDOW)
-        if used_s > _SATURATED_SHARE * open_s:
-            window.count("worker_ns", ("saturated",), window.loaded_s * 1e9)
+        count_own_cpu(window, self._cpu_s - before_s, open_s)
+
+
+def count_own_cpu(window: Window, used_s: float, open_s: float) -> None:
+    window.count("worker_ns", ("cpu",), min(used_s, window.loaded_s) * 1e9)
+    window.count("worker_ns", ("wall",), window.loaded_s * 1e9)
+    if used_s > _SATURATED_SHARE * open_s:
+        window.count("worker_ns", ("saturated",), window.loaded_s * 1e9)
 
 
 def _redact(window: Window, redactor: Redactor) -> None:

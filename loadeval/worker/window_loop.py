@@ -9,7 +9,9 @@ from collections.abc import Callable
 from math import inf
 
 from loadeval.core.window import TICK_S
+from loadeval.scenario.timeline import Timeline
 from loadeval.worker.context import UserContext
+from loadeval.worker.phases import PhaseCounter
 from loadeval.worker.pool import Activity, UserPool
 from loadeval.worker.protocol import Closed, Ending
 from loadeval.worker.run_time import RunTime
@@ -37,6 +39,9 @@ class WindowLoop:
         self._last_tick_s = go.start_s
         self._end_s = inf if go.duration_s is None else go.start_s + go.duration_s
         self._ending = Ending.FINISHED
+        timeline = Timeline(context.scenario)
+        has_phases = timeline.names and go.duration_s
+        self._phases = PhaseCounter(context, timeline, self._end_s) if has_phases else None
 
     def stop(self, ending: Ending = Ending.STOPPED) -> None:
         """Ends the load now, unless it has ended already. The last window waits for its turns."""
@@ -65,6 +70,8 @@ class WindowLoop:
 
     def _next_tick_s(self) -> float:
         due_s = (self._last_tick_s // TICK_S + 1) * TICK_S + _TIMER_STEP_S
+        if self._phases and not self._context.stopping:
+            due_s = min(due_s, self._phases.next_edge_s + _TIMER_STEP_S)
         return due_s if self._context.stopping else min(due_s, self._end_s)
 
     def _tick(self, due_s: float) -> Activity:
@@ -74,6 +81,8 @@ class WindowLoop:
             self._lags_ns.append(int(max(now_s - due_s, 0) * 1e9))
             self._seconds.note_lag(self._last_tick_s, due_s, now_s)
         activity = self._pool.sweep()
+        if self._phases:
+            self._phases.count_turns(now_s)
         # A tick comes just after each whole second, so its turns ended in that of the last tick.
         self._context.drain(second=int(self._last_tick_s))
         if under_load:
@@ -94,6 +103,7 @@ class WindowLoop:
             self.stop(Ending.CAP)
         while (edge_s := self._next_edge_s()) <= now_s and edge_s < self._end_s - _ROUNDING_S:
             self._close(edge_s)
+        self._cut_phases(min(now_s, self._end_s - _ROUNDING_S))
         return activity
 
     def _count_seconds_up_to(self, end_s: float) -> None:
@@ -110,10 +120,20 @@ class WindowLoop:
     def _out_of_tokens(self) -> bool:
         if self._go.tokens_left is None:
             return False
-        return self._closer.tokens + self._meter.window.total("tokens") >= self._go.tokens_left
+        tokens = self._closer.tokens + self._meter.window.total("tokens")
+        if self._phases:
+            tokens += self._phases.earlier.total("tokens")
+        return tokens >= self._go.tokens_left
 
     def _next_edge_s(self) -> float:
         return self._go.start_s + (self._closer.windows + 1) * self._go.window_s
 
+    def _cut_phases(self, until_s: float) -> None:
+        while self._phases and self._phases.next_edge_s < until_s:
+            self._phases.cut(self._phases.next_edge_s)
+
     def _close(self, end_s: float, ending: Ending | None = None) -> None:
+        if self._phases:
+            self._cut_phases(end_s - _ROUNDING_S)
+            self._phases.before_close(end_s)
         self._send(self._closer.close(end_s, self._last_tick_s, ending))

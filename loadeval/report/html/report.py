@@ -16,6 +16,7 @@ from loadeval.report.html.page import render
 from loadeval.report.html.plots import Plots
 from loadeval.report.html.trends import TrendCells
 from loadeval.report.html.words import Words
+from loadeval.report.phases import rest_lines, spike_line
 from loadeval.report.standing import gates_failed_by_user
 from loadeval.scenario.trace import trace_of
 from loadeval.standard.clauses import judge_clauses
@@ -40,6 +41,7 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         clauses=judge_clauses(summary),
         gates=sorted(summary.gates, key=lambda gate: gate.status.rank),
         failed_by_user=gates_failed_by_user(summary),
+        recoveries=[*map(spike_line, summary.spikes), *rest_lines(summary.rests)],
         most_files=MOST_FILES_SHOWN,
         most_periods=_MOST_PERIODS,
         judged_suites={

@@ -23,6 +23,7 @@ from loadeval.report.lines import (
     reason_lines,
     run_name,
 )
+from loadeval.report.phases import rest_lines, spike_line
 from loadeval.report.standing import gates_failed_by_user
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.table import as_columns
@@ -105,7 +106,24 @@ def figure_rows(summary: Summary) -> Iterator[Row]:
         yield "labels" if summary.run.imported_from else "suites", f"{name}: {_scores(suite)}"
     for name, judge in summary.judges.items():
         yield "judge", f"{name}: {judge.describe()}"
+    yield from _phases(summary)
     yield from _stability(summary)
+
+
+def _phases(summary: Summary) -> Iterator[Row]:
+    for name, phase in summary.phases.items():
+        turns, latency, right = phase.turns, phase.latency, phase.answers.right_share
+        line = f"{name}: {format_duration(phase.coverage.loaded_s)}, {turns.total:,} turns"
+        if turns.total:
+            line += f", {turns.failed:,} failed"
+            line += f", p50 {amount(latency.p50_ms)}, p99 {amount(latency.p99_ms)} ms"
+        yield "phases", line + ("" if right is None else f", right {percent(right)}")
+    worst = sorted(summary.spikes, key=lambda one: (one.status.rank, -(one.recovery_s or 0)))
+    for spike in sorted(worst[:_MOST_PERIODS], key=lambda one: one.start_s):
+        yield "spikes", str(spike_line(spike))
+    # The first rest and the last two show how the level at rest has moved.
+    for text in rest_lines(summary.rests[:1] + summary.rests[1:][-2:]):
+        yield "rests", str(text)
 
 
 def _tokens_and_cost(summary: Summary) -> Iterator[Row]:

@@ -110,7 +110,7 @@ def score(
 
 def _needs_no_load(gate: Gate, suites: Collection[str]) -> bool:
     on_a_suite = gate.path[:2] in [("suites", name) for name in suites]
-    return on_a_suite and not gate.period_s and Meaning.TIMED not in meanings_at(Figures, gate.path)
+    return on_a_suite and gate.is_whole_run and Meaning.TIMED not in meanings_at(Figures, gate.path)
 
 
 def _redact(suite: SuiteScores, mask: Callable[[str], str]) -> None:
