@@ -38,6 +38,7 @@ groups:
           sum by (run) (rate(loadeval_turns_total{result="failed"}[5m]))
             / sum by (run) (rate(loadeval_turns_total[5m])) > 0.01
           unless on (run) max_over_time(loadeval_maintenance[5m]) == 1
+          unless on (run) max_over_time(loadeval_drill[5m]) == 1
         for: 2m
         labels: {severity: warning}
         annotations:

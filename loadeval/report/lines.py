@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
+from loadeval.analysis.drills.result import DrillResult
 from loadeval.analysis.gates import GateResult
 from loadeval.analysis.summary import Summary
 from loadeval.analysis.verdict import Part, Status
@@ -11,6 +12,7 @@ from loadeval.messages.formatting import format_duration, number
 from loadeval.messages.phrase import name_of
 
 PASS_BY_TURNS_ONLY = "fail by users, though not by turns"
+_MOST_DRILL_LINES = 10
 
 
 def status_words(status: Status) -> str:
@@ -34,7 +36,8 @@ def run_name(summary: Summary) -> str:
 def load_held(summary: Summary) -> str:
     """A log may not say how many users it had, so none are claimed for it."""
     run, loaded = summary.run, format_duration(summary.coverage.loaded_s)
-    return f"a log of {loaded}" if run.imported_from else f"{run.users:,} users for {loaded}"
+    users = f"{run.users:,}" if run.peak_users is None else f"up to {run.peak_users:,}"
+    return f"a log of {loaded}" if run.imported_from else f"{users} users for {loaded}"
 
 
 def gate_value(gate: GateResult) -> str:
@@ -57,3 +60,21 @@ def describe_event(event: Event, started: datetime, is_live: bool = False) -> st
     length = f"for {format_duration(event.end_s - event.start_s)}{' so far' if is_live else ''}"
     excuse = f" ({name_of('excused', event.excused, 'en').lower()})" if event.excused else ""
     return f"{event.kind} at {moment(started, event.start_s)}, {length}{excuse}: {event.evidence}"
+
+
+def describe_drill(drill: DrillResult, started: datetime) -> str:
+    line = f"{drill.status}: {drill.name} at {moment(started, drill.at_s)}: {drill.reason}"
+    if drill.conversations_lost:
+        line += f"; {drill.turns_lost:,} turns and {drill.conversations_lost:,} conversations lost"
+    if drill.sessions_survived is not None:
+        line += f"; sessions under way {'' if drill.sessions_survived else 'not all '}survived"
+    return line
+
+
+def drill_lines(summary: Summary) -> list[str]:
+    """Where there are too many to show, those that did not pass matter most."""
+    started = datetime.fromisoformat(summary.run.started)
+    shown = sorted(summary.drills, key=lambda drill: drill.status.rank)[:_MOST_DRILL_LINES]
+    lines = [describe_drill(drill, started) for drill in sorted(shown, key=lambda d: d.at_s)]
+    more = len(summary.drills) - len(shown)
+    return [*lines, f"{more:,} more are in summary.json"] if more else lines

@@ -13,7 +13,7 @@ from loadeval.analysis.verdict import Part, Status, texts_of
 from loadeval.core.progress import EventKind
 from loadeval.core.resources import FIXED_OWNERS
 from loadeval.core.text import printable
-from loadeval.report.lines import describe_event, gate_value
+from loadeval.report.lines import describe_drill, describe_event, gate_value
 
 # An inconclusive check is an error, since CI shows a skipped one as green.
 _TAGS = {
@@ -76,7 +76,7 @@ class _Cases:
 
     def all(self) -> list[_Case]:
         checks = [*self._gates(), *self._invariants(), *self._events(), *self._resources()]
-        return [*self._parts(), *checks, *self._rest()]
+        return [*self._parts(), *checks, *self._drills(), *self._rest()]
 
     def _parts(self) -> Iterator[_Case]:
         for part, status in self._summary.parts.items():
@@ -124,6 +124,18 @@ class _Cases:
         started = datetime.fromisoformat(self._summary.run.started)
         events = self._summary.stability.events
         return [describe_event(event, started) for event in events if event.kind == kind]
+
+    def _drills(self) -> list[_Case]:
+        summary, started = self._summary, datetime.fromisoformat(self._summary.run.started)
+        self._unclaimed = [found for found in self._unclaimed if found.code != "drill.not_passed"]
+        cases = []
+        for name in dict.fromkeys(drill.name for drill in summary.drills):
+            times = [drill for drill in summary.drills if drill.name == name]
+            settled = (drill.status for drill in times if drill.is_final)
+            status = min(settled, key=lambda status: status.rank, default=Status.NOT_JUDGED)
+            lines = (describe_drill(drill, started) for drill in times)
+            cases.append(_Case("drills", name, status, "\n".join(lines)))
+        return cases
 
     def _invariants(self) -> Iterator[_Case]:
         for name, rule in self._summary.invariants.items():

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from loadeval.analysis.drill_periods import drill_periods
 from loadeval.analysis.leaks.trend import Trend, TrendVerdict
 from loadeval.analysis.run import Run
 from loadeval.analysis.series import Column
@@ -51,6 +52,7 @@ class Plots:
         stability = summary.stability
         self.bands = [
             *(Band(span.start_s, span.end_s, "maintenance") for span in stability.maintenance),
+            *(Band(span.start_s, span.end_s, "drill") for span in drill_periods(run)),
             *(Band(gap.start_s, gap.end_s, "gap") for gap in summary.coverage.gaps),
             *(
                 Band(e.start_s, e.end_s, "excused" if e.excused else "event", t.of("event", e.kind))

@@ -1,11 +1,13 @@
 """A run as Prometheus series, from the same windows as the summary. docs/grafana.md lists them."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from itertools import product
 
 from prometheus_client.core import Metric
 
+from loadeval.analysis.drill_periods import in_drill
 from loadeval.analysis.figures import ERROR_KINDS, Figures, figures_of, right_and_judged
 from loadeval.analysis.run import Run
 from loadeval.analysis.stability import Stability
@@ -75,6 +77,7 @@ def snapshot(run: Run, gauges: Gauges, summary: Summary | None, ended: bool) -> 
         _standing(samples, standing_of(summary))
         _gates(samples, summary)
         _events(samples, run, summary.stability)
+        _drills(samples, summary)
     elif ended:
         # The run could not be summarized, and its last verdict so far must not pass for the final.
         _standing(samples, Standing(Status.INCONCLUSIVE, dict.fromkeys(Part, Status.INCONCLUSIVE)))
@@ -104,6 +107,8 @@ def _progress(samples: Samples, run: Run, ended: bool) -> None:
     samples.counter("gap_seconds", "Time in which the tester sent no load.", run.progress.gaps_s)
     paused = Phase.MAINTENANCE in run.timeline.phases(total.end_s - manifest.window_s, total.end_s)
     samples.gauge("maintenance", "1 during a declared maintenance period.", paused)
+    is_drilled = in_drill(run, total.end_s - manifest.window_s, total.end_s)
+    samples.gauge("drill", "1 from a drill's start until its `recover_within` is up.", is_drilled)
 
 
 def _planned_load(samples: Samples, run: Run) -> None:
@@ -266,6 +271,15 @@ def _events(samples: Samples, run: Run, stability: Stability) -> None:
         if starts := [event.start_s for event in stability.events if event.kind == kind]:
             at = run.started.timestamp() + max(starts)
             samples.gauge("event_timestamp_seconds", "When the latest event began.", at, kind=kind)
+
+
+def _drills(samples: Samples, summary: Summary) -> None:
+    settled = [drill for drill in summary.drills if drill.is_final]
+    for (name, status), count in Counter((one.name, one.status) for one in settled).items():
+        samples.gauge("drills", "Drills so far.", count, drill=name, status=status)
+    for name, latest in {drill.name: drill for drill in settled}.items():
+        about = "The time to recover from the latest drill."
+        samples.gauge("drill_recovery_seconds", about, latest.recovery_s, drill=name)
 
 
 def _tester(samples: Samples, total: Window) -> None:
