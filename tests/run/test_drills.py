@@ -74,7 +74,7 @@ def test_output_is_logged_within_bounds_and_no_file_holds_a_secret(tmp_path, mon
         ({"at": 1, "run": ["echo s3cret"]}, "'echo' is not a program.*no shell"),
         ({"every": 1}, "limit is 1,000"),
         ({"every": 0}, "1s or more"),
-        ({}, "needs `at`"),
+        ({}, "needs .at."),
     ],
 )
 def test_a_drill_that_cannot_run_is_refused_before_any_load(tmp_path, keys, message):

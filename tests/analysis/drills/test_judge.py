@@ -40,7 +40,7 @@ def frozen(start_s, end_s):
         ({"error": during(40, 47.3, "refused")}, 7.3),
         ({"error": during(48, 52.6, "http_503")}, 12.6),
         ({"error": during(40, 43, "refused", during(52, 56, "refused"))}, 16),
-        ({"latency_s": frozen(40, 51.5)}, 11.5),
+        ({"latency_s": frozen(40, 48.5)}, 8.5),
         ({"latency_s": during(40, 55, 0.4, 0.05), "error": during(40, 43, "refused")}, 15.3),
     ],
     ids=["nothing", "outage", "late harm", "relapse", "freeze", "cold cache"],
