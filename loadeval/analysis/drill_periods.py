@@ -1,6 +1,7 @@
 """The times in which a drill may do harm. They follow from the record of its command alone."""
 
 from collections.abc import Iterable
+from math import inf
 
 from loadeval.analysis.run import Run
 from loadeval.core.progress import DrillRun, Period
@@ -17,9 +18,13 @@ def period_of(run: Run, drill: DrillRun) -> Period:
     return Period(drill.at_s, drill.at_s + keys.recover_within)
 
 
-def drill_periods(run: Run) -> list[Period]:
-    """In order, with those that meet joined."""
-    return united(period_of(run, drill) for drill in run.progress.drills if drill.has_started)
+def drill_periods(run: Run, start_s: float = 0.0, end_s: float = inf) -> list[Period]:
+    """Those that reach into this span, in order, with those that meet joined."""
+    longest_s = max((max(d.recover_within, d.timeout_s) for d in run.scenario.drills), default=0)
+    earliest_s = start_s - longest_s - 2 * SLACK_S
+    near = (d for d in run.progress.drills if earliest_s <= d.at_s < end_s and d.has_started)
+    periods = (period_of(run, drill) for drill in near)
+    return united(period for period in periods if period.end_s > start_s)
 
 
 def united(periods: Iterable[Period]) -> list[Period]:
@@ -30,7 +35,3 @@ def united(periods: Iterable[Period]) -> list[Period]:
         else:
             joined.append(Period(period.start_s, period.end_s))
     return joined
-
-
-def in_drill(run: Run, start_s: float, end_s: float) -> bool:
-    return any(one.start_s < end_s and start_s < one.end_s for one in drill_periods(run))

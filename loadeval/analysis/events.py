@@ -42,7 +42,9 @@ def harm_s(run: Run, occurrence: Occurrence) -> float:
     start_s, end_s = occurrence.start_s, occurrence.end_s
     planned = [Period(*period) for period in run.timeline.maintenance(start_s, end_s)]
     # A drill is no cause of what began before it, unless that began in maintenance.
-    drills = [p for p in drill_periods(run) if planned or p.start_s - SLACK_S <= start_s]
+    drills = [
+        p for p in drill_periods(run, start_s, end_s) if planned or p.start_s - SLACK_S <= start_s
+    ]
     left_out = united([*run.progress.gaps, *planned, *drills])
     inside_s = sum(max(min(end_s, p.end_s) - max(start_s, p.start_s), 0) for p in left_out)
     return max(occurrence.length_s - inside_s, 0)

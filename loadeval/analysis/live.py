@@ -21,7 +21,6 @@ _GROWTH, _LEAST_PAUSE_S, _MOST_PAUSE_S = 0.25, 5, 3600
 # During an incident it is judged this often, so that an outage is announced within a minute.
 _LEAST_INCIDENT_PAUSE_S, _MOST_INCIDENT_PAUSE_S = 2, 15
 _RECENT_S = 300
-_SIGNS = {measures.FAILED, measures.PARKED_MS, measures.most_waiting(measures.WAIT_AGES_S[0])}
 _INCIDENTS = (EventKind.CRASH, EventKind.HANG, EventKind.ERRORS)
 
 
@@ -42,7 +41,7 @@ class LiveVerdict:
             self._recent.popleft()
         if window.marks:  # A process has died, or has come back.
             self._judged_s = -_MOST_PAUSE_S
-        self._has_new_signs |= any(name in _SIGNS for name, _ in window.seconds)
+        self._has_new_signs |= any(name in measures.SIGNS_OF_INCIDENT for name, _ in window.seconds)
         since_s, pause_s = window.end_s - self._judged_s, _GROWTH * window.end_s
         if since_s >= min(max(pause_s, _LEAST_PAUSE_S), _MOST_PAUSE_S):
             return True

@@ -34,6 +34,7 @@ def waiting_ms(age_s: int) -> str:
     return f"waiting_{age_s}_ms"
 
 
+SIGNS_OF_INCIDENT = (FAILED, PARKED_MS, most_waiting(WAIT_AGES_S[0]))
 LOG_SCALE = 100  # Counts are whole numbers, so a logarithm is kept in hundredths.
 
 

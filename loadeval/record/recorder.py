@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from loadeval.analysis.drill_periods import in_drill
+from loadeval.analysis.drill_periods import drill_periods
 from loadeval.analysis.figures import Figures, figures_of
 from loadeval.analysis.live import LiveVerdict
 from loadeval.analysis.period_gates import PeriodGates
@@ -66,7 +66,7 @@ class Recorder:
             if run.scenario.load.rate and run.scenario.load.profile:
                 arrived = window.total("started") + window.total("turns", None, "dropped")
                 window.observe(LOAD, "arrivals", arrived / window.loaded_s)
-        if in_drill(run, window.start_s, window.end_s):
+        if drill_periods(run, window.start_s, window.end_s):
             window.items = {}  # Cases and users are kept by era, and cannot be taken out later.
         self._slide(window)
         self._writer.write({"progress": run.progress}, window, transcripts)
@@ -115,8 +115,8 @@ class Recorder:
         return figures_of(period, self.run.scenario, self.run.manifest, whole)
 
     def _slide(self, window: Window) -> None:
-        is_drilled = in_drill(self.run, window.start_s, window.end_s)
-        if Phase.MAINTENANCE not in window.phases and not is_drilled:
+        drills = drill_periods(self.run, window.start_s, window.end_s)
+        if Phase.MAINTENANCE not in window.phases and not drills:
             for gates in self._period_gates:
                 for gate in gates.feed(window):
                     self._stop_for(gate)

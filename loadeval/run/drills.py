@@ -9,14 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 from loadeval.core.errors import InputError
-from loadeval.core.log import log, log_file
+from loadeval.core.log import log
 from loadeval.core.progress import DrillRun
+from loadeval.core.redaction import Redactor
 from loadeval.core.tasks import background_tasks
 from loadeval.messages.formatting import format_duration
 from loadeval.run.drill_command import run_command
 from loadeval.run.plan import Plan
 from loadeval.scenario.drill import MAX_TIMES, Drill
 from loadeval.scenario.root import Scenario
+from loadeval.scenario.secrets import secrets_in_arguments
 from loadeval.scenario.timeline import Timeline
 
 # A drill that could not start by this long after its time is skipped. The main process can be
@@ -69,6 +71,7 @@ class Drills:
         """`runs` is the record's list, and `save` writes that and says whether it could."""
         self._scenario, self._planned_s = plan.scenario, plan.manifest.planned_s
         self._runs, self._run_time, self._save, self._say = runs, run_time, save, say
+        self._secrets = plan.job.secrets
         self._leave = threading.Event()
         self.loaded_since_s: float | None = None  # It is None while the tester sends no load.
 
@@ -109,7 +112,9 @@ class Drills:
         run.ended_s = round(self._run_time(), 3)
         run.failure, run.has_started = outcome.failure, outcome.has_started
         self._save()
-        if output := log_file.redactor.text(outcome.output, _LOGGED_CHARS).strip():
+        # Its arguments are masked only here, since one may be a word that users also say.
+        redactor = Redactor([*self._secrets, *secrets_in_arguments(self._scenario, drill.run)])
+        if output := redactor.text(outcome.output, _LOGGED_CHARS).strip():
             log.info("Drill '%s' printed:\n%s", drill.name, output)
         if outcome.failure:
             self._tell(f"Drill '{drill.name}' failed: {outcome.failure}.")

@@ -9,7 +9,7 @@ from loadeval.scenario.base import Role, Seconds, Section
 from loadeval.scenario.local import Argument
 
 # Each time is saved with every window, and is judged whenever the run is.
-MAX_TIMES = 1000
+MAX_TIMES = 500
 # Recovery is timed by the second, so shorter times could not be judged.
 _LEAST_S = 1
 # A command gets this long even where recovery must be quick, since it may do more than the harm.

@@ -3,7 +3,7 @@
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import unquote, unquote_plus, urlsplit
@@ -53,7 +53,7 @@ def basic_credentials(user: str, password: str) -> str:
 
 
 def secrets_of(scenario: Scenario) -> list[str]:
-    found = [*scenario.secrets, *_secrets_in_arguments(scenario)]
+    found = [*scenario.secrets, *secrets_in_arguments(scenario, scenario.target.command_line)]
     for value in _values_of(scenario, to_plain(scenario)):
         if value.is_credential:
             found += secrets_in_header(str(value.content))
@@ -127,10 +127,9 @@ def _is_literal(value: object) -> bool:
     return type(value) in (str, int) and not _PLACEHOLDER.search(str(value))
 
 
-def _secrets_in_arguments(scenario: Scenario) -> Iterator[str]:
+def secrets_in_arguments(scenario: Scenario, command: Sequence[str]) -> Iterator[str]:
     """A program may print its own arguments. Switches and files stay, for its traceback."""
-    commands = [scenario.target.command_line, *(drill.run for drill in scenario.drills)]
-    for previous, argument in (pair for command in commands for pair in pairwise(command)):
+    for previous, argument in pairwise(command):
         if argument.startswith("-"):
             switch, _, value = argument.partition("=")
         else:

@@ -1,6 +1,4 @@
 import json
-import os
-import signal
 import sys
 import threading
 
@@ -72,7 +70,7 @@ def test_output_is_logged_within_bounds_and_no_file_holds_a_secret(tmp_path, mon
         ({"at": 1, "run": ["./absent.sh"]}, r"drills\[0\].run: './absent.sh' is not a program"),
         ({"at": 1, "run": ["./tasks.csv"]}, "must be executable"),
         ({"at": 1, "run": ["echo s3cret"]}, "'echo' is not a program.*no shell"),
-        ({"every": 1}, "limit is 1,000"),
+        ({"every": 1}, "limit is 500"),
         ({"every": 0}, "1s or more"),
         ({}, "needs .at."),
     ],
@@ -88,7 +86,9 @@ def test_a_drill_that_cannot_run_is_refused_before_any_load(tmp_path, keys, mess
 def test_a_server_that_it_starts_lives_on_and_can_print(tmp_path, then, failure):
     server = "while [ ! -f go ]; do sleep 0.05; done; head -c 300000 /dev/zero && touch alive"
     script = f"({server}) & echo $!; {then}"
-    outcome = run_command(["sh", "-c", script], str(tmp_path), 0.3 if then else 30, threading.Event())
+    outcome = run_command(
+        ["sh", "-c", script], str(tmp_path), 0.3 if then else 30, threading.Event()
+    )
     (tmp_path / "go").touch()
     assert str(outcome.failure).replace("300ms", "0.3s") == failure
     assert outcome.output.strip().isdigit()

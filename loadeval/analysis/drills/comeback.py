@@ -19,6 +19,8 @@ from loadeval.core.progress import EventKind, Period
 _USUAL_S = 300
 # They are sought this far back, to reach over a night's rest. Recovery is followed as far.
 _REACH_S = 86400
+# The end of a shorter command is seen by the first search, which outlasts a good half minute.
+_LONG_COMMAND_S = 20
 
 
 class Comeback(NamedTuple):
@@ -34,6 +36,7 @@ def comeback_of(
     until_s: float,
     incidents: Sequence[Occurrence],
     harmed: NDArray[np.bool_],
+    command_ended_s: float,
 ) -> Comeback:
     """It looks no further than `until_s`.
 
@@ -57,6 +60,11 @@ def comeback_of(
     later = later[_as_light(run, usual, later)]
     if latency := recovery_after(run, from_s, usual, later):
         ends_s.append(_end_of(latency.latency_s, from_s, later, run))
+    # A long command may slow the target only at its end, long after all seemed well.
+    if from_s + _LONG_COMMAND_S < command_ended_s < period.end_s:
+        later = later[later >= int(command_ended_s)]
+        if (latency := recovery_after(run, from_s, usual, later)) and latency.latency_s != 0:
+            ends_s.append(_end_of(latency.latency_s, from_s, later, run))
     bad_until_s = max([from_s, *ends_s])
     since = seconds_between(run, bad_until_s, until_s)
     first = since[answered[since] > 0][:1]

@@ -16,14 +16,14 @@ from loadeval.analysis.recovery import seconds_between
 from loadeval.analysis.run import Run
 from loadeval.analysis.seconds import Stretch
 from loadeval.analysis.verdict import Finding, Part, Status, finding
-from loadeval.core.measures import ANSWERED
+from loadeval.core.measures import ANSWERED, SIGNS_OF_INCIDENT
 from loadeval.core.progress import DrillRun, Period
 from loadeval.messages.phrase import Phrase, phrase
 
 # A run must go on for this long after a recovery, to show that it lasted.
 _HELD_S = 2.0
 # An incident that was seen this shortly before a drill was still going on when the drill began.
-_STILL_ON_S = 3.0
+_STILL_ON_S = 3
 # It is sought in this much of the run before the drill, which also shows what is usual.
 _BEFORE_S = 600
 
@@ -43,9 +43,12 @@ class DrillJudge:
         """Finds the incidents that were under way, from the seconds before each drill alone."""
         for at_s in (period.start_s for period in self._periods):
             if stretch.start < (stop := int(at_s)) <= stretch.stop:
-                finder = IncidentFinder(self._run, self._figures)
                 start = max(stop - _BEFORE_S, stretch.earliest)
-                finder.feed(Stretch(start, stop, stretch.earliest, stretch.counts))
+                before = Stretch(start, stop, stretch.earliest, stretch.counts)
+                if not any(before.column(sign)[-_STILL_ON_S:].any() for sign in SIGNS_OF_INCIDENT):
+                    continue
+                finder = IncidentFinder(self._run, self._figures)
+                finder.feed(before)
                 for one in finder.found():
                     if one.start_s < at_s - SLACK_S and one.end_s > at_s - _STILL_ON_S:
                         self._under_way[at_s] = one
@@ -120,7 +123,9 @@ class DrillJudge:
         own = [one for one in incidents if one.end_s >= at_s and one.start_s <= last_s]
         is_joint = any(one.end_s > next_s - _HELD_S for one in own)
         until_next_s = int(next_s) if next_s < inf else inf
-        back = comeback_of(run, period, inf if is_joint else until_next_s, own, self._harmed)
+        back = comeback_of(
+            run, period, inf if is_joint else until_next_s, own, self._harmed, drill.ended_s or at_s
+        )
         if drill.failure:
             # Half a restart may leave the target down for good, and that is not the target's fault.
             caused = [one.end_s for one in own if one.start_s >= at_s]

@@ -7,7 +7,7 @@ from itertools import product
 
 from prometheus_client.core import Metric
 
-from loadeval.analysis.drill_periods import in_drill
+from loadeval.analysis.drill_periods import drill_periods
 from loadeval.analysis.figures import ERROR_KINDS, Figures, figures_of, right_and_judged
 from loadeval.analysis.run import Run
 from loadeval.analysis.stability import Stability
@@ -107,7 +107,7 @@ def _progress(samples: Samples, run: Run, ended: bool) -> None:
     samples.counter("gap_seconds", "Time in which the tester sent no load.", run.progress.gaps_s)
     paused = Phase.MAINTENANCE in run.timeline.phases(total.end_s - manifest.window_s, total.end_s)
     samples.gauge("maintenance", "1 during a declared maintenance period.", paused)
-    is_drilled = in_drill(run, total.end_s - manifest.window_s, total.end_s)
+    is_drilled = bool(drill_periods(run, total.end_s - manifest.window_s, total.end_s))
     samples.gauge("drill", "1 from a drill's start until its `recover_within` is up.", is_drilled)
 
 

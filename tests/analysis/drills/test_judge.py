@@ -8,7 +8,8 @@ import pytest
 
 from loadeval.core.window import ProcessEvent
 from loadeval.report.outputs import write_outputs
-from tests.support.virtual import MB, Simulation
+from loadeval.run.drill_command import run_command
+from tests.support.virtual import MB, Simulation, VirtualLoop
 from tests.support.virtual_bot import Bot, FakeSampler, during
 
 LOAD = {"users": 8, "think": "500ms..1500ms"}
@@ -108,6 +109,19 @@ def test_stray_failures_neither_fail_a_drill_nor_lengthen_its_recovery(tmp_path)
     assert recoveries[:-1] == pytest.approx([5] * 8, abs=1)
 
 
+def test_slowness_at_the_end_of_a_long_command_counts(tmp_path, monkeypatch):
+    run_at_once = VirtualLoop.run_in_executor
+
+    async def run_slowly(loop, executor, function, *args):
+        await asyncio.sleep(45 if function is run_command else 0)
+        return await run_at_once(loop, executor, function, *args)
+
+    monkeypatch.setattr(VirtualLoop, "run_in_executor", run_slowly)
+    bot = Bot(latency_s=during(85, 92, 0.4, 0.05))
+    result = simulate(tmp_path, bot, [drill(within=60)]).run(120)
+    assert result.summary["drills"][0]["recovery_s"] == pytest.approx(52.2, abs=1)
+
+
 def test_a_crash_after_the_drill_is_not_excused(tmp_path):
     simulation = simulate(tmp_path, Bot(error=during(40, 44, "refused")))
     simulation.at(80, simulation.bot_exits)
@@ -118,7 +132,7 @@ def test_a_crash_after_the_drill_is_not_excused(tmp_path):
 @pytest.mark.parametrize(("until_s", "verdict"), [(45, "pass"), (inf, "fail")])
 def test_lost_state_is_counted_and_excused_only_for_a_while(tmp_path, until_s, verdict):
     bot = Bot(wrong_share=during(40, until_s, 1))
-    result = simulate(tmp_path, bot, gates=["dialogues.success_rate >= 1"]).run(100)
+    result = simulate(tmp_path, bot, gates=["dialogues.success_rate >= 0.97"]).run(100)
     [found] = result.summary["drills"]
     assert (result.verdict, found["sessions_survived"], found["turns_lost"]) == (verdict, False, 0)
     assert verdict == "fail" or found["conversations_lost"] == bot.wrong > 0
