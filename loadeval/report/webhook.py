@@ -73,7 +73,6 @@ class Webhook:
             parts=summary.parts,
             reasons=reasons,
             notes=[str(note) for note in summary.notes],
-            drills=as_plain(summary.drills),
         )
 
     def _tell(self, kind: str, text: str, **facts: object) -> None:
