@@ -20,7 +20,7 @@ def audit(
     Exit status: 0 met, 1 short or with conflicting labels, 3 not declared.
     """
     from loadeval.core.errors import InputError
-    from loadeval.datasets.cases import load_cases
+    from loadeval.datasets.cases.load import load_cases
     from loadeval.datasets.tasks import load_tasks
     from loadeval.messages.plain import as_json
     from loadeval.report.terminal.audit import print_audit

@@ -40,8 +40,8 @@ def trend(
     from loadeval.analysis.leaks.units import DAY, kind_from
     from loadeval.cli.options import read_duration
     from loadeval.core.text import printable
-    from loadeval.datasets.timeseries import read_timeseries
-    from loadeval.datasets.timeseries_prometheus import is_range_query, read_range_query
+    from loadeval.datasets.timeseries.prometheus import is_range_query, read_range_query
+    from loadeval.datasets.timeseries.table import read_timeseries
     from loadeval.messages import plain
     from loadeval.scenario.root import STANDARD_DAYS
 

@@ -5,9 +5,16 @@ from msgspec import Struct
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import InputError
 from loadeval.core.reading import Reading
-from loadeval.datasets.header import name_key
-from loadeval.datasets.not_data import data_rows, holds_row_numbers, is_none_mark
-from loadeval.datasets.table import UNNAMED, Scan, as_text, check_secrets, find_column, scan_table
+from loadeval.datasets.tables.header import name_key
+from loadeval.datasets.tables.not_data import data_rows, holds_row_numbers, is_none_mark
+from loadeval.datasets.tables.table import (
+    UNNAMED,
+    Scan,
+    as_text,
+    check_secrets,
+    find_column,
+    scan_table,
+)
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.placeholders import columns_in
 from loadeval.scenario.root import Scenario

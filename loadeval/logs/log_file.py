@@ -14,7 +14,7 @@ import numpy as np
 
 from loadeval.core.counts import Array
 from loadeval.core.errors import InputError
-from loadeval.datasets.delimited import MAX_CELL
+from loadeval.datasets.tables.delimited import MAX_CELL
 from loadeval.logs.layout import find_layout, header_layout
 from loadeval.logs.requests import Requests
 from loadeval.logs.rows import Rows

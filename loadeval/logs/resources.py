@@ -14,10 +14,10 @@ from loadeval.core.lives import LifeEvent
 from loadeval.core.resources import HOST_PREFIX, KINDS
 from loadeval.core.text import printable
 from loadeval.core.window import Gauge, ProcessEvent, Window
-from loadeval.datasets.table import UNNAMED, as_text, scan_table
-from loadeval.datasets.timeseries import TimeColumn, TimeTable, read_timeseries
-from loadeval.datasets.timeseries_amounts import decimal_mark
-from loadeval.datasets.timeseries_times import read_times
+from loadeval.datasets.tables.amounts import decimal_mark
+from loadeval.datasets.tables.table import UNNAMED, as_text, scan_table
+from loadeval.datasets.timeseries.table import TimeColumn, TimeTable, read_timeseries
+from loadeval.datasets.timeseries.times import read_times
 from loadeval.logs.labels import name_of
 from loadeval.messages.formatting import format_duration
 from loadeval.messages.phrase import phrase

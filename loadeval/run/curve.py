@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadeval.core.errors import InputError, suggest
-from loadeval.datasets.timeseries import TimeTable, read_timeseries
+from loadeval.datasets.timeseries.table import TimeTable, read_timeseries
 from loadeval.messages.formatting import format_duration, percent
 from loadeval.scenario.base import MAX_SECONDS
 from loadeval.scenario.profile import SHORTEST_PROFILE_S, Curve

@@ -20,7 +20,7 @@ from loadeval.core.manifest import Command, DataFile, Manifest
 from loadeval.core.reading import MOST_FILES_SHOWN, Reading
 from loadeval.core.redaction import Redactor
 from loadeval.core.template import as_text
-from loadeval.datasets.cases import load_cases
+from loadeval.datasets.cases.load import load_cases
 from loadeval.datasets.chat_log.sorting import ReadLog
 from loadeval.datasets.tasks import load_accounts, load_tasks
 from loadeval.messages.formatting import format_duration

@@ -9,9 +9,9 @@ from msgspec import Struct
 from loadeval.core.case import LABELS, Case
 from loadeval.core.matching import fold
 from loadeval.core.redaction import Redactor
-from loadeval.datasets.cases import Cases
-from loadeval.datasets.header import name_key
-from loadeval.datasets.table import as_text
+from loadeval.datasets.cases.load import Cases
+from loadeval.datasets.tables.header import name_key
+from loadeval.datasets.tables.table import as_text
 from loadeval.datasets.tasks import Tasks
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.secrets import secrets_of

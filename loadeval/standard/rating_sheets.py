@@ -9,9 +9,9 @@ import msgspec
 from loadeval.analysis.ratings import Ratings
 from loadeval.core.errors import InputError
 from loadeval.core.spreadsheet import BOM, text_row
-from loadeval.datasets.header import name_key
-from loadeval.datasets.not_data import is_none_mark
-from loadeval.datasets.table import Scan, as_text, scan_table
+from loadeval.datasets.tables.header import name_key
+from loadeval.datasets.tables.not_data import is_none_mark
+from loadeval.datasets.tables.table import Scan, as_text, scan_table
 from loadeval.record.files import write_file
 from loadeval.record.load import RATINGS, read_ratings
 from loadeval.record.store import Record

@@ -1,8 +1,8 @@
 import json
 from types import SimpleNamespace
 
-from loadeval.datasets.cases import load_cases
-from loadeval.datasets.table import scan_table
+from loadeval.datasets.cases.load import load_cases
+from loadeval.datasets.tables.table import scan_table
 from loadeval.datasets.tasks import load_tasks
 from loadeval.scenario.root import from_plain
 

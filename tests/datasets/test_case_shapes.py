@@ -7,7 +7,7 @@ import pytest
 from loadeval import shipped
 from loadeval.core.case import Case, Entity, names_meant
 from loadeval.core.errors import InputError
-from loadeval.datasets.cases import load_cases
+from loadeval.datasets.cases.load import load_cases
 from loadeval.scenario.load import load_scenario
 from loadeval.standard.requirements import DataInventory
 from tests.datasets.helpers import cases_in, loaded, write, write_jsonl

@@ -4,7 +4,7 @@ import pytest
 
 from loadeval.core.case import Case, Entity
 from loadeval.core.errors import InputError
-from loadeval.datasets.tags import tagged_case
+from loadeval.datasets.cases.tags import tagged_case
 from tests.datasets.helpers import cases_in, loaded, write, write_jsonl
 
 

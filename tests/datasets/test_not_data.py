@@ -4,7 +4,7 @@ import pytest
 
 from loadeval.core.errors import InputError
 from loadeval.datasets.tasks import load_accounts
-from loadeval.datasets.timeseries import read_timeseries
+from loadeval.datasets.timeseries.table import read_timeseries
 from tests.datasets.helpers import read_table, said, scenario_with, tasks_in, write, write_jsonl
 
 HEADER, BODY = "city,people,budget\n", "Oslo,4,25.5\nRome,2,30\n"

@@ -9,7 +9,7 @@ from openpyxl import Workbook
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from loadeval.core.errors import InputError
-from loadeval.datasets.timeseries import read_timeseries
+from loadeval.datasets.timeseries.table import read_timeseries
 from tests.datasets.helpers import read_table, tasks_in
 
 # Each is a value, its format, and what a spreadsheet shows.

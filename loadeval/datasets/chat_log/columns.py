@@ -9,10 +9,10 @@ from typing import Any
 from jmespath.exceptions import JMESPathError
 
 from loadeval.core.matching import fold
-from loadeval.datasets.column_names import ALIASES
-from loadeval.datasets.row_paths import column_path
-from loadeval.datasets.table import TableRow, as_text
-from loadeval.datasets.turns import BOT_WORDS, OTHER_WORDS, USER_WORDS
+from loadeval.datasets.cases.column_names import ALIASES
+from loadeval.datasets.cases.row_paths import column_path
+from loadeval.datasets.cases.turns import BOT_WORDS, OTHER_WORDS, USER_WORDS
+from loadeval.datasets.tables.table import TableRow, as_text
 from loadeval.scenario.replay import LogField, Replay
 
 # For each field, the first of these names that a log has is taken.

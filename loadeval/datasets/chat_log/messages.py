@@ -9,9 +9,9 @@ import msgspec
 
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.reading import Reading
+from loadeval.datasets.cases.turns import turn_number
 from loadeval.datasets.chat_log.columns import LogColumns, UnclearLog, Writer
-from loadeval.datasets.table import TableRow, as_text, scan_table
-from loadeval.datasets.turns import turn_number
+from loadeval.datasets.tables.table import TableRow, as_text, scan_table
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.replay import REPLAY, Replay
 from loadeval.scenario.root import Scenario

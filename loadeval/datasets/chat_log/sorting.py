@@ -16,9 +16,9 @@ from loadeval.core.errors import InputError
 from loadeval.core.reading import Reading
 from loadeval.datasets.chat_log.messages import LoggedMessage, MessageReader
 from loadeval.datasets.chat_log.store import SortedLog
-from loadeval.datasets.table import TableRow
-from loadeval.datasets.timeseries_amounts import BadCell
-from loadeval.datasets.timeseries_times import read_times
+from loadeval.datasets.tables.amounts import BadCell
+from loadeval.datasets.tables.table import TableRow
+from loadeval.datasets.timeseries.times import read_times
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.replay import Replay
 from loadeval.scenario.root import Scenario

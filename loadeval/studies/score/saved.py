@@ -12,10 +12,10 @@ from loadeval.core.case import Case
 from loadeval.core.conversation import REPLY_FIELDS, Reply
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.matching import fold
-from loadeval.datasets.cells import FROM_TEXT
+from loadeval.datasets.cases.cells import FROM_TEXT
 from loadeval.datasets.files import read_head, read_lines
-from loadeval.datasets.header import name_key
-from loadeval.datasets.table import Scan, TableRow, is_binary_table, scan_table
+from loadeval.datasets.tables.header import name_key
+from loadeval.datasets.tables.table import Scan, TableRow, is_binary_table, scan_table
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.targets.path import compile_path

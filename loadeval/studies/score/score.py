@@ -26,7 +26,7 @@ from loadeval.core.manifest import FORMAT
 from loadeval.core.matching import comparable
 from loadeval.core.redaction import MASK, Redactor
 from loadeval.core.window import Window
-from loadeval.datasets.header import name_key
+from loadeval.datasets.tables.header import name_key
 from loadeval.messages.phrase import Phrase, phrase
 from loadeval.run.plan import Plan, make_plan
 from loadeval.scenario.gate import Gate

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from loadeval.cli import app
 from loadeval.core.errors import InputError
-from loadeval.datasets.timeseries import read_timeseries
-from loadeval.datasets.timeseries_prometheus import is_range_query, read_range_query
+from loadeval.datasets.timeseries.prometheus import is_range_query, read_range_query
+from loadeval.datasets.timeseries.table import read_timeseries
 
 HOURS = range(168)
 START = datetime(2025, 3, 3)

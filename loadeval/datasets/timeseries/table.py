@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from loadeval.core.errors import InputError
 from loadeval.core.reading import Reading
-from loadeval.datasets.header import name_key
-from loadeval.datasets.not_data import holds_row_numbers, is_none_mark
-from loadeval.datasets.table import UNNAMED, as_text, scan_table
-from loadeval.datasets.timeseries_amounts import BadCell, decimal_mark, is_number, read_amounts
-from loadeval.datasets.timeseries_counters import is_counter, rates_of, restarts_in
-from loadeval.datasets.timeseries_times import read_times
+from loadeval.datasets.tables.amounts import BadCell, decimal_mark, is_number, read_amounts
+from loadeval.datasets.tables.header import name_key
+from loadeval.datasets.tables.not_data import holds_row_numbers, is_none_mark
+from loadeval.datasets.tables.table import UNNAMED, as_text, scan_table
+from loadeval.datasets.timeseries.counters import is_counter, rates_of, restarts_in
+from loadeval.datasets.timeseries.times import read_times
 from loadeval.messages.phrase import phrase
 
 MAX_CELLS = 10_000_000

@@ -11,10 +11,10 @@ from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from loadeval.core.errors import InputError
-from loadeval.datasets.timeseries import MAX_CELLS, TimeColumn, TimeTable
-from loadeval.datasets.timeseries_amounts import LARGEST
-from loadeval.datasets.timeseries_counters import rates_of
-from loadeval.datasets.timeseries_times import MAX_SPAN_S
+from loadeval.datasets.tables.amounts import LARGEST
+from loadeval.datasets.timeseries.counters import rates_of
+from loadeval.datasets.timeseries.table import MAX_CELLS, TimeColumn, TimeTable
+from loadeval.datasets.timeseries.times import MAX_SPAN_S
 
 MAX_BYTES = 200 * 2**20  # Prometheus itself refuses a query long before its answer is this large.
 _HEAD_BYTES = 4096

@@ -12,8 +12,12 @@ from typing import IO
 from xml.etree.ElementTree import Element, iterparse, parse
 from zipfile import ZipFile
 
-from loadeval.datasets.number_formats import BUILT_IN_FORMATS, number_text, plain_text
-from loadeval.datasets.sheet import UNCALCULATED, Merge, Sheet, SheetEntry
+from loadeval.datasets.tables.workbooks.number_formats import (
+    BUILT_IN_FORMATS,
+    number_text,
+    plain_text,
+)
+from loadeval.datasets.tables.workbooks.sheet import UNCALCULATED, Merge, Sheet, SheetEntry
 
 WORKBOOK_PART = "xl/workbook.xml"
 _TRUE = ("1", "true")

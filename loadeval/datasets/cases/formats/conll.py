@@ -6,9 +6,9 @@ from itertools import groupby
 from pathlib import Path
 
 from loadeval.core.case import Case
+from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
+from loadeval.datasets.cases.tags import TAG, tagged_case
 from loadeval.datasets.files import read_lines
-from loadeval.datasets.odd_rows import OddRow, PlacedRow
-from loadeval.datasets.tags import TAG, tagged_case
 
 # A file is taken for CoNLL when its first rows all end in a tag. Comments may come before them.
 _SAMPLE_LINES = 50

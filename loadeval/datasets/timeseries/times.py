@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from loadeval.datasets.timeseries_amounts import (
+from loadeval.datasets.tables.amounts import (
     MAX_CELL_LENGTH,
     SECONDS,
     BadCell,

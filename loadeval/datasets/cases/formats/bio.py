@@ -6,9 +6,9 @@ from pathlib import Path
 
 from loadeval.core.case import Case
 from loadeval.core.errors import InputError
+from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
+from loadeval.datasets.cases.tags import join_tokens, tagged_case
 from loadeval.datasets.files import read_lines
-from loadeval.datasets.odd_rows import OddRow, PlacedRow
-from loadeval.datasets.tags import join_tokens, tagged_case
 
 TOKENS = "seq.in"
 

@@ -9,17 +9,17 @@ from msgspec import Struct
 
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.reading import Reading
-from loadeval.datasets.delimited import delimited_rows
 from loadeval.datasets.files import check_file, is_json, read_head
-from loadeval.datasets.grid import UNNAMED as UNNAMED
-from loadeval.datasets.grid import by_position, under_header
-from loadeval.datasets.header import TableRow as TableRow
-from loadeval.datasets.header import name_key
-from loadeval.datasets.json_rows import as_rows, json_items, rows_inside
-from loadeval.datasets.not_data import data_rows, take_units
-from loadeval.datasets.parquet import parquet_rows
-from loadeval.datasets.sheet import UNCALCULATED
 from loadeval.datasets.signatures import OFFICE, PARQUET, ZIP, binary_kind
+from loadeval.datasets.tables.delimited import delimited_rows
+from loadeval.datasets.tables.grid import UNNAMED as UNNAMED
+from loadeval.datasets.tables.grid import by_position, under_header
+from loadeval.datasets.tables.header import TableRow as TableRow
+from loadeval.datasets.tables.header import name_key
+from loadeval.datasets.tables.json_rows import as_rows, json_items, rows_inside
+from loadeval.datasets.tables.not_data import data_rows, take_units
+from loadeval.datasets.tables.parquet import parquet_rows
+from loadeval.datasets.tables.workbooks.sheet import UNCALCULATED
 
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A spreadsheet shows these where a formula has failed, and writes them into the CSV that it saves.
@@ -88,7 +88,7 @@ def scan_table(
         items = rows_inside(path, parquet_rows(path, streamed), rows, reading)
     elif is_binary_table(path):
         # The workbook library is loaded only for those who need it.
-        from loadeval.datasets.workbook import workbook_rows
+        from loadeval.datasets.tables.workbooks.workbook import workbook_rows
 
         reading.unit = "row"
         cells = workbook_rows(path, sheet, keys, as_shown, reading)

@@ -10,8 +10,8 @@ from loadeval.core.case import Case, check_case, takes_turns
 from loadeval.core.errors import InputError
 from loadeval.core.matching import fold
 from loadeval.core.reading import Reading
-from loadeval.datasets.case_files import CaseFiles
-from loadeval.datasets.odd_rows import OddRow, OddRows, PlacedRow
+from loadeval.datasets.cases.files import CaseFiles
+from loadeval.datasets.cases.odd_rows import OddRow, OddRows, PlacedRow
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import NO_JUDGE, Suite

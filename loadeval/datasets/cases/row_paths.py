@@ -11,7 +11,7 @@ from jmespath.exceptions import JMESPathError
 from jmespath.parser import ParsedResult
 
 from loadeval.core.errors import InputError
-from loadeval.datasets.columns import SENT_FIELDS, ColumnMatcher
+from loadeval.datasets.cases.columns import SENT_FIELDS, ColumnMatcher
 
 # Exports keep their examples a few levels down. The limit ends the search of any other document.
 _MOST_LEVELS = 4

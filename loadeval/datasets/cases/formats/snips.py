@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from loadeval.core.errors import InputError
-from loadeval.datasets.markup import join_segments
-from loadeval.datasets.odd_rows import OddRow, PlacedRow
+from loadeval.datasets.cases.markup import join_segments
+from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
 
 
 def is_snips(document: Any) -> bool:

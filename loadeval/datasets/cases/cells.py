@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 from loadeval.core.matching import fold
-from loadeval.datasets.not_data import is_none_mark
-from loadeval.datasets.table import as_text
+from loadeval.datasets.tables.not_data import is_none_mark
+from loadeval.datasets.tables.table import as_text
 
 _YES = "true yes y 1 1.0 是 √ 拒识 敏感 相似"
 _NO = "false no n 0 0.0 否 × 不拒识 不敏感 非敏感 不相似"

@@ -6,8 +6,8 @@ from functools import partial
 from xml.etree.ElementTree import Element, parse
 from zipfile import ZipFile
 
-from loadeval.datasets.number_formats import plain_text
-from loadeval.datasets.sheet import UNCALCULATED, Merge, Sheet, SheetEntry
+from loadeval.datasets.tables.workbooks.number_formats import plain_text
+from loadeval.datasets.tables.workbooks.sheet import UNCALCULATED, Merge, Sheet, SheetEntry
 
 CONTENT_PART = "content.xml"
 _OFFICE, _STYLE, _TABLE, _TEXT = (

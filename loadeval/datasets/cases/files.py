@@ -11,16 +11,22 @@ from typing import Any
 
 from loadeval.core.errors import InputError
 from loadeval.core.reading import Reading
-from loadeval.datasets import bio, clinc, conll, qrels, snips
-from loadeval.datasets.columns import ColumnMatcher
+from loadeval.datasets.cases.columns import ColumnMatcher
+from loadeval.datasets.cases.formats import bio, clinc, conll, qrels, snips
+from loadeval.datasets.cases.formats.rasa import RasaReader
+from loadeval.datasets.cases.native import TableReader
+from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
+from loadeval.datasets.cases.row_paths import choose_rows, is_row, paths_to_rows
 from loadeval.datasets.files import is_json, is_json_lines, read_head, read_json, read_lines
-from loadeval.datasets.header import SAMPLE_ROWS, name_key
-from loadeval.datasets.json_rows import rows_of_frame
-from loadeval.datasets.native import TableReader
-from loadeval.datasets.odd_rows import OddRow, PlacedRow
-from loadeval.datasets.rasa import RasaReader
-from loadeval.datasets.row_paths import choose_rows, is_row, paths_to_rows
-from loadeval.datasets.table import Scan, TableRow, check_secrets, is_binary_table, scan_table
+from loadeval.datasets.tables.header import SAMPLE_ROWS, name_key
+from loadeval.datasets.tables.json_rows import rows_of_frame
+from loadeval.datasets.tables.table import (
+    Scan,
+    TableRow,
+    check_secrets,
+    is_binary_table,
+    scan_table,
+)
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.placeholders import columns_in
 from loadeval.scenario.root import Scenario

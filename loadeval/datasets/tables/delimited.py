@@ -10,7 +10,7 @@ from pathlib import Path
 from loadeval.core.errors import InputError
 from loadeval.core.reading import Reading
 from loadeval.datasets.files import open_text
-from loadeval.datasets.header import SAMPLE_ROWS, NumberedCells, find_header
+from loadeval.datasets.tables.header import SAMPLE_ROWS, NumberedCells, find_header
 
 MAX_CELL = 2**20
 # A row may span several lines, and some lines are empty, so more lines than rows are sampled.

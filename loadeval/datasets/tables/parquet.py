@@ -7,7 +7,7 @@ from typing import Any
 
 from loadeval.core.errors import InputError
 from loadeval.datasets.files import MAX_BYTES
-from loadeval.datasets.number_formats import plain_text
+from loadeval.datasets.tables.workbooks.number_formats import plain_text
 
 # Rows become Python objects this many at a time, so that only those that are kept take memory.
 _BATCH_ROWS = 4096

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from loadeval.core.case import Entity
 from loadeval.core.matching import comparable
-from loadeval.datasets.cells import FROM_TEXT
-from loadeval.datasets.markup import MARK, read_marks
-from loadeval.datasets.not_data import is_none_mark
-from loadeval.datasets.tags import TAG, tagged_case, token_starts
+from loadeval.datasets.cases.cells import FROM_TEXT
+from loadeval.datasets.cases.markup import MARK, read_marks
+from loadeval.datasets.cases.tags import TAG, tagged_case, token_starts
+from loadeval.datasets.tables.not_data import is_none_mark
 
 _NATIVE_KEYS = frozenset(Entity.__struct_fields__)
 # These keys are in lower case, with no underscores. Of several, the first counts.

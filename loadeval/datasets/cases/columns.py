@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 
 from loadeval.core.case import LABELS, takes_turns
-from loadeval.datasets import column_names
-from loadeval.datasets.header import name_key
+from loadeval.datasets.cases import column_names
+from loadeval.datasets.tables.header import name_key
 from loadeval.scenario.source import FIELDS
 from loadeval.scenario.suite import NO_JUDGE, Suite
 

@@ -10,7 +10,7 @@ from jmespath.exceptions import JMESPathError
 from loadeval.core.errors import InputError
 from loadeval.core.reading import Reading
 from loadeval.datasets.files import is_json_lines, json_lines, parse_json, read_json
-from loadeval.datasets.header import TableRow, name_key
+from loadeval.datasets.tables.header import TableRow, name_key
 from loadeval.messages.phrase import phrase
 
 Items = Iterable[tuple[int, Any]]

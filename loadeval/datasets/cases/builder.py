@@ -9,15 +9,15 @@ import msgspec
 
 from loadeval.core.case import Case, takes_turns
 from loadeval.core.reading import Reading
-from loadeval.datasets.cells import FROM_JSON, Parsers, nested
-from loadeval.datasets.columns import ColumnMatcher
-from loadeval.datasets.entities import are_native, read_entities
-from loadeval.datasets.header import name_key
-from loadeval.datasets.markup import SEGMENT_KEYS, join_segments, read_marks
-from loadeval.datasets.odd_rows import OddRow
-from loadeval.datasets.table import TableRow, as_text
-from loadeval.datasets.tags import join_tokens
-from loadeval.datasets.turns import is_the_user
+from loadeval.datasets.cases.cells import FROM_JSON, Parsers, nested
+from loadeval.datasets.cases.columns import ColumnMatcher
+from loadeval.datasets.cases.entities import are_native, read_entities
+from loadeval.datasets.cases.markup import SEGMENT_KEYS, join_segments, read_marks
+from loadeval.datasets.cases.odd_rows import OddRow
+from loadeval.datasets.cases.tags import join_tokens
+from loadeval.datasets.cases.turns import is_the_user
+from loadeval.datasets.tables.header import name_key
+from loadeval.datasets.tables.table import TableRow, as_text
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.source import FIELDS
 

@@ -13,8 +13,8 @@ from ruamel.yaml.error import YAMLError
 
 from loadeval.core.case import Case, Entity, Value
 from loadeval.core.errors import InputError
+from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
 from loadeval.datasets.files import check_file, open_text
-from loadeval.datasets.odd_rows import OddRow, PlacedRow
 
 # An entity is marked as [text](entity), [text](entity:value), [text]{...} or [text][{...}, {...}].
 _MARKUP = re.compile(r"\[([^\[\]]+)\](?:\(([^:()]+)(?::([^()]+))?\)|(\{[^{}]+\}|\[\{[^\[\]]*\]))")

@@ -6,7 +6,7 @@ from typing import Any
 
 from loadeval.core.case import Case
 from loadeval.core.errors import InputError, suggest
-from loadeval.datasets.odd_rows import OddRow, PlacedRow
+from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
 
 OUT_OF_SCOPE = "oos"
 _TEST_SPLITS = ("test", "oos_test")

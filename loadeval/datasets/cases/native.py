@@ -9,16 +9,16 @@ from jmespath.exceptions import JMESPathError
 from loadeval.core.case import LABELS, Case, takes_turns
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.matching import fold
-from loadeval.datasets.case_builder import CaseBuilder, Context
-from loadeval.datasets.cells import FROM_JSON, FROM_TEXT, keeping_words, names
-from loadeval.datasets.columns import DIALOGUE_FUNCTIONS, SENT_FIELDS, ColumnMatcher
-from loadeval.datasets.header import name_key
-from loadeval.datasets.markup import MARK, are_labels
-from loadeval.datasets.not_data import is_none_mark
-from loadeval.datasets.odd_rows import OddRow, PlacedRow
-from loadeval.datasets.row_paths import column_path, hint_for_no_text
-from loadeval.datasets.table import Scan, TableRow, find_column
-from loadeval.datasets.turns import Layout, TurnRow, dialogues_in, is_the_user, is_turn_number
+from loadeval.datasets.cases.builder import CaseBuilder, Context
+from loadeval.datasets.cases.cells import FROM_JSON, FROM_TEXT, keeping_words, names
+from loadeval.datasets.cases.columns import DIALOGUE_FUNCTIONS, SENT_FIELDS, ColumnMatcher
+from loadeval.datasets.cases.markup import MARK, are_labels
+from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
+from loadeval.datasets.cases.row_paths import column_path, hint_for_no_text
+from loadeval.datasets.cases.turns import Layout, TurnRow, dialogues_in, is_the_user, is_turn_number
+from loadeval.datasets.tables.header import name_key
+from loadeval.datasets.tables.not_data import is_none_mark
+from loadeval.datasets.tables.table import Scan, TableRow, find_column
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.source import FILE_NAME
 from loadeval.scenario.suite import Suite

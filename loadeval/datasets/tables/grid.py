@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loadeval.core.errors import InputError
 from loadeval.core.reading import Reading
-from loadeval.datasets.header import (
+from loadeval.datasets.tables.header import (
     SAMPLE_ROWS,
     NumberedCells,
     TableRow,

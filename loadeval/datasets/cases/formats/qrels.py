@@ -7,8 +7,8 @@ from pathlib import Path
 from loadeval.core.case import Case
 from loadeval.core.errors import InputError
 from loadeval.core.reading import Reading
+from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
 from loadeval.datasets.files import read_lines
-from loadeval.datasets.odd_rows import OddRow, PlacedRow
 from loadeval.messages.phrase import phrase
 
 GradesByQuery = dict[str, dict[str, float]]

@@ -14,9 +14,9 @@ from unicodedata import normalize
 import numpy as np
 
 from loadeval.core.reading import Reading
-from loadeval.datasets.header import SAMPLE_ROWS, TableRow, name_key
-from loadeval.datasets.sheet import UNCALCULATED
-from loadeval.datasets.timeseries_amounts import BadCell, read_amounts
+from loadeval.datasets.tables.amounts import BadCell, read_amounts
+from loadeval.datasets.tables.header import SAMPLE_ROWS, TableRow, name_key
+from loadeval.datasets.tables.workbooks.sheet import UNCALCULATED
 from loadeval.messages.phrase import Phrase, phrase
 
 _NONE_MARKS = frozenset(("-", "--", "–", "—", "——", "−", "/", "\\", "无", "無", "n/a", "n.a."))

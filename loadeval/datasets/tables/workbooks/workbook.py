@@ -16,12 +16,12 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVis
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.reading import Reading
 from loadeval.datasets.files import MAX_BYTES
-from loadeval.datasets.header import SAMPLE_ROWS, NumberedCells, find_header
-from loadeval.datasets.number_formats import plain_text
-from loadeval.datasets.ods import CONTENT_PART, ods_entries
-from loadeval.datasets.sheet import Merge, Sheet, SheetEntry, cell_name
 from loadeval.datasets.signatures import binary_kind
-from loadeval.datasets.xlsx import WORKBOOK_PART, XlsxBook
+from loadeval.datasets.tables.header import SAMPLE_ROWS, NumberedCells, find_header
+from loadeval.datasets.tables.workbooks.number_formats import plain_text
+from loadeval.datasets.tables.workbooks.ods import CONTENT_PART, ods_entries
+from loadeval.datasets.tables.workbooks.sheet import Merge, Sheet, SheetEntry, cell_name
+from loadeval.datasets.tables.workbooks.xlsx import WORKBOOK_PART, XlsxBook
 from loadeval.messages.phrase import phrase
 
 # No table has this many empty columns inside it, so cells beyond them are no part of it.

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from unicodedata import numeric
 
 from loadeval.core.matching import fold
-from loadeval.datasets.not_data import is_none_mark
-from loadeval.datasets.odd_rows import OddRow
-from loadeval.datasets.table import TableRow
+from loadeval.datasets.cases.odd_rows import OddRow
+from loadeval.datasets.tables.not_data import is_none_mark
+from loadeval.datasets.tables.table import TableRow
 from loadeval.messages.phrase import phrase
 
 USER_WORDS = "user human usr customer prompter 用户 客户"

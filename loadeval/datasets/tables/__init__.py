@@ -1,0 +1,1 @@
+"""Turns a file of any tabular format into rows."""

@@ -1,0 +1,1 @@
+"""Readings of resources over time, as other tools export them."""
