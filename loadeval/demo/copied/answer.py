@@ -8,6 +8,7 @@ from typing import Any
 
 from loadeval.demo.copied.credentials import looks_random
 from loadeval.demo.copied.request import SESSION_NAME, texts_in
+from loadeval.demo.copied.status import STATUS_TEXT, event_failure_tests, failure_tests
 from loadeval.targets.framing.base import NamedDocument
 from loadeval.targets.framing.sse import SseFraming
 from loadeval.targets.mapping import decoded, is_web_page
@@ -17,7 +18,11 @@ from loadeval.targets.suggestion import joined, quoted_key
 # The values of these keys say what sort of thing an object is, or who said it.
 _SORT_KEYS = ("event", "type", "kind", "channel", "phase")
 _SPEAKER_KEYS = ("role", "sender", "author", "from")
-_ASIDE = "reason|think|thought|analysis|tool|debug|citation|source|suggest|error|typing|heartbeat"
+_ASIDE = (
+    "reason|think|thought|analysis|tool|debug|citation|source|suggest|error|typing|heartbeat"
+    "|disclaim|notice|warning|footer|footnote|copyright|privacy|placeholder|watermark"
+    "|follow[-_]?up|quick[-_]?repl|button"
+)
 _ASIDE_KEY = re.compile(f"{_ASIDE}|prompt|history|meta", re.IGNORECASE)
 _ASIDE_SORT = re.compile(
     f"{_ASIDE}|user|human|system|^status$|progress|^ping$|^log$", re.IGNORECASE
@@ -32,8 +37,16 @@ _LABEL = re.compile(r"(ok|success(ful)?|done|\[DONE]|成功|https?://\S+|\d{4}-\
 _POINTS = {
     r"answer|reply|replies|response|completion|output|fulfil|speech|assistant|bot": 2,
     r"(answer|repl(y|ies)|responses?|completion|output|speech|text|content|delta|token|chunk)$": 3,
-    r"(messages?|msg|result|data|value|say)$": 2,
+    r"(messages?|msg|result|data|value|say|body|utterance|markdown)$": 2,
+    r"(\btext|message|bubble)s? ": 1,
+    # These are seldom the answer, but a bot that recommends may well call its answer so.
+    r"related|recommend|legal|terms|banner|welcome|greeting|(question|query|title|label)s?$"
+    r"|(\b|_)(hint|tip|note|chip|option)s?(\b|_)": -4,
 }
+# Between texts with the same points, these words tell more than length does.
+_BOILERPLATE = re.compile(r"\bAI\b|make mistakes|rights reserved|terms of|仅供参考|AI ?生成")
+_CONTENTS = {"data", "result", "payload"}  # A `msg` beside one of these only describes the status.
+_MOST_OTHERS = 4  # A longer list of candidates would not be read.
 _PLAINLY_THE_ANSWER = (("answer",), ("reply",), ("response",))  # These may even hold a bare "OK".
 _ENDING = re.compile(r"done|end|finish|complete|stop|final|close|last", re.IGNORECASE)
 # The items of these lists are alternatives, and not the parts of one answer.
@@ -58,6 +71,7 @@ class Answer:
     text: str
     keys: dict[str, Any]  # These are `reply` or `stream`.
     events: list[Any] = field(default_factory=list)  # A whole reply is one event.
+    others: dict[str, str] = field(default_factory=dict)  # These are other candidates, by path.
 
 
 def find_answer(body: bytes, sent: Sequence[str], is_chunked: bool) -> Answer:
@@ -101,21 +115,20 @@ def _event(raw: bytes) -> Any:
 
 def _in_document(document: Any, sent: Sequence[str]) -> Answer:
     top = document if isinstance(document, dict) else {}
-    flags = [key for key in ("success", "ok") if isinstance(top.get(key), bool)]
-    if not all(top[key] for key in flags):
-        raise ValueError("the reply reports a failure")
-    path, [text] = _best([document], sent, is_stream=False)
+    errors = list(failure_tests(document))
+    path, [text], others = _best([document], sent, is_stream=False)
     # An `error` that is set beside an answer is a code, whose meaning is not known.
-    errors = [*["error"] * bool(top and not top.get("error")), *(f"{k} == `false`" for k in flags)]
+    # It comes last because an `error` of 0 would hide the tests after it.
+    errors += ["error"] * bool(top and not top.get("error"))
     reply = {"text": path} | ({"error": " || ".join(errors)} if errors else {})
-    return Answer(text, {"reply": reply}, [document])
+    return Answer(text, {"reply": reply}, [document], others)
 
 
 def _in_stream(events: list[Any], form: str, sent: Sequence[str]) -> Answer:
     # An event of reasoning, or an echo, may differ from the answer's only by one mark.
     marks = dict.fromkeys(mark for event in events for mark in _marks_of_asides(event))
     answering = [e for e in events if not any(_marks_of_asides(e)) and e != {"data": "[DONE]"}]
-    path, pieces = _best(answering, sent, is_stream=True)
+    path, pieces, others = _best(answering, sent, is_stream=True)
     path = " && ".join([*(test for key, test in marks if f"{key} ==" not in path), path])
     end = next(filter(None, map(_end_test, reversed(events[-3:]))), None)
     stream: dict[str, Any] = {"format": form, "text": path}
@@ -125,8 +138,8 @@ def _in_stream(events: list[Any], form: str, sent: Sequence[str]) -> Answer:
     elif len(pieces) > 1 and all(later.startswith(one) for one, later in pairwise(pieces)):
         stream["cumulative"], text = True, pieces[-1]
     stream |= {"end": end} if end else {}
-    stream["error"] = "error || type == 'error' || event == 'error'"
-    return Answer(text, {"stream": stream}, events)
+    errors = [*event_failure_tests(answering), "type == 'error' || event == 'error' || error"]
+    return Answer(text, {"stream": stream | {"error": " || ".join(errors)}}, events, others)
 
 
 def _marks_of_asides(event: Any) -> Iterator[tuple[str, str]]:
@@ -148,8 +161,16 @@ def _end_test(event: Any) -> str | None:
     return None
 
 
-def _best(events: list[Any], sent: Sequence[str], is_stream: bool) -> tuple[str, list[str]]:
-    """The path of the likeliest answer, and the text that it finds in each event that has one."""
+def _best(
+    events: list[Any], sent: Sequence[str], is_stream: bool
+) -> tuple[str, list[str], dict[str, str]]:
+    """The likeliest answer's path, its text in each event that has one, and the next likeliest."""
+    has_contents = any(
+        isinstance(event.get(key), dict | list)
+        for event in events
+        if isinstance(event, dict)
+        for key in _CONTENTS
+    )
     places: dict[str, _Place] = {}
     for event in events:
         for place, _ in _places(event, _Place(), sent[0]):
@@ -174,13 +195,16 @@ def _best(events: list[Any], sent: Sequence[str], is_stream: bool) -> tuple[str,
             words = " ".join((*place.sorts, *place.keys))
             points = sum(gain for name, gain in _POINTS.items() if re.search(name, words, re.I))
             is_prose = " " in text or not text.isascii()
-            if points or is_prose:
-                ranked.append(
-                    ((points + is_prose + 3 * (len(pieces) > 1), len(text)), path, pieces)
-                )
+            if points > 0 or is_prose:
+                points = 0 if has_contents and STATUS_TEXT.fullmatch(place.path) else points
+                points += is_prose + 3 * (len(pieces) > 1)
+                rank = (points, not _BOILERPLATE.search(text), len(text))
+                ranked.append((rank, path, pieces))
     if not ranked:
         raise ValueError("no text in the reply looks like an answer")
-    return max(ranked, key=lambda entry: entry[0])[1:]
+    (_, path, pieces), *rest = sorted(ranked, key=lambda entry: entry[0], reverse=True)
+    others = [(at, "".join(texts)) for _, at, texts in rest if "".join(texts) != "".join(pieces)]
+    return path, pieces, dict(others[:_MOST_OTHERS])
 
 
 def _places(value: Any, at: _Place, said: str) -> Iterator[tuple[_Place, str]]:

@@ -10,6 +10,8 @@ _NO_SECRET = re.compile(r"(lang|language|locale|country|currency|region)[-_]?cod
 # No word is this long and has digits too, so such a run is a key or an id that may serve as one.
 _RANDOM_RUN = re.compile(r"(?<![a-z\d])(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16,}", re.IGNORECASE)
 _KNOWN_FORM = re.compile(r"\b(eyJ[\w-]+\.|[sp]k[-_]\w|xox\w-|(?i:bearer) \S)|://[^/\s]+:[^/\s]+@")
+_ID_NAME = re.compile(r"(id|ref)$", re.IGNORECASE)
+_SHORT_ID = re.compile(r"^(?=.{8}).*\d[a-z]+\d", re.IGNORECASE)
 _PARAMETER = re.compile(r"[?&#;]([\w-]+)=")
 
 
@@ -20,6 +22,13 @@ def is_secret_name(name: str) -> bool:
 
 def looks_random(value: str) -> bool:
     return any(pattern.search(value) for pattern in (UUID, _RANDOM_RUN, _KNOWN_FORM))
+
+
+def is_random_id(name: str, value: str) -> bool:
+    """Whether the whole value is an id, and neither its name nor its form is a credential's."""
+    if is_secret_name(name) or _KNOWN_FORM.search(value) or not re.fullmatch(r"[\w:-]+", value):
+        return False
+    return looks_random(value) or bool(_ID_NAME.search(name) and _SHORT_ID.search(value))
 
 
 def holds_secret(value: str) -> bool:

@@ -1,6 +1,7 @@
 """Turns a copied request into the keys of a target that sends any message in any session."""
 
 import re
+from collections.abc import Collection
 from enum import Enum, auto
 from typing import Any
 from urllib.parse import quote, unquote, unquote_plus
@@ -10,6 +11,7 @@ from loadeval.demo.copied.credentials import (
     Variables,
     as_literal,
     holds_secret,
+    is_random_id,
     is_secret_name,
     looks_random,
 )
@@ -27,6 +29,19 @@ _USER_NAME = re.compile(r"^(x-)?(sender|user|visitor)[-_]?id$|^(sender|user|uid)
 _ONE_USE_NAME = re.compile(
     r"^(?!.*(parent|prev|last)).*(message|msg|request|req|run|trace|correlation)[-_]?(id|uuid)$"
     r"|idempotency",
+    re.IGNORECASE,
+)
+# Such an id says which bot is asked, or about what. A made-up one might reach a default bot.
+_FIXED_NAME = re.compile(
+    r"bot|agent|assistant|app(?!t)|project|tenant|workspace|org|team|account|model|flow|widget|site"
+    r"|hook|deploy|dataset|knowledge|kb|collection|doc|file|product|order|version|build",
+    re.IGNORECASE,
+)
+_MAY_NAME_SESSION = re.compile(r"cookie|sess|conv|thread", re.IGNORECASE)
+# Any other header may be a credential, however short and plain its value is.
+_HARMLESS_HEADER = re.compile(
+    r"accept(-language|-charset)?|content-(type|language)|user-agent|x-requested-with"
+    r"|(anthropic|a2a)-version",
     re.IGNORECASE,
 )
 _HISTORY_NAME = re.compile(r"history|^messages$|^previous_?messages$", re.IGNORECASE)
@@ -50,8 +65,14 @@ class Ids(Enum):
 
 
 class Template:
-    def __init__(self, copied: CopiedRequest, said: str, ids: Ids) -> None:
-        """Raises ValueError if the request does not hold what was said."""
+    def __init__(
+        self, copied: CopiedRequest, said: str, ids: Ids, kept: Collection[str] = ()
+    ) -> None:
+        """`kept` are other ids that the server needs as they were copied.
+
+        Raises ValueError if the request does not hold what was said.
+        """
+        self._kept, self._is_last_build = kept, False
         self._copied, self._said, self._ids = copied, said.strip(), ids
         # Each looser reading is used only where the stricter one finds nothing.
         self._within_text = self._user_is_session = False
@@ -63,6 +84,7 @@ class Template:
         self._secrets = {
             value for value in self.variables.values.values() if len(value) >= _SHORTEST_KEY
         }
+        self._is_last_build = True
         self._build()
         if not (self._said and self._has_message):
             raise ValueError("the text of --said is not in this request")
@@ -71,6 +93,10 @@ class Template:
     def _build(self) -> None:
         self.variables, self._has_message = Variables(), False
         self.sessions: list[str | None] = []  # These are the ids as they were copied.
+        self.renewed: dict[str, str] = {}  # Other ids that each session makes up, with their names.
+        self.shared: dict[
+            str, str
+        ] = {}  # The ids that all users send, as written, and their names.
         self.history: dict[str, Any] = {}
         copied = self._copied
         headers = {name: self._header(name, value) for name, value in copied.headers.items()}
@@ -88,6 +114,8 @@ class Template:
             segment = segment.removesuffix(verb)
             is_id = verb or looks_random(segment) or re.fullmatch(r"(?!v\d).*\d.*", segment)
             name = f"{before}_id" if is_id and SESSION_NAME.search(f"{before}_id") else "path"
+            if name == "path" and before.isalpha() and looks_random(segment):
+                name = before
             segments.append(self._in_url(name, segment, unquote(segment)) + verb)
         for name, equals, value in (field.partition("=") for field in url.query.split("&")):
             if equals:
@@ -101,6 +129,8 @@ class Template:
         """A variable holds its value as the URL wrote it, since nothing will encode it again."""
         if not value.startswith(("{", "[")) and (found := self._placeholder(name, value)):
             return quote(found, safe="{}$")
+        if value == written and (found := self._other_id(name, value)):
+            return found
         if value and (is_secret_name(name) or self._is_secret(value)):
             return self.variables.reference(name, written)
         return written.replace("{", "%7B").replace("}", "%7D")
@@ -113,7 +143,14 @@ class Template:
             return scheme + space + self.variables.reference("token", token)
         if name.lower() in ("origin", "referer"):  # They name only a host, as the url does.
             return as_literal(value)
-        return self._id(name, value) or self._text(name, value)
+        if _HARMLESS_HEADER.fullmatch(name):
+            return self._text(name, value)
+        if found := self._id(name, value):
+            return found
+        written = self._text(name, value, is_secret=True)
+        if is_random_id(name, value):
+            self.shared[written] = name
+        return written
 
     def _value(self, name: str, value: Any, is_secret: bool = False) -> Any:
         """`is_secret` says that the value stands somewhere below a credential's name."""
@@ -133,6 +170,8 @@ class Template:
         if isinstance(value, str | None) and (found := self._placeholder(name, value)):
             return found
         if type(value) is int and value and (found := self._id(name, str(value))):
+            return found
+        if isinstance(value, str) and not is_secret and (found := self._other_id(name, value)):
             return found
         is_named = is_secret or is_secret_name(name)
         if isinstance(value, str) or (type(value) is int and is_named and value >= _SMALLEST_PIN):
@@ -165,16 +204,34 @@ class Template:
         ):
             self.sessions.append(value)
             if self._ids is Ids.KEPT:
-                return self.variables.reference(name, value) if value else None
+                if not value:
+                    return None
+                self.shared[written := self.variables.reference(name, value)] = name
+                return written
             if self._ids is Ids.ISSUED:
                 return "{session}" if value == "" else f"{{{ISSUED_ID}}}"
             return "{session_uuid}" if UUID.fullmatch(value or "") else "{session}"
         is_word = value and not value.isdigit()
         return "{uuid}" if is_word and _ONE_USE_NAME.search(name) else None
 
+    def _other_id(self, name: str, value: str) -> str | None:
+        """An id under an unknown name may be the conversation's, which users must not share."""
+        if not is_random_id(name, value):
+            return None
+        # It takes a variable even where it is renewed, so that the others keep their numbers.
+        written = self._text(name, value) if self._is_last_build else value
+        if value in self._kept or value in self._secrets or _FIXED_NAME.search(name):
+            self.shared[written] = name
+            return written
+        self.renewed[value] = name
+        return "{session_uuid}" if UUID.fullmatch(value) else "{session}"
+
     def _text(self, name: str, value: str, is_secret: bool = False) -> str:
         if value and (is_secret or is_secret_name(name) or self._is_secret(value)):
-            return self.variables.reference(name, value)
+            written = self.variables.reference(name, value)
+            if _MAY_NAME_SESSION.search(name):
+                self.shared[written] = name
+            return written
         return as_literal(value)
 
     def _is_secret(self, value: str) -> bool:

@@ -6,8 +6,9 @@ import json
 import re
 import shlex
 import sys
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from ruamel.yaml import YAML
@@ -33,6 +34,8 @@ _TIMEOUT_S = 60  # A language model may take this long.
 _LARGEST_FILE_BYTES = 500_000  # What is written from it must stay within a scenario's 1 MB.
 _LONGEST_SHOWN = 300
 _REFUSED_LOGIN = ("http_401", "http_403")
+_MOST_IDS_TRIED = 4  # Each costs the bot one more message.
+_LONGEST_OTHER = 60
 _USUAL = {"method": "POST", "body": "json"}
 _REST = """\
 load: {users: 5, think: 1s..2s}
@@ -44,6 +47,12 @@ suites:
 # gates:
 #   - latency.p99_ms < 2000
 """
+
+
+class _Learnt(NamedTuple):
+    target: dict[str, Any]
+    answer: Answer
+    template: Template
 
 
 def exports(file: Path, said: str) -> str:
@@ -61,7 +70,7 @@ def write_from_curl(file: Path, said: str, folder: Path) -> str:
     secrets = [part for value in values.values() for part in secrets_in_header(value)]
     redactor = Redactor([*secrets, *(v for one in secrets for v in values_in_query(f"={one}"))])
     try:
-        target, answer = _learn(copied, said)
+        target, answer, template = _learn_with_fewest_shared(copied, said)
     except (TurnError, ValueError, RecursionError) as error:
         cause = redactor.text(str(error), 2 * _LONGEST_SHOWN)
         raise InputError(
@@ -70,11 +79,26 @@ def write_from_curl(file: Path, said: str, folder: Path) -> str:
     yaml, stream = YAML(), io.StringIO()
     yaml.width = sys.maxsize
     yaml.dump({"target": target}, stream)
-    scenario = f"{stream.getvalue()}\n{_REST}"
+
+    def shown(text: str, longest: int = _LONGEST_SHOWN) -> str:
+        return printable(" ".join(redactor.text(text, longest).split()))
+
+    others = {} if "kind" in target else answer.others
+    comment = "".join(f"  # The answer might instead be at: {shown(path)}\n" for path in others)
+    scenario = f"{stream.getvalue()}{comment}\n{_REST}"
     prompts = json.dumps({"text": said}, ensure_ascii=False) + "\n"
     wrote = write_with_scenario(folder, {SCENARIO: scenario.encode(), _PROMPTS: prompts.encode()})
-    shown = printable(" ".join(redactor.text(answer.text, _LONGEST_SHOWN).split()))
-    lines = [f"The bot answered: {shown}", wrote]
+    lines = [f"The bot answered: {shown(answer.text)}"]
+    lines += ["If that is not its answer, set `text` to one of these:"] * bool(others)
+    lines += [f"  {shown(path)}: {shown(text, _LONGEST_OTHER)}" for path, text in others.items()]
+    lines.append(wrote)
+    if renewed := ", ".join(template.renewed.values()):
+        lines.append(f"Each session makes up its own id for: {shown(renewed)}")
+    if shared := ", ".join(name for text, name in template.shared.items() if text in scenario):
+        lines.append(
+            f"All users share the copied value of: {shown(shared)}. If the bot keeps a conversation"
+            " by that, they are all in one; give each its own with `accounts` or `session.setup`."
+        )
     if needed := [name for name in values if f"${{{name}}}" in scenario]:
         again = shlex.join(["loadeval", "init", "--curl", str(file), "--said", said, "--exports"])
         lines += [
@@ -110,9 +134,30 @@ def _template(file: Path, copied: CopiedRequest, said: str, ids: Ids) -> Templat
         raise InputError(f"{file}: {error}{hint}") from None
 
 
-def _learn(copied: CopiedRequest, said: str) -> tuple[dict[str, Any], Answer]:
-    """The target's keys, and the answer. Only a request that was refused is tried again."""
-    fresh = Template(copied, said, Ids.FRESH)
+def _learn_with_fewest_shared(copied: CopiedRequest, said: str) -> _Learnt:
+    """An id stays as it was copied only if the server gives no answer with a new one."""
+    unknown = list(Template(copied, said, Ids.FRESH).renewed)
+
+    def attempt(kept: Collection[str]) -> _Learnt | None:
+        try:
+            return _learn(copied, said, kept)
+        except (TurnError, ValueError) as error:
+            if isinstance(error, TurnError) and not error.kind.startswith("http_"):
+                raise
+            return None
+
+    if unknown and (learnt := attempt(())):
+        return learnt
+    learnt, kept = _learn(copied, said, unknown), set(unknown)
+    for one in unknown[:_MOST_IDS_TRIED]:
+        if len(kept) > 1 and (better := attempt(kept - {one})):
+            learnt, kept = better, kept - {one}
+    return learnt
+
+
+def _learn(copied: CopiedRequest, said: str, kept: Collection[str]) -> _Learnt:
+    """Only a request that was refused is tried again."""
+    fresh = Template(copied, said, Ids.FRESH, kept)
     if kinds.is_sent_as_copied(copied.document, copied.url.path):
         tries = [Ids.KEPT]
     elif fresh.sessions and not any(fresh.sessions):
@@ -121,7 +166,7 @@ def _learn(copied: CopiedRequest, said: str) -> tuple[dict[str, Any], Answer]:
         tries = [Ids.FRESH, *[Ids.ISSUED] * fresh.names_session, *[Ids.KEPT] * bool(fresh.sessions)]
     refusals: list[str] = []
     for ids in tries:
-        template = Template(copied, said, ids)
+        template = Template(copied, said, ids, kept)
         try:
             request, body, is_chunked = asyncio.run(_send(template, said))
             break
@@ -134,34 +179,30 @@ def _learn(copied: CopiedRequest, said: str) -> tuple[dict[str, Any], Answer]:
     except ValueError as error:
         raise ValueError(f"{error}: {excerpt(body)}") from None
     if kind := kinds.named_kind(copied.document, copied.url.path, answer.events):
-        keys = (template if refusals and not fresh.names_session else fresh).keys
-        return _tidied(kinds.keys_of_kind(kind, keys, "stream" in answer.keys)), answer
+        template = template if refusals and not fresh.names_session else fresh
+        keys = kinds.keys_of_kind(kind, template.keys, "stream" in answer.keys)
+        return _Learnt(_tidied(keys), answer, template)
     if ids is Ids.KEPT and fresh.names_session and refusals and refusals[0] not in _REFUSED_LOGIN:
         raise ValueError(
             "the server takes only conversations that another request has made. Write the "
             "scenario by hand, with that request under `session.setup`"
         )
-    keys = _with_session(
-        copied, said, template if refusals else fresh, issued_session(answer, request), answer
-    )
-    return _tidied(keys | {"timeout": f"{_TIMEOUT_S}s"}), answer
+    template, issued = template if refusals else fresh, issued_session(answer, request)
+    if issued and template.names_session:
+        template = Template(copied, said, Ids.ISSUED, kept)
+    keys = _with_session(template, issued, answer)
+    return _Learnt(_tidied(keys | {"timeout": f"{_TIMEOUT_S}s"}), answer, template)
 
 
 def _with_session(
-    copied: CopiedRequest,
-    said: str,
-    template: Template,
-    issued: tuple[str, str] | None,
-    answer: Answer,
+    template: Template, issued: tuple[str, str] | None, answer: Answer
 ) -> dict[str, Any]:
     """Where the server issued an id, later turns must send it back."""
     keys = template.keys | answer.keys
     if not issued or (not template.names_session and template.history):
         return keys
     name, path = issued
-    if template.names_session:
-        keys |= Template(copied, said, Ids.ISSUED).keys
-    elif isinstance(keys["request"], dict):
+    if not template.names_session and isinstance(keys["request"], dict):
         keys["request"] = keys["request"] | {name: f"{{{ISSUED_ID}}}"}
     if "" in template.sessions:
         return keys | {"reply": keys.get("reply", {}) | {"session": path}}

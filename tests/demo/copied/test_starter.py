@@ -78,6 +78,16 @@ REPLIES = {
         "output": [{"role": "assistant", "content": [{"type": "text", "text": ANSWER}]}]
     },
     "in a text": lambda q: {"body": json.dumps({"answer": ANSWER})},
+    "boilerplate": lambda q: {
+        "data": {"bubbles": [{"kind": "text", "body": ANSWER}], "disclaimer": THOUGHT},
+        "related_answers": [{"text": THOUGHT}],
+    },
+    "unnamed boilerplate": lambda q: {"a": ANSWER, "b": "This is an AI, and may make mistakes."},
+    "dialogflow": lambda q: {
+        "queryResult": {"queryText": q, "fulfillmentText": ANSWER},
+        "webhookStatus": {"message": "Webhook execution successful"},
+    },
+    "status text": lambda q: {"code": 0, "msg": "The request was handled", "data": {"x": ANSWER}},
     "plain": lambda q: web.Response(text=ANSWER),
     "plain chunks": lambda q: (A.encode(), 0.01, B.encode()),
     "plain events": lambda q: events(A, B, "[DONE]"),
@@ -143,9 +153,57 @@ def test_an_id_in_the_path_is_a_session(tmp_path, path):
     assert target["url"].endswith(path.replace("abc", "{session}").replace("c-42", "{session}"))
 
 
-def test_a_failure_under_http_200_is_no_answer(tmp_path):
+@pytest.mark.parametrize(
+    "status", [{"success": False}, {"code": 500}, {"errcode": 7}, {"meta": {"status": "failed"}}]
+)
+def test_a_failure_under_http_200_is_no_answer(tmp_path, status):
     with pytest.raises(InputError, match="reports a failure"):
-        learn(tmp_path, Bot(lambda _: {"success": False, "message": "Please log in"}), {"q": SAID})
+        learn(tmp_path, Bot(lambda _: status | {"message": "Please log in"}), {"q": SAID})
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "form"),
+    [
+        ({"code": 0, "error": 0}, {"code": 500, "error": 0}, dict),
+        ({"errcode": "0000"}, {"errcode": "0001"}, dict),
+        ({"status": "ok"}, {"status": "busy"}, dict),
+        ({"success": True}, {"success": False}, dict),
+        ({"code": 1, "msg": "success"}, {"code": 0, "msg": "quota"}, dict),
+        ({"base_resp": {"status_code": 0}}, {"base_resp": {"status_code": 1002}}, dict),
+        ({"code": 0}, {"code": 9}, lambda reply: events(reply, {"type": "done"})),
+    ],
+)
+def test_a_later_reply_with_another_status_fails_its_turn(tmp_path, good, bad, form):
+    target = learn(tmp_path, Bot(lambda _: form(good | {"answer": ANSWER})), {"q": SAID})
+    with serve(Bot(lambda _: form(bad | {"answer": "Try later."}))) as url:
+        assert hold(target | {"kind": "http", "url": url}).outcomes == ["target_error"]
+
+
+def test_other_candidates_are_named_on_screen_and_in_a_comment(tmp_path):
+    with serve(Bot(lambda _: {"answer": ANSWER, "summary": "On the way"})) as url:
+        told = write_from_curl(copy(tmp_path, url, {"q": SAID}), SAID, tmp_path)
+    assert "\n  summary: On the way\n" in told
+    assert "# The answer might instead be at: summary\n" in (tmp_path / "loadeval.yaml").read_text()
+
+
+def test_an_id_under_an_unknown_name_is_new_in_each_session(tmp_path):
+    body = {"q": SAID, "convoRef": OLD_ID, "tabId": "t_8f3a2b1d"}
+    target = learn(tmp_path, bot := Bot(), body, path="/c/0123456789abcdef01/say")
+    assert target["url"].endswith("/c/{session}/say")
+    for key in ("convoRef", "tabId"):
+        assert body[key] != bot.bodies[0][key] != bot.bodies[1][key] == bot.bodies[2][key]
+
+
+@pytest.mark.parametrize("refuse", [lambda: web.Response(status=500), lambda: {"code": 404}])
+def test_only_the_ids_that_must_stay_are_shared_and_the_screen_names_them(tmp_path, refuse):
+    body = {"q": SAID, "ref1": OLD_ID, "ref2": f"0{OLD_ID[1:]}", "botId": f"1{OLD_ID[1:]}"}
+    bot = Bot(lambda sent: {"reply": ANSWER} if sent["ref2"] == body["ref2"] else refuse())
+    with serve(bot) as url:
+        told = write_from_curl(file := copy(tmp_path, url, body, "-b", "a=b"), SAID, tmp_path)
+    assert "its own id for: ref1\n" in told and "copied value of: Cookie, ref2, botId." in told
+    request = YAML(typ="safe").load(tmp_path / "loadeval.yaml")["target"]["request"]
+    assert request["ref1"] == "{session_uuid}"
+    assert f"export {request['ref2'][2:-1]}={body['ref2']}" in exports(file, SAID)
 
 
 def test_users_are_never_left_to_share_the_copied_conversation(tmp_path):
@@ -182,6 +240,7 @@ def test_from_a_copy_to_a_verdict_with_no_credential_in_any_file_or_output(tmp_p
     body = {"q": SAID, "auth": {"v": "s3cr3t-a"}, "apiKey": "s3cr3t'$(id){b}", "${HOME}": literal}
     body |= {"page": "https://h/?token=s3cr3t-c", "app": "s3cr3t0123456789abcdef"}
     headers = ["Authorization: Bearer s3cr3t-d", "X-CSRF: s3cr3t-e", "Referer: http://h/?s3cr3t"]
+    headers += ["x-k: s3cr3t-h", "x-v: 1"]
     options = [*(word for header in headers for word in ("-H", header)), "-b", "sid=s3cr3t-f"]
     (folder := tmp_path / "project").mkdir()
     with serve(bot := Bot(lambda _: {"reply": "Hello s3cr3t-d"})) as url:
