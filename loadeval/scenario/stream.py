@@ -15,6 +15,7 @@ class EventStream(Section):
     cumulative: bool | None = None  # Each text holds all that came before it.
     replace: JmesPath | None = None  # This text takes the place of all before it in its part.
     part: JmesPath | None = None  # It names the message that a text belongs to.
+    ignore_part: JmesPath | None = None  # Such an event's part is not the answer.
     whole: JmesPath | None = None  # This is the answer, if no other text comes.
     reasoning: JmesPath | None = None
     end: JmesPath | None = None

@@ -6,6 +6,7 @@ from math import ceil
 
 from loadeval.core.errors import InputError
 from loadeval.scenario.root import Scenario
+from loadeval.scenario.target import HttpTarget
 
 # A worker also holds pipes, the event loop's own descriptors and the files that Python opens.
 _SPARE_FILES = 64
@@ -38,7 +39,9 @@ def _connections_per_user(scenario: Scenario) -> int:
     hosts.add(_host(scenario.target.address) if scenario.target.address else "")
     # Logins and session requests go over a connection of their own.
     for_sessions = 1 if scenario.accounts or scenario.session else 0
-    return (len(hosts) + for_sessions) * traits.connections_per_user
+    # So do replies that come by a callback, by polling or on a second stream.
+    for_replies = 1 if isinstance(scenario.target, HttpTarget) and scenario.target.receive else 0
+    return (len(hosts) + for_sessions + for_replies) * traits.connections_per_user
 
 
 def _host(url: str) -> str:

@@ -23,6 +23,7 @@ from loadeval.worker.pool import user_pool
 from loadeval.worker.protocol import Beat, Go, Job, Keep, Order, Report, Stop, Try
 from loadeval.worker.trial import TRIAL_GO, hold_trial
 from loadeval.worker.window_loop import WindowLoop
+from loadeval.workloads.dialogue.workload import DialogueWorkload
 from loadeval.workloads.factory import make_workloads
 
 # A target that will not stop must not keep the run from ending.
@@ -141,6 +142,10 @@ class Worker:
             with carrying_on("stop the target", Exception):
                 async with asyncio.timeout(_STOP_TARGET_WITHIN_S):
                     await target.stop()
+            with carrying_on("close the user model's connections", Exception):
+                for workload in workloads:
+                    if isinstance(workload, DialogueWorkload):
+                        await workload.close()
 
     async def _hold_load(self, context: UserContext, target: Target) -> None:
         async with user_pool(context) as pool:

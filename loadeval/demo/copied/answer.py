@@ -196,7 +196,7 @@ def _best(
             points = sum(gain for name, gain in _POINTS.items() if re.search(name, words, re.I))
             is_prose = " " in text or not text.isascii()
             if points > 0 or is_prose:
-                points = 0 if has_contents and STATUS_TEXT.fullmatch(place.path) else points
+                points = -1 if has_contents and STATUS_TEXT.fullmatch(place.path) else points
                 points += is_prose + 3 * (len(pieces) > 1)
                 rank = (points, not _BOILERPLATE.search(text), len(text))
                 ranked.append((rank, path, pieces))

@@ -24,6 +24,8 @@ target:
     text: (type == 'TEXT_MESSAGE_CONTENT' || type == 'TEXT_MESSAGE_CHUNK') && delta
     cumulative: false
     part: messageId
+    ignore_part: >-
+      role && role != 'assistant' && (type == 'TEXT_MESSAGE_START' || type == 'TEXT_MESSAGE_CHUNK')
     reasoning: >-
       (type == 'REASONING_MESSAGE_CONTENT' || type == 'REASONING_MESSAGE_CHUNK'
       || type == 'THINKING_TEXT_MESSAGE_CONTENT') && delta

@@ -82,6 +82,10 @@ class TurnFraming:
     def has_frames(self) -> bool:
         return bool(self._frames)
 
+    @property
+    def has_strays(self) -> bool:
+        return self._stray is not None
+
     def expect(self, turn: int) -> asyncio.Future[list[Frame]]:
         """Call this before the message is sent, so that none of its reply can be missed."""
         self.check_for_strays()
@@ -129,6 +133,13 @@ class TurnFraming:
                 self._assign(parsed)
         except TurnError as error:
             self.end(error)
+
+    def feed_error(self, frame: bytes, now_ns: int) -> None:
+        """Takes a frame that the protocol itself marks as an error."""
+        if not self.is_waiting:
+            self.feed(frame, now_ns)
+        elif self._parse_unless_ignored(frame, now_ns):
+            self.end(TurnError("target_error", excerpt(frame)))
 
     def end(self, error: TurnError | None) -> None:
         waiter = self._waiter

@@ -80,6 +80,10 @@ class CustomUser:
             window.count("users_off_task", (), self._off_task)
             self._off_task = 0
 
+    async def close(self) -> None:
+        if self._model:
+            await self._model.close()
+
     async def _decide(self, conversation: Conversation) -> tuple[str, bool]:
         """The next message, if there is one, and whether the user has then finished."""
         try:

@@ -63,6 +63,9 @@ class UserModel:
             raise HookError("the model finished before it had said anything")
         return text, bool(after_end)
 
+    async def close(self) -> None:
+        await self._client.close()
+
     def left_task(self, conversation: Conversation, chose_to_end: bool) -> bool:
         """Whether the user stated another value, or by its own doing left a pair unstated."""
         dialogue: Dialogue = conversation.item

@@ -146,6 +146,9 @@ class DialogueWorkload:
             window.count("pattern_timeouts", (DIALOGUES, place), count)
         self._pattern_timeouts.clear()
 
+    async def close(self) -> None:
+        await self._custom_user.close()
+
     def _next_options(
         self, reply: Reply, conversation: Conversation, draw: int
     ) -> tuple[Utterance, ...]:

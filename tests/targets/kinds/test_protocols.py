@@ -176,3 +176,22 @@ def test_an_answer_may_come_whole(kind, body):
 
     held = ask(answer, **target(kind, stream=False))
     assert (held.outcomes, held.times("first_token").count) == (["right"], 0)
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        [
+            {"type": "TEXT_MESSAGE_START", "messageId": "u", "role": "user"},
+            {"type": "TEXT_MESSAGE_CONTENT", "messageId": "u", "delta": "I said this."},
+        ],
+        [
+            {"type": "TEXT_MESSAGE_CHUNK", "messageId": "u", "role": "system", "delta": "Be"},
+            {"type": "TEXT_MESSAGE_CHUNK", "delta": " kind."},
+        ],
+    ],
+)
+def test_an_ag_ui_message_in_another_role_is_not_the_answer(echo):
+    echo = list(map(event, echo))
+    assert text_of(heard([*echo, *whole_stream("ag-ui", PIECES)], kind="ag-ui")) == "Which food?"
+    assert heard([*echo, event({"type": "RUN_FINISHED"})], kind="ag-ui").outcomes == ["empty"]

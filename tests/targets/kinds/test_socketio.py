@@ -119,3 +119,11 @@ def test_keys_that_contradict_each_other_are_refused(keys, cause):
     target = {"kind": "socketio", "url": "http://127.0.0.1:1"} | keys
     with pytest.raises(ValueError, match=cause):
         from_plain({"target": target, "dialogues": {"tasks": "-"}})
+
+
+@pytest.mark.parametrize(
+    ("keys", "outcome"), [({}, "target_error"), ({"ignore": "event == 'error'"}, "success")]
+)
+def test_an_error_event_fails_the_turn_unless_it_is_ignored(keys, outcome):
+    server = Server(lambda reply: [("reply", reply), ("error", {"message": "boom"})])
+    assert converse_with(server, OWN | READS_SLOTS | {"ack": True} | keys).outcomes == [outcome]

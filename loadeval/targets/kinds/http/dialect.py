@@ -36,6 +36,7 @@ class StreamDialect:
         self.text = compile_path(spec.text or "`null`")
         self.replace = compile_optional_path(spec.replace)
         self.part = compile_optional_path(spec.part)
+        self.ignore_part = compile_optional_path(spec.ignore_part)
         self.whole = compile_optional_path(spec.whole)
         self.reasoning = compile_optional_path(spec.reasoning)
         self.end = compile_optional_path(spec.end)

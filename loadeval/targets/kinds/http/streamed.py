@@ -41,6 +41,8 @@ class StreamedReply:
         self._call_stamps_ns: list[int] = []
         self._has_other_pieces = self._has_reasoned = False  # These are about the latest read.
         self._has_plain_text = False
+        self._ignored_parts: set[str] = set()
+        self._is_ignoring = False  # An event that names no part goes on with the one before.
         # These documents are JSON objects that no path reads. Among plain texts, they are texts.
         self._unclaimed: list[int] = []
 
@@ -149,7 +151,13 @@ class StreamedReply:
         if dialect.unfinished and is_set(dialect.unfinished(event)):
             self._has_ended, self._whole = False, ""
         part = dialect.part(event) if dialect.part else None
-        if dialect.replace and ((new := dialect.replace(event)) == "" or _text(new)):
+        if dialect.ignore_part and is_set(dialect.ignore_part(event)):
+            self._ignored_parts.add(str(part))
+        if self._ignored_parts and part is not None:
+            self._is_ignoring = str(part) in self._ignored_parts
+        if self._is_ignoring and text:
+            text = ""
+        elif dialect.replace and ((new := dialect.replace(event)) == "" or _text(new)):
             self.answer.replace(_text(new), part)
             text = ""
         elif text:

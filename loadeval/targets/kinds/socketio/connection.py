@@ -21,6 +21,7 @@ except ImportError:
 # Engine.IO, the layer below, starts each frame with one of these.
 _OPEN, _CLOSE, _PING, _PONG, _MESSAGE = b"0", b"1", b"2", b"3", b"4"
 _ACK_EVENT = "ack"  # An acknowledgement that holds data is shown to the paths under this name.
+_ERROR_EVENT = "error"
 _NO_REPLY = (
     "the server acknowledged the message and sent no reply; if its replies follow the"
     " acknowledgement, set `ack: false`"
@@ -114,7 +115,8 @@ class SocketIoSession:
 
     def _pass_on(self, event: str, arguments: list[Any], now_ns: int) -> None:
         data = arguments[0] if len(arguments) == 1 else arguments
-        self._framing.feed(named_frame(event, data), now_ns)
+        feed = self._framing.feed_error if event == _ERROR_EVENT else self._framing.feed
+        feed(named_frame(event, data), now_ns)
 
     async def _send(self, kind: int, data: Any, ack_id: int | None = None) -> None:
         encoded = packet.Packet(kind, data, self._namespace, ack_id, binary=False).encode()

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Protocol
 
-from loadeval.core.conversation import Conversation, Reply
+from loadeval.core.conversation import Conversation, Reply, excerpt
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.scenario.chat import WebSocketTarget
@@ -22,6 +22,10 @@ from loadeval.targets.transport.settings import ConnectionSettings
 from loadeval.targets.transport.signing import load_signer
 from loadeval.targets.transport.websocket import WebSocketTransport
 
+_CAME_BEFORE_REPLY = (
+    "the turn ended at its first frame, which holds no answer, and more followed; skip such frames"
+    " with `ignore`, or name the last with `end`: "
+)
 # The trial waits this long for frames that the scenario has not mentioned.
 _LISTEN_FOR_GREETING_S = 0.2
 LISTEN_AFTER_LAST_TURN_S = 1.0
@@ -116,6 +120,10 @@ class WebSocketChannel(Channel):
         reply = self._route.reply_from(frames)
         if reply.session:
             conversation.session = reply.session
+        if conversation.trial and reply.is_empty() and not (reply.error or reply.unread):
+            await self._listen_in_trial(conversation, LISTEN_AFTER_LAST_TURN_S)
+            if self._route.rules.first_frame_ends_turn and self._framing.has_strays:
+                raise TurnError("empty", _CAME_BEFORE_REPLY + excerpt(reply.raw))
         return reply
 
     async def review(self, conversation: Conversation) -> None:
