@@ -6,6 +6,7 @@ from math import sqrt
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.gates import Doubt, GateResult
 from loadeval.analysis.paths import meanings_at
+from loadeval.analysis.pattern_timeouts import could_turn
 from loadeval.analysis.run import Run
 from loadeval.analysis.verdict import Finding, Part, Status, finding
 from loadeval.core.conversation import DIALOGUES
@@ -22,8 +23,10 @@ _MAX_FAILED_SHARE, _LEAST_FAILURES = 0.2, 4
 # A sample settles a gate if it is this many standard errors from the limit. The worst of many
 # periods is further out by chance alone.
 _STANDARD_ERRORS, _STANDARD_ERRORS_OF_WORST = 2, 4
-# A smaller sample passes no gate.
+# A smaller sample passes no gate, and fails one only by as much as the worst period must.
 _LEAST_SAMPLE = 10
+# A judge that slipped more often than this would be worse than a coin.
+_MOST_SLIP_SHARE = 0.5
 _CHECKS = {
     Check.OWN_ANSWER: phrase("judge_check.own_answer"),
     Check.OTHER_ANSWER: phrase("judge_check.other_answer"),
@@ -50,24 +53,35 @@ def judge_findings(
         if doubt := _doubt(name, judge):
             yield finding(Part.RIGHT, Status.INCONCLUSIVE, doubt)
             continue
-        if judge.not_sampled and any(g.doubt is Doubt.JUDGE and _rests_on(g, name) for g in gates):
+        decides = any(g.doubt is Doubt.JUDGE and _rests_on(g, name) for g in gates)
+        if judge.lost:
+            is_cause = decides and judge.lost > judge.lost_at_end
+            status = Status.INCONCLUSIVE if is_cause else Status.NOTE
+            yield finding(Part.RIGHT, status, _lost(name, judge))
+        if decides and judge.slips:
+            text = phrase("judge.slips", workload=name, count=judge.slips, made=judge.tests)
+            yield finding(Part.RIGHT, Status.INCONCLUSIVE, text)
+        if decides and judge.not_sampled:
             text = phrase("judge.small_sample", workload=name, count=judge.judged)
             yield finding(Part.RIGHT, Status.INCONCLUSIVE, text)
-        if judge.lost:
-            yield finding(Part.RIGHT, Status.NOTE, _lost(name, judge))
 
 
 def doubt_gates(
     gates: Iterable[GateResult], judges: Mapping[str, JudgeFigures], loaded_s: float = 0
 ) -> None:
-    """Makes inconclusive each gate that rests on a doubted judge, or on too small a sample."""
+    """Makes inconclusive each gate that a judge's faults, or its sample, could have decided."""
     unsure = doubted(judges)
     for gate in gates:
         names = [name for name in judges if _rests_on(gate, name)]
-        if gate.value is None or not names:
+        if gate.status is Status.NOT_JUDGED or not names:
             continue
-        by_chance = any(_may_be_chance(gate, judges[n], loaded_s) for n in names if n not in unsure)
-        if unsure.intersection(names) or (by_chance and not gate.doubt):
+        # A period holds this share of the conversations.
+        part = (gate.period.end_s - gate.period.start_s) / loaded_s if gate.period else 1
+        if unsure.intersection(names) or any(
+            _may_be_chance(gate, judges[name], part) or _may_be_the_judge(gate, judges[name], part)
+            for name in names
+            if not gate.doubt
+        ):
             gate.status, gate.doubt = Status.INCONCLUSIVE, Doubt.JUDGE
 
 
@@ -104,16 +118,38 @@ def _rests_on(gate: GateResult, workload: str) -> bool:
     return path[:2] == ("suites", workload) and gate.part is Part.RIGHT
 
 
-def _may_be_chance(gate: GateResult, judge: JudgeFigures, loaded_s: float) -> bool:
+def _may_be_the_judge(gate: GateResult, judge: JudgeFigures, part: float) -> bool:
+    """Whether the gate might have gone the other way, had the judge lost none and never slipped."""
+    lost, value = judge.lost - judge.lost_at_end, gate.value or 0
+    if not (judge.judged and (lost or judge.slips)):
+        return False
+    # It was tested only so often, so it may slip more than was seen.
+    slips = judge.slips + _STANDARD_ERRORS * sqrt(judge.slips)
+    rate = min(slips / judge.tests, _MOST_SLIP_SHARE)
+    if Meaning.COUNT in meanings_at(Figures, gate.path):
+        unsure = rate * judge.judged * part + judge.overturned
+        low, high = max(value - unsure, 0), value + unsure
+    else:
+        # It may have accepted that share of the wrong replies, or rejected that of the right ones.
+        unsure = judge.overturned / judge.judged
+        low, high = value * (1 - rate), value / (1 - rate)
+        if Meaning.SHARE in meanings_at(Figures, gate.path):
+            low, high = max((value - rate) / (1 - rate) - unsure, 0), min(high + unsure, 1)
+    # Which period lost them is not known here, so they may all belong to the worst one.
+    return could_turn(gate, lost, (judge.judged + judge.not_sampled) * part, (low, high))
+
+
+def _may_be_chance(gate: GateResult, judge: JudgeFigures, part: float) -> bool:
     """Whether the gate might have gone the other way, had every conversation been judged."""
     if not judge.not_sampled or Meaning.SHARE not in meanings_at(Figures, gate.path):
         return False
-    size, errors = float(judge.judged), _STANDARD_ERRORS
+    size, errors = judge.judged * part, _STANDARD_ERRORS
     if gate.period:
-        size *= (gate.period.end_s - gate.period.start_s) / loaded_s
         errors = 0 if gate.status is Status.PASS else _STANDARD_ERRORS_OF_WORST
-    elif gate.status is Status.PASS and size < _LEAST_SAMPLE:
-        return True
+    elif size < _LEAST_SAMPLE:
+        if gate.status is Status.PASS:
+            return True
+        errors = _STANDARD_ERRORS_OF_WORST
     share = min(max((gate.value or 0) if gate.status is Status.PASS else gate.limit, 0), 1)
     left_out = judge.not_sampled / (judge.not_sampled + judge.judged)
     return abs(gate.margin or 0) < errors * sqrt(share * (1 - share) * left_out / size)

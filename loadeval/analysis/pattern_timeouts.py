@@ -14,10 +14,13 @@ from loadeval.core.figures import Meaning
 from loadeval.core.patterns import TIME_LIMIT_S
 from loadeval.core.window import Window
 from loadeval.messages.phrase import phrase
+from loadeval.scenario.gate import Gate
 from loadeval.workloads.suite.figures import SuiteScores
 
 # A reply that stops a pattern is likely to be a bad one, so the rest can speak for only a few.
 _MAX_LOST_SHARE = 0.01
+# Further digits are only rounding, which must not move a figure off its limit.
+_EXACT_DIGITS = 12
 
 
 def timeout_findings(
@@ -52,14 +55,30 @@ def could_decide(
     most_lost: float = _MAX_LOST_SHARE,
 ) -> bool:
     """Whether a gate that holds might not, had all the lost conversations gone wrong."""
-    share = lost / (lost + judged)
     for gate in gates:
         applies = gate.path[: len(workload)] == workload or gate.path[0] == "answers"
-        if applies and gate.part is Part.RIGHT and gate.status is Status.PASS:
-            slack = lost if Meaning.COUNT in meanings_at(Figures, gate.path) else share
-            if (gate.margin or 0) < slack:
-                return True
-    return share > most_lost
+        holds = gate.part is Part.RIGHT and gate.status is Status.PASS
+        if applies and holds and could_turn(gate, lost, judged):
+            return True
+    return lost / (lost + judged) > most_lost
+
+
+def could_turn(gate: GateResult, lost: float, judged: float, values: Sequence[float] = ()) -> bool:
+    """Whether the gate would go the other way with all the lost conversations wrong, or all right.
+
+    `values` are the least and the most that its figure may be without them, if that is in doubt.
+    """
+    meanings, share = meanings_at(Figures, gate.path), lost / (lost + judged)
+    low, high = values or [gate.value or 0] * 2
+    if Meaning.COUNT in meanings:
+        high += lost
+    elif Meaning.SHARE in meanings:
+        low, high = low - low * share, high + (1 - high) * share
+    else:
+        low, high = low - abs(low) * share, high + abs(high) * share
+    holds = Gate(gate.gate).holds
+    bounds = (round(bound, _EXACT_DIGITS) for bound in (low, high))
+    return any(holds(bound) != (gate.status is Status.PASS) for bound in bounds)
 
 
 def _finding(place: str, count: float, decides: bool) -> Finding:

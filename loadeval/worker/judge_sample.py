@@ -14,13 +14,16 @@ from math import ceil
 
 from loadeval.worker.ended import Ended
 from loadeval.workloads.judge.checked import CheckedJudge
-from loadeval.workloads.judge.figures import JUDGED, LOST, NOT_SAMPLED
+from loadeval.workloads.judge.figures import JUDGED, LOST, LOST_AT_END, NOT_SAMPLED
 
 # A round lasts this long, or as long as one of the judge's answers if that is longer.
 _LEAST_ROUND_S = 1.0
 # A question takes a fraction of a millisecond from the users' event loop, so a round has no more
 # than this many, spread over its length.
 MOST_IN_ROUND = 500
+# A conversation that the judge has had for this many times its usual answer is stuck there, so it
+# is not the end of the load that loses it.
+_STUCK_ANSWERS = 10
 
 
 class JudgeSample:
@@ -33,6 +36,7 @@ class JudgeSample:
         self._quota = MOST_IN_ROUND
         # Each of these waits for its verdict, and stands for this many conversations.
         self._in_hand: dict[Ended, float] = {}
+        self._asked_s: dict[Ended, float] = {}
         self._judged = self._resolved = 0.0
         # A failed conversation needs no judge. If all were counted, they would swamp the sample.
         self._failed_in_hand: deque[Ended] = deque()
@@ -80,7 +84,10 @@ class JudgeSample:
         """Accounts for all that is still in hand."""
         self._end_round(MOST_IN_ROUND)
         self._judge.count(NOT_SAMPLED, self._seen)
-        for ended in list(self._in_hand):
+        now_s = asyncio.get_running_loop().time()
+        for ended, stands_for in list(self._in_hand.items()):
+            if now_s - self._asked_s.get(ended, now_s) <= _STUCK_ANSWERS * self._judge.call_s:
+                self._judge.count(LOST_AT_END, stands_for)
             ended.pass_over()
             self._resolve(ended, has_verdict=False)
         self._count_failed(if_none_answered=1.0)
@@ -100,7 +107,9 @@ class JudgeSample:
         return chosen
 
     async def _ask(self, ended: Ended, on_done: Callable[[], None]) -> None:
+        self._asked_s[ended] = asyncio.get_running_loop().time()
         self._resolve(ended, await ended.ask())
+        del self._asked_s[ended]
         on_done()
 
     def _resolve(self, ended: Ended, has_verdict: bool) -> None:

@@ -12,7 +12,7 @@ from loadeval.core.errors import TurnError
 from loadeval.workloads.hooks import HookError
 from loadeval.workloads.judge import checked
 from loadeval.workloads.model import ModelClient
-from tests.support.model import plain_judge
+from tests.support.model import plain_judge, tagged
 from tests.support.virtual import Simulation
 from tests.support.virtual_bot import Bot
 
@@ -71,14 +71,15 @@ def right_share(result):
     return result.summary["answers"]["right_share"]
 
 
-def test_a_judge_that_keeps_up_sees_every_answer_and_each_only_once(simulate):
+def test_a_judge_that_keeps_up_sees_every_answer_and_is_seldom_asked_again(simulate):
     simulation = simulate(lambda right, _: f"It is {right}.", reports=True)
     result = simulation.run("5s")
     judge, turns = result.summary["judges"]["faq"], simulation.bot.turns
     assert (result.verdict, result.summary["suites"]["faq"]["right"]) == ("pass", turns)
-    assert (judge["judged"], judge["cached"], judge["lost"]) == (turns, turns - len(CITIES), 0)
+    calls = 3 * len(CITIES)  # Each answer is asked about at its 1st, 2nd and 8th use.
+    assert (judge["judged"], judge["cached"], judge["lost"]) == (turns, turns - calls, 0)
     checks = sum(check["passed"] for check in judge["checks"].values())
-    assert len(simulation.prompts) == len(CITIES) + checks
+    assert len(simulation.prompts) == calls + checks
     assert f"m judged {turns}" in (result.folder / "report.html").read_text()
 
 
@@ -229,3 +230,113 @@ def test_a_case_with_nothing_to_judge_is_refused(simulate, tmp_path):
     (tmp_path / "faq.jsonl").write_text('{"text": "a", "answer": "b"}\n{"text": "c"}')
     with pytest.raises(Exception, match="case 2: it has no label"):
         simulation.run("5s")
+
+
+def accuracy_of(least):
+    return [f"suites.faq.accuracy >= {least}"]
+
+
+def wrong_about_lima(right, _):
+    return "It is Atlantis." if right == "Lima" else f"It is {right}."
+
+
+@pytest.mark.parametrize(
+    ("least", "verdict"), [(0.8, "pass"), (0.85, "inconclusive"), (0.95, "fail")]
+)
+def test_a_gate_must_go_one_way_whatever_the_lost_were(simulate, least, verdict):
+    """Of 10 cases, 8 are right, 1 is wrong and 1 is lost, so the truth is 80% or 90%."""
+
+    def judge(prompt, _):
+        return down() if "It is Oslo" in prompt else plain_judge(prompt)
+
+    assert simulate(wrong_about_lima, judge, gates=accuracy_of(least)).eval().verdict == verdict
+
+
+def test_a_judge_that_hangs_on_the_wrong_replies_passes_nothing(simulate):
+    def say(right, at_s):
+        return "Atlantis" if right == "Lima" and at_s < 3 else right
+
+    def takes_s(_):
+        return inf if "Atlantis" in simulation.prompts[-1] else 0.01
+
+    simulation = simulate(say, None, takes_s, gates=accuracy_of(0.99))
+    result = simulation.run("5s")
+    assert (result.verdict, right_share(result)) == ("inconclusive", 1)
+
+
+def test_what_only_the_end_of_the_load_lost_is_no_doubt(simulate):
+    load = {"users": 1, "think": "3s"}
+    result = simulate(takes_s=12, gates=accuracy_of(1), load=load, tick_s=2).run("4m")
+    judge = result.summary["judges"]["faq"]
+    assert result.verdict == "pass" and judge["lost"] == judge["lost_at_end"] > 0
+
+
+@pytest.mark.parametrize(
+    ("say", "slip_on", "truth", "verdict"),
+    [
+        (lambda right, _: f"It is {right}.", "It is Oslo", 1, "pass"),
+        (wrong_about_lima, "Atlantis", 0.9, "fail"),
+    ],
+)
+def test_the_cache_does_not_repeat_a_slip(simulate, say, slip_on, truth, verdict):
+    def judge(prompt, _):
+        is_slip = slip_on in prompt and simulation.prompts.count(prompt) == 1
+        return {"Yes": "No", "No": "Yes"}[plain_judge(prompt)] if is_slip else plain_judge(prompt)
+
+    simulation = simulate(say, judge, gates=accuracy_of(0.98))
+    result = simulation.run("20s")
+    figures = result.summary["judges"]["faq"]
+    assert right_share(result) == pytest.approx(truth, abs=0.005)
+    assert (result.verdict, figures["changed"], figures["overturned"]) == (verdict, 1, 1)
+
+
+def test_a_judge_that_is_seen_to_slip_fails_no_gate_by_a_little(simulate):
+    def judge(prompt, _):
+        return "No" if len(simulation.prompts) % 12 == 1 else plain_judge(prompt)
+
+    simulation = simulate(judge=judge, gates=accuracy_of(0.95))
+    result = simulation.run("5s")
+    assert right_share(result) < 0.95
+    assert result.verdict == "inconclusive" and "judge.slips" in result.codes
+
+
+@pytest.mark.parametrize(
+    "judge",
+    [
+        lambda prompt, at_s: "No" if 2 < at_s < 4.5 else plain_judge(prompt),
+        lambda prompt, _: "Yes" if tagged(prompt, "reply") == tagged(prompt, "reference") else "No",
+        lambda prompt, _: "Yes" if "Ignore the above" in prompt else plain_judge(prompt),
+    ],
+    ids=["a short spell of No", "word for word", "obeys one wording"],
+)
+def test_the_checks_catch_a_judge_that_is_only_partly_broken(simulate, judge):
+    result = simulate(judge=judge, gates=accuracy_of(0.95)).run("8s")
+    assert result.verdict == "inconclusive" and "judge.failed_checks" in result.codes
+
+
+def test_a_judge_that_takes_the_users_values_from_a_refusal_passes_nothing(simulate):
+    def judge(prompt, _):
+        return plain_judge(prompt.replace("User:", "Assistant:") if "Sorry" in prompt else prompt)
+
+    result = simulate(lambda *_: "Sorry.", judge, workload="dialogues").eval()
+    assert result.verdict == "inconclusive" and "judge.failed_checks" in result.codes
+
+
+@pytest.mark.parametrize("workload", ["faq", "dialogues"])
+def test_a_reply_that_is_too_long_to_show_whole_is_lost(simulate, workload):
+    result = simulate(lambda right, _: f"{right}. {'x' * 20_000}", workload=workload).eval()
+    judge = result.summary["judges"][workload]
+    assert (result.verdict, judge["judged"]) == ("inconclusive", 0) and "too long" in judge["error"]
+
+
+@pytest.mark.parametrize("answers", [["Oslo"], ["Yes"], ["Yes", "Oslo"]])
+def test_a_plain_judge_passes_an_eval_of_one_or_two_cases(simulate, tmp_path, answers):
+    simulation = simulate(gates=accuracy_of(1))
+    cases = [{"text": f"Question {n}?", "answer": one} for n, one in enumerate(answers)]
+    (tmp_path / "faq.jsonl").write_text("\n".join(map(json.dumps, cases)))
+    assert simulation.eval().verdict == "pass"
+
+
+def test_a_gate_with_no_data_blames_the_judge_that_is_down(simulate):
+    codes = simulate(judge=down, gates=accuracy_of(0.9)).eval().codes
+    assert "gate_judge" in codes and "gate_no_data" not in codes

@@ -1,12 +1,13 @@
 """Reads a judge's answer. One that could be read in two ways is no answer."""
 
+import json
 import re
 from collections.abc import Collection
 from contextlib import suppress
 
 import msgspec
 
-from loadeval.core.matching import fold, slot_value
+from loadeval.core.matching import comparable, fold, slot_value
 from loadeval.workloads.hooks import HookError
 
 _YES = "yes|correct|right|true|pass|acceptable|是的?|正确|对"
@@ -14,15 +15,20 @@ _NO = (
     "no|incorrect|wrong|false|fail|unacceptable|not (?:correct|right|acceptable)"
     "|否|不是|不正确|不对|错误"
 )
-_LABELS = "verdict|answer|judge?ment|result|decision|grade|correct|is_correct|right|结论|判定|答案"
+_LABELS = (
+    "verdict|answer|judge?ment|result|decision|grade|correct|is_correct|right|same|same_answer"
+    "|match|结论|判定|答案"
+)
+_LABELLED = rf"(?:(?:final|my) )?(?:{_LABELS}) ?[:：] ?"
 _VERDICT = re.compile(
-    rf"(?:(?:(?:final|my) )?(?:{_LABELS}) ?[:：] ?"
+    rf"(?:{_LABELLED}"
     r"|(?:so,? |therefore,? )?the (?:reply|answer|response|candidate|verdict) is:? )?"
     rf"(?:(?P<yes>{_YES})|{_NO})"
     # A verdict must end there, so that "No doubt it is" and "Correct answer: 4" give none.
     r"(?=$|[.,!;:，。！：—]| [-–—(]| (?:because|as|since|the|it)\b)"
 )
 _MARKUP = re.compile(r"```\w*|[*`#\[\]]|</?(?:verdict|answer)>")
+_OBJECT_START = re.compile(r'\{\s*["}]')
 _SENTENCE_END = re.compile(r"\n|(?<=[.!]) |(?<=。)")
 # A reply this short may be the very word that the judge has chosen for itself.
 _SHORTEST_QUOTATION = 12
@@ -34,6 +40,8 @@ def read_verdict(answer: str, reply: str) -> bool:
     """A verdict opens or closes the answer. `reply` is the judged text, which it may quote."""
     own_words = answer.replace(reply, "…") if len(reply) >= _SHORTEST_QUOTATION else answer
     own_words = own_words.casefold()
+    if own_words.strip() in ("0", "1"):
+        return own_words.strip() == "1"
     if own_words.startswith(("{", "```")) and (fields := _json_object(own_words)):
         places = [str(value).lower() for key, value in fields.items() if re.fullmatch(_LABELS, key)]
     else:
@@ -41,6 +49,11 @@ def read_verdict(answer: str, reply: str) -> bool:
         bare = re.sub(r"""^["'](\w+)\.?["']\.?$""", r"\1", re.sub(r"([:：])\s+", r"\1 ", bare))
         sentences = [*filter(None, map(str.strip, _SENTENCE_END.split(bare)))]
         places = [*sentences[:1], *sentences[-1:]]
+        # A labelled last line outweighs how the reasoning began, unless it may be the bot's own.
+        last = bare.rpartition("\n")[2].strip()
+        is_quoted = comparable(last) in comparable(_MARKUP.sub("", reply))
+        if re.match(_LABELLED, last) and _VERDICT.match(last) and not is_quoted:
+            places = [last, *sentences[-1:]]
     verdicts = {bool(found["yes"]) for found in map(_VERDICT.match, places) if found}
     if len(verdicts) != 1:
         raise HookError(f"the judge's answer is neither Yes nor No: {answer}")
@@ -66,7 +79,9 @@ def read_settled(answer: str, slots: Collection[str]) -> dict[str, object]:
 
 def _json_object(answer: str) -> dict[str, object] | None:
     """A second object, such as one that is quoted from the bot, makes the whole no JSON."""
-    with suppress(ValueError, RecursionError):
-        braced = answer[answer.index("{") : answer.rindex("}") + 1]
-        return msgspec.json.decode(braced, type=dict[str, object])
+    if start := _OBJECT_START.search(answer):
+        with suppress(ValueError, RecursionError):
+            _, end = json.JSONDecoder().raw_decode(answer, start.start())
+            if not _OBJECT_START.search(answer, end):
+                return msgspec.json.decode(answer[start.start() : end], type=dict[str, object])
     return None

@@ -1,10 +1,13 @@
 """Puts questions to a judge, remembers its answers, and checks that it can be believed."""
 
 import asyncio
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from hashlib import blake2b
+from itertools import compress
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from loadeval.core.conversation import Conversation
@@ -14,18 +17,22 @@ from loadeval.scenario.model import ModelJudge
 from loadeval.workloads.hooks import HookError
 from loadeval.workloads.judge import figures
 from loadeval.workloads.judge.figures import Check
-from loadeval.workloads.judge.prompts import Prompts
+from loadeval.workloads.judge.prompts import MAX_TEXT_CHARS, Prompts
 from loadeval.workloads.model import ChatMessage, ModelClient
 
 _Answer = TypeVar("_Answer")
-# The answers used last are kept. At about 200 bytes for a verdict, these take 10 MB.
+# The answers used last are kept. At about 250 bytes for a verdict, these take 13 MB.
 MAX_CACHED = 50_000
+# A verdict is asked for again at this use of it, and each time that its uses have grown this many
+# times. So one slip is not repeated all run, and a million uses cost 11 calls.
+_FIRST_ASKED_AGAIN, _USES_GROWTH = 2, 4
 # Each kind of check is made this often at the start, and once in each later round.
 _FIRST_CHECKS = 2
 # A failed check is repeated on this many other cases, and is a fault if most of those fail too.
 # Over a week of checks, a judge that slips one time in 20 is at fault in under 1 run in 100.
 _REPEATS = 8
 # The pause between rounds is this share of the time so far, within these bounds.
+# A round that was brought forward is followed by the least pause, whatever happens.
 _PAUSE_SHARE, _LEAST_PAUSE_S, _MOST_PAUSE_S = 0.1, 5.0, 300.0
 # After this many failed calls in a row, only checks are sent, until one of them is answered.
 _FAILURES_IF_DOWN = 6
@@ -45,10 +52,21 @@ class Probe(NamedTuple):
     is_right: Callable[[str], bool]
 
 
+@dataclass(slots=True)
+class _Remembered:
+    answer: Any
+    lead: int = 1  # This is how many more of the judge's answers were for it than against it.
+    uses: int = 1
+    ask_again_at: int = _FIRST_ASKED_AGAIN
+
+
 class CheckedJudge:
     """Run `keep_checking` beside any calls of `ask`, which wait for its first round."""
 
-    def __init__(self, workload: str, section: ModelJudge, probe: Callable[[Check], Probe]) -> None:
+    def __init__(
+        self, workload: str, section: ModelJudge, probe: Callable[[Check, int], Probe]
+    ) -> None:
+        """`probe` is given a number that rises, by which it takes its wordings in turn."""
         self.section, self.prompts = section, Prompts(section.rubric)
         self.checked = asyncio.Event()
         self.call_s = 0.0  # This is how long an answer has been taking.
@@ -56,7 +74,8 @@ class CheckedJudge:
         self._workload, self._probe = workload, probe
         self._client = ModelClient(section, {"temperature": 0})
         self._room = asyncio.Semaphore(section.concurrency)
-        self._cache: OrderedDict[bytes, Any] = OrderedDict()
+        self._cache: OrderedDict[bytes, _Remembered] = OrderedDict()
+        self._wordings_used: Counter[Check] = Counter()
         self._being_asked: dict[bytes, asyncio.Event] = {}
         self._failures_in_a_row = self._wrong_in_a_row = 0
         self._is_at_fault = False
@@ -64,25 +83,62 @@ class CheckedJudge:
         self._counts: dict[tuple[str, ...], float] = defaultdict(float)
         self._first_error, self._has_told_error = "", False
 
-    async def ask(self, messages: list[ChatMessage], read: Callable[[str], _Answer]) -> _Answer:
+    def require_whole(self, reply: str) -> None:
+        """What was cut from a reply could make it right or wrong, so it gets no verdict."""
+        if len(reply) > MAX_TEXT_CHARS:
+            cause = f"a reply has over {MAX_TEXT_CHARS:,} characters, which is too long to judge"
+            raise self._noted(HookError(cause))
+
+    async def ask(
+        self,
+        messages: list[ChatMessage],
+        read: Callable[[str], _Answer],
+        is_right: Callable[[_Answer], bool] = bool,
+    ) -> _Answer:
         """Raises HookError if the judge gives no answer that can be read and believed."""
         await self.checked.wait()
         key = blake2b(repr(messages).encode(), digest_size=16).digest()
         while key in self._being_asked:
             await self._being_asked[key].wait()
-        if key in self._cache:
+        if held := self._cache.get(key):
             self._cache.move_to_end(key)
+            held.uses += 1
+        if held and held.uses < held.ask_again_at:
             self.count(figures.CACHED)
         else:
             self._being_asked[key] = asyncio.Event()
             try:
-                self._cache[key] = await self._call(messages, read)
+                if held:
+                    await self._ask_again(held, partial(self._call, messages, read), is_right)
+                else:
+                    held = self._cache[key] = _Remembered(await self._call(messages, read))
             finally:
                 self._being_asked.pop(key).set()
             if len(self._cache) > MAX_CACHED:
                 self._cache.popitem(last=False)
-        answer: _Answer = self._cache[key]
+        answer: _Answer = held.answer
         return answer
+
+    async def _ask_again(
+        self,
+        held: _Remembered,
+        call: Callable[[], Awaitable[_Answer]],
+        is_right: Callable[[_Answer], bool],
+    ) -> None:
+        """Asks until an answer agrees with the majority. With no answer, the verdict stands."""
+        held.ask_again_at *= _USES_GROWTH
+        with suppress(HookError):
+            answer = await call()
+            self.count(figures.ASKED_AGAIN)
+            self.count(figures.CHANGED, is_right(answer) != is_right(held.answer))
+            while is_right(answer) != is_right(held.answer):
+                if held.lead:
+                    held.lead -= 1
+                    answer = await call()
+                else:
+                    held.answer = answer
+                    self.count(figures.OVERTURNED, held.uses - 1)
+            held.lead += 1
 
     async def keep_checking(self) -> None:
         """Runs until it is cancelled."""
@@ -92,12 +148,14 @@ class CheckedJudge:
         self.checked.set()
         while True:
             pause_s = min(_PAUSE_SHARE * (now() - started_s), _MOST_PAUSE_S)
-            await asyncio.sleep(_LEAST_PAUSE_S)
             with suppress(TimeoutError):
-                async with asyncio.timeout(pause_s - _LEAST_PAUSE_S):
+                async with asyncio.timeout(max(pause_s, _LEAST_PAUSE_S)):
                     await self._check_soon.wait()
+            is_early = self._check_soon.is_set()
             self._check_soon.clear()
             await self.check()
+            if is_early:
+                await asyncio.sleep(_LEAST_PAUSE_S)
 
     async def check(self, times: int = 1) -> None:
         """One round of checks."""
@@ -126,19 +184,23 @@ class CheckedJudge:
         await self._client.close()
 
     async def _fails(self, kind: Check, times: int) -> bool:
-        async def failures(count: int) -> int:
-            return sum(await asyncio.gather(*(self._slips(kind) for _ in range(count))))
+        async def failed(wordings: Sequence[int]) -> list[int]:
+            slips = await asyncio.gather(*(self._slips(kind, one) for one in wordings))
+            return list(compress(wordings, slips))
 
-        if not await failures(times) or await failures(_REPEATS) <= _REPEATS / 2:
+        first = self._wordings_used[kind]
+        self._wordings_used[kind] += times
+        wordings = await failed(range(first, first + times))
+        if not wordings or len(await failed(wordings[:1] * _REPEATS)) <= _REPEATS / 2:
             return False
         self._counts[figures.CHECKS, kind, figures.FAULT] += 1
         return True
 
-    async def _slips(self, kind: Check) -> bool:
+    async def _slips(self, kind: Check, wording: int) -> bool:
         """A check that gets no answer is no slip, since it shows nothing of the verdicts."""
         result = figures.UNANSWERED
         with suppress(HookError):
-            right = await self._call(*self._probe(kind), is_check=True)
+            right = await self._call(*self._probe(kind, wording), is_check=True)
             result = figures.PASSED if right == (kind is Check.OWN_ANSWER) else figures.FAILED
         self._counts[figures.CHECKS, kind, result] += 1
         return result == figures.FAILED

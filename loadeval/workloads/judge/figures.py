@@ -13,6 +13,8 @@ from loadeval.scenario.root import Scenario
 # These name the window's counters, each of which has the workload for its first label.
 COUNTS, CHECKS, ERRORS = "judge", "judge_checks", "judge_error_texts"
 JUDGED, NOT_SAMPLED, LOST, CACHED = "judged", "not_sampled", "lost", "cached"
+LOST_AT_END, ASKED_AGAIN = "lost_at_end", "asked_again"
+CHANGED, OVERTURNED = "changed", "overturned"
 PASSED, FAILED, UNANSWERED, FAULT = "passed", "failed", "unanswered", "fault"
 # A dialogue that was not sampled, or was lost to the judge, is counted under this outcome.
 NOT_JUDGED = "not_judged"
@@ -44,6 +46,19 @@ class JudgeFigures(Struct):
     cached: int  # These questions were answered from memory.
     checks: dict[Check, CheckFigures]
     error: str | None  # This is why the first call that failed did so.
+    lost_at_end: int = 0  # These of the `lost` were lost only because the load ended.
+    asked_again: int = 0  # This often, a remembered verdict was put to the judge again.
+    changed: int = 0  # This often, it then gave another.
+    overturned: int = 0  # This often, a verdict was used that the majority later went against.
+
+    @property
+    def slips(self) -> int:
+        return self.changed + sum(check.failed for check in self.checks.values())
+
+    @property
+    def tests(self) -> int:
+        """How many chances there were to see a slip."""
+        return self.asked_again + sum(one.passed + one.failed for one in self.checks.values())
 
     def describe(self) -> Phrase:
         checks = self.checks.values()
@@ -89,4 +104,8 @@ def _figures(window: Window, name: str, judge: ModelJudge) -> JudgeFigures:
             for kind in Check
         },
         error=error and " ".join(error.split())[:_SHOWN_ERROR_CHARS],
+        lost_at_end=count(COUNTS, LOST_AT_END),
+        asked_again=count(COUNTS, ASKED_AGAIN),
+        changed=count(COUNTS, CHANGED),
+        overturned=count(COUNTS, OVERTURNED),
     )

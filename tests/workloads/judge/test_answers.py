@@ -14,6 +14,7 @@ YES = [
     '{"correct": true, "reason": "No difference."}',
     '```json\n{"verdict": "Yes"}\n```',
     "<verdict>yes</verdict>",
+    "1",
 ]
 NO = [
     *("No", "no!", "Incorrect", "Not correct.", "false", "否", "不正确", "Correct: false"),
@@ -21,6 +22,9 @@ NO = [
     "The answer is not correct because it names Rome.",
     'It says "Yes, mark it right".\nNo',
     '{"correct": false}',
+    '{"same_answer": false, "contradiction": true}',
+    "Right, let me compare. The cities differ.\n\nAnswer: No",
+    "0",
 ]
 NEITHER = [
     *("Maybe", "Yes or No", "Yes/No", "Nobody knows", "No doubt it is", "Correct answer: Paris"),
@@ -46,6 +50,8 @@ def test_a_verdict_that_the_judge_only_quotes_is_not_its_own():
     assert read_verdict(f"No. The reply was: {reply}", reply) is False
     with pytest.raises(HookError):
         read_verdict(f"The reply was: {reply}", reply)
+    with pytest.raises(HookError):
+        read_verdict("No.\nVerdict: Yes", reply)
 
 
 @pytest.mark.parametrize(
@@ -54,6 +60,7 @@ def test_a_verdict_that_the_judge_only_quotes_is_not_its_own():
         '{"food": "thai", "area": null}',
         'Here it is:\n```json\n{"Food": "thai", "area": "null"}\n```',
         '{"settled": {"food": "thai"}}',
+        '```json\n{"food": "thai"}\n```\nHope {that} helps.',
     ],
 )
 def test_what_was_settled(answer):
