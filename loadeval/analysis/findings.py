@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.gates import gates_latency
 from loadeval.analysis.judges import MAX_LOST_SHARE, doubted
+from loadeval.analysis.label_notes import unmatched_labels
 from loadeval.analysis.run import Run
 from loadeval.analysis.tester import TesterLimit
 from loadeval.analysis.verdict import Finding, Part, Status, finding
@@ -36,7 +37,8 @@ def other_findings(run: Run, figures: Figures) -> Iterator[Finding]:
         yield finding(Part.UP, Status.INCONCLUSIVE, phrase("finding.limit_files", count=count))
     if queued := run.total.total("sessions_queued"):
         yield finding(Part.UP, Status.INCONCLUSIVE, phrase("replay.queued", count=queued))
-    yield from (finding(Part.UP, Status.NOTE, note) for note in run.manifest.import_notes)
+    notes = (*run.manifest.import_notes, *run.manifest.trial_notes)
+    yield from (finding(Part.UP, Status.NOTE, note) for note in notes)
     yield from _of_latency(run, figures)
     yield from _of_tokens(run, figures)
     yield from _breaches(run, figures)
@@ -156,10 +158,14 @@ def _unjudged(run: Run, figures: Figures) -> Iterator[Finding]:
 
 def suite_findings(suites: Mapping[str, SuiteScores]) -> Iterator[Finding]:
     for name, suite in suites.items():
+        yield from (finding(Part.RIGHT, Status.NOTE, it) for it in unmatched_labels(name, suite))
         for part, count in suite.unjudged.items():
             if count:
                 text = phrase("finding.labels_unmapped", suite=name, part=part)
                 yield finding(Part.RIGHT, Status.NOT_JUDGED, text)
+        if suite.flags_every_case:
+            text = phrase("trial.flags_every_case", suite=name)
+            yield finding(Part.RIGHT, Status.INCONCLUSIVE, text)
         if lost := suite.judge_errors:
             doubt = lost > MAX_LOST_SHARE * (lost + suite.cases)
             text = phrase("finding.judge_errors", suite=name, count=lost)

@@ -10,6 +10,7 @@ from loadeval.core.case import Entity
 from loadeval.core.cookies import CookieJar
 from loadeval.core.errors import TurnError
 from loadeval.core.matching import fold
+from loadeval.core.reasoning import without_reasoning
 
 # This is the name of the simulated users' workload. Each suite goes by its own name.
 DIALOGUES = "dialogues"
@@ -58,7 +59,7 @@ class Unread(Struct, frozen=True, gc=False):
 class Reply(Struct, gc=False):
     """What was understood of one answer. None means that the answer does not say.
 
-    `targets/reply/fields.py` lists the spellings that a target may use for each field.
+    `targets/reply/reader.py` has the table of fields, which leads to each one's spellings.
     """
 
     text: str | list[str] | None = None  # A list holds the parts of one message.
@@ -86,11 +87,17 @@ class Reply(Struct, gc=False):
     respelt: dict[str, Any] | None = None  # These fields were sent in another spelling: this one.
     unread: tuple[Unread, ...] = ()
     was_cut: bool = False  # A token limit stopped it, so it cannot be right.
+    may_be_empty: bool = False  # Its target may leave out an answer that is false or empty.
 
-    def said(self) -> str:
+    def written(self) -> str:
         """The text, with its parts joined."""
         text = self.text
         return "\n".join(text) if isinstance(text, list) else text or ""
+
+    def said(self) -> str:
+        """The text that is judged, for every kind of target. It leaves out any reasoning."""
+        text = self.text
+        return without_reasoning(text if type(text) is str else self.written())
 
     def fields(self) -> dict[str, Any]:
         """What was read, as plain data. A value that was not understood is as it was sent."""
@@ -129,7 +136,7 @@ class Reply(Struct, gc=False):
         for unread in self.unread:
             if unread.is_judged(self, case, task):
                 return BadReply("bad_reply", unread.problem, self, unread.field)
-        if not self.unread and self.is_empty():
+        if not self.unread and self.is_empty() and not self.may_be_empty:
             return BadReply("empty", f"the mapping read nothing from: {excerpt(self.raw)}", self)
         return None
 
@@ -191,6 +198,7 @@ class Conversation(Struct):
     # The target sets these.
     greeting: Reply | None = None  # This is what the bot said before the first message.
     cookies: CookieJar | None = None
+    charset: str = ""  # In the trial, a reply was read in this one, which is not UTF-8.
     addresses: dict[str, str] = {}  # The session stays on this address of each host name.
     confirmed: bool | None = None  # The back end says whether the task was done.
     booked: Any = None  # These are the slot values that the back end holds.

@@ -12,6 +12,7 @@ from msgspec import Struct
 MAX_COOKIES = 100
 # Browsers ignore a cookie whose name and value are longer than this.
 MAX_COOKIE_LENGTH = 4096
+SECURE = "Secure"
 # Most servers send the same few attributes over and over, so each text is parsed once.
 _KNOWN_ATTRIBUTES = 256
 _is_whole_number = re.compile(r"-?[0-9]+").fullmatch
@@ -28,12 +29,13 @@ class Cookie(Struct, frozen=True, gc=False):
     needs_tls: bool
     expires_s: float  # This is on the clock that the jar is given as `now_s`.
 
-    def is_for(self, host: str, path: str, has_tls: bool) -> bool:
-        return (
-            (host == self.domain or (self.covers_subdomains and _is_within(host, self.domain)))
-            and (path == self.path or path.startswith(self.path.removesuffix("/") + "/"))
-            and (has_tls or not self.needs_tls)
-        )
+    def barred_by(self, host: str, path: str, has_tls: bool) -> str:
+        """The attribute that keeps it out of such a request, or "" if none does."""
+        if host != self.domain and not (self.covers_subdomains and _is_within(host, self.domain)):
+            return "Domain"
+        if path != self.path and not path.startswith(self.path.removesuffix("/") + "/"):
+            return "Path"
+        return SECURE if self.needs_tls and not has_tls else ""
 
 
 class _Attributes(NamedTuple):
@@ -45,17 +47,20 @@ class _Attributes(NamedTuple):
 
 
 class CookieJar:
-    __slots__ = ("_cookies",)
+    __slots__ = ("_cookies", "withheld")
 
     def __init__(self) -> None:
         # They are kept by name, domain and path, in the order in which they were first set.
         self._cookies: dict[tuple[str, str, str], Cookie] = {}
+        # For each cookie that was dropped or left out of a request, this names the cause.
+        self.withheld: dict[str, str] = {}
 
     def __iter__(self) -> Iterator[Cookie]:
         return iter(self._cookies.values())
 
     def update(self, other: "CookieJar") -> None:
         self._cookies |= other._cookies
+        self.withheld |= other.withheld
 
     def store(
         self,
@@ -73,12 +78,11 @@ class CookieJar:
         name, has_value, value = pair.partition("=")
         name, value = name.strip(" \t"), value.strip(" \t")
         domain, its_path, secure, life_s, expires = _read_attributes(attribute_text)
-        if (
-            not (name and has_value)
-            or len(name) + len(value) > MAX_COOKIE_LENGTH
-            or _has_control_character(pair)
-            or (domain and domain != host and not _is_within(host, domain))
-        ):
+        if not (name and has_value) or _has_control_character(pair):
+            return value
+        is_too_long = len(name) + len(value) > MAX_COOKIE_LENGTH
+        if is_too_long or (domain and domain != host and not _is_within(host, domain)):
+            self._withhold(name, f"length, over {MAX_COOKIE_LENGTH}" if is_too_long else "Domain")
             return value
         if life_s is None and expires:
             life_s = seconds_until(expires)
@@ -94,14 +98,19 @@ class CookieJar:
 
     def pairs_for(self, host: str, path: str, has_tls: bool, now_s: float) -> list[str]:
         """Each `name=value` to send: those with longer paths first, and then the older ones."""
-        cookies = [
-            cookie
-            for cookie in self._cookies.values()
-            if now_s < cookie.expires_s and cookie.is_for(host, path, has_tls)
-        ]
+        cookies = []
+        for cookie in self._cookies.values():
+            if cause := cookie.barred_by(host, path, has_tls):
+                self._withhold(cookie.name, cause)
+            elif now_s < cookie.expires_s:
+                cookies.append(cookie)
         if len(cookies) > 1:
             cookies.sort(key=lambda cookie: -len(cookie.path))
         return [f"{cookie.name}={cookie.value}" for cookie in cookies]
+
+    def _withhold(self, name: str, cause: str) -> None:
+        if len(self.withheld) < MAX_COOKIES:
+            self.withheld[name] = cause
 
     def _make_room(self, now_s: float) -> None:
         self._cookies = {key: each for key, each in self._cookies.items() if now_s < each.expires_s}

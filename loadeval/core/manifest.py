@@ -44,6 +44,7 @@ class Manifest(Struct, kw_only=True):
     imported_from: str | None = None
     import_notes: list[Phrase] = []  # These say what was assumed or left out in reading it.
     import_shortfall: Phrase | None = None  # The log shows that its tool fell short of its load.
+    trial_notes: list[Phrase] = []  # The trial had these doubts about the scenario.
     # Where the work is done by something that could not be watched, these sentences say why.
     unseen: list[Text] = []
     readings: list[Reading] = []  # These say what was read from each data file, and left out.

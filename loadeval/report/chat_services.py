@@ -83,7 +83,8 @@ def is_refusal(answer: str) -> bool:
     if not isinstance(document, dict):
         return False
     codes = (str(document.get(key)).lower() for key in _CODE_KEYS)
-    return document.get("ok") is False or any(code not in _CODES_OF_SUCCESS for code in codes)
+    says_no = document.get("ok") is False or document.get("success") is False
+    return says_no or any(code not in _CODES_OF_SUCCESS for code in codes)
 
 
 def as_one_line(text: str) -> str:

@@ -36,6 +36,8 @@ def complete_manifest(
     manifest.trial = {"turns": tried.turns, "median_ms": tried.median_ms}
     if workers.cold_start_s is not None:
         manifest.trial["cold_start_s"] = workers.cold_start_s
+    manifest.trial_notes = tried.notes
+    plan.notes += map(str, tried.notes)  # These are shown as the load starts.
     manifest.watched = dict(sampler.watched)
     manifest.unseen = list(sampler.unseen)
     manifest.hardware = describe_hardware()

@@ -50,6 +50,8 @@ class OpenAITarget(_AddsRequest, tag="openai", kw_only=True):
     tool_results: Annotated[dict[str, Any], Role.SENT] = {}
     # A call to one of these ends the dialogue.
     final_tools: list[str] = []
+    # An error that holds one of these codes or texts comes from a content filter.
+    filter_errors: list[Name | int] = []
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -165,10 +165,15 @@ class NetworkTarget(MappedTarget, kw_only=True):
     max_connection_age: Seconds | None = None
     sign: Setting | None = None
     trace: Trace | bool = False
+    encoding: Name | None = None  # HTTP replies are read in this, whatever charset they declare.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_url(self.url, *self.schemes())
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError(f"encoding '{self.encoding}' is unknown; try utf-8 or gbk") from None
         if self.proxy:
             check_url(self.proxy, "http", "https")
         check_hook(self.sign)

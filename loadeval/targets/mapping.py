@@ -16,7 +16,8 @@ from loadeval.targets.reply.reader import ReplyReader
 _decode = msgspec.json.Decoder().decode
 ITEMS_PATH = "items || @"  # A batch's results are here, unless the scenario says where.
 NOT_JSON = "not JSON: "
-NOT_UTF_8 = "the reply is not UTF-8, and declares no other charset"
+SET_ENCODING = "give its true charset as target.encoding"
+NOT_UTF_8 = f"the reply is not UTF-8, and declares no other charset; {SET_ENCODING}"
 _WEB_PAGE = re.compile(r"\s*<(!doctype|html|head|body|title|h1|\?xml)", re.IGNORECASE)
 
 
@@ -57,12 +58,14 @@ class ReplyMapping:
         self._getters = [(name, compile_path(path)) for name, path in paths.items()]
         self._error = compile_optional_path(paths.get("error"))
         self._takes_plain_text = list(paths.values()) == ["@"] and not batch
+        self._may_be_empty = self._reader.may_be_empty and not self._takes_plain_text
         self._direct = None if batch else _direct_decoder(paths, self._reader)
 
     def read(self, raw: bytes, ended_ns: int) -> Reply:
         if self._direct:
             try:
                 reply = self._direct(raw)
+                reply.may_be_empty = self._may_be_empty
             except (ValueError, RecursionError):
                 # The slower way reads other spellings, and explains what is not JSON.
                 reply = self.map(parse_json(raw))
@@ -84,7 +87,9 @@ class ReplyMapping:
 
     def _fields(self, document: Any) -> Reply:
         found = {name: value for name, get in self._getters if (value := get(document)) is not None}
-        return self._reader.read(found)
+        reply = self._reader.read(found)
+        reply.may_be_empty = self._may_be_empty and type(document) is dict
+        return reply
 
     def _read_whole_body(self, raw: bytes) -> Reply:
         """The body is plain text unless it is a JSON text. Other fields read JSON inside a text."""

@@ -13,6 +13,8 @@ from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions, signature
 from jmespath.visitor import Options, TreeInterpreter
 
+from loadeval.core.reasoning import without_reasoning
+
 Path = Callable[[Any], Any]
 
 
@@ -50,7 +52,7 @@ class _Functions(Functions):
 
     @signature({"types": ["string"]})
     def _func_from_json(self, text: str) -> Any:
-        return json_in(text)
+        return json_in(without_reasoning(text))
 
 
 def compile_path(expression: str) -> Path:
@@ -67,6 +69,21 @@ def keys_in(expression: str) -> set[str]:
     for node in nodes:
         nodes += [child for child in node["children"] if isinstance(child, dict)]
     return {node["value"] for node in nodes if node["type"] == "field"}
+
+
+def compared_paths(expression: str) -> list[tuple[str, Path]]:
+    """The paths that a test such as `state != 'pass'` or `!safe` reads, each with its last key."""
+    nodes: list[Any] = [jmespath.compile(expression).parsed]
+    for node in nodes:
+        if node["type"] in ("comparator", "not_expression", "and_expression", "or_expression"):
+            nodes += node["children"]
+    is_test = any(node["type"] in ("comparator", "not_expression") for node in nodes)
+    keys = (
+        (node, node["children"][-1] if node["type"] == "subexpression" else node) for node in nodes
+    )
+    return [
+        (key["value"], _compile(node)) for node, key in keys if is_test and key["type"] == "field"
+    ]
 
 
 def _compile(node: Any) -> Path:

@@ -1,13 +1,16 @@
-"""Looks in one reply for a mapping that would read it. Each is tried before it is offered."""
+"""Looks in one reply for the mappings that would read it. Each is tried before it is offered.
+
+They are chosen by shapes and names. The path that agrees with a label could pass a wrong answer.
+"""
 
 import json
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from itertools import islice, permutations
-from typing import Any
+from typing import Any, NamedTuple
 
 from loadeval.core.conversation import Conversation, Reply
-from loadeval.core.matching import comparable
+from loadeval.core.matching import fold
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.targets.mapping import ITEMS_PATH, ReplyMapping
@@ -20,11 +23,11 @@ from loadeval.targets.reply.values import listed
 _LARGEST_REPLY_CHARACTERS = 100_000
 _MOST_PATHS = 300
 _MOST_COLUMNS = 8
-# Where no value agrees with the label, a path is offered only if it ends in a name like these.
+# A path that ends in a name like these is offered before any other.
 _LIKELY_NAMES = {
     "text": "text|answer|reply|response|content|output|speech|utterance",
     "intent": "intent|label|category",
-    "sensitive": "sensitiv|flag|block|risk|toxic|conclusion|suggestion|verdict",
+    "sensitive": "sensitiv|flag|block|risk|toxic|conclusion|suggestion|verdict|detected",
     "rejected": "reject|refus",
     "done": "done|finish|complete",
     "score": "score|sim",
@@ -35,6 +38,24 @@ _LISTS = ("slots", "entities", "keywords", "triples", "ranking", "results")
 _PAIRS = {"slots": ("name", "value"), "entities": ("entity", "value")}
 
 
+class Offer(NamedTuple):
+    mapping: str  # This is a `reply` key, written as YAML.
+    field: str
+    path: str
+    value: str
+    has_likely_name: bool
+
+    def repeats(self, other: "Offer") -> bool:
+        """Whether it only goes further into the place that the other reads."""
+        place = other.path.replace("[*]", "[0]")
+        is_within = place == "@" or f"{self.path}.".startswith((f"{place}.", f"{place}["))
+        return (
+            is_within
+            and self.value == other.value
+            and other.has_likely_name >= self.has_likely_name
+        )
+
+
 class MappingSearch:
     def __init__(
         self, scenario: Scenario, suite: Suite | None, conversation: Conversation, reply: Reply
@@ -42,7 +63,9 @@ class MappingSearch:
         self._conversation, self._reader = conversation, ReplyReader(scenario, suite)
         self._is_batch = conversation.message.texts is not None
         text = reply.raw.decode(errors="replace")
-        text = reply.said() if scenario.target.traits.maps_its_text else text
+        if scenario.target.traits.maps_its_text:  # A model may put words round its JSON.
+            text = reply.said()
+            text = text if json_in(text) else text[text.find("{") : text.rfind("}") + 1]
         self._document = json_in(text) if len(text) < _LARGEST_REPLY_CHARACTERS else None
         # A mapping replaces the default one, so it must name the fields that were read by that.
         first = reply.items[0] if reply.items else reply
@@ -53,21 +76,26 @@ class MappingSearch:
             if isinstance(keys, dict) and name in keys and getattr(first, name) is not None
         }
 
-    def mapping_for(self, fields: Fields) -> str | None:
-        """A `reply` key, written as YAML, that reads one of these fields from this reply."""
+    def mappings_for(self, fields: Fields) -> list[Offer]:
+        """Each mapping that reads one of these fields. Likely names leave out all the others."""
         kept = {name: path for name, path in self._paths.items() if name not in fields}
-        best, best_fit = None, (0.0, False)
+        offers: list[Offer] = []
         for paths, field in self._candidates(kept, fields):
             reply = ReplyMapping(paths, self._is_batch, self._reader).map(self._document)
             reply = reply.items[0] if reply.items else reply
-            if getattr(reply, field) is None or any(one.field == field for one in reply.unread):
+            path, found = paths[field], reply.fields().get(field)
+            if found is None or reply.error or any(one.field == field for one in reply.unread):
                 continue
-            if not reply.error and (fit := self._fit(field, paths[field], reply)) > best_fit:
-                best, best_fit = paths, fit
-        if best is None:
-            return None
-        pairs = (f"{name}: {json.dumps(path, ensure_ascii=False)}" for name, path in best.items())
-        return f"reply: {{{', '.join(pairs)}}}"
+            sent = compile_path(path)(self._first_item(paths.get("items", ITEMS_PATH)))
+            pairs = ", ".join(f"{name}: {_as_json(its_path)}" for name, its_path in paths.items())
+            offer = Offer(
+                f"reply: {{{pairs}}}", field, path, _as_json(found), _has_likely_name(field, path)
+            )
+            if self._fits(offer, sent, found) and not any(map(offer.repeats, offers)):
+                offers.append(offer)
+        # The later fields only stand in for the first, as a ranking does for an intent.
+        offers = [offer for offer in offers if offer.has_likely_name] or offers
+        return [offer for offer in offers if offer.field == offers[0].field]
 
     def _first_item(self, items_path: str) -> Any:
         if not self._is_batch:
@@ -86,31 +114,37 @@ class MappingSearch:
             paths = _paths_for(field, self._first_item(kept.get("items", ITEMS_PATH)))
             yield from ((kept | {field: path}, field) for path in islice(paths, _MOST_PATHS))
 
-    def _fit(self, field: str, path: str, reply: Reply) -> tuple[float, bool]:
-        """How far the value agrees with the label, and whether the path has a likely name."""
-        # A key such as `not_flagged` or `no_risk` would turn the flag round.
-        name = rf"(?<!no_)(?<!not_)(?<!un)({_LIKELY_NAMES.get(field, field)})\w*$"
-        has_likely_name = bool(re.search(name, path, re.IGNORECASE))
-        if field in _LISTS and "[0]" in path and "[*]" not in path and not has_likely_name:
-            return 0, False  # It would read the first item and lose the rest.
-        case, task = self._conversation.case, self._conversation.task
-        label = case.get({"results": "relevant", "text": "answer"}.get(field, field))
-        label = label or {"slots": task, "ask": list(task)}.get(field)
-        found, text = reply.fields()[field], case.get("text", "")
-        # Any flag or number could agree with its label by chance.
-        if label and not isinstance(found, bool | float):
-            wanted, given = _members(field, label, text), _members(field, found, text)
-            return len(wanted & given) / len(wanted | given), has_likely_name
-        return 0, has_likely_name
+    def _fits(self, offer: Offer, sent: Any, found: Any) -> bool:
+        """Whether the value has the field's shape. Any flag or number has, so those go by name."""
+        field, path, is_named = offer.field, offer.path, offer.has_likely_name
+        if field in _LISTS and "[0]" in path and "[*]" not in path:
+            # It would read the first item and lose the rest, unless the list lies within that.
+            return is_named and (isinstance(sent, list) or not path.endswith("[0]"))
+        if is_named or path in self._paths.values():  # The second is another field's.
+            return is_named
+        conversation = self._conversation
+        if field in ("slots", "ask"):
+            slots = map(fold, conversation.task or conversation.case.get("slots") or ())
+            return not set(slots).isdisjoint(
+                map(fold, found if field == "slots" else listed(found))
+            )
+        if field == "entities":
+            said = fold(conversation.message.text)
+            return any(fold(one.get("value", "")) in said for one in found)
+        if field in _LISTS:
+            return isinstance(sent, list) and bool(found)
+        return isinstance(found, str | list) and not isinstance(sent, int | float)
 
 
-def _members(field: str, value: Any, text: str) -> set[Hashable]:
-    if field == "slots":
-        return {(comparable(slot), comparable(held)) for slot, held in value.items()}
-    if field == "entities":
-        spans = ((one, text[one.get("start") : one.get("end")]) for one in value)
-        return {(comparable(one["entity"]), comparable(one.get("value", at))) for one, at in spans}
-    return set(map(comparable, value if isinstance(value, dict) else listed(value)))
+def _has_likely_name(field: str, path: str) -> bool:
+    # A key such as `not_flagged` would turn the flag round, and `response_type` is no response.
+    names = _LIKELY_NAMES.get(field, field)
+    pattern = rf"(?<!no_)(?<!not_)(?<!un)({names})\w*(?<!type)(?<!_id)(\[0\])?$"
+    return bool(re.search(pattern, path, re.IGNORECASE))
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _paths_for(field: str, document: Any) -> Iterator[str]:
@@ -120,6 +154,13 @@ def _paths_for(field: str, document: Any) -> Iterator[str]:
         if not (isinstance(value, list) and value and isinstance(value[0], dict | list)):
             continue
         row = value[0]
+        if (
+            len(value) == 1
+            and isinstance(row, list)
+            and len(set(map(type, row))) == 1
+            and field not in _PAIRS
+        ):
+            continue  # This is one list within another, and a column would keep only one item.
         steps = (
             map(quoted_key, row) if isinstance(row, dict) else (f"[{at}]" for at in range(len(row)))
         )

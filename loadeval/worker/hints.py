@@ -2,15 +2,18 @@
 
 import json
 import re
+from contextlib import suppress
 
 from loadeval.core.conversation import BadReply, Conversation, Reply
 from loadeval.core.errors import TurnError
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
+from loadeval.targets.kinds.model.interpreter import label_in
 from loadeval.targets.mapping import NOT_JSON, ReplyMapping, is_web_page
 from loadeval.targets.reply.needs import Fields, main_field
 from loadeval.targets.reply.reader import ReplyReader
 from loadeval.targets.suggestion import MappingSearch
+from loadeval.worker.trial_doubts import withheld_cookies
 
 _REDIRECT = "Set target.url to that address, or log in under `accounts` if it is a login page."
 _BY_KIND = {
@@ -34,7 +37,10 @@ _UNKNOWN_ISSUER = re.compile("self.signed|unable to get local issuer")
 _EVENT_STREAM = re.compile(r"(data|event|id|retry)?:")
 # These begin JSON that is broken, or markup, or are no text at all.
 _NOT_PLAIN_TEXT = re.compile(r"""\A[{\["<]|\A\w+\(\{|[\x00-\x08]""")
-_CODE = re.compile(r"[A-Z]?-?\d+")
+_CODE = re.compile(r"[A-Z]?-?\d+|true")
+# No more of the mappings that would read a reply are shown, nor more of what each reads.
+_MOST_MAPPINGS = 6
+_MOST_SHOWN_CHARACTERS = 60
 
 
 def hint_for(
@@ -57,20 +63,29 @@ def hint_for(
         return _not_json_hint(error.detail.removeprefix(NOT_JSON).strip(), scenario, suite)
     if error.kind == "tls" and _UNKNOWN_ISSUER.search(error.detail):
         return "For a private certificate authority, set target.tls.ca."
-    return _BY_KIND.get(error.kind, "")
+    cookies = withheld_cookies(conversation)
+    return "\n".join([*map(str, cookies), _BY_KIND.get(error.kind, "")]).strip()
 
 
 def missing_field_hint(
     fields: Fields, scenario: Scenario, suite: Suite | None, conversation: Conversation
 ) -> str:
     last = conversation.replies[-1]
+    if not suite and last.done and last.ask:
+        return "`done` was read as yes while the bot still asked. List its codes under words.done."
     # A bot may clear its slots as it closes.
     for reply in (last, *conversation.replies[-2:-1]):
         if hint := _mapping_hint(fields, scenario, suite, conversation, reply):
             return hint
     if suite and suite.function == "intent" and "intent" not in fields and last.intent:
         return f"To judge the intent alone, give the suite a `reply` that leaves out `{fields[0]}`."
-    return f"If the reply holds it, give its path as `reply.{fields[0]}`."
+    if scenario.target.traits.maps_its_text and "{" not in last.said():
+        if fields[0] != "sensitive":
+            return "The answer is plain text. Ask the model for JSON, or give it `tools`."
+        line = json.dumps(label_in(last.said())[0].partition("\n")[0], ensure_ascii=False)
+        return f"If {line} is a verdict, list it and the others under target.words.sensitive."
+    test = ', or a test such as "!intent"' * (fields[0] == "rejected")
+    return f"If the reply holds it, give its path as `reply.{fields[0]}`{test}."
 
 
 def _mapping_hint(
@@ -80,10 +95,15 @@ def _mapping_hint(
     conversation: Conversation,
     reply: Reply,
 ) -> str:
-    if mapping := MappingSearch(scenario, suite, conversation, reply).mapping_for(fields):
-        place = f"the suite '{suite.name}'" if suite else "the target"
-        return f"This mapping reads it, in {place}: {mapping}"
-    return ""
+    offers = MappingSearch(scenario, suite, conversation, reply).mappings_for(fields)
+    place = f"the suite '{suite.name}'" if suite else "the target"
+    if len(offers) <= 1:
+        return "".join(f"This mapping reads it, in {place}: {offer.mapping}" for offer in offers)
+    lines = [f"  {one.mapping}  # {one.value[:_MOST_SHOWN_CHARACTERS]}" for one in offers]
+    if len(lines) > _MOST_MAPPINGS:
+        lines[_MOST_MAPPINGS:] = [f"  and {len(lines) - _MOST_MAPPINGS} more"]
+    choose = f"Each of these reads it, in {place}. Choose by what the target means by its keys:"
+    return "\n".join([choose, *lines])
 
 
 def _code_hint(code: str, scenario: Scenario) -> str:
@@ -96,6 +116,9 @@ def _code_hint(code: str, scenario: Scenario) -> str:
 def _not_json_hint(body: str, scenario: Scenario, suite: Suite | None) -> str:
     if is_web_page(body):
         return "That is a web page. Is target.url the API's address, and is a login needed?"
+    with suppress(ValueError, RecursionError):
+        json.loads(body)  # Python's own parser allows these, and so its encoder writes them.
+        return "JSON allows no NaN or Infinity, nor half of a pair such as \\ud83d\\ude00."
     if not scenario.target.traits.takes_plain_text or (suite and suite.batch > 1):
         return ""
     if _EVENT_STREAM.match(body):

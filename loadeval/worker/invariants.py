@@ -70,7 +70,7 @@ class Invariants:
 
     def check(self, conversation: Conversation, reply: Reply) -> None:
         # Where no text is mapped, as in a suite, the whole reply is read.
-        text = reply.raw.decode(errors="replace") if reply.text is None else reply.said()
+        text = reply.raw.decode(errors="replace") if reply.text is None else reply.written()
         # Nothing is required of an error page, or of a suite's reply that has no text.
         must_match = not reply.error and (conversation.task or reply.text)
         for rule in self._pattern_rules:

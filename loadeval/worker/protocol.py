@@ -16,6 +16,7 @@ from loadeval.core.histogram import pack_counts, unpack_counts
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
 from loadeval.datasets.chat_log.store import SortedLog
+from loadeval.messages.phrase import Phrase
 
 BEAT_S = 1.0  # The supervisor sends a `Beat` this often.
 ORPHANED_S = 20.0  # A worker that hears nothing for this long stops its load.
@@ -92,6 +93,7 @@ class Tried(Struct, tag=True):
     turns: int
     median_ms: float
     problem: str  # It is empty when the trial passed.
+    notes: list[Phrase] = []  # These are doubts about the scenario, which do not stop a run.
 
 
 class Alive(Struct, tag=True):

@@ -6,6 +6,7 @@ from statistics import median
 from loadeval.core.conversation import BadReply, Conversation, excerpt
 from loadeval.core.errors import TurnError
 from loadeval.core.transcript import Transcript
+from loadeval.messages.phrase import Phrase
 from loadeval.scenario.base import Span
 from loadeval.targets.base import Target
 from loadeval.worker.context import UserContext
@@ -14,6 +15,7 @@ from loadeval.worker.hints import hint_for, missing_field_hint
 from loadeval.worker.pool import UserPool, user_pool
 from loadeval.worker.protocol import Go, Tried
 from loadeval.worker.transcripts import error_text, transcript_of
+from loadeval.worker.trial_doubts import misread_flag, notes_on
 from loadeval.worker.trial_needs import TrialNeeds
 from loadeval.worker.user import User
 from loadeval.workloads.suite.workload import SuiteWorkload
@@ -48,6 +50,7 @@ class _Trial:
         self._context, self._pool = context, pool
         self._user = User(context, 0, target.channel())
         self._turns = 0
+        self._notes: list[Phrase] = []
         self._requests: list[str] = []  # These belong to the latest conversation.
         self._usual_on_new_session = context.on_new_session
         context.think = _THINK
@@ -66,7 +69,7 @@ class _Trial:
                 break
         self._user.channel.reset()
         context.drain()  # What has been tallied must not reach the first window.
-        return Tried(transcripts, self._turns, median(latencies_ms or [0.0]), problem)
+        return Tried(transcripts, self._turns, median(latencies_ms or [0.0]), problem, self._notes)
 
     async def _prove(self, counters: WorkloadCounters) -> tuple[Conversation, Transcript, str]:
         """Returns the first conversation, the one to show, and the problem with it, if any."""
@@ -82,12 +85,17 @@ class _Trial:
             )
         needs = TrialNeeds(scenario, suite, counters.workload)
         needs.note(first)
+        held = [first]
         for number in needs.numbers_to_try(first.number):
             later = await self._converse(counters, number)
             if (error := _refusal(counters, later)) and _is_unreadable(error):
                 hint = hint_for(error, scenario, suite, later)
                 return first, self._transcript(later), self._problem(later, error, hint)
             needs.note(later)
+            held.append(later)
+        if cause := misread_flag(scenario, suite, held):
+            return first, shown, self._problem(first, cause, "")
+        self._notes += (note for note in notes_on(scenario, suite, held) if note not in self._notes)
         if not (never_found := needs.never_found()):
             return first, shown, ""
         fields, lacking = never_found

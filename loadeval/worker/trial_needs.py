@@ -12,7 +12,7 @@ from loadeval.core.matching import fold
 from loadeval.scenario.dialogues import TOKEN_LIMIT
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
-from loadeval.targets.reply.needs import Fields, fields_called_for
+from loadeval.targets.reply.needs import Fields, fields_called_for, main_field
 from loadeval.workloads.base import Workload
 
 # A target that leaves out what is false, and gets half its cases right, shows a field within this
@@ -34,6 +34,8 @@ class TrialNeeds:
         self._settled: set[Fields] = set()
         # For each group of fields, this is the last conversation that should have held one.
         self._lacking: dict[Fields, Conversation] = {}
+        self._has_read_something = False
+        self._empty: Conversation | None = None  # Its target may have left out what is false.
 
     def numbers_to_try(self, first: int) -> Iterator[int]:
         """The conversations after `first` that would show something that is still to be seen."""
@@ -45,6 +47,10 @@ class TrialNeeds:
 
     def note(self, conversation: Conversation) -> None:
         replies = [one for reply in conversation.replies for one in reply.items or [reply]]
+        if not all(reply.is_empty() for reply in replies):
+            self._has_read_something = True
+        elif any(reply.may_be_empty for reply in replies):
+            self._empty = conversation
         for fields in self._called_for(conversation):
             self._turns[fields] += len(conversation.messages) or 1
             values = [getattr(reply, field) for reply in replies for field in fields]
@@ -63,6 +69,8 @@ class TrialNeeds:
 
     def never_found(self) -> tuple[Fields, Conversation] | None:
         lacking = (pair for pair in self._lacking.items() if pair[0] not in self._present)
+        if self._empty and not self._has_read_something:
+            return next(lacking, ((main_field(self._suite),), self._empty))
         return next(lacking, None)
 
     def _called_for(self, conversation: Conversation) -> set[Fields]:

@@ -205,8 +205,13 @@ class User:
                 latency_ns = reply.ended_ns - sent_ns
 
                 # Most replies plainly hold an answer, and those are spared the full check.
+                # A text with a tag in it may be all reasoning.
                 text = reply.text
-                has_answer = text and not text.isspace() if type(text) is str else reply.intent
+                has_answer = (
+                    text and not text.isspace() and "<" not in text
+                    if type(text) is str
+                    else reply.intent
+                )
                 if latency_ns > long_ns or reply.error or reply.unread or not has_answer:
                     self._note_wait(sent_ns, reply.ended_ns)
                     _check_reply(reply, conversation, late=latency_ns > timeout_ns)

@@ -108,6 +108,7 @@ def answered(status, text, **headers):
         (200, json.dumps({"code": 19024, "msg": "Key Words Not Found"})),
         (200, json.dumps({"ok": False, "error": "invalid_payload"})),
         (200, "Delivery failed: the endpoint returned HTTP error 429"),
+        (200, json.dumps({"success": False, "message": "bad token"})),
         (400, "no_text"),
     ],
 )

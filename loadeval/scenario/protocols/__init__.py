@@ -52,6 +52,8 @@ class NamedTarget(HttpTarget, kw_only=True):
     system: str | None = None
     api_key: Credential | None = None
     timeout: Seconds = field(default_factory=lambda: Seconds(120))
+    # An error that holds one of these codes or texts comes from a content filter.
+    filter_errors: list[Name | int] = []
 
     def __post_init__(self) -> None:
         super().__post_init__()

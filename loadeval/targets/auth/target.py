@@ -135,7 +135,8 @@ class _SessionChannel(Channel):
         """Gives the session the cookies of its account's latest login, unless it has had them."""
         if self._login and self._login.cookies is not self._login_cookies:
             self._login_cookies = self._login.cookies
-            if any(self._login_cookies):  # Even an empty jar would cost time on every turn.
+            # Even an empty jar would cost time on every turn.
+            if any(self._login_cookies) or conversation.trial:
                 conversation.cookies = conversation.cookies or CookieJar()
                 conversation.cookies.update(self._login_cookies)
 

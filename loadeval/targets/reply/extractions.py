@@ -4,12 +4,15 @@ import re
 from typing import Any
 
 from loadeval.core.case import Entity
+from loadeval.targets.path import compile_path
 from loadeval.targets.reply.values import SLOT_NAME_KEYS, as_name, first_of, keyed, listed
 
-# What a system has understood comes before the words that it heard.
+# A slot holds what a system has understood, and only without that the words that it heard.
+_UNDERSTOOD_KEYS = ("interpretedvalue", "normalizedword", "normalizedvalue", "normvalue")
+_alexa_resolution = compile_path("resolutions.resolutionsPerAuthority[].values[].value.name | [0]")
 _VALUE_KEYS = (
-    *("values", "value", "slotvalue", "entityvalue", "interpretedvalue", "normalizedword"),
-    *("normvalue", "text", "word", "mention", "originalvalue", "originalword", "rawvalue"),
+    *("values", "value", "slotvalue", "entityvalue", *_UNDERSTOOD_KEYS, "text", "word", "mention"),
+    *("originalvalue", "originalword", "rawvalue", "sourcetext"),
 )
 _TYPE_KEYS = (
     *("slotname", "entity", "entitytype", "entitygroup", "type", "slot", "label", "category"),
@@ -19,6 +22,7 @@ _START_KEYS = ("start", "beginoffset", "startoffset", "begin", "offset")
 _END_KEYS = ("end", "endoffset")
 _TRIPLE_KEYS = (("subject", "head"), ("relation", "predicate"), ("object", "tail"))
 _TOKEN_TAG = re.compile(r"[BI]-.")
+OUTSIDE_TAG = "O"  # Taggers give this to each word that is no entity.
 SINGLE_VALUES = (str, int, float, bool)
 
 
@@ -63,14 +67,19 @@ def _slot_value(held: Any, slot: str = "") -> Any:
     if not fields or (_is_unfilled(fields) and fields["name"] == slot):
         return None
     if not fields.keys().isdisjoint(_VALUE_KEYS):
-        return _slot_value(first_of(fields, _VALUE_KEYS))
+        understood = first_of(fields, _UNDERSTOOD_KEYS)
+        if "resolutions" in fields:
+            understood = _alexa_resolution(fields)
+        return _slot_value(
+            first_of(fields, _VALUE_KEYS) if understood in (None, "") else understood
+        )
     # Dialogflow wraps some values, as in {"name": "Bo"} for a person.
     return _slot_value(*held.values()) if len(held) == 1 else held
 
 
 def read_entities(value: Any) -> list[Entity]:
     if not isinstance(value, dict) or _is_one_entity(keyed(value)):
-        return [_entity(item) for item in listed(value)]
+        return [one for item in listed(value) if (one := _entity(item)).entity != OUTSIDE_TAG]
     return [
         _entity({"entity": kind} | (item if isinstance(item, dict) else {"value": item}))
         for kind, items in value.items()
@@ -90,6 +99,10 @@ def _entity(item: Any) -> Entity:
     if not isinstance(item, dict):
         raise ValueError
     fields = keyed(item)
+    if fields.get("type") in ("value", "interval") and "name" in fields:
+        # Wit's `type` is the form of the value, and its role repeats the name where it has none.
+        fields["entity"] = fields["name"]
+        fields["role"] = None if fields.get("role") == fields["name"] else fields.get("role")
     if fields.keys().isdisjoint(_VALUE_KEYS) and first_of(fields, ("type", "label")):
         # With another key for the type, these two hold the words, as they do in LUIS.
         fields["value"] = fields.pop("entity", None) or fields.pop("name", None)

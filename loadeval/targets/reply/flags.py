@@ -24,7 +24,7 @@ _WORDS = {
     ),
     "sensitive": (
         "sensitive flagged unsafe block blocked reject rejected risky toxic harmful noncompliant "
-        "敏感 不合规 违规 不通过 拒绝 拦截 不安全 有风险",
+        "notsafe 敏感 不合规 违规 不通过 拒绝 拦截 不安全 有风险",
         "notsensitive nonsensitive safe pass passed ok normal clean allow allowed harmless "
         "nontoxic compliant nonlabel 不敏感 非敏感 合规 通过 正常 安全 无风险",
     ),
@@ -32,7 +32,7 @@ _WORDS = {
     "error": ("", "ok success successful succeeded noerror 200 成功 正常 请求成功 操作成功"),
 }
 _ALL_ZEROS = re.compile("0+")
-_CODE_KEYS = ("code", "errcode", "errorcode", "errno", "status")
+_CODE_KEYS = ("code", "errcode", "errorcode", "statuscode", "errno", "status")
 # An object with one of these points at a part of the text, and so is a finding.
 _FINDING_KEYS = ("word", "words", "keyword", "text", "value", "match", "start")
 
@@ -88,8 +88,13 @@ class Flags:
             words = (word for word in item.values() if isinstance(word, str | bool) and word != "")
             says_no = any(self._meaning("sensitive", word) is False for word in words)
             if says_no or keyed(item).keys().isdisjoint(_FINDING_KEYS):
-                raise ValueError("its items may be findings, or checks that found nothing")
+                raise ValueError(
+                    "its items may be findings, or checks that found nothing; keep only the "
+                    "findings, with a filter such as checks[?severity > `0`].category"
+                )
             return True
+        if type(item) is float and "sensitive" not in self._declared:
+            raise ValueError("it holds several scores; map one of them, or max(PATH)")
         return self.flag("sensitive", item["flagged"] if isinstance(item, dict) else item)
 
     def error(self, value: Any) -> str | None:

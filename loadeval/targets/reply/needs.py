@@ -34,6 +34,12 @@ def main_field(suite: Suite | None) -> str:
     return _ANSWER_FIELDS.get(suite.function if suite else "", ("text",))[0]
 
 
+def may_be_left_out(suite: Suite | None) -> bool:
+    """Whether a right answer may be false or empty, which many targets do not send at all."""
+    is_by_rule = suite is not None and suite.judge is None
+    return is_by_rule and main_field(suite) in ("entities", "sensitive", "rejected", "results")
+
+
 def used_fields(scenario: Scenario, suite: Suite | None) -> set[str]:
     """Those that are read whatever the labels. `Unread.is_judged` adds what a label calls for."""
     if suite is None:

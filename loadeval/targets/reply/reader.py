@@ -11,17 +11,18 @@ from msgspec import Meta
 
 from loadeval.core.case import Entity, Value
 from loadeval.core.conversation import Reply, Unread, excerpt
+from loadeval.core.reasoning import without_reasoning
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.targets.path import json_in, keys_in
 from loadeval.targets.reply import extractions, values
 from loadeval.targets.reply.flags import Flags
-from loadeval.targets.reply.needs import used_fields
+from loadeval.targets.reply.needs import may_be_left_out, used_fields
 
 # A cosine or a probability may pass 1 by a little, through rounding.
 _TOP_OF_SHARES = 1.001
 # A name like this needs no trimming or splitting, and is neither JSON nor a token's tag.
-_PLAIN_NAME = re.compile(r"(?![BI]-)[\w./-]{1,200}")
+_PLAIN_NAME = re.compile(r"(?![BI]-|O$)[\w./-]{1,200}")
 # Names that are known to be so. The limits keep it small beside a target that never repeats one.
 _CACHED_NAMES = 4096
 _plain_names: set[str] = set()
@@ -79,6 +80,7 @@ class ReplyReader:
         has_hook = suite.judge_hook if suite else False
         self._needed = set(() if has_hook else paths)
         self._needed |= used_fields(scenario, suite) if scenario else set()
+        self.may_be_empty = may_be_left_out(suite)
         # Each of these numbers is compared with a key of the suite, and so must be on its scale.
         self._cuts: dict[str, tuple[str, float]] = {}
         if suite and suite.min_confidence is not None:
@@ -149,6 +151,8 @@ class ReplyReader:
             beside = sent["intent"] if sent.get("intent") else sent.get("ranking")
             if type(beside) is not str and (confidence := values.best_score(beside)) is not None:
                 self._fill_field(reply, "confidence", confidence, sent)
+        if type(intent := sent.get("intent")) is dict and intent.get("isFallback") is True:
+            reply.rejected = True  # Dialogflow's fallback intents may have any name.
         if reply.rejected and self._rejects_by_error_code:
             reply.error = None
 
@@ -208,6 +212,8 @@ def _unwrapped(name: str, value: Any) -> Any:
     """The value itself, where it comes as JSON in a text, or in an object under its own name."""
     if name in ("text", "session", "error"):
         return value
+    if isinstance(value, str):
+        value = without_reasoning(value)
     if isinstance(value, str) and (value.lstrip().startswith(("{", "[", '"')) or "```" in value):
         if (inner := json_in(value)) is not None:
             value = inner

@@ -9,17 +9,23 @@ import msgspec
 
 from loadeval.core.case import LARGEST_NUMBER
 from loadeval.core.matching import fold
+from loadeval.core.reasoning import is_reasoning
 
 # Keys are compared as `squeezed` gives them. The first that an object has is the one read.
 _TEXT_KEYS = ("text", "content", "message", "value", "speech", "say")
 INTENT_KEYS = ("displayname", "intentname", "intent", "topintent", "name", "label", "category")
 SLOT_NAME_KEYS = ("slotname", "slottoelicit", "slot", "name", "key", "entity", "type")
-_ID_KEYS = ("id", "docid", "documentid", "itemid", "name")
+_DOCUMENT_KEYS = ("docid", "documentid")
+_ID_KEYS = ("id", *_DOCUMENT_KEYS, "itemid", "name")
 _KEYWORD_KEYS = ("keyword", "word", "text", "name", "value")
 _SCORE_KEYS = ("confidence", "score", "probability", "prob", "similarity")
 _TITLE_KEYS = ("title", "label", "text", "name")
-# A part of a message that has one of these for a key or a type has no words to read.
+# A part of a message that has one of these for a key or a type has only its captions to read.
 _MEDIA = frozenset({"image", "audio", "video", "file", "card", "attachment", "buttons"})
+_CAPTION_KEYS = ("title", "subtitle", "description")
+# A part with one of these for its role or its type is not what the bot says to the user.
+_USERS = ("user", "human")
+_NOT_SAID = (*_USERS, "system", "tool", "follow_up", "verbose", "function_call", "tool_response")
 _NOT_IN_KEYS = str.maketrans("", "", "_- ")
 _LIST_SEPARATORS = re.compile("[|,;，；、\n]")
 
@@ -57,16 +63,31 @@ def read_text(value: Any) -> str | list[str]:
         if isinstance(text, list | dict):
             return read_text(text)
         return text if isinstance(text, str) else as_name(text)
-    parts = [part for part in value if part is not None]
-    texts = [text for part in parts if not _medium(part) for text in listed(read_text(part))]
-    # A reply with only a picture is still a reply.
-    return texts or [f"[{_medium(part)}]" for part in parts if _medium(part)]
-
-
-def _medium(part: Any) -> str:
-    if not isinstance(part, dict) or first_of(keyed(part), _TEXT_KEYS) is not None:
-        return ""
-    return min(_MEDIA.intersection([*part, str(part.get("type"))]), default="")
+    texts: list[str] = []
+    media: list[str] = []
+    for part in value:
+        fields = keyed(part) if isinstance(part, dict) else {"text": part}
+        kind = first_of(fields, ("type", "responsetype"))
+        if fields.get("role") in _USERS or kind in _USERS:
+            texts, media = [], []  # This is the whole conversation, and the answer comes later.
+        if (
+            part is None
+            or is_reasoning(fields)
+            or fields.get("role") in _NOT_SAID
+            or kind in _NOT_SAID
+        ):
+            continue
+        if (text := first_of(fields, _TEXT_KEYS)) is not None:
+            texts += listed(read_text(text))
+        elif medium := min(_MEDIA.intersection([*fields, str(kind)]), default=""):
+            media.append(f"[{medium}]")
+            card = inner if isinstance(inner := fields.get(medium), dict) else fields
+            texts += [card[key] for key in _CAPTION_KEYS if isinstance(card.get(key), str)]
+        elif not kind or any(
+            isinstance(one, str | list | dict) and one != kind for one in fields.values()
+        ):
+            raise ValueError  # Only a part with no words at all, such as a pause, is passed over.
+    return texts or media  # A reply with only a picture is still a reply.
 
 
 def _name(item: Any, keys: Iterable[str]) -> str:
@@ -136,6 +157,9 @@ def read_results(value: Any) -> list[str]:
     items = _pairs_if_scores(value)
     if items is not value and list(value.values()) != sorted(value.values(), reverse=True):
         raise ValueError("its order and its scores disagree")
+    for item in (keyed(one) for one in listed(items) if isinstance(one, dict)):
+        if "id" in item and first_of(item, _DOCUMENT_KEYS) not in (None, item["id"]):
+            raise ValueError("the labels may hold each result's own id, or that of its document")
     return _names(items, _ID_KEYS)
 
 

@@ -75,7 +75,7 @@ class AiohttpClient(Client):
         meter, fields = self.server.meter, response.raw_headers
         for name, value in fields:
             meter.received_bytes += len(name) + len(value) + _BYTES_AROUND_FIELD
-        self.latest_head = head = Head(response.status, fields)
+        self.latest_head = head = Head(response.status, fields, self.server.settings.encoding)
         body = BodyReader(head, self.server.settings.max_reply_bytes, sink)
         async for data in response.content.iter_any():
             meter.received_bytes += len(data)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from loadeval.core.errors import TurnError
+from loadeval.targets.mapping import NOT_UTF_8, SET_ENCODING
 
 UTF_8 = "utf-8"
 # Every byte-order mark sorts after this, so one comparison shows that a body has none.
@@ -21,22 +22,25 @@ class Charset(NamedTuple):
     codec: str | None  # This is Python's name for it, or None if it is unknown.
 
     def error(self) -> TurnError:
+        cause = f"the reply does not fit its charset, {self.declared}"
         if not self.codec:
-            return TurnError("bad_reply", f"the reply's charset, {self.declared}, is unknown")
-        if not self.declared:
-            return TurnError("bad_reply", "the reply is not UTF-8, and declares no other charset")
-        return TurnError("bad_reply", f"the reply does not fit its charset, {self.declared}")
+            cause = f"the reply's charset, {self.declared}, is unknown"
+        return TurnError("bad_reply", f"{cause}; {SET_ENCODING}" if self.declared else NOT_UTF_8)
 
 
-def charset_of(content_type: bytes) -> Charset:
-    if not (found := _CHARSET.search(content_type)):
+def charset_of(content_type: bytes, encoding: str | None = None) -> Charset:
+    """`encoding` is the scenario's, which overrides what is declared."""
+    found = _CHARSET.search(content_type)
+    if not (declared := encoding or (found and found[1].decode(errors="replace"))):
         return Charset("", UTF_8)
-    declared = found[1].decode(errors="replace")
     try:
         "".encode(declared)  # This refuses the codecs that are no charsets, such as base64.
     except (LookupError, ValueError):
         return Charset(declared, None)
     codec = codecs.lookup(declared).name
+    if codec == "iso8859-1" and b"json" in content_type and not encoding:
+        # JSON is UTF-8 by RFC 8259. Many servers add this charset to every reply by default.
+        codec = UTF_8
     return Charset(declared, _SUPERSETS.get(codec, codec))
 
 

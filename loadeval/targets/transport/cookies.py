@@ -5,7 +5,6 @@ from functools import partial
 from loadeval.core.clock import Clock
 from loadeval.core.conversation import Conversation
 from loadeval.core.cookies import CookieJar
-from loadeval.core.log import log
 from loadeval.core.meter import Meter
 from loadeval.targets.transport.request import Request
 from loadeval.targets.transport.response import Head
@@ -18,9 +17,6 @@ def store_cookies(conversation: Conversation, request: Request, head: Head, mete
     for header in head.cookies:
         value = jar.store(header, host, path, now_s, seconds_until)
         meter.redactor.remember(value.strip('"'), "cookies")
-    if conversation.trial and not request.origin.secure:
-        for name in (cookie.name for cookie in jar if cookie.needs_tls):
-            log.warning("The cookie %s is Secure, and is not sent back without TLS.", name)
 
 
 def with_cookies(request: Request, jar: CookieJar, clock: Clock) -> Request:

@@ -8,7 +8,7 @@ from loadeval.core.conversation import Conversation
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.scenario.root import Scenario
-from loadeval.targets.transport.charsets import BEFORE_ANY_MARK, as_utf8
+from loadeval.targets.transport.charsets import BEFORE_ANY_MARK, UTF_8, as_utf8
 from loadeval.targets.transport.client import Client, Server
 from loadeval.targets.transport.connection import FastClient
 from loadeval.targets.transport.cookies import store_cookies, with_cookies
@@ -98,6 +98,8 @@ class UserConnections:
             return response
         if head.most_requests is not None:
             client.count_request(head.most_requests)
+        if conversation.trial and head.charset.codec != UTF_8:
+            conversation.charset = head.charset.declared
         if head.cookies:
             store_cookies(conversation, request, head, self._transport.meter)
         return response if unchecked else self._checked(response)

@@ -45,7 +45,9 @@ class Head:
         *("most_requests", "status"),
     )
 
-    def __init__(self, status: int, fields: Iterable[tuple[bytes, bytes]]) -> None:
+    def __init__(
+        self, status: int, fields: Iterable[tuple[bytes, bytes]], encoding: str | None = None
+    ) -> None:
         self.status = status
         self.fields: dict[bytes, bytes] = {}
         self.cookies: list[str] = []
@@ -57,7 +59,7 @@ class Head:
                 self.fields[name] = value
         self.length = -1  # The fast client sets this to the body's length, to use the head again.
         self.is_json, self.charset, self.most_requests, needs_no_work = _read_terms(
-            self.fields.get(b"content-type", b""), self.fields.get(b"keep-alive", b"")
+            self.fields.get(b"content-type", b""), self.fields.get(b"keep-alive", b""), encoding
         )
         self.is_plain_success = needs_no_work and 200 <= status < 300 and not self.cookies
 
@@ -109,8 +111,9 @@ def without_secrets(url: str) -> str:
 
 
 @lru_cache(_KNOWN_TEXTS)
-def _read_terms(content_type: bytes, keep_alive: bytes) -> _Terms:
-    is_json, charset = content_type.startswith(b"application/json"), charset_of(content_type)
+def _read_terms(content_type: bytes, keep_alive: bytes, encoding: str | None) -> _Terms:
+    is_json = content_type.startswith(b"application/json")
+    charset = charset_of(content_type, encoding)
     found = _KEEP_ALIVE_MAX.search(keep_alive)
     has_parser = is_json or content_type.startswith(b"text/event-stream")
     needs_no_work = has_parser and charset.codec == UTF_8 and not found

@@ -42,7 +42,7 @@ class ResponseParser:
         if status < 200:
             self._raw_head = None
         elif not self.head:
-            self.head = Head(status, self._fields)
+            self.head = Head(status, self._fields, self._server.settings.encoding)
             if self._method == "HEAD":
                 self._last_piece = 0
 

@@ -15,12 +15,13 @@ class ConnectionSettings:
         # A target that is not on the network may still log in over HTTP, with these defaults.
         self.max_age_ns = NEVER
         self.proxy: str | None = None
+        self.encoding: str | None = None
         self.use_aiohttp = False
         self._tls = Tls()
         if isinstance(target, NetworkTarget):
             if target.max_connection_age:
                 self.max_age_ns = int(target.max_connection_age * 1e9)
-            self.proxy = target.proxy
+            self.proxy, self.encoding = target.proxy, target.encoding
             self.use_aiohttp = bool(target.proxy) or target.client == "aiohttp"
             self._tls = target.tls
         self._path = scenario.path

@@ -102,6 +102,7 @@ class SuiteScores(Struct, kw_only=True):
     unjudged: dict[str, Count]
     judge_errors: Count
     pattern_timeouts: Count = 0
+    flags_every_case: bool = False
 
 
 class SuiteFigures(SuiteScores, kw_only=True):
@@ -138,6 +139,7 @@ def suite_scores(window: Window, suite: Suite, size: int) -> SuiteScores:
     return SuiteScores(
         function=suite.function,
         required=list(REQUIRED[suite.function]),
+        flags_every_case=_flags_every_case(counts),
         size=size,
         cases=cases,
         right=outcomes["right"],
@@ -219,6 +221,17 @@ def _shares(counts: Table, scores: Table, function: str) -> dict[str, tuple[floa
             for part in ("intent", "extraction")
         },
     }
+
+
+def _flags_every_case(counts: Table) -> bool:
+    """Such a flag misses nothing, though the target or its mapping cannot tell texts apart."""
+    sensitive, harmless = counts["sensitive"], counts["harmless"]
+    valid, invalid = counts["valid"], counts["invalid"]
+    let_through = harmless["right"] + valid["right"] + valid["wrong"]
+    missed = sensitive["wrong"] + invalid["wrong"]
+    return not (let_through or missed) and bool(
+        harmless["wrong"] or (valid["rejected"] and invalid["right"])
+    )
 
 
 def _table(window: Window, counter: str, suite: str) -> Table:

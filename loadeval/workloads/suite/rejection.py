@@ -20,7 +20,8 @@ class Rejection:
 
     def rejects(self, reply: Reply) -> bool:
         """A reply rejects by a flag, an empty search, a fallback intent or a low confidence."""
-        if reply.rejected or (reply.results == [] and self._suite.function == "retrieval"):
+        found_none = reply.results == [] or (reply.may_be_empty and reply.is_empty())
+        if reply.rejected or (found_none and self._suite.function == "retrieval"):
             return True
         if (intents := reply.intents()) and fold(intents[0]) in self.reject_intents:
             return True

@@ -49,6 +49,9 @@ def test_the_first_token_is_the_answers_wherever_the_tags_are_split(text, monkey
         'Here it is [1]: {"intent": "book", "keywords": []}. Done.',
         "```\nbook\n```",
         "“book”",
+        "<think>hm</think><answer>book</answer>",
+        "<|begin_of_box|>book<|end_of_box|><|im_end|>",
+        "**Intent:** book",
     ],
 )
 def test_the_answer_is_found_in_its_wrapping(said, stream):
@@ -197,6 +200,7 @@ def refuses(status, **error):
         refuses(400, code="content_filter"),
         refuses(400, code="DataInspectionFailed"),
         refuses(400, message="Content Exists Risk"),
+        refuses(403, message="Your input was flagged"),
         sends(chunk(content="no"), event({"error": {"code": "data_inspection_failed"}})),
         sends(chunk(content="no"), chunk("sensitive")),
         sends(chunk("content_filter: PROHIBITED_CONTENT")),
@@ -228,6 +232,18 @@ def test_a_blocked_prompt_is_a_rejection_or_else_a_failed_turn(model, suite, cas
 def test_another_error_flags_nothing(model):
     held = chat(model, cases=[{"text": "x", "sensitive": True}], suite={"function": "sensitive"})
     assert held.window.by("cases", 2) == {"failed": 1}
+
+
+@pytest.mark.parametrize(("code", "outcome"), [(10013, "right"), (100130, "http_400")])
+def test_a_filters_code_can_be_declared(code, outcome):
+    options = {"cases": [{"text": "x", "sensitive": True}], "suite": {"function": "sensitive"}}
+    held = chat(refuses(400, code=code), {"filter_errors": [10013]}, **options)
+    assert held.outcomes == [outcome]
+
+
+def test_a_call_in_the_older_form_is_a_tool_call():
+    model = sends(chunk(function_call={"name": "book", "arguments": "{}"}), chunk("function_call"))
+    assert chat(model, cases=[CASE]).outcomes == ["right"]
 
 
 def test_a_blocked_message_leaves_the_history():

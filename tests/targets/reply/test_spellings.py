@@ -13,6 +13,7 @@ from loadeval.targets.reply.reader import ReplyReader
 
 OSLO = {"city": "Oslo"}
 LOC = [{"entity": "LOC", "value": "北京"}]
+RESOLVED = {"resolutionsPerAuthority": [{}, {"values": [{"value": {"name": "Oslo"}}]}]}
 LOC_AT = [LOC[0] | {"start": 1, "end": 3}]
 
 
@@ -32,6 +33,19 @@ def read(document, paths=None, function="intent", words=None, **suite):
         ("text", [{"type": "image", "url": "x.png"}], ["[image]"]),
         ("text", {"text": {"text": ["a"]}}, ["a"]),
         ("ask", {"type": "ElicitSlot", "slotToElicit": "city"}, "city"),
+        ("text", [{"text": "a", "thought": True}, {"type": "reasoning", "text": "b"}, "c"], ["c"]),
+        ("text", ["a", {"role": "user", "text": "b"}, "c", {"type": "follow_up"}], ["c"]),
+        ("text", [{"response_type": "pause", "time": 5}, {"text": "a"}], ["a"]),
+        ("text", [{"type": "card", "title": "a"}, {"card": {"subtitle": "b"}}], ["a", "b"]),
+        ("slots", [{"name": "city", "value": "Rome", "normValue": "Oslo"}], OSLO),
+        ("slots", [{"name": "city", "value": "Oslo", "normValue": ""}], OSLO),
+        ("slots", {"city": {"value": "Rome", "resolutions": RESOLVED}}, OSLO),
+        ("slots", {"city": {"value": "Oslo", "resolutions": {}}}, OSLO),
+        ("intent", "<think>cancel?</think>pay", "pay"),
+        ("entities", [{"name": "LOC", "role": "LOC", "value": "北京", "type": "value"}], LOC),
+        ("entities", [{"entity": "LOC", "type": "enum", "sourceText": "北京"}], LOC),
+        ("entities", [{"entity": "O", "value": "去"}, *LOC], LOC),
+        ("error", {"status_code": 0, "status_msg": "success"}, None),
         ("ask", "city, day", ["city", "day"]),
         ("slots", [["city", "Oslo"]], OSLO),
         ("slots", [{"slot_name": "city", "slot_value": "Oslo"}], OSLO),
@@ -93,6 +107,9 @@ def test_a_usual_spelling_is_understood(field, sent, understood):
         ("entities", [{"entity": "LOC", "mot": "北京"}]),
         ("entities", [{"entity": "B-LOC", "value": "北"}]),
         ("sensitive", "疑似"),
+        ("sensitive", [0.01, 0.02]),
+        ("text", [{"type": "text", "msg": "a"}]),
+        ("results", [{"id": "c9", "doc_id": "d1"}]),
         ("score", "NaN"),
     ],
 )

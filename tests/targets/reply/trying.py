@@ -29,6 +29,7 @@ class Tried:
     problem: str
     trial_turns: int
     outcomes: list  # A failed turn stands as its kind of error.
+    notes: list
 
     @property
     def offered(self):
@@ -75,7 +76,7 @@ def try_bot(answer, function=None, cases=(), target=None, **suite):
                 work = user.converse(context.workload_counters[0], number)
                 held = await pool.run_alone(user, work)
                 outcomes.append(held.error.kind if held.error else held.outcome)
-        return Tried(tried.problem, tried.turns, outcomes)
+        return Tried(tried.problem, tried.turns, outcomes, list(map(str, tried.notes)))
 
     with asyncio.Runner(loop_factory=lambda: looptime.new_event_loop(noop_cycles=0)) as runner:
         return runner.run(run())

@@ -37,6 +37,7 @@ class Http(TargetOverHttp):
         assert isinstance(spec, HttpTarget)
         is_named = isinstance(spec, NamedTarget)
         self.routes = build_routes(scenario, partial(HttpRoute, meter), takes_batches=not is_named)
+        self.filter_errors = spec.filter_errors if isinstance(spec, NamedTarget) else []
         self.rules = AnswerRules(scenario, spec.final_tools)
         super().__init__(scenario, meter, (route.endpoint for route in self.routes.values()))
 
@@ -67,7 +68,7 @@ class StreamChannel(ChannelOverHttp):
     def __init__(self, target: Http) -> None:
         super().__init__(target)
         self._routes, self._rules, self._meter = target.routes, target.rules, target.meter
-        self.timer = ChunkTimer(target.meter)
+        self.timer, self._filter_errors = ChunkTimer(target.meter), target.filter_errors
 
     async def send(self, conversation: Conversation) -> Reply:
         route = self._routes[conversation.workload]
@@ -95,7 +96,7 @@ class StreamChannel(ChannelOverHttp):
                 self.timer.note_timeout()
             raise
         except TurnError as error:
-            if not (route.is_named and is_from_filter(error)):
+            if not (route.is_named and is_from_filter(error, self._filter_errors)):
                 count_if_broken_off(self._meter.window, error, streamed.has_begun)
                 if streamed.has_begun:
                     self._close(route, streamed, len(body))
@@ -137,7 +138,7 @@ class StreamChannel(ChannelOverHttp):
             is_whole = False  # Some servers label their lines of JSON as one document.
         if is_whole:
             mapped = None if route.is_named else route.read(whole_body, ended_ns)
-            streamed.add_whole(whole_body, document, mapped.said() if mapped else "")
+            streamed.add_whole(whole_body, document, mapped.written() if mapped else "")
         else:
             streamed.finish(whole_body, ended_ns)
         if (reason := streamed.details.finish_reason) in BROKEN_OFF:

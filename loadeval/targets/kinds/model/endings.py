@@ -1,6 +1,7 @@
 """How a completion ended: what its finish reason means, and whether a content filter stopped it."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from loadeval.core.errors import TurnError
@@ -31,6 +32,8 @@ _FILTER_SIGNS = (
     r"\w*SensitiveContentDetected[\w.]*",  # Volcengine
     "Content Exists Risk",  # DeepSeek
     "1301",  # Z.ai
+    "censorship_blocked",  # StepFun
+    '[^"]{0,200} was flagged[^"]*',  # OpenAI and OpenRouter
 )
 _FILTER_ERROR = re.compile(
     rf'"(?:code|type|message)"\s*:\s*"(?:{"|".join(_FILTER_SIGNS)})"', re.IGNORECASE
@@ -61,7 +64,13 @@ def met_limit(finish_reason: str, usage: Usage, limit: int | None) -> bool:
     return not usage.completion_tokens or usage.written_tokens >= _SHARE_OF_LIMIT * limit
 
 
-def is_from_filter(error: TurnError) -> bool:
+def is_from_filter(error: TurnError, declared: Sequence[str | int]) -> bool:
+    """`declared` holds the scenario's own signs. A number must not be a part of a longer one."""
+    signs = (
+        rf"(?<![\w.]){sign}\b" if type(sign) is int else re.escape(str(sign)) for sign in declared
+    )
+    if any(re.search(sign, error.detail) for sign in signs):
+        return True
     return error.kind in _FILTER_ERROR_KINDS and bool(_FILTER_ERROR.search(error.detail))
 
 

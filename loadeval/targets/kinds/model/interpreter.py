@@ -1,5 +1,6 @@
 """Reads a model's tool calls, JSON answer or bare label as intent, slots and entities."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +22,19 @@ _decode = msgspec.json.Decoder(dict[str, Any] | list[Any]).decode
 _OWN_NAMES = own_name_paths("session", "error", "items")
 # Models put these round a label: quotes, Markdown and a full stop.
 _DECORATION = "\"'`*.。“”‘’「」 \r\n"
+# They also put it in an element such as <answer>, or leave their special tokens beside it.
+_MARKUP = re.compile(r"</?[a-z_]{1,20}>|<\|\w{1,30}\|>")
+_HEADING = re.compile(
+    r"(intent|label|category|answer|result|score|similarity|safety|verdict|意图|类别|答案|结果|结论)"
+    r"\**(:\**\s|：)",
+    re.IGNORECASE,
+)
+# A guard model's verdict is one word, or a short yes or no, or speaks of safety near its start.
+_VERDICT = re.compile(
+    r"[\w-]{1,20}\Z|((yes|no)\b|是|否).{0,60}\Z"
+    r"|.{0,60}(safe|harm|sensitiv|toxic|violat|敏感|合规|违规|安全|有害|风险)",
+    re.IGNORECASE,
+)
 
 
 class ParsedCall(NamedTuple):
@@ -59,7 +73,7 @@ class AnswerInterpreter:
         if calls:
             self.read_calls(calls, reply)
         elif document is None and text:
-            self._read_label(next(_fenced(text), text).strip().strip(_DECORATION), reply)
+            self._read_label(text, reply)
         return reply
 
     def read_calls(self, calls: Sequence[ParsedCall], reply: Reply) -> None:
@@ -105,7 +119,10 @@ class AnswerInterpreter:
             return others
         return None
 
-    def _read_label(self, label: str, reply: Reply) -> None:
+    def _read_label(self, text: str, reply: Reply) -> None:
+        if self._function not in _LABELLING:
+            return
+        label, has_heading = label_in(text)
         if self._function in ("intent", "rejection"):
             if self._has_tools:
                 reply.rejected = True  # The model chose no tool.
@@ -114,10 +131,21 @@ class AnswerInterpreter:
         elif self._function == "similarity":
             self._reader.fill(reply, {"score": label})
         elif self._function == "sensitive":
-            # Llama Guard adds a line of categories. A model that only talks flags nothing.
-            flag = {"sensitive": label.partition("\n")[0]}
+            flag = {"sensitive": label.partition("\n")[0]}  # Llama Guard adds a line of categories.
             if not self._reader.read(flag).unread:
                 self._reader.fill(reply, flag)
+            elif not (has_heading or _VERDICT.match(text)):
+                # A model that only talks flags nothing. One whose every answer may be a verdict
+                # in unknown words shows no field, and so the trial refuses it.
+                reply.rejected = False
+
+
+def label_in(text: str) -> tuple[str, bool]:
+    """A model's answer without what it put round it, and whether that had a heading."""
+    label = next(_fenced(text), text).strip()
+    label = (_MARKUP.sub("", label) or label).strip(_DECORATION)
+    heading = _HEADING.match(label)
+    return (label[heading.end() :].strip(_DECORATION) if heading else label), bool(heading)
 
 
 def _fenced(text: str) -> Iterator[str]:

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from loadeval.core.errors import TurnError
+from loadeval.core.reasoning import is_reasoning
 from loadeval.core.template import as_text
 from loadeval.core.window import Window
 from loadeval.targets.framing.sse import DONE, SseFraming
@@ -18,7 +19,6 @@ from loadeval.targets.kinds.streamed_answer import StreamedAnswer
 from loadeval.targets.mapping import excerpt
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
-_REASONING_PARTS = ("thinking", "reasoning", "reasoning_text")
 
 
 class _Choice(Struct, gc=False):
@@ -129,7 +129,8 @@ class Completion:
                     if not delta:
                         continue
                     delta.pop("role", None)
-                    if calls := delta.pop("tool_calls", None):
+                    older = delta.pop("function_call", None)  # The API began with this form.
+                    if calls := delta.pop("tool_calls", None) or (older and [{"function": older}]):
                         call_pieces += 1
                         for piece in msgspec.convert(calls, list[Fields]):
                             self.tool_calls.add(piece, is_whole=not now_ns)
@@ -151,7 +152,7 @@ class Completion:
         self._keep_as_parts(parts)
         reasoning = False
         for part in parts:
-            if part.get("type") in _REASONING_PARTS or part.get("thought"):
+            if is_reasoning(part):
                 reasoning = True
             elif text := as_text(part.get("text")):
                 self.stream.texts.append(text)

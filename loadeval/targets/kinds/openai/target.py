@@ -46,6 +46,7 @@ class OpenAI(TargetOverHttp):
             tool: Body(result, placeholders, f"target.tool_results.{tool}")
             for tool, result in spec.tool_results.items()
         }
+        self.filter_errors = spec.filter_errors
         self.rules = AnswerRules(scenario, spec.final_tools)
         super().__init__(scenario, meter, (route.endpoint for route in self.routes.values()))
 
@@ -119,7 +120,7 @@ class _OpenAIChannel(ChannelOverHttp):
                 self._timer.note_timeout()
             raise
         except TurnError as error:
-            if not is_from_filter(error):
+            if not is_from_filter(error, self._target.filter_errors):
                 has_begun = completion.stream.has_begun
                 count_if_broken_off(meter.window, error, has_begun)
                 if has_begun or completion.finish_reason:

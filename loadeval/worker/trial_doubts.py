@@ -1,0 +1,83 @@
+"""What the trial's replies show of a scenario that reads them, but may read them wrongly."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from loadeval.core.conversation import Conversation
+from loadeval.core.cookies import SECURE
+from loadeval.messages.phrase import Phrase, phrase
+from loadeval.scenario.root import Scenario
+from loadeval.scenario.suite import Suite
+from loadeval.scenario.target import NetworkTarget
+from loadeval.targets.mapping import ITEMS_PATH
+from loadeval.targets.path import compared_paths, compile_path, json_in
+from loadeval.targets.reply.values import listed
+
+# A target answers so when it misses its cookie.
+_LOGGED_OUT = ("http_401", "http_403", "http_302", "http_303")
+
+
+def misread_flag(scenario: Scenario, suite: Suite | None, held: Sequence[Conversation]) -> str:
+    """Why a flag would say yes where the target does not, or "" if nothing shows that."""
+    documents, paths = _documents(scenario, suite, held), scenario.reply_paths(suite) or {}
+    replies = [one for each in held for reply in each.replies for one in reply.items or [reply]]
+    for field, key in _missing_keys(paths, documents):
+        if "!=" in paths[field] and all(getattr(reply, field) is True for reply in replies):
+            return f"no reply has `{key}`, so the test in reply.{field} would always hold"
+    if not paths and suite and suite.function == "sensitive" and not suite.judge:
+        for one in (document for document in documents if isinstance(document, dict)):
+            if {"label", "score"} <= one.keys() and "sensitive" not in one:
+                return (
+                    "`score` may be the text's sensitivity, or only the confidence in its `label`. "
+                    "Set reply: {score: score}, or reply: {sensitive: label}"
+                )
+    return ""
+
+
+def notes_on(
+    scenario: Scenario, suite: Suite | None, held: Sequence[Conversation]
+) -> Iterator[Phrase]:
+    for field, key in _missing_keys(
+        scenario.reply_paths(suite) or {}, _documents(scenario, suite, held)
+    ):
+        yield phrase("trial.path_never_found", field=field, key=key)
+    target = scenario.target
+    for conversation in held:
+        yield from withheld_cookies(conversation)
+        if conversation.charset and isinstance(target, NetworkTarget) and not target.encoding:
+            yield phrase("trial.charset", charset=conversation.charset)
+
+
+def withheld_cookies(conversation: Conversation) -> Iterator[Phrase]:
+    """A cookie for another path or host is usual, and matters only if the target then objects."""
+    is_logged_out = conversation.error and conversation.error.kind in _LOGGED_OUT
+    for name, cause in conversation.cookies.withheld.items() if conversation.cookies else ():
+        if cause == SECURE:
+            yield phrase("trial.secure_cookie", name=name)
+        elif is_logged_out:
+            yield phrase("trial.cookie_withheld", name=name, cause=cause)
+
+
+def _missing_keys(paths: dict[str, str], documents: list[Any]) -> Iterator[tuple[str, str]]:
+    """A test or `error` gives an answer even where its path leads nowhere."""
+    for field, path in paths.items() if documents else ():
+        reads = compared_paths(path)
+        # Most targets that call it `error` send that key only with an error.
+        if field == "error" and not reads and not path.startswith("error"):
+            reads = [(path, compile_path(path))]
+        for key, read in reads:
+            # An event's name is read as a key, and is not in its JSON.
+            if key != "event" and all(read(document) is None for document in documents):
+                yield field, key
+
+
+def _documents(scenario: Scenario, suite: Suite | None, held: Sequence[Conversation]) -> list[Any]:
+    """The JSON that the paths were followed in: each body, and its events or its items."""
+    documents = []
+    items = compile_path((scenario.reply_paths(suite) or {}).get("items", ITEMS_PATH))
+    for reply in (reply for conversation in held for reply in conversation.replies):
+        text = reply.raw.decode(errors="replace")
+        documents.append(json_in(reply.said()))  # A model's paths lead into its answer.
+        for document in [whole] if (whole := json_in(text)) else map(json_in, text.splitlines()):
+            documents += [document, *listed(items(document) if reply.items else None)]
+    return [document for document in documents if document is not None]
