@@ -50,6 +50,7 @@ def check(plan: Plan, clock: Clock) -> None:
         raise InputError(tried.problem)
     show("\n".join(["", *watch_notes]))
     doubts = [doubt for transcript in tried.transcripts for doubt in _doubts(transcript, plan)]
+    doubts += map(str, tried.notes)
     if doubts:
         show("The target answers, but look at this:")
         for doubt in doubts:
