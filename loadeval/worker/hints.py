@@ -38,9 +38,9 @@ _EVENT_STREAM = re.compile(r"(data|event|id|retry)?:")
 # These begin JSON that is broken, or markup, or are no text at all.
 _NOT_PLAIN_TEXT = re.compile(r"""\A[{\["<]|\A\w+\(\{|[\x00-\x08]""")
 _CODE = re.compile(r"[A-Z]?-?\d+|true")
-# No more of the mappings that would read a reply are shown, nor more of what each reads.
+# No more of the mappings that would read a reply are shown, nor a longer value that one reads.
 _MOST_MAPPINGS = 6
-_MOST_SHOWN_CHARACTERS = 60
+_LONGEST_VALUE = 60
 
 
 def hint_for(
@@ -99,7 +99,11 @@ def _mapping_hint(
     place = f"the suite '{suite.name}'" if suite else "the target"
     if len(offers) <= 1:
         return "".join(f"This mapping reads it, in {place}: {offer.mapping}" for offer in offers)
-    lines = [f"  {one.mapping}  # {one.value[:_MOST_SHOWN_CHARACTERS]}" for one in offers]
+    # A long value is left out whole, since a secret that is cut short cannot be masked.
+    lines = [
+        f"  {one.mapping}  # {one.value if len(one.value) <= _LONGEST_VALUE else '...'}"
+        for one in offers
+    ]
     if len(lines) > _MOST_MAPPINGS:
         lines[_MOST_MAPPINGS:] = [f"  and {len(lines) - _MOST_MAPPINGS} more"]
     choose = f"Each of these reads it, in {place}. Choose by what the target means by its keys:"
