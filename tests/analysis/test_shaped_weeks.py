@@ -67,3 +67,9 @@ def test_a_week_of_office_hours_from_any_day(day):
     stages = stages_of(levels, HOUR)
     assert reasons(shaped_soak(stages, seed=day)) == set()
     assert reasons(shaped_soak(stages, seed=day, leak_mb=100)) == {"growing"}
+
+
+@pytest.mark.parametrize(("leak_mb", "expected"), [(0, set()), (150, {"growing"})])
+def test_a_log_whose_load_varies_is_judged_at_like_load_too(leak_mb, expected):
+    stages = stages_of([0.3] * 4 + [1] + [0.3] * 3 + [1] * 2, 60)
+    assert reasons(shaped_soak(stages, 600, leak_mb=leak_mb, imported=True)) == expected

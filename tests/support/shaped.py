@@ -28,7 +28,7 @@ def curve_of(levels, step_s):
     return {"file": "traffic.csv", "points": points}
 
 
-def shaped_soak(profile, length_s=WEEK, seed=1, leak_mb=0, slow_from_s=None, slow_by=3):
+def shaped_soak(profile, length_s=WEEK, seed=1, leak_mb=0, slow_from_s=None, slow_by=3, imported=False):
     """The summary. `leak_mb` is lost over the whole run, a little with each turn."""
     rng = np.random.default_rng(seed)
     draft = Draft(rng, length_s)
@@ -43,6 +43,7 @@ def shaped_soak(profile, length_s=WEEK, seed=1, leak_mb=0, slow_from_s=None, slo
     system.failures.append(Failure("http_503", (0.009 * levels**2).round(4)))
     if slow_from_s:
         system.slowness[slow_from_s:] *= slow_by
+    system.imported = imported
     run = simulate(system, rng)
     run.scenario.watch = None
     run.manifest.watched = {"bot": "a simulated process"}
@@ -78,7 +79,8 @@ def _series(run, levels, leak_mb, rng, row_s):
         "handles": 40 + np.ceil(levels * USERS) + np.floor(3 * noise()),
         "cpu": 0.03 + answered * 0.004 * (1 + 2 * levels) * (0.9 + 0.2 * noise()),
     }
-    return Series(columns, {("bot", name): gauge(each) for name, each in gauges.items()}, [])
+    gauges = {("bot", name): gauge(each) for name, each in gauges.items()}
+    return Series(columns, gauges | {("load", "users"): gauge(np.ceil(levels * USERS))}, [])
 
 
 def office_week(first_day):

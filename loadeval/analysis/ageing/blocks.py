@@ -12,6 +12,8 @@ from loadeval.analysis.run import Run
 from loadeval.analysis.series import Column
 from loadeval.core.window import Window
 
+# A log's block held a spike if its peak was this many times its mean. A lower peak is noise.
+_SPIKE_FACTOR = 2
 # This many blocks show a run's wander well enough, and more only cost time.
 _MOST_BLOCKS = 200
 
@@ -76,7 +78,8 @@ def loads_of(run: Run, blocks: Sequence[Window]) -> Column:
         loads = [(block.planned_load_s, block.planned_load_s) for block in blocks]
     per_s = np.array(loads) / np.array([[block.loaded_s] for block in blocks])
     if run.shape:
-        per_s = np.column_stack([per_s, [run.shape.met_and_peak(block)[1] for block in blocks]])
+        peaks = np.array([run.shape.met_and_peak(block)[1] for block in blocks])
+        per_s = np.column_stack([per_s, peaks * (peaks > _SPIKE_FACTOR * per_s[:, 1])])
     return _logs(per_s)
 
 
