@@ -4,6 +4,7 @@ python -m benchmarks.kinds [--only KIND,...] [--seconds N]
 
 Every turn asks one question, and checks an answer of 20 pieces. The server sends a prepared stream
 in one write. k6 has no reader for streams, so it waits for the whole body and times no piece.
+Over gRPC the answer comes whole, since a server in Python could not stream it fast enough.
 """
 
 import argparse
@@ -19,9 +20,11 @@ from functools import partial
 from multiprocessing import Process, RawValue
 from pathlib import Path
 
+import grpc
 import httptools
 import psutil
 import uvloop
+from aiohttp import web
 
 from benchmarks.server import RIG
 from benchmarks.tools import POLL_S, SERVER_CORE, fail, start, usage
@@ -45,7 +48,7 @@ class Kind:
     serve: Callable
     target: dict
     scheme: str = "http"
-    k6_reads_it: bool = False  # rig/kinds.js has a reader for it
+    k6_script: str = ""  # It is in rig/. There is none where k6 does not speak the protocol.
 
 
 def serve_stream(events, listener, turns):
@@ -71,14 +74,66 @@ def serve_stream(events, listener, turns):
     uvloop.run(main())
 
 
+def serve_socketio(listener, turns):
+    """It writes prepared frames, since python-socketio's server would be the slower side."""
+    packets = [f"42{json.dumps(['piece', {'text': piece}])}".encode() for piece in PIECES]
+    frames = b"".join(bytes([0x81, len(one)]) + one for one in [*packets, b'42["end",{}]'])
+
+    async def session(request):
+        await (websocket := web.WebSocketResponse(compress=False)).prepare(request)
+        await websocket.send_str('0{"sid":"s"}')
+        async for message in websocket:
+            if message.data.startswith("40"):
+                await websocket.send_str('40{"sid":"s"}')
+            elif message.data.startswith("42"):
+                turns.value += 1
+                request.transport.write(frames)
+        return websocket
+
+    (application := web.Application()).router.add_get("/socket.io/", session)
+    web.run_app(application, sock=listener, print=None, loop=uvloop.new_event_loop())
+
+
+def serve_grpc(listener, turns):
+    port = listener.getsockname()[1]
+    listener.close()  # gRPC takes no socket, so it opens the same port again.
+    # This is field 1 of rig/chat.proto's Message, whose length takes two bytes.
+    answer = bytes([0x0A, len(ANSWER) & 0x7F | 0x80, len(ANSWER) >> 7]) + ANSWER.encode()
+
+    async def say(request, context):
+        turns.value += 1
+        return answer
+
+    async def main():
+        methods = {"Say": grpc.unary_unary_rpc_method_handler(say)}
+        server = grpc.aio.server(
+            handlers=[grpc.method_handlers_generic_handler("rig.Chat", methods)]
+        )
+        server.add_insecure_port(f"127.0.0.1:{port}")
+        await server.start()
+        await server.wait_for_termination()
+
+    uvloop.run(main())
+
+
 KINDS = {
     name: Kind(
         partial(serve_stream, [event for half in write(PIECES) for event in half]),
         {"kind": name} | ({"model": "m"} if name in NEED_MODEL else {}),
-        k6_reads_it=True,
+        k6_script="kinds.js",
     )
     for name, write in STREAMS.items()
 }
+KINDS["socketio"] = Kind(
+    serve_socketio, {"kind": "socketio", "event": "say", "end": "event == 'end'", "pieces": True}
+)
+KINDS["grpc"] = Kind(
+    serve_grpc,
+    {"kind": "grpc", "method": "rig.Chat/Say", "proto": str(RIG / "chat.proto")}
+    | {"request": {"text": "{text}"}},
+    scheme="grpc",
+    k6_script="grpc.js",
+)
 
 
 def _scenario(target):
@@ -96,12 +151,16 @@ def _loadeval(folder, target, seconds):
 
 def _k6(folder, target, seconds):
     """It sends one of loadeval's own requests over and over."""
-    route = make_target(from_plain(_scenario(target)), Meter()).routes["s"]
-    conversation = Conversation("s", 0, 0, "s", message=Message(QUESTION, 0), turn=1)
-    case = {"body": route.encode_body(conversation).decode(), "answer": ANSWER, "users": USERS}
+    body = json.dumps({"text": QUESTION})
+    if target["kind"] in STREAMS:
+        route = make_target(from_plain(_scenario(target)), Meter()).routes["s"]
+        conversation = Conversation("s", 0, 0, "s", message=Message(QUESTION, 0), turn=1)
+        body = route.encode_body(conversation).decode()
+    case = {"body": body, "answer": ANSWER, "users": USERS}
     (folder / "case.json").write_text(json.dumps(target | case | {"seconds": seconds}))
     files = (f"--env={name.upper()}={folder / name}.json" for name in ("case", "totals"))
-    yield ["run", "--no-usage-report", "--quiet", "--address=", *files, RIG / "kinds.js"]
+    script = RIG / KINDS[target["kind"]].k6_script
+    yield ["run", "--no-usage-report", "--quiet", "--address=", *files, script]
     yield json.loads((folder / "totals.json").read_bytes())["success_rate"] == 1
 
 
@@ -126,7 +185,7 @@ def measure(tool, target, seconds, server, turns):
 
 def show_row(name, kind, seconds):
     turns = RawValue("q")
-    with socket.create_server(("127.0.0.1", 0), backlog=2 * USERS) as listener:
+    with socket.create_server(("127.0.0.1", 0), backlog=2 * USERS, reuse_port=True) as listener:
         target = kind.target | {"url": f"{kind.scheme}://127.0.0.1:{listener.getsockname()[1]}"}
         server = Process(target=kind.serve, args=(listener, turns), daemon=True)
         server.start()
@@ -134,7 +193,7 @@ def show_row(name, kind, seconds):
         run = partial(measure, target=target, seconds=seconds, turns=turns)
         rate, per_cpu_s, server_share = run("loadeval", server=psutil.Process(server.pid))
         cells = [f"`{name}`", f"{rate:,.0f}", f"{per_cpu_s:,.0f}", f"{server_share:.0%}", "", ""]
-        if kind.k6_reads_it:
+        if kind.k6_script:
             cells[-2:] = (f"{n:,.0f}" for n in run("k6", server=psutil.Process(server.pid))[:2])
         print(f"| {' | '.join(cells)} |", flush=True)
     finally:

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from loadeval.scenario.root import from_plain
 from tests.support.bots import FormBot, in_thread
+from tests.support.cli import loadeval, write_scenario
 from tests.support.hold import hold
 
 OWN = {"event": "say", "request": {"session_id": "{session}", "message": "{text}"}}
@@ -49,7 +50,7 @@ class Server(FormBot):
         return (None, reply) if self.acks else None
 
 
-def converse_with(server, keys=READS_SLOTS, path="", **options):
+def serving(server, path=""):
     async def start():
         application = web.Application()
         server.io.attach(application, path or "socket.io")
@@ -58,7 +59,11 @@ def converse_with(server, keys=READS_SLOTS, path="", **options):
         await web.TCPSite(runner, "127.0.0.1", 0).start()
         return f"http://127.0.0.1:{runner.addresses[0][1]}/{path}", runner.cleanup
 
-    with in_thread(start) as url:
+    return in_thread(start)
+
+
+def converse_with(server, keys=READS_SLOTS, path="", **options):
+    with serving(server, path) as url:
         return hold({"kind": "socketio", "url": url} | keys, **options)
 
 
@@ -127,3 +132,10 @@ def test_keys_that_contradict_each_other_are_refused(keys, cause):
 def test_an_error_event_fails_the_turn_unless_it_is_ignored(keys, outcome):
     server = Server(lambda reply: [("reply", reply), ("error", {"message": "boom"})])
     assert converse_with(server, OWN | READS_SLOTS | {"ack": True} | keys).outcomes == [outcome]
+
+
+def test_the_trial_names_ignore_for_an_event_before_the_reply(tmp_path):
+    with serving(Server(lambda reply: [("typing", {"on": True}), ("reply", reply)])) as url:
+        write_scenario(tmp_path, url, target={"kind": "socketio", "url": url} | OWN)
+        result = loadeval(tmp_path, "eval")
+    assert result.status == 2 and "skip such frames with `ignore`" in result.output

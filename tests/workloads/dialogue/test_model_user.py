@@ -137,3 +137,14 @@ def test_a_model_that_goes_down_fails_no_turn(simulate):
     assert result.verdict == "inconclusive" and "hook_errors" in result.codes
     assert not result.summary["turns"]["failed"]
     assert result.summary["dialogues"]["success_rate"] == 1
+
+
+def test_the_models_connections_are_closed_when_the_run_ends(simulate, monkeypatch):
+    closed = []
+
+    async def close(client):
+        closed.append(client)
+
+    monkeypatch.setattr(ModelClient, "close", close)
+    simulate().eval()
+    assert len(closed) == 1
