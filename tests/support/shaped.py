@@ -28,7 +28,9 @@ def curve_of(levels, step_s):
     return {"file": "traffic.csv", "points": points}
 
 
-def shaped_soak(profile, length_s=WEEK, seed=1, leak_mb=0, slow_from_s=None, slow_by=3, imported=False):
+def shaped_soak(
+    profile, length_s=WEEK, seed=1, leak_mb=0, slow_from_s=None, slow_by=3, imported=False
+):
     """The summary. `leak_mb` is lost over the whole run, a little with each turn."""
     rng = np.random.default_rng(seed)
     draft = Draft(rng, length_s)
