@@ -1,8 +1,10 @@
 """Renders a template inside the shell that all pages share."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from loadeval.core.text import printable
 from loadeval.messages.formatting import Language, amount, money, number, percent
@@ -10,9 +12,20 @@ from loadeval.messages.plain import fields_of
 from loadeval.report.html.words import Words
 
 
-def render(template: str, lang: Language = "en", **context: object) -> str:
-    """Pages extend page.html. Every template gets its words from `t`."""
-    return printable(_environment().get_template(template).render(t=Words(lang), **context))
+def render(
+    template: str, lang: Language = "en", footer: Sequence[str] = (), **context: object
+) -> str:
+    """Pages extend page.html. Every template gets its words from `t`.
+
+    The items of `footer` stand at the end of the page, and at the foot of every printed sheet.
+    """
+    page = _environment().get_template(template)
+    return printable(page.render(t=Words(lang), footer=footer, **context))
+
+
+def _css_string(text: str) -> Markup:
+    """Only letters and digits stay as they are, so no text can end the string or the style."""
+    return Markup('"' + "".join(c if c.isalnum() else f"\\{ord(c):x} " for c in text) + '"')
 
 
 @cache
@@ -28,6 +41,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "fields": lambda struct: fields_of(struct).items(),
         "amount": amount,
+        "css_string": _css_string,
         "money": money,
         "percent": percent,
         "number": lambda value: "-" if value is None else number(value),

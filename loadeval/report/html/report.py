@@ -28,14 +28,39 @@ _MOST_PERIODS = 10
 
 def report_html(run: Run, summary: Summary, lang: Language) -> str:
     t = Words(lang)
+    suites = {n: its for n, its in summary.suites.items() if n not in run.scenario.unjudged}
+    transcripts = _chosen(run.transcripts)
+    is_imported = bool(summary.run.imported_from)
+    # Each has a template in templates/report/, and a heading in the catalogue's [section] table.
+    sections = {
+        "tested": True,
+        "over_time": len(run.series) > 1,
+        "efficiency": True,
+        "stability": True,
+        "dialogues": summary.dialogues,
+        "labels" if is_imported else "suites": suites,
+        "invariants": summary.invariants,
+        "transcripts": transcripts["failed"] or transcripts["slow"],
+        "ratings": summary.ratings,
+        "standard": True,
+        "tester": not is_imported,
+    }
+    # These follow the signatures.
+    annexes: dict[str, object] = {}
+    footer = [
+        t("report.run_id", id=summary.run.id),
+    ]
     return render(
         "report.html",
         lang,
+        footer,
+        sections=[name for name, is_shown in sections.items() if is_shown],
+        annexes=[name for name, is_shown in annexes.items() if is_shown],
         s=summary,
+        imported=summary.run.imported_from,
         scenario=run.scenario,
         target=run.manifest.scenario["target"],
         window_s=float(max(run.series["loaded_s"], default=0)),
-        rows=len(run.series),
         cells=TrendCells(t, summary.coverage.loaded_s),
         plots=Plots(run, summary, t),
         clauses=judge_clauses(summary),
@@ -44,10 +69,8 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         recoveries=[*map(spike_line, summary.spikes), *rest_lines(summary.rests)],
         most_files=MOST_FILES_SHOWN,
         most_periods=_MOST_PERIODS,
-        judged_suites={
-            n: its for n, its in summary.suites.items() if n not in run.scenario.unjudged
-        },
-        transcripts=_chosen(run.transcripts),
+        judged_suites=suites,
+        transcripts=transcripts,
         trace=trace_of(run.scenario.target),
         utc=run.calendar,
         size=format_bytes,
