@@ -64,7 +64,7 @@ def _coverage(run: Run, figures: Figures) -> Iterator[Phrase]:
         cause = progress.note or phrase("finding_part.ended", ended=progress.ended or "killed")
         resumable = planned_s and progress.ended not in (Ended.GATE, Ended.CAP)
         advice = phrase("advice.resume") if resumable else phrase("advice.run_again")
-        date = run.calendar(run.total.end_s)
+        date = run.calendar.phrase(run.total.end_s)
         yield phrase(
             "finding.cut_short", share=_share_done(run), cause=cause, when=date, advice=advice
         )

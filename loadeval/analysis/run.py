@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from typing import Self
 
@@ -17,6 +17,7 @@ from loadeval.core.progress import Ended, Progress, RecordedEvents
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Phrase, phrase
+from loadeval.messages.times import Calendar
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.timeline import Timeline
 
@@ -74,13 +75,14 @@ class Run:
         """It follows the planned length, so that it does not move while the run is live."""
         return warm_up_of(self.scenario, self.manifest.planned_s)
 
-    def calendar(self, at_s: float) -> str:
-        return f"{self.started + timedelta(seconds=at_s):%Y-%m-%d %H:%M:%S} UTC"
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.started, self.manifest.zone)
 
     def moment(self, at_s: float) -> Phrase:
         """A run time, for a sentence: how far into the run, and when by the calendar."""
-        return phrase("finding_part.moment", at=at_s, calendar=self.calendar(at_s))
+        return phrase("finding_part.moment", at=at_s, calendar=self.calendar.phrase(at_s))
 
     def whole_span(self) -> Phrase:
-        start, end = self.calendar(0), self.calendar(self.total.end_s)
+        start, end = self.calendar.phrase(0), self.calendar.phrase(self.total.end_s)
         return phrase("finding_part.whole_run", start=start, end=end)

@@ -108,7 +108,7 @@ def _of_owner(run: Run, owner: str, trends: Mapping[str, Trend]) -> Iterator[Fin
         if trend.verdict is TrendVerdict.GROWING and only_reserved:
             yield _finding(Status.INCONCLUSIVE, phrase("finding.vms_growing", **about))
         elif trend.verdict is TrendVerdict.GROWING:
-            about["when"] = run.calendar(trend.onset_s or 0)
+            about["when"] = run.calendar.phrase(trend.onset_s or 0)
             text = phrase("finding.growing", **about)
             if advice := _advice(owner, name):
                 text = phrase("steady.growing", advice=advice, **about)

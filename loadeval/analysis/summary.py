@@ -1,5 +1,7 @@
 """`summary.json`, from a run's record alone."""
 
+from datetime import datetime
+
 from msgspec import UNSET, Struct, UnsetType, structs
 
 from loadeval.analysis.cost import cost_findings
@@ -31,7 +33,9 @@ from loadeval.core.manifest import FORMAT, Command, DataFile
 from loadeval.core.progress import Gap, Period
 from loadeval.core.reading import Reading
 from loadeval.core.window import Window, ratio
+from loadeval.messages.formatting import Language
 from loadeval.messages.phrase import Phrase, Text
+from loadeval.messages.times import Calendar
 from loadeval.workloads.judge.figures import JudgeFigures, judge_figures
 
 MAX_LEFT_OUT = 200
@@ -70,6 +74,12 @@ class RunFacts(Struct, kw_only=True):
     hardware: dict[str, str | int | list[str] | None]
     versions: dict[str, str]
     imported_from: str | None
+    lang: Language = "en"
+    zone: str = "UTC"
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(datetime.fromisoformat(self.started), self.zone)
 
 
 class Measurements(Figures, kw_only=True):
@@ -239,4 +249,6 @@ def _facts(run: Run) -> RunFacts:
         hardware=manifest.hardware,
         versions=manifest.versions,
         imported_from=manifest.imported_from,
+        lang=manifest.lang,
+        zone=manifest.zone,
     )

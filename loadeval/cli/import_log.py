@@ -1,6 +1,5 @@
 """The command: import."""
 
-from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,8 +7,7 @@ import typer
 from typer import Argument, Option
 
 from loadeval.cli.conclude import conclude
-from loadeval.cli.options import LangOpt
-from loadeval.core.errors import InputError
+from loadeval.cli.options import LangOpt, check_zone
 
 app = typer.Typer()
 
@@ -25,7 +23,11 @@ def import_(
         list[str] | None, Option(help="Such as 'latency.p99_ms < 800'. Repeatable.")
     ] = None,
     zone: Annotated[
-        str | None, Option(help="Of dates that name none: Asia/Tokyo, +09:00. Default: UTC.")
+        str | None,
+        Option(
+            help="Of dates that name none, and of the reports: Asia/Tokyo, +09:00. Default: UTC.",
+            callback=check_zone,
+        ),
     ] = None,
     date_order: Annotated[
         Literal["ymd", "dmy", "mdy"] | None, Option(help="Of the log's dates, such as 01/02/25.")
@@ -33,7 +35,7 @@ def import_(
     encoding: Annotated[str, Option(help="The files' character set.")] = "utf-8",
     decimal: Annotated[Literal[".", ","] | None, Option(help="The table's decimal mark.")] = None,
     sheet: Annotated[str | None, Option(help="The table's sheet, in a workbook.")] = None,
-    lang: LangOpt = "en",
+    lang: LangOpt = None,
 ) -> None:
     """Make a run from a JMeter or k6 log, and judge it as a soak."""
     import signal
@@ -42,31 +44,21 @@ def import_(
     from loadeval.logs.importer import ImportOptions, import_log
     from loadeval.logs.resources import TableOptions
     from loadeval.logs.times import DateOptions
+    from loadeval.messages.times import zone_named
     from loadeval.report.outputs import write_outputs
 
-    local = _read_zone(zone) if zone else None
+    local = zone_named(zone) if zone else None
     options = ImportOptions(
         gates=gate or (),
         resources=resources,
         encoding=encoding,
         dates=DateOptions(local, date_order),
         table=TableOptions(encoding, sheet, decimal, local),
+        lang=lang,
+        zone=zone,
     )
     # A pipeline ends a job with this signal, and the unfinished record must be removed then too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     import_log(log, out, options)
     log_file.keep_in(out)
-    conclude(out, write_outputs(out, lang))
-
-
-def _read_zone(written: str) -> tzinfo | None:
-    from zoneinfo import ZoneInfo
-
-    try:
-        if written.startswith(("+", "-")):
-            return datetime.strptime(written, "%z").tzinfo
-        return ZoneInfo(written)
-    except (ValueError, KeyError, OSError):
-        raise InputError(
-            f"--zone: '{written}' is not a time zone; write it like Asia/Tokyo or +09:00"
-        ) from None
+    conclude(out, write_outputs(out))

@@ -7,7 +7,15 @@ import typer
 from typer import Option
 
 from loadeval.cli.conclude import conclude
-from loadeval.cli.options import DemoOpt, LangOpt, RunArg, ScenarioArg, find_scenario, read_duration
+from loadeval.cli.options import (
+    DemoOpt,
+    LangOpt,
+    RunArg,
+    ScenarioArg,
+    ZoneOpt,
+    find_scenario,
+    read_duration,
+)
 from loadeval.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,7 +52,8 @@ def soak(
     metrics_port: Port = None,
     metrics_host: Host = "127.0.0.1",
     cluster: Cluster = None,
-    lang: LangOpt = "en",
+    lang: LangOpt = None,
+    zone: ZoneOpt = None,
 ) -> None:
     """Hold the load for days, then judge gates and stability."""
     planned_s = None
@@ -55,7 +64,7 @@ def soak(
     elif duration is not None:
         planned_s = read_duration(duration, "--duration")
     plan = _plan("soak", planned_s, find_scenario(scenario, demo), users, rate, workers)
-    _launch(plan, cluster, out, lang, metrics_host, metrics_port)
+    _launch(plan, cluster, out, lang, zone, metrics_host, metrics_port)
 
 
 @app.command()
@@ -70,12 +79,13 @@ def run(
     metrics_port: Port = None,
     metrics_host: Host = "127.0.0.1",
     cluster: Cluster = None,
-    lang: LangOpt = "en",
+    lang: LangOpt = None,
+    zone: ZoneOpt = None,
 ) -> None:
     """Run a load test, judged on its gates."""
     planned_s = read_duration(duration, "--duration")
     plan = _plan("run", planned_s, find_scenario(scenario, demo), users, rate, workers)
-    _launch(plan, cluster, out, lang, metrics_host, metrics_port)
+    _launch(plan, cluster, out, lang, zone, metrics_host, metrics_port)
 
 
 @app.command("eval")
@@ -89,11 +99,12 @@ def evaluate(
     metrics_port: Port = None,
     metrics_host: Host = "127.0.0.1",
     cluster: Cluster = None,
-    lang: LangOpt = "en",
+    lang: LangOpt = None,
+    zone: ZoneOpt = None,
 ) -> None:
     """Try every task and case once, and write each result."""
     plan = _plan("eval", 0.0, find_scenario(scenario, demo), users, rate, workers)
-    _launch(plan, cluster, out, lang, metrics_host, metrics_port)
+    _launch(plan, cluster, out, lang, zone, metrics_host, metrics_port)
 
 
 @app.command()
@@ -103,16 +114,17 @@ def resume(
     metrics_port: Port = None,
     metrics_host: Host = "127.0.0.1",
     cluster: Cluster = None,
-    lang: LangOpt = "en",
+    lang: LangOpt = None,
+    zone: ZoneOpt = None,
 ) -> None:
     """Carry on an interrupted run for the time that it still owes."""
     from loadeval.report.outputs import write_outputs
     from loadeval.run.resume import plan_to_resume
 
     if plan := plan_to_resume(out, scenario):
-        _launch(plan, cluster, out, lang, metrics_host, metrics_port, resume=True)
+        _launch(plan, cluster, out, lang, zone, metrics_host, metrics_port, resume=True)
     print("This run has ended and owes no time.")
-    conclude(out, write_outputs(out, lang))
+    conclude(out, write_outputs(out, lang, zone=zone))
 
 
 @app.command()
@@ -145,7 +157,8 @@ def _launch(
     plan: "Plan",
     cluster: str | None,
     out: Path | None,
-    lang: "Language",
+    lang: "Language | None",
+    zone: str | None,
     metrics_host: str,
     metrics_port: int | None,
     resume: bool = False,
@@ -154,9 +167,8 @@ def _launch(
     from loadeval.report.terminal.summary import show_summary
     from loadeval.run.launch import Options, RunFailed, launch
 
-    options = Options(
-        out=out, resume=resume, metrics_host=metrics_host, metrics_port=metrics_port, lang=lang
-    )
+    plan.manifest = plan.manifest.shown_in(lang, zone)
+    options = Options(out=out, resume=resume, metrics_host=metrics_host, metrics_port=metrics_port)
     if cluster:
         from loadeval.run.cluster.hosts import Cluster
 

@@ -20,6 +20,17 @@ def _log_to_run(folder: Path) -> Path:
     return folder
 
 
+def check_zone(name: str | None) -> str | None:
+    if name is not None:
+        from loadeval.messages.times import zone_named
+
+        try:
+            zone_named(name)
+        except ValueError as error:
+            raise InputError(f"--zone: {error}") from None
+    return name
+
+
 ScenarioArg = Annotated[
     Path | None,
     typer.Argument(metavar="[SCENARIO]", help="The scenario file. Default: ./loadeval.yaml"),
@@ -28,7 +39,17 @@ DemoOpt = Annotated[bool, typer.Option("--demo", help="Start and test the built-
 RunArg = Annotated[
     Path, typer.Argument(metavar="RUN", help="A run's folder.", callback=_log_to_run)
 ]
-LangOpt = Annotated[Literal["en", "zh"], typer.Option(help="The report's language.")]
+LangOpt = Annotated[
+    Literal["en", "zh"] | None,
+    typer.Option(help="The reports' language. Default: the run's or the scenario's, or en."),
+]
+ZoneOpt = Annotated[
+    str | None,
+    typer.Option(
+        help="Show times in this zone, such as Asia/Shanghai. Default: as for --lang, or UTC.",
+        callback=check_zone,
+    ),
+]
 
 
 def read_duration(written: str, option: str) -> float:

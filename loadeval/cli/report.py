@@ -7,18 +7,18 @@ import typer
 from typer import Argument, Option
 
 from loadeval.cli.conclude import conclude
-from loadeval.cli.options import LangOpt, RunArg
+from loadeval.cli.options import LangOpt, RunArg, ZoneOpt
 from loadeval.core.errors import InputError
 
 app = typer.Typer()
 
 
 @app.command()
-def report(run: RunArg, lang: LangOpt = "en") -> None:
+def report(run: RunArg, lang: LangOpt = None, zone: ZoneOpt = None) -> None:
     """Write the summary and reports again, even for a live or killed run."""
     from loadeval.report.outputs import write_outputs
 
-    conclude(run, write_outputs(run, lang, strict=True))
+    conclude(run, write_outputs(run, lang, strict=True, zone=zone))
 
 
 @app.command()
@@ -32,7 +32,8 @@ def rate(
     scale: Annotated[int, Option(min=2, max=100, help="Scores run from 1 to this.")] = 5,
     read: Annotated[bool, Option("--read", help="Read the sheets into the report.")] = False,
     encoding: Annotated[str, Option(help="Of the sheets, such as gb18030.")] = "utf-8",
-    lang: LangOpt = "en",
+    lang: LangOpt = None,
+    zone: ZoneOpt = None,
 ) -> None:
     """Export conversations for people to rate, or read their ratings back."""
     from loadeval.messages.formatting import amount
@@ -49,7 +50,7 @@ def rate(
         show(f"  loadeval rate {run} --read SHEET...")
     elif read and sheets and not items:
         show("\n".join(read_sheets(run, sheets, encoding)))
-        ratings = write_outputs(run, lang, strict=True).ratings
+        ratings = write_outputs(run, lang, strict=True, zone=zone).ratings
         for item, row in ratings.items.items() if ratings else ():
             interval = f"95% interval {amount(row.low)} to {amount(row.high)}"
             show(f"{item}: mean {amount(row.mean)} ({interval}), agreement {amount(row.alpha)}")

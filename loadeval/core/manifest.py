@@ -1,10 +1,11 @@
 """What was run, and on what."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from loadeval.core.reading import Reading
+from loadeval.messages.formatting import Language
 from loadeval.messages.phrase import Phrase, Text
 
 FORMAT = 2
@@ -48,3 +49,9 @@ class Manifest(Struct, kw_only=True):
     # Where the work is done by something that could not be watched, these sentences say why.
     unseen: list[Text] = []
     readings: list[Reading] = []  # These say what was read from each data file, and left out.
+    # The reports are written in this language and zone, unless a command is given others.
+    lang: Language = "en"
+    zone: str = "UTC"
+
+    def shown_in(self, lang: Language | None, zone: str | None) -> Self:
+        return structs.replace(self, lang=lang or self.lang, zone=zone or self.zone)

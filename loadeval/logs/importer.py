@@ -21,6 +21,7 @@ from loadeval.logs.plan import manifest_of, scenario_of
 from loadeval.logs.resources import OWNER, Resources, TableOptions
 from loadeval.logs.times import DateOptions
 from loadeval.logs.windows import windows_of
+from loadeval.messages.formatting import Language
 from loadeval.messages.phrase import Phrase, phrase
 from loadeval.record.recorder import Recorder
 from loadeval.record.store import FILE, Writer
@@ -41,6 +42,8 @@ class ImportOptions:
     encoding: str = "utf-8"
     dates: DateOptions = field(default_factory=DateOptions)
     table: TableOptions = field(default_factory=TableOptions)
+    lang: Language | None = None
+    zone: str | None = None
 
 
 def import_log(path: Path, out: Path, options: ImportOptions) -> list[Phrase]:
@@ -59,6 +62,7 @@ def import_log(path: Path, out: Path, options: ImportOptions) -> list[Phrase]:
             path.name, log.workloads, log.judged, gates, log.users, log.timeout_s, bool(resources)
         )
         manifest = manifest_of(scenario, log.started, log.span_s)
+        manifest = manifest.shown_in(options.lang, options.zone)
         check_gates(scenario, manifest)
         manifest.data = _describe(path, log)
         notes = list(log.notes())

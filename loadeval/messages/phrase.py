@@ -58,10 +58,11 @@ def phrase(code: str, /, **values: Value) -> Phrase:
     return Phrase(code, values)
 
 
-def render(text: Text, lang: Language) -> str:
+def render(text: Text, lang: Language, in_utc: bool = False) -> str:
     if isinstance(text, str):
         return text
-    return _Renderer(lang).vformat(template_of(text.code, lang), (), text.values)
+    code = "time.utc" if in_utc and text.code == "time.local" else text.code
+    return _Renderer(lang, in_utc).vformat(template_of(code, lang), (), text.values)
 
 
 def render_values(text: Phrase, lang: Language) -> dict[str, str]:
@@ -106,15 +107,15 @@ def catalogue() -> dict[str, dict[str, list[str]]]:
 
 
 class _Renderer(Formatter):
-    def __init__(self, lang: Language) -> None:
-        self._lang = lang
+    def __init__(self, lang: Language, in_utc: bool = False) -> None:
+        self._lang, self._in_utc = lang, in_utc
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if isinstance(value, list):
             items = (self.format_field(item, format_spec) for item in value)
             return _LIST_SEPARATORS[self._lang].join(items)
         if isinstance(value, Phrase):
-            text = render(value, self._lang)
+            text = render(value, self._lang, self._in_utc)
             return text[:1].lower() + text[1:] if format_spec == "clause" else text
         if format_spec.startswith("@"):
             return name_of(format_spec[1:], value, self._lang)

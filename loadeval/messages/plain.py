@@ -1,4 +1,4 @@
-"""Typed results as JSON, in which every phrase is an English sentence."""
+"""Typed results as JSON, in which every phrase is an English sentence with its times in UTC."""
 
 import json
 from enum import Enum
@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
-from loadeval.messages.phrase import Phrase
+from loadeval.messages.phrase import Phrase, render
 
 
 def as_json(result: object, *, ensure_ascii: bool = True) -> str:
@@ -16,7 +16,7 @@ def as_json(result: object, *, ensure_ascii: bool = True) -> str:
 def as_plain(value: object) -> Any:
     """Like msgspec's `to_builtins`, which has no way to write a struct as a text."""
     if isinstance(value, Phrase):
-        return str(value)
+        return render(value, "en", in_utc=True)
     if isinstance(value, Struct):
         return as_plain(fields_of(value))
     if isinstance(value, dict):

@@ -9,6 +9,8 @@ from loadeval.analysis.run import Run
 from loadeval.analysis.series import build_series
 from loadeval.core.errors import InputError
 from loadeval.core.progress import Progress, RecordedEvents
+from loadeval.messages.formatting import Language
+from loadeval.messages.times import zone_named
 from loadeval.record.series import read_series
 from loadeval.record.store import MINUTES, RAW, Record, is_live
 
@@ -21,18 +23,26 @@ def series_level(record: Record) -> int:
     return RAW if record.count(RAW) <= MAX_RAW_ROWS else MINUTES
 
 
-def read_run(record: Record, level: int | None = None) -> Run:
+def read_run(
+    record: Record, level: int | None = None, lang: Language | None = None, zone: str | None = None
+) -> Run:
     """The run reads its history from the record, which must stay open while it is judged.
 
     `level` is that of its series, and is by default as fine as the run's length allows.
+    `lang` and `zone` take the place of those that the run remembers.
     """
+    manifest = record.manifest.shown_in(lang, zone)
+    try:
+        zone_named(manifest.zone)
+    except ValueError as error:
+        raise InputError(f"{record.folder}: give --zone, since the run's {error}") from None
     progress, total = record.state("progress", Progress), record.total()
     if (series_level(record) if level is None else level) == RAW:
         series = build_series(record.windows(RAW), record.scenario, total)
     else:
         series = read_series(record, total)
     return Run(
-        record.manifest,
+        manifest,
         record.scenario,
         progress,
         record,

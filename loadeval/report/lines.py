@@ -1,7 +1,6 @@
 """Pieces of a verdict as lines of English, for every output but the HTML report."""
 
 from collections.abc import Mapping
-from datetime import datetime, timedelta
 
 from loadeval.analysis.drills.result import DrillResult
 from loadeval.analysis.gates import GateResult
@@ -10,6 +9,7 @@ from loadeval.analysis.verdict import Part, Status
 from loadeval.core.progress import Event
 from loadeval.messages.formatting import format_duration, number
 from loadeval.messages.phrase import name_of
+from loadeval.messages.times import Calendar
 
 PASS_BY_TURNS_ONLY = "fail by users, though not by turns"
 _MOST_DRILL_LINES = 10
@@ -50,20 +50,20 @@ def gate_value(gate: GateResult) -> str:
     return f"{value} without the excused periods, {whole} over the whole run"
 
 
-def moment(started: datetime, at_s: float) -> str:
+def moment(calendar: Calendar, at_s: float) -> str:
     """A run time, and the same by the calendar, which is how the target's own log knows it."""
-    return f"{format_duration(at_s)} ({started + timedelta(seconds=at_s):%Y-%m-%d %H:%M:%S} UTC)"
+    return f"{format_duration(at_s)} ({calendar(at_s)})"
 
 
-def describe_event(event: Event, started: datetime, is_live: bool = False) -> str:
+def describe_event(event: Event, calendar: Calendar, is_live: bool = False) -> str:
     """While a run is live, an event may still be going on, and may yet outlast its excuse."""
     length = f"for {format_duration(event.end_s - event.start_s)}{' so far' if is_live else ''}"
     excuse = f" ({name_of('excused', event.excused, 'en').lower()})" if event.excused else ""
-    return f"{event.kind} at {moment(started, event.start_s)}, {length}{excuse}: {event.evidence}"
+    return f"{event.kind} at {moment(calendar, event.start_s)}, {length}{excuse}: {event.evidence}"
 
 
-def describe_drill(drill: DrillResult, started: datetime) -> str:
-    line = f"{drill.status}: {drill.name} at {moment(started, drill.at_s)}: {drill.reason}"
+def describe_drill(drill: DrillResult, calendar: Calendar) -> str:
+    line = f"{drill.status}: {drill.name} at {moment(calendar, drill.at_s)}: {drill.reason}"
     if drill.conversations_lost:
         line += f"; {drill.turns_lost:,} turns and {drill.conversations_lost:,} conversations lost"
     if drill.sessions_survived is not None:
@@ -73,8 +73,8 @@ def describe_drill(drill: DrillResult, started: datetime) -> str:
 
 def drill_lines(summary: Summary) -> list[str]:
     """Where there are too many to show, those that did not pass matter most."""
-    started = datetime.fromisoformat(summary.run.started)
+    calendar = summary.run.calendar
     shown = sorted(summary.drills, key=lambda drill: drill.status.rank)[:_MOST_DRILL_LINES]
-    lines = [describe_drill(drill, started) for drill in sorted(shown, key=lambda d: d.at_s)]
+    lines = [describe_drill(drill, calendar) for drill in sorted(shown, key=lambda d: d.at_s)]
     more = len(summary.drills) - len(shown)
     return [*lines, f"{more:,} more are in summary.json"] if more else lines

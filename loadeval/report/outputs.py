@@ -16,14 +16,20 @@ from loadeval.report.files.summary_json import summary_json
 
 
 def write_outputs(
-    folder: Path, lang: Language = "en", reports: bool = True, strict: bool = False
+    folder: Path,
+    lang: Language | None = None,
+    reports: bool = True,
+    strict: bool = False,
+    zone: str | None = None,
 ) -> Summary:
     """The summary goes first, and unless `strict`, a report that fails only warns."""
     with Record(folder) as record:
-        run = read_run(record)
+        run = read_run(record, lang=lang, zone=zone)
         summary = summarize(run)
         write_file(folder / "summary.json", summary_json(summary))
-        for name, text in _reports(record, run, summary, lang).items() if reports else ():
+        for name, text in (
+            _reports(record, run, summary, run.manifest.lang).items() if reports else ()
+        ):
             try:
                 write_file(folder / name, text())
             except Exception as error:

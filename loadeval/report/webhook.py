@@ -5,7 +5,7 @@ import re
 import urllib.request
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from datetime import datetime, timedelta
+from datetime import timedelta
 from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
@@ -17,6 +17,7 @@ from loadeval.core.progress import Event
 from loadeval.core.redaction import Redactor
 from loadeval.core.template import Placeholders
 from loadeval.messages.plain import as_plain
+from loadeval.messages.times import Calendar
 from loadeval.report.chat_services import as_one_line, format_for, is_refusal, payload
 from loadeval.report.lines import describe_event, parts_line
 from loadeval.report.standing import Standing
@@ -54,12 +55,12 @@ class Webhook:
         self._pool = ThreadPoolExecutor(1)
         self._waiting: list[Future[None]] = []
 
-    def tell_event(self, event: Event, started: datetime, so_far: Standing) -> None:
-        began = started + timedelta(seconds=event.start_s)
+    def tell_event(self, event: Event, calendar: Calendar, so_far: Standing) -> None:
+        began = calendar.started + timedelta(seconds=event.start_s)
         self._tell(
             "event",
             f"so far {so_far.verdict} ({parts_line(so_far.parts)}). "
-            f"Event {describe_event(event, started, is_live=True)}",
+            f"Event {describe_event(event, calendar, is_live=True)}",
             parts=so_far.parts,
             event=as_plain(event) | {"began": began.isoformat(timespec="milliseconds")},
         )

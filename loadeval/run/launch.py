@@ -18,7 +18,6 @@ from loadeval.core.errors import InputError
 from loadeval.core.log import LoggedError, carrying_on, log, log_file
 from loadeval.core.manifest import Manifest
 from loadeval.core.progress import Ended
-from loadeval.messages.formatting import Language
 from loadeval.monitor.sampler import Sampler
 from loadeval.record.recorder import Recorder
 from loadeval.record.store import Writer, check_unused
@@ -44,7 +43,6 @@ class Options:
     resume: bool = False
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = None  # None is the usual port for a soak or a run, and 0 is none.
-    lang: Language = "en"
     on_signal: Callable[[], None] = lambda: None  # It hears even of one too late to stop the run.
     reports: bool = True  # False writes summary.json alone.
     # These three are all that a run knows of the world, so a test can run one in virtual time.
@@ -69,7 +67,7 @@ def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, Summary]
     with live_outputs(plan, folder, screen, options.metrics_host, options.metrics_port) as live:
         ending = _Launch(plan, options, folder, live).run()
         with signals_deferred(options.on_signal):
-            summary = write_outputs(folder, options.lang, options.reports)
+            summary = write_outputs(folder, reports=options.reports)
         live.conclude(summary)
     if ending.how == Ended.ERROR:
         raise RunFailed(ending, folder, summary)
@@ -112,7 +110,7 @@ class _Launch:
     async def _run(self) -> RunEnding:
         signals = StopSignals(self._options.on_signal, self._live.screen.say)
         # A folder that cannot be used is refused before anything is sent to the target.
-        resumed_record = self._open_record() if self._options.resume else None
+        resumed_record = self._reopen_record() if self._options.resume else None
         if not resumed_record:
             check_unused(self._folder)
             log_file.keep_in(None)
@@ -138,6 +136,14 @@ class _Launch:
     def _open_record(self, manifest: Manifest | None = None) -> Writer:
         writer = self._record_cleanup.enter_context(closing(Writer(self._folder, manifest)))
         log_file.keep_in(self._folder)
+        return writer
+
+    def _reopen_record(self) -> Writer:
+        """A language or a zone that is given on resuming holds from then on."""
+        writer, planned = self._open_record(), self._plan.manifest
+        if (shown := writer.manifest.shown_in(planned.lang, planned.zone)) != writer.manifest:
+            writer.manifest = shown
+            writer.write({"manifest": shown})
         return writer
 
     def _start_record(self, tried: Tried, setup: RunSetup, sampler: ResourceSampler) -> Writer:

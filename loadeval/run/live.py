@@ -40,10 +40,10 @@ class LiveOutputs:
         self.exporter.update(run, window, summary)
         for event in events:
             assert standing  # Events come from the summary.
-            news = f"Event {describe_event(event, run.started, is_live=True)}"
+            news = f"Event {describe_event(event, run.calendar, is_live=True)}"
             log.warning(news)
             self.screen.say(news)
-            self.webhook.tell_event(event, run.started, standing)
+            self.webhook.tell_event(event, run.calendar, standing)
         self.screen.update(run, window, standing)
 
     def conclude(self, summary: Summary) -> None:

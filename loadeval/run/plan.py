@@ -24,6 +24,7 @@ from loadeval.datasets.cases.load import load_cases
 from loadeval.datasets.chat_log.sorting import ReadLog
 from loadeval.datasets.tasks import load_accounts, load_tasks
 from loadeval.messages.formatting import format_duration
+from loadeval.messages.times import zone_named
 from loadeval.run.curve import fit_profile
 from loadeval.run.replay import hiding_key, prepare_log
 from loadeval.scenario.load import read_scenario_file
@@ -102,8 +103,11 @@ def make_plan(
         hardware={},
         versions=_versions(),
         readings=readings,
+        lang=scenario.report.lang,
+        zone=scenario.report.zone,
     )
     try:
+        _check_zone(scenario)
         _check_columns(scenario, job)
         _check_templates(scenario, job)
         _check_marker(scenario)
@@ -219,6 +223,13 @@ def _check_templates(scenario: Scenario, job: Job) -> None:
         if name.casefold() not in columns:
             hint = suggest(name, job.slots)
             raise InputError(f"dialogues.templates: '{name}' is not a slot; {hint}")
+
+
+def _check_zone(scenario: Scenario) -> None:
+    try:
+        zone_named(scenario.report.zone)
+    except ValueError as error:
+        raise InputError(f"report.zone: {error}") from None
 
 
 def _check_marker(scenario: Scenario) -> None:

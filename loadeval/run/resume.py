@@ -15,7 +15,8 @@ _FINAL_ENDINGS = (Ended.FINISHED, Ended.GATE, Ended.CAP)
 # Windows' lengths are summed in floating point, so a finished run may seem to lack this much.
 _ROUNDING_S = 0.01
 # A restarted target has a new pid to watch, and a moved scenario has a new folder and name.
-_MAY_CHANGE = ("watch", "folder", "name")
+# How the run is shown has no bearing on its load.
+_MAY_CHANGE = ("watch", "folder", "name", "report")
 
 
 def plan_to_resume(folder: Path, path: Path | None) -> Plan | None:

@@ -21,6 +21,7 @@ from loadeval.scenario.price import Price
 from loadeval.scenario.profile import Curve, Stage, check_stages
 from loadeval.scenario.protocols import AnyNamedTarget
 from loadeval.scenario.replay import Replay
+from loadeval.scenario.report import Report
 from loadeval.scenario.sessions import Accounts, Invariant, Session
 from loadeval.scenario.socketio import SocketIoTarget
 from loadeval.scenario.stability import Stability
@@ -108,6 +109,7 @@ class Scenario(Section, kw_only=True):
     drills: Annotated[list[Drill], Meta(max_length=100)] = []
     # The tested system's version, hardware and so on, for the report.
     system: dict[str, Annotated[str, Role.DESCRIPTION]] = {}
+    report: Report = field(default_factory=Report)
     # More values to mask. Loading adds those from the environment.
     secrets: list[str] = []
     # Relative paths start here. Loading sets it to the file's folder.

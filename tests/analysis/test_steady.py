@@ -32,7 +32,11 @@ def steady(gauges, times=SECONDS, events=(), unseen=(), planned_s=0):
     scenario = from_plain({"target": {"kind": "demo"}, "dialogues": {"tasks": "t"}, "watch": watch})
     run_s = times[-1] + row_s
     manifest = SimpleNamespace(
-        watched={"bot": ""}, unseen=unseen, planned_s=run_s, started="2026-03-02T00:00:00+00:00"
+        watched={"bot": ""},
+        unseen=unseen,
+        planned_s=run_s,
+        started="2026-03-02T00:00:00+00:00",
+        zone="UTC",
     )
     run = Run(manifest, scenario, None, None, Window(0, run_s, run_s), series)
     conversations = run_s * TURNS_PER_S / TURNS_PER_CONVERSATION

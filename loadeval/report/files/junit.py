@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -121,19 +120,19 @@ class _Cases:
         return summary.turns.total > 0
 
     def _described(self, kind: str) -> list[str]:
-        started = datetime.fromisoformat(self._summary.run.started)
+        calendar = self._summary.run.calendar
         events = self._summary.stability.events
-        return [describe_event(event, started) for event in events if event.kind == kind]
+        return [describe_event(event, calendar) for event in events if event.kind == kind]
 
     def _drills(self) -> list[_Case]:
-        summary, started = self._summary, datetime.fromisoformat(self._summary.run.started)
+        summary, calendar = self._summary, self._summary.run.calendar
         self._unclaimed = [found for found in self._unclaimed if found.code != "drill.not_passed"]
         cases = []
         for name in dict.fromkeys(drill.name for drill in summary.drills):
             times = [drill for drill in summary.drills if drill.name == name]
             settled = (drill.status for drill in times if drill.is_final)
             status = min(settled, key=lambda status: status.rank, default=Status.NOT_JUDGED)
-            lines = (describe_drill(drill, started) for drill in times)
+            lines = (describe_drill(drill, calendar) for drill in times)
             cases.append(_Case("drills", name, status, "\n".join(lines)))
         return cases
 

@@ -4,7 +4,6 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from datetime import datetime
 from pathlib import Path
 
 from loadeval.analysis.figures import Latency
@@ -210,7 +209,7 @@ def _stability(summary: Summary) -> Iterator[Row]:
 
 
 def _events(summary: Summary) -> Iterator[Row]:
-    stability, started = summary.stability, datetime.fromisoformat(summary.run.started)
+    stability, calendar = summary.stability, summary.run.calendar
     if counts := [f"{kind} {n}" for kind, n in stability.event_counts.items() if n]:
         excused = sum(stability.event_counts.values()) - sum(stability.unexcused_counts.values())
         harmless = f" ({excused} excused or within the budget)" if excused else ""
@@ -218,15 +217,15 @@ def _events(summary: Summary) -> Iterator[Row]:
     # Where there are too many to show, those with no excuse matter most.
     shown = sorted(stability.events, key=lambda event: bool(event.excused))[:_MOST_PERIODS]
     for event in sorted(shown, key=lambda event: event.start_s):
-        yield "events", describe_event(event, started)
+        yield "events", describe_event(event, calendar)
 
 
 def _left_out(summary: Summary) -> Iterator[Row]:
-    periods, started = summary.coverage.left_out, datetime.fromisoformat(summary.run.started)
+    periods, calendar = summary.coverage.left_out, summary.run.calendar
     if periods:
         yield "left out", "The figures above are of the whole run. Its gates leave out:"
     for period in periods[:_MOST_PERIODS]:
         length = format_duration(period.end_s - period.start_s)
-        yield "left out", f"{length} from {moment(started, period.start_s)}"
+        yield "left out", f"{length} from {moment(calendar, period.start_s)}"
     if periods[_MOST_PERIODS:]:
         yield "left out", "and more, which summary.json lists"
