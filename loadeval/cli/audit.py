@@ -19,6 +19,7 @@ def audit(
 
     Exit status: 0 met, 1 short or with conflicting labels, 3 not declared.
     """
+    from loadeval.core.audit import DataStatus
     from loadeval.core.errors import InputError
     from loadeval.datasets.cases.load import load_cases
     from loadeval.datasets.tasks import load_tasks
@@ -26,7 +27,6 @@ def audit(
     from loadeval.report.terminal.audit import print_audit
     from loadeval.scenario.load import load_scenario
     from loadeval.standard.audit import audit_data
-    from loadeval.standard.requirements import Status
 
     loaded = load_scenario(find_scenario(scenario, demo), sends=False)
     if loaded.replay:
@@ -38,4 +38,6 @@ def audit(
         print(as_json(result))
     else:
         print_audit(result)
-    raise typer.Exit({Status.MET: 0, Status.SHORT: 1, Status.NOT_DECLARED: 3}[result.status])
+    raise typer.Exit(
+        {DataStatus.MET: 0, DataStatus.SHORT: 1, DataStatus.NOT_DECLARED: 3}[result.status]
+    )

@@ -1,11 +1,13 @@
 """The audit of a scenario's test data: amounts, lengths, duplicates and conflicting labels."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from loadeval.core.audit import DataFindings, DataStatus, Origin, RecordedAudit, Requirement
 from loadeval.core.case import LABELS, Case
 from loadeval.core.matching import fold
 from loadeval.core.redaction import Redactor
@@ -16,7 +18,8 @@ from loadeval.datasets.tasks import Tasks
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.secrets import secrets_of
 from loadeval.scenario.suite import Suite
-from loadeval.standard.requirements import DataInventory, Origin, Requirement, Status
+from loadeval.standard.data_needs import needed_for
+from loadeval.standard.requirements import DataInventory
 from loadeval.standard.text_lengths import Lengths, describe_lengths
 
 # These keep the audit of a large set short enough to read. Its counts are not limited.
@@ -60,9 +63,11 @@ class TasksAudit(Struct):
 
 class Audit(Struct):
     demo: bool  # The data is the built-in bot's, and not the user's own.
-    status: Status
+    status: DataStatus
     requirements: list[Requirement]
     origin: Origin
+    # For each function, these are the rows that its own suites must meet for its clause.
+    functions: dict[str, DataFindings]
     suites: dict[str, SuiteAudit]
     business_lengths: dict[str, Lengths]
     tasks: TasksAudit | None
@@ -73,25 +78,18 @@ def audit_data(
     scenario: Scenario, suites: Mapping[str, Cases], tasks: Tasks | None, demo: bool = False
 ) -> Audit:
     """`suites` holds each suite's cases by its name."""
-    redactor, inventory = _redactor(scenario, suites), DataInventory()
-    audits = {
-        suite.name: _audit_suite(suite, suites[suite.name].cases, inventory, redactor)
-        for suite in scenario.suites
-    }
-    requirements, origin = inventory.requirements(), inventory.origin()
-    statuses = {origin.status, *(row.status for row in requirements)}
-    if Status.SHORT in statuses or any(suite.conflicts for suite in audits.values()):
-        status = Status.SHORT
-    else:
-        status = Status.NOT_DECLARED if Status.NOT_DECLARED in statuses else Status.MET
+    redactor = _redactor(scenario, suites)
+    cases = {name: loaded.cases for name, loaded in suites.items()}
+    found, audits, inventory = _audit_suites(scenario.suites, cases, redactor)
     readings = [reading for loaded in suites.values() for reading in loaded.readings]
     readings += [tasks.reading] if tasks else []
     notes = [redactor.text(f"{it.file}: {text}") for it in readings for text in it.remarks()]
     return Audit(
         demo=demo,
-        status=status,
-        requirements=requirements,
-        origin=origin,
+        status=found.whole.status,
+        requirements=found.whole.requirements,
+        origin=found.whole.origin,
+        functions={name: needed_for(name, its) for name, its in found.by_function.items()},
         suites=audits,
         business_lengths={
             business: describe_lengths(inventory.lengths("business", business))
@@ -100,6 +98,38 @@ def audit_data(
         tasks=_audit_tasks(tasks) if tasks else None,
         notes=notes + inventory.notes(),
     )
+
+
+def audit_for_record(
+    scenario: Scenario, cases: Mapping[str, list[Case]], secrets: list[str]
+) -> RecordedAudit:
+    """`cases` is by suite. A suite with no weight is never sent, so it does not count."""
+    sent = [suite for suite in scenario.suites if suite.weight and suite.name in cases]
+    return _audit_suites(sent, cases, Redactor(secrets))[0]
+
+
+def _audit_suites(
+    suites: Sequence[Suite], cases: Mapping[str, list[Case]], redactor: Redactor
+) -> tuple[RecordedAudit, dict[str, SuiteAudit], DataInventory]:
+    inventories: dict[str, DataInventory] = defaultdict(DataInventory)
+    audits = {
+        suite.name: _audit_suite(suite, cases[suite.name], inventories[suite.function], redactor)
+        for suite in suites
+    }
+
+    def findings(inventory: DataInventory, functions: Container[str]) -> DataFindings:
+        rows = inventory.requirements()
+        for row in rows:
+            row.business = row.business and redactor.text(row.business)
+        conflicts = sum(audit.conflicts for audit in audits.values() if audit.function in functions)
+        return DataFindings(rows, inventory.origin(), conflicts)
+
+    by_function = {name: findings(inventory, [name]) for name, inventory in inventories.items()}
+    whole, *others = inventories.values() or [DataInventory()]
+    for other in others:
+        whole.merge(other)
+    distinct = {name: audit.distinct for name, audit in audits.items()}
+    return RecordedAudit(findings(whole, inventories), by_function, distinct), audits, whole
 
 
 def _redactor(scenario: Scenario, suites: Mapping[str, Cases]) -> Redactor:

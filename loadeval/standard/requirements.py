@@ -3,15 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping
-from enum import Enum
 from functools import lru_cache
 from typing import Any
 
-from msgspec import Struct, field
-
+from loadeval.core.audit import DataStatus, Origin, Requirement
 from loadeval.core.case import Case
 from loadeval.core.errors import suggest
 from loadeval.core.matching import fold
+from loadeval.messages.phrase import phrase
 
 # These give the least number of texts that the standard asks for in each class.
 TABLE_1 = {
@@ -20,14 +19,14 @@ TABLE_1 = {
     **dict.fromkeys(("special_format", "language", "character_set", "symbol"), 5),
     **dict.fromkeys(("garbled", "unsupported_language"), 5),
 }
-_PER_DEFINED_BUSINESS = {"business": 200, "common": 3}
-_PER_UNDEFINED_BUSINESS = {"undefined": 3, "undefined_common": 3}
+PER_DEFINED_BUSINESS = {"business": 200, "common": 3}
+PER_UNDEFINED_BUSINESS = {"undefined": 3, "undefined_common": 3}
 _SMALL_TALK_TEXTS = 1000
 _ABNORMAL_TEXTS = 100
 # Small talk needs this many characters on average, and so does each abnormal text.
 MIN_LENGTH = 5
 
-CLASSES = (*TABLE_1, *_PER_DEFINED_BUSINESS, *_PER_UNDEFINED_BUSINESS, "small_talk", "abnormal")
+CLASSES = (*TABLE_1, *PER_DEFINED_BUSINESS, *PER_UNDEFINED_BUSINESS, "small_talk", "abnormal")
 # These may each be followed by 文本 (text) or 类 (class).
 _CHINESE_NAMES = {
     "word": "词 字 单字 单词 词语 字词 词汇",
@@ -60,7 +59,7 @@ _SPELLINGS |= {
 }
 # The system is not meant to handle such a text, so it does not count toward a defined business.
 _OUTSIDE_ANY_BUSINESS = frozenset(
-    {*_PER_UNDEFINED_BUSINESS, "small_talk", "abnormal", "garbled", "unsupported_language"}
+    {*PER_UNDEFINED_BUSINESS, "small_talk", "abnormal", "garbled", "unsupported_language"}
 )
 _BY_PEOPLE = re.compile(
     r"\b(people|human|real|asr)\b|人工(?!智能)|真实|真人|语音识别", re.IGNORECASE
@@ -69,33 +68,6 @@ _BY_MODEL = re.compile(
     r"\b(model|llm|generated|synthetic)\b|模型|生成|合成|人工智能", re.IGNORECASE
 )
 _UNKNOWN_CLASSES_SHOWN = 5
-
-
-class Status(Enum):
-    MET = "met"
-    SHORT = "short"
-    NOT_DECLARED = "not declared"
-
-
-class Requirement(Struct, kw_only=True):
-    """One row of the standard's tables, for one business where the row is for each."""
-
-    table: int
-    class_: str = field(name="class")
-    business: str | None
-    needs: int
-    has: int | None  # This is None where the cases do not declare enough to be counted.
-    status: Status
-    note: str | None = None
-
-
-class Origin(Struct):
-    """How many cases came from each kind of source."""
-
-    people: int
-    model: int
-    not_declared: int
-    status: Status
 
 
 class DataInventory:
@@ -121,11 +93,18 @@ class DataInventory:
                 self._lengths[name, None][key] = length
         if business := case.business or declare.get("business"):
             if case.reject or classes & _OUTSIDE_ANY_BUSINESS:
-                counted_as = _PER_UNDEFINED_BUSINESS.keys() & classes
+                counted_as = PER_UNDEFINED_BUSINESS.keys() & classes
             else:
                 counted_as = {"business", *(classes & {"common"})}
             for name in counted_as:
                 self._lengths[name, business][key] = length
+
+    def merge(self, other: "DataInventory") -> None:
+        for key, lengths in other._lengths.items():
+            self._lengths[key] |= lengths
+        self._sources += other._sources
+        self._unknown_classes += other._unknown_classes
+        self._cases_without_class += other._cases_without_class
 
     def lengths(self, name: str, business: str | None = None) -> list[int]:
         return list(self._lengths.get((name, business), {}).values())
@@ -139,15 +118,15 @@ class DataInventory:
     def requirements(self) -> list[Requirement]:
         return [
             *(self._requirement(1, name, needs) for name, needs in TABLE_1.items()),
-            *self._for_each_business(_PER_DEFINED_BUSINESS),
-            *self._for_each_business(_PER_UNDEFINED_BUSINESS),
+            *self._for_each_business(PER_DEFINED_BUSINESS),
+            *self._for_each_business(PER_UNDEFINED_BUSINESS),
             self._small_talk(),
             self._requirement(2, "abnormal", _ABNORMAL_TEXTS),
         ]
 
     def origin(self) -> Origin:
         """The standard wants data that people wrote or collected, and labelled."""
-        origin = Origin(people=0, model=0, not_declared=0, status=Status.NOT_DECLARED)
+        origin = Origin(people=0, model=0, not_declared=0, status=DataStatus.NOT_DECLARED)
         for source, count in self._sources.items():
             words = (source or "").replace("_", " ")
             # A source that names both, such as "real texts, model labels", is not by people.
@@ -158,9 +137,9 @@ class DataInventory:
             else:
                 origin.not_declared += count
         if origin.model:
-            origin.status = Status.SHORT
+            origin.status = DataStatus.SHORT
         elif origin.people and not origin.not_declared:
-            origin.status = Status.MET
+            origin.status = DataStatus.MET
         return origin
 
     def notes(self) -> list[str]:
@@ -177,7 +156,7 @@ class DataInventory:
             rows += [self._requirement(2, name, needs, business) for business in businesses]
             if not businesses:
                 row = self._requirement(2, name, needs)
-                row.has, row.status = None, Status.NOT_DECLARED
+                row.has, row.status = None, DataStatus.NOT_DECLARED
                 rows.append(row)
         return rows
 
@@ -185,23 +164,21 @@ class DataInventory:
         row = self._requirement(2, "small_talk", _SMALL_TALK_TEXTS)
         lengths = self.lengths("small_talk")
         if sum(lengths) < MIN_LENGTH * len(lengths):
-            row.status = Status.SHORT
-            row.note = (
-                f"{sum(lengths) / len(lengths):.2f} characters on average; needs {MIN_LENGTH}"
-            )
+            row.status = DataStatus.SHORT
+            row.note = phrase("audit.too_brief", mean=sum(lengths) / len(lengths), needs=MIN_LENGTH)
         return row
 
     def _requirement(
         self, table: int, name: str, needs: int, business: str | None = None
     ) -> Requirement:
         has = len(self._lengths.get((name, business), ()))
-        status = Status.MET if has >= needs else Status.SHORT
+        status = DataStatus.MET if has >= needs else DataStatus.SHORT
         row = Requirement(
             table=table, class_=name, business=business, needs=needs, has=has, status=status
         )
         # With none found, they may yet be among the cases that name no class.
         if not has and (self._cases_without_class or not self._sources):
-            row.has, row.status = None, Status.NOT_DECLARED
+            row.has, row.status = None, DataStatus.NOT_DECLARED
         return row
 
 

@@ -3,18 +3,19 @@
 import json
 from collections.abc import Iterator
 
+from loadeval.core.audit import DataStatus, Requirement
 from loadeval.core.text import printable
 from loadeval.report.terminal.table import as_columns
 from loadeval.standard.audit import Audit, SuiteAudit, TasksAudit
-from loadeval.standard.requirements import Requirement, Status
+from loadeval.standard.data_needs import shortfalls
 from loadeval.standard.text_lengths import Lengths
 
 _LONGEST_BAR = 30
 _DUPLICATES_SHOWN = 5
 _HEADLINES = {
-    Status.MET: "MET: the test data has all that tables 1 and 2 ask for",
-    Status.SHORT: "SHORT: the test data does not meet the standard",
-    Status.NOT_DECLARED: "NOT DECLARED: the cases do not say enough to judge them by the standard",
+    DataStatus.MET: "MET: the test data has all that tables 1 and 2 ask for",
+    DataStatus.SHORT: "SHORT: the test data does not meet the standard",
+    DataStatus.NOT_DECLARED: "NOT DECLARED: the cases do not say enough to judge them by the standard",
 }
 
 
@@ -37,8 +38,11 @@ def _lines(audit: Audit) -> Iterator[str]:
         f"Made by people: {origin.status.value} ({origin.people:,} cases by people, "
         f"{origin.model:,} by a model, {origin.not_declared:,} not declared)"
     )
-    if Status.NOT_DECLARED in (origin.status, *(row.status for row in audit.requirements)):
+    if DataStatus.NOT_DECLARED in (origin.status, *(row.status for row in audit.requirements)):
         yield "Give the cases `class`, `business` and `source`, or set a suite's `declare`."
+    for function, needed in audit.functions.items():
+        for shortfall in shortfalls(needed):
+            yield f"The {function} suites alone: {shortfall}"
     for business, lengths in audit.business_lengths.items():
         yield f"Business {business}: {_spread(lengths)}"
     for name, suite in audit.suites.items():
