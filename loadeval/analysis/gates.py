@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from loadeval.analysis.cost import AMOUNTS, COST, bounds
 from loadeval.analysis.figures import Figures
+from loadeval.analysis.gate_units import Unit, unit_of, written
 from loadeval.analysis.paths import Path, meanings_at, value_at
 from loadeval.analysis.run import Run
 from loadeval.analysis.tokens import Cost
@@ -16,6 +17,7 @@ from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import OVERDUE, TESTER_LIMIT
 from loadeval.core.figures import Meaning
 from loadeval.core.progress import Period, WorstPeriod
+from loadeval.messages.formatting import number
 from loadeval.messages.phrase import Phrase, Value, phrase
 from loadeval.scenario.gate import Gate
 from loadeval.scenario.root import Scenario
@@ -65,6 +67,7 @@ class GateResult(Struct, kw_only=True):
     # Where the gate leaves periods out and that moves the figure, this is the one with them in.
     whole_run_value: float | None = None
     limit: float
+    unit: Unit = Unit.NUMBER
     margin: float | None
     phase: str | None = None
     period: Period | None  # This is the worst one, for a gate that is held over every period.
@@ -175,7 +178,10 @@ def gate_findings(gates: Iterable[GateResult], run: Run | None = None) -> Iterat
 
 
 def _failure(result: GateResult, run: Run | None) -> Phrase:
-    about: dict[str, Value] = {"gate": result.gate, "value": result.value or 0}
+    value, unit, limit = result.value or 0, result.unit, result.limit
+    # People read `shown`, and scripts read `value`.
+    about: dict[str, Value] = {"gate": result.gate, "value": number(value)}
+    about["shown"] = written(value, unit, limit)
     about["advice"] = phrase("cost.advice") if result.path[0] == COST else _ADVICE[result.part]
     if not run:
         return phrase("finding.gate_failed", when=phrase("finding_part.in_results"), **about)
@@ -186,7 +192,8 @@ def _failure(result: GateResult, run: Run | None) -> Phrase:
         )
     when = phrase("phases.during") if result.phase else run.whole_span()
     if result.whole_run_value is not None:
-        when = phrase("finding_part.less_excused", span=when, value=result.whole_run_value)
+        whole = written(result.whole_run_value, unit, limit)
+        when = phrase("finding_part.less_excused", span=when, value=whole)
     return phrase("finding.gate_failed", when=when, **about)
 
 
@@ -204,15 +211,17 @@ def _judge(
     if value is not None:
         doubt = _doubt(gate, value, results) if isinstance(results, Figures) else None
         status = Status.INCONCLUSIVE if doubt else Status.PASS if gate.holds(value) else Status.FAIL
+    meanings = meanings_at(type(results), gate.path) | meanings_at(Figures, gate.path)
     return GateResult(
         gate=gate.text,
         path=gate.path,
-        part=_part_of(meanings_at(type(results), gate.path) | meanings_at(Figures, gate.path)),
+        part=_part_of(meanings),
         default=default,
         status=status,
         doubt=doubt,
         value=value,
         limit=gate.limit,
+        unit=unit_of(gate.path, meanings),
         phase=gate.phase,
         margin=None if value is None else gate.margin(value),
         period=Period(worst.start_s, worst.end_s) if worst else None,

@@ -25,9 +25,11 @@ def percent(share: float | None) -> str:
     """Never rounds to 0% or 100% what is not."""
     if share is None:
         return "-"
-    if 0 < share < 0.0001 or 0.9999 < share < 1:
-        return "<0.01%" if share < 0.5 else ">99.99%"
-    return f"{100 * share:.2f}".rstrip("0").rstrip(".") + "%"
+    if 0.9999 < share < 1:
+        return ">99.99%"
+    # A tiny share keeps two digits, so that one day's failures can be told from another's.
+    decimals = max(2, -1 - floor(log10(share))) if share > 0 else 2
+    return f"{100 * share:.{decimals}f}".rstrip("0").rstrip(".") + "%"
 
 
 def format_bytes(count: float) -> str:

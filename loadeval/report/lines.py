@@ -7,9 +7,10 @@ from loadeval.analysis.gates import GateResult
 from loadeval.analysis.summary import Summary
 from loadeval.analysis.verdict import Part, Status
 from loadeval.core.progress import Event
-from loadeval.messages.formatting import format_duration, number
+from loadeval.messages.formatting import format_duration
 from loadeval.messages.phrase import name_of
 from loadeval.messages.times import Calendar
+from loadeval.report.gate_words import measured
 
 PASS_BY_TURNS_ONLY = "fail by users, though not by turns"
 _MOST_DRILL_LINES = 10
@@ -43,8 +44,7 @@ def load_held(summary: Summary) -> str:
 def gate_value(gate: GateResult) -> str:
     if gate.value is None:
         return "no data"
-    value = number(gate.value)
-    whole = value if gate.whole_run_value is None else number(gate.whole_run_value)
+    value, whole = str(measured(gate)), str(measured(gate, whole_run=True))
     if whole == value:
         return value
     return f"{value} without the excused periods, {whole} over the whole run"

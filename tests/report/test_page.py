@@ -60,4 +60,4 @@ def test_streaming_figures_and_close_misses_are_shown(healthy):
     summary.gates[0].value = 500.00004
     page = report_html(run, summary, "en")
     assert "<td>First token</td><td>1</td><td>321</td>" in page
-    assert "<td>In replies</td><td>987,654</td>" in page and ">500.00004<" in page
+    assert "<td>In replies</td><td>987,654</td>" in page and ">500.00004 ms<" in page

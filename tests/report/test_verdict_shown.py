@@ -78,9 +78,10 @@ def test_excuses_times_and_both_figures_are_in_every_output(excused, capsys):
     for name, text in shown.items():
         assert "2030-01-07 00:00:10 UTC" in text and "2030-01-07 00:00:30 UTC" in text, name
         assert "excused: maintenance" in text.lower() and "within the budget" in text.lower(), name
-        both = f"{gate.value:.4g} without the excused periods, {gate.whole_run_value:.4g} over the"
+        value, whole = (f"{100 * share:.4g}%" for share in (gate.value, gate.whole_run_value))
+        both = f"{value} without the excused periods, {whole} over the"
         if name == "html":
-            both = f"{gate.value:.4g} {gate.whole_run_value:.4g}"
+            both = f"{value} {whole}"
             assert "Without excused periods Whole run" in text
         assert both in text, name
         assert name == "junit" or re.search(r"12s from (8s \()?2030-01-07 00:00:08 UTC", text), name

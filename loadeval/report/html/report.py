@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from decimal import Decimal
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -12,6 +11,7 @@ from loadeval.core.reading import MOST_FILES_SHOWN
 from loadeval.core.resources import FIXED_OWNERS
 from loadeval.core.transcript import Transcript, TranscriptTurn
 from loadeval.messages.formatting import Language, format_bytes
+from loadeval.report import gate_words
 from loadeval.report.html.page import render
 from loadeval.report.html.plots import Plots
 from loadeval.report.html.trends import TrendCells
@@ -74,7 +74,7 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         trace=trace_of(run.scenario.target),
         utc=run.calendar,
         size=format_bytes,
-        measured=_measured,
+        gate_words=gate_words,
         fixed_owners=FIXED_OWNERS,
         pairs=_pairs,
         read=_read,
@@ -94,15 +94,6 @@ def _chosen(transcripts: list[Transcript]) -> dict[str, list[Transcript]]:
         "failed": failed[:_FAILED],
         "slow": sorted(slow, key=lambda conversation: -conversation.slowest_ms)[:_SLOW],
     }
-
-
-def _measured(value: float, limit: float) -> str:
-    """Four digits, or more where those would hide which side of the limit it is on."""
-    for digits in range(4, 18):
-        short = float(f"{value:.{digits}g}")
-        if (short > limit, short < limit) == (value > limit, value < limit):
-            break
-    return format(Decimal(repr(value if value % 1 == 0 else short)).normalize(), ",f")
 
 
 def _pairs(values: Mapping[str, Any]) -> str:
