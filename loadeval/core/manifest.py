@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from msgspec import Struct, field, structs
 
+from loadeval.core.audit import RecordedAudit
 from loadeval.core.reading import Reading
 from loadeval.messages.formatting import Language
 from loadeval.messages.phrase import Phrase, Text
@@ -52,6 +53,7 @@ class Manifest(Struct, kw_only=True):
     # The reports are written in this language and zone, unless a command is given others.
     lang: Language = "en"
     zone: str = "UTC"
+    audit: RecordedAudit | None = None  # An imported log has none, and nor has an older record.
 
     def shown_in(self, lang: Language | None, zone: str | None) -> Self:
         return structs.replace(self, lang=lang or self.lang, zone=zone or self.zone)

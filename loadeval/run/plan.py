@@ -33,6 +33,7 @@ from loadeval.scenario.replay import REPLAY
 from loadeval.scenario.root import Scenario, to_plain
 from loadeval.scenario.secrets import is_credential, masked, secrets_of
 from loadeval.scenario.trace import trace_of
+from loadeval.standard.audit import audit_for_record
 from loadeval.worker.protocol import Job
 
 _LIBRARIES = ("loadeval", "uvloop", "httptools", "aiohttp", "msgspec", "numpy", "psutil")
@@ -103,6 +104,7 @@ def make_plan(
         hardware={},
         versions=_versions(),
         readings=readings,
+        audit=audit_for_record(scenario, job.cases, job.secrets),
         lang=scenario.report.lang,
         zone=scenario.report.zone,
     )

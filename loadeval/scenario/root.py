@@ -110,6 +110,8 @@ class Scenario(Section, kw_only=True):
     # The tested system's version, hardware and so on, for the report.
     system: dict[str, Annotated[str, Role.DESCRIPTION]] = {}
     report: Report = field(default_factory=Report)
+    # Whether the report has the clause table of GB/T 41813.2. By default, only with suites.
+    standard: bool | None = None
     # More values to mask. Loading adds those from the environment.
     secrets: list[str] = []
     # Relative paths start here. Loading sets it to the file's folder.

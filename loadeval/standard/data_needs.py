@@ -6,14 +6,15 @@ from loadeval.core.audit import DataFindings, DataStatus, Origin, Requirement
 from loadeval.messages.phrase import Phrase, Text, phrase
 from loadeval.standard.requirements import CLASSES, PER_DEFINED_BUSINESS, PER_UNDEFINED_BUSINESS
 
+_TO_REJECT = (*PER_UNDEFINED_BUSINESS, "small_talk", "abnormal")
 # Any clause that is not listed needs table 2's amount for each business that it tests.
 _NEEDS = {
     "intent": (*PER_DEFINED_BUSINESS,),
     "entities": ("named_entity",),
     "sensitive": ("sensitive",),
-    "rejection": (*PER_UNDEFINED_BUSINESS, "small_talk", "abnormal"),
+    "rejection": _TO_REJECT,
     "multi_turn": ("business", "dialogue"),
-    "efficiency": (*PER_DEFINED_BUSINESS, *PER_UNDEFINED_BUSINESS, "small_talk", "abnormal"),
+    "efficiency": (*PER_DEFINED_BUSINESS, *_TO_REJECT),
 }
 _MOST_ROWS_NAMED = 3
 

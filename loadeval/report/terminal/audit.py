@@ -15,7 +15,9 @@ _DUPLICATES_SHOWN = 5
 _HEADLINES = {
     DataStatus.MET: "MET: the test data has all that tables 1 and 2 ask for",
     DataStatus.SHORT: "SHORT: the test data does not meet the standard",
-    DataStatus.NOT_DECLARED: "NOT DECLARED: the cases do not say enough to judge them by the standard",
+    DataStatus.NOT_DECLARED: (
+        "NOT DECLARED: the cases do not say enough to judge them by the standard"
+    ),
 }
 
 
