@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from loadeval.cli import audit, demo, import_log, load, report, score, study, trend, watch
+from loadeval.cli import audit, demo, import_log, load, report, score, study, trend, verify, watch
 from loadeval.cli.exit_status import run_to_exit
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # Rich's tracebacks can print secrets.
     rich_markup_mode=None,
 )
-for commands in (load, demo, report, import_log, study, score, audit, trend, watch):
+for commands in (load, demo, report, verify, import_log, study, score, audit, trend, watch):
     app.add_typer(commands.app)
 
 

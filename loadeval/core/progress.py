@@ -97,6 +97,7 @@ class Progress(Struct):
     worst: dict[str, WorstPeriod] = {}  # These are by the gate's text.
     identities: dict[str, Identity] = {}  # By owner, these say what was last seen running.
     drills: list[DrillRun] = []
+    is_sealed: bool = False  # It tells a seal that was removed from one that was never made.
 
     @property
     def gaps_s(self) -> float:

@@ -11,8 +11,10 @@ from loadeval.core.errors import InputError
 from loadeval.core.progress import Progress, RecordedEvents
 from loadeval.messages.formatting import Language
 from loadeval.messages.times import zone_named
+from loadeval.core.seal import Digests
+from loadeval.record.digest import with_ratings
 from loadeval.record.series import read_series
-from loadeval.record.store import MINUTES, RAW, Record, is_live
+from loadeval.record.store import MINUTES, RAW, Record, Writer, is_live
 
 RATINGS = "ratings.json"
 # A run with more windows than this is charted and judged by the minute.
@@ -41,6 +43,7 @@ def read_run(
         series = build_series(record.windows(RAW), record.scenario, total)
     else:
         series = read_series(record, total)
+    ratings = read_ratings(record.folder)
     return Run(
         manifest,
         record.scenario,
@@ -50,9 +53,20 @@ def read_run(
         series,
         recorded_events=record.state("findings", RecordedEvents),
         transcripts=record.transcripts(),
-        ratings=read_ratings(record.folder),
+        ratings=ratings,
         live=not progress.ended and is_live(record.folder),
+        # The recorder judges its own record often, and nobody could check those digests.
+        digests=Digests() if isinstance(record, Writer) else _digests(record, ratings),
     )
+
+
+def _digests(record: Record, ratings: Ratings | None) -> Digests:
+    """Ratings come after the seal, so they are outside it. A sheet with no scores shows nowhere."""
+    digests = record.digests()
+    if not ratings or not ratings.sheets:
+        return digests
+    both = with_ratings(digests.record, (record.folder / RATINGS).read_bytes())
+    return Digests(digests.record, both, digests.seal)
 
 
 def read_ratings(folder: Path) -> Ratings | None:

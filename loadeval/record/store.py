@@ -1,6 +1,7 @@
 """The record: one SQLite file, in which each window is one transaction."""
 
 import fcntl
+import hashlib
 import os
 import random
 import sqlite3
@@ -20,14 +21,17 @@ from loadeval.analysis.history import LEAST_BLOCKS, Skip, era_of, rolled_up, tot
 from loadeval.core.errors import InputError
 from loadeval.core.histogram import pack_counts, unpack_counts
 from loadeval.core.manifest import FORMAT, Manifest
+from loadeval.core.progress import Progress
+from loadeval.core.seal import Digests, Seal
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
+from loadeval.record.digest import SEAL, digest_of
 from loadeval.record.migrations import UPGRADE_FOR_WRITING, upgrade_sentences, upgrade_window
 from loadeval.scenario.root import Scenario, from_plain
 from loadeval.scenario.timeline import Phase, Timeline
 
 T = TypeVar("T")
-FILE = "record.sqlite"
+FILE, RESULTS = "record.sqlite", "results.jsonl"
 # Windows are stored as they came, and again rolled up by the minute and by the hour.
 RAW, MINUTES, HOURS = 0, 1, 2
 _SPANS = {MINUTES: 60, HOURS: 3600}
@@ -51,6 +55,10 @@ def _pack(value: Any) -> bytes:
     return zlib.compress(_encode(value))
 
 
+class NewerFormat(InputError):
+    """The record may be sound, but this release cannot tell."""
+
+
 class Record:
     """Reads a run's folder, as it stood when it was opened, even while the run is live."""
 
@@ -63,7 +71,7 @@ class Record:
             self._start()
             self.format: int = self._db.execute("PRAGMA user_version").fetchone()[0]
             if self.format > FORMAT:
-                raise InputError(
+                raise NewerFormat(
                     f"{folder}: written in format {self.format}; upgrade loadeval to read it"
                 )
             self.manifest = self.state("manifest", Manifest)
@@ -96,6 +104,18 @@ class Record:
     def state(self, name: str, kind: type[T]) -> T:
         row = self._db.execute("SELECT value FROM state WHERE name = ?", (name,)).fetchone()
         return upgrade_sentences(self._unpack(row[0], kind)) if row else kind()
+
+    def digests(self) -> Digests:
+        """Reads every row, which takes about half a second for a week."""
+        digest, sealed = digest_of(self._db), self.state(SEAL, str)
+        if not sealed and not self.state("progress", Progress).is_sealed:
+            return Digests(digest, digest, Seal.NONE)
+        return Digests(digest, digest, Seal.INTACT if digest == sealed else Seal.BROKEN)
+
+    def check_file(self) -> None:
+        """Raises if a page of the file is damaged, or an index disagrees with its table."""
+        if (fault := self._db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+            raise InputError(f"{self.folder / FILE}: damaged: {' '.join(fault.split())}")
 
     def end_s(self, level: int = RAW) -> float:
         query = "SELECT end_s FROM windows WHERE level = ? ORDER BY start_s DESC LIMIT 1"
@@ -195,6 +215,7 @@ class Writer(Record):
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"{folder}: cannot write the record: {error}") from None
         super().__init__(folder)
+        self._has_ended = bool(self.state("progress", Progress).ended)
         if self.format < FORMAT:
             self._db.executescript(UPGRADE_FOR_WRITING)
             self.format = FORMAT
@@ -220,16 +241,31 @@ class Writer(Record):
         transcripts: Sequence[Transcript] = (),
     ) -> None:
         """All of it or none of it. Raises sqlite3.Error when the disk is full."""
-        with self._db as db:
-            rows = [(name, _pack(value)) for name, value in state.items()]
-            db.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", rows)
+        if progress := state.get("progress"):
+            self._has_ended = progress.is_sealed = bool(progress.ended)
+        with self._db:
+            for name, value in state.items():
+                self._set_state(name, value)
             if window:
                 self._roll_up(window.start_s)
                 self._insert(RAW, msgspec.structs.replace(window, details={}, items={}))
                 self._insert_details(_part_of_era(window))
             for transcript in transcripts:
                 self._keep(transcript)
+            self._update_seal()
         self._last_start_s = window.start_s if window else self._last_start_s
+
+    def _set_state(self, name: str, value: object) -> None:
+        self._db.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (name, _pack(value)))
+
+    def _update_seal(self) -> None:
+        """An ending and its seal are one transaction, so that a kill cannot part them."""
+        if not self._has_ended:
+            self._db.execute("DELETE FROM state WHERE name = ?", (SEAL,))
+            return
+        if results := checksum_of_results(self.folder):
+            self._set_state("results", results)
+        self._set_state(SEAL, digest_of(self._db))
 
     def _roll_up(self, start_s: float) -> None:
         for level, span in _SPANS.items():
@@ -290,6 +326,13 @@ def _part_of_era(window: Window) -> Window:
 def check_unused(folder: Path) -> None:
     if (folder / FILE).exists() or (folder / "summary.json").exists():
         raise InputError(f"{folder} already holds a run; choose another --out, or resume it")
+
+
+def checksum_of_results(folder: Path) -> str:
+    """It is empty if the file cannot be read. Only an eval has one."""
+    with suppress(OSError), (folder / RESULTS).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""
 
 
 def is_live(folder: Path) -> bool:

@@ -67,11 +67,14 @@ class Webhook:
 
     def tell_verdict(self, summary: Summary) -> None:
         reasons = [str(reason) for reason in summary.reasons]
+        verdict = f"{summary.verdict} ({parts_line(summary.parts)})."
         self._tell(
             "verdict",
-            " ".join([f"{summary.verdict} ({parts_line(summary.parts)}).", *reasons]),
+            # A chat service cuts a long text short, so the digest goes before the reasons.
+            " ".join([verdict, f"Digest {summary.digest}.", *reasons]),
             verdict=summary.verdict,
             parts=summary.parts,
+            digest=summary.digest,
             reasons=reasons,
             notes=[str(note) for note in summary.notes],
         )

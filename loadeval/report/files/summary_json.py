@@ -4,7 +4,7 @@ from loadeval.analysis.summary import Summary
 from loadeval.messages.plain import as_json, fields_of
 
 # A person who opens the file should find these at its top.
-_FIRST = ("format", "verdict", "parts", "reasons", "notes", "not_judged", "run")
+_FIRST = ("format", "verdict", "parts", "reasons", "notes", "not_judged", "digest", "seal", "run")
 
 
 def summary_json(summary: Summary) -> str:

@@ -1,0 +1,1 @@
+"""The report on a live run, served on the metrics port."""
