@@ -12,6 +12,7 @@ from loadeval.analysis.verdict import Finding, Part, Status, finding
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import TESTER_LIMIT
 from loadeval.core.progress import Ended
+from loadeval.core.seal import Seal
 from loadeval.messages.phrase import Phrase, Value, phrase
 from loadeval.workloads.dialogue.figures import never_said_done
 from loadeval.workloads.judge.figures import judge_figures
@@ -60,6 +61,8 @@ def _share_done(run: Run) -> Phrase:
 
 def _coverage(run: Run, figures: Figures) -> Iterator[Phrase]:
     progress, planned_s = run.progress, run.manifest.planned_s
+    if run.digests.seal is Seal.BROKEN:
+        yield phrase("digest.altered")
     if not run.live and progress.ended is not Ended.FINISHED:
         cause = progress.note or phrase("finding_part.ended", ended=progress.ended or "killed")
         resumable = planned_s and progress.ended not in (Ended.GATE, Ended.CAP)

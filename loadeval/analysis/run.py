@@ -14,6 +14,7 @@ from loadeval.analysis.ratings import Ratings
 from loadeval.analysis.series import Series, build_series
 from loadeval.core.manifest import Manifest
 from loadeval.core.progress import Ended, Progress, RecordedEvents
+from loadeval.core.seal import Digests
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Phrase, phrase
@@ -34,6 +35,7 @@ class Run:
     transcripts: list[Transcript] = field(default_factory=list)
     ratings: Ratings | None = None
     live: bool = False
+    digests: Digests = field(default_factory=Digests)
 
     @classmethod
     def of_windows(

@@ -32,6 +32,7 @@ from loadeval.core.figures import Share
 from loadeval.core.manifest import FORMAT, Command, DataFile
 from loadeval.core.progress import Gap, Period
 from loadeval.core.reading import Reading
+from loadeval.core.seal import Seal
 from loadeval.core.window import Window, ratio
 from loadeval.messages.formatting import Language
 from loadeval.messages.phrase import Phrase, Text
@@ -96,6 +97,8 @@ class Summary(Measurements, kw_only=True):
     reasons: list[Phrase]
     notes: list[Phrase]
     not_judged: list[Phrase]
+    digest: str
+    seal: Seal
     run: RunFacts
     gates: list[GateResult]
     findings: list[Finding]
@@ -141,6 +144,8 @@ def summarize(run: Run) -> Summary:
         reasons=texts_of(findings, Status.FAIL, Status.INCONCLUSIVE),
         notes=texts_of(findings, Status.NOTE),
         not_judged=texts_of(findings, Status.NOT_JUDGED),
+        digest=run.digests.with_ratings,
+        seal=run.digests.seal,
         run=_facts(run),
         **structs.asdict(measured),
         gates=gates,

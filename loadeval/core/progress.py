@@ -86,6 +86,9 @@ class Ended(StrEnum):
     ERROR = "error"  # The tester could not carry on, which says nothing about the target.
 
 
+FINAL_ENDINGS = (Ended.FINISHED, Ended.GATE, Ended.CAP)  # A run cannot be resumed after these.
+
+
 class Progress(Struct):
     """How far the run has got. Saved with each window, so the two always agree."""
 

@@ -9,9 +9,9 @@ from loadeval.analysis.run import Run
 from loadeval.analysis.series import build_series
 from loadeval.core.errors import InputError
 from loadeval.core.progress import Progress, RecordedEvents
+from loadeval.core.seal import Digests
 from loadeval.messages.formatting import Language
 from loadeval.messages.times import zone_named
-from loadeval.core.seal import Digests
 from loadeval.record.digest import with_ratings
 from loadeval.record.series import read_series
 from loadeval.record.store import MINUTES, RAW, Record, Writer, is_live
@@ -61,7 +61,7 @@ def read_run(
 
 
 def _digests(record: Record, ratings: Ratings | None) -> Digests:
-    """Ratings come after the seal, so they are outside it. A sheet with no scores shows nowhere."""
+    """Ratings come later, so are outside the seal. Nothing shows them until they have scores."""
     digests = record.digests()
     if not ratings or not ratings.sheets:
         return digests

@@ -10,7 +10,7 @@ import msgspec
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import summarize
 from loadeval.core.errors import InputError
-from loadeval.core.progress import Ended
+from loadeval.core.progress import FINAL_ENDINGS
 from loadeval.core.seal import Seal
 from loadeval.record.load import RATINGS, read_run
 from loadeval.record.store import (
@@ -22,8 +22,6 @@ from loadeval.record.store import (
     Record,
     checksum_of_results,
 )
-
-_FINAL_ENDINGS = (Ended.FINISHED, Ended.GATE, Ended.CAP)
 
 
 class _Coverage(msgspec.Struct):
@@ -132,8 +130,8 @@ def _check_summary(path: Path, run: Run, verdict: str, found: Verification) -> I
                 "edited, or another release wrote it; `loadeval report` writes it again."
             )
     elif claims.coverage.ended == "live" or (
-        has_grown and claims.coverage.ended not in _FINAL_ENDINGS
+        has_grown and claims.coverage.ended not in FINAL_ENDINGS
     ):
         found.notes.append(f"{path.name} is from earlier in the run, and was not compared.")
     else:
-        yield f"{path.name} was made from another record or other ratings, of digest {claims.digest}."
+        yield f"{path.name} is of another record, or other ratings: {claims.digest}."

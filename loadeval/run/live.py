@@ -1,7 +1,7 @@
-"""Where a run shows itself while it lasts: the terminal, the metrics endpoint and the webhook."""
+"""Where a run shows itself while it lasts: the terminal, the metrics port and the webhook."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from loadeval.core.progress import Event
 from loadeval.core.window import Window
 from loadeval.record.recorder import Recorder
 from loadeval.report.lines import describe_event
+from loadeval.report.live_page.maker import PageMaker
 from loadeval.report.prometheus.exporter import Exporter
 from loadeval.report.standing import standing_of
 from loadeval.report.terminal.live import Screen
@@ -31,7 +32,11 @@ class LiveOutputs:
         self.exporter.update(run, Window(), None)  # A scrape may come before the first window.
         for note in notes:
             log.info(note)
-        with self.screen.running(run, folder, notes):
+        with ExitStack() as shown:
+            if page := self.exporter.page:
+                shown.enter_context(page.made_by(PageMaker(folder)))
+                notes = [*notes, f"The report so far is at {page.url}"]  # It may hold a token.
+            shown.enter_context(self.screen.running(run, folder, notes))
             yield
 
     def update(self, recorder: Recorder, window: Window, events: list[Event]) -> None:

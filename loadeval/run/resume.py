@@ -5,13 +5,13 @@ from pathlib import Path
 
 from loadeval.core.errors import InputError
 from loadeval.core.manifest import Manifest
-from loadeval.core.progress import Ended, Progress
+from loadeval.core.progress import FINAL_ENDINGS, Ended, Progress
+from loadeval.core.seal import Seal
 from loadeval.record.store import Record, Writer
 from loadeval.run.plan import Plan, make_plan
 from loadeval.scenario.root import from_plain, to_plain
 from loadeval.scenario.secrets import masked, secrets_of
 
-_FINAL_ENDINGS = (Ended.FINISHED, Ended.GATE, Ended.CAP)
 # Windows' lengths are summed in floating point, so a finished run may seem to lack this much.
 _ROUNDING_S = 0.01
 # A restarted target has a new pid to watch, and a moved scenario has a new folder and name.
@@ -24,9 +24,12 @@ def plan_to_resume(folder: Path, path: Path | None) -> Plan | None:
     with Record(folder) as record:
         manifest, progress = record.manifest, record.state("progress", Progress)
         remaining_s = manifest.planned_s - record.total().loaded_s
+        # Going on would seal it afresh, and so hide the change.
+        if progress.ended not in FINAL_ENDINGS and record.digests().seal is Seal.BROKEN:
+            raise InputError(f"cannot resume {folder}: its record has changed since it was sealed")
     if manifest.command == "eval" and progress.ended is not Ended.FINISHED:
         raise InputError(f"{folder}: an eval cannot be resumed; run it again")
-    if progress.ended in _FINAL_ENDINGS:
+    if progress.ended in FINAL_ENDINGS:
         return None
     if manifest.imported_from:
         raise InputError(f"{folder}: an import cannot be resumed; import the log again")

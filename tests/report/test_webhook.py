@@ -20,7 +20,7 @@ HOSTILE = '<!channel> @all <at user_id="all"></at> [pay](http://x.invalid) `\n# 
 def tell(url, reason="fine", **events):
     """Returns what was said on the screen."""
     said = []
-    summary = SimpleNamespace(verdict="fail", parts={}, reasons=[reason], notes=[])
+    summary = SimpleNamespace(verdict="fail", parts={}, reasons=[reason], notes=[], digest="d1")
     with closing(Webhook(Events(webhook=url, **events), {"name": "bot"}, said.append)) as webhook:
         webhook.tell_verdict(summary)
     return said

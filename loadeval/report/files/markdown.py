@@ -39,6 +39,7 @@ def markdown(summary: Summary) -> str:
         lines += ["", "Notes:", *_bullets(summary.notes)]
     if summary.not_judged:
         lines += ["", "Not judged:", *_bullets(summary.not_judged)]
+    lines += ["", f"Run {_plain(run.id)}, digest `{summary.digest}`"]
     return "\n".join(lines) + "\n"
 
 

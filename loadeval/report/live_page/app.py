@@ -26,9 +26,7 @@ _EXTRA_HEADERS = {
     HTTPStatus.SERVICE_UNAVAILABLE: [("Retry-After", "5")],
 }
 _NEEDS_TOKEN = "This page needs its token. Use the address that the run gave at its start."
-_NEEDS_LOOPBACK = (
-    f"Open this page directly, as localhost or 127.0.0.1, or run with {VARIABLE} set."
-)
+_NEEDS_LOOPBACK = f"Open this page directly, as localhost or 127.0.0.1, or run with {VARIABLE} set."
 _NO_LOAD = "The load has not begun, or has ended. An ended run has report.html in its folder."
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from threading import Lock
 
 from loadeval.core.log import carrying_on
-from loadeval.messages.formatting import Language
 
-# A page is kept for this many times as long as it took, so making it takes at most a fifth of a core.
+# A page is kept this many times as long as it took to make, which bounds the cost at a fifth of
+# a core.
 _KEPT_TIMES, _LEAST_KEPT_S = 4, 5.0
 _MOST_S = 120
 
@@ -18,10 +18,8 @@ _MOST_S = 120
 class PageMaker:
     """Any number of threads may ask at once. They share one page, and one process that makes it."""
 
-    def __init__(
-        self, folder: Path, lang: Language, now_s: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._command = [sys.executable, "-P", "-m", __package__, str(folder.absolute()), lang]
+    def __init__(self, folder: Path, now_s: Callable[[], float] = time.monotonic) -> None:
+        self._command = [sys.executable, "-P", "-m", __package__, str(folder.absolute())]
         self._now_s = now_s
         self._making, self._starting = Lock(), Lock()
         self._child: subprocess.Popen[bytes] | None = None
@@ -30,7 +28,7 @@ class PageMaker:
         self._stale_s = float("-inf")
 
     def page(self) -> bytes | None:
-        """None if it could not be made. A failure is kept like a page, since it may cost as much."""
+        """None if it could not be made. A failure is kept too, since it may cost as much."""
         with self._making:
             if (began_s := self._now_s()) >= self._stale_s:
                 self._page = None

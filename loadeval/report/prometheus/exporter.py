@@ -1,4 +1,4 @@
-"""The metrics endpoint. Scrapes come on another thread, so they get finished snapshots."""
+"""The server on the metrics port. Scrapes come on other threads, and get finished snapshots."""
 
 import time
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from contextlib import suppress
 from threading import Event
 from wsgiref.simple_server import WSGIServer
 
-from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client import CollectorRegistry, make_wsgi_app, start_http_server
 from prometheus_client.core import Metric
 
 from loadeval.analysis.run import Run
@@ -14,6 +14,8 @@ from loadeval.analysis.summary import Summary
 from loadeval.core.errors import InputError
 from loadeval.core.log import log
 from loadeval.core.window import Window
+from loadeval.report.live_page.access import chosen_token
+from loadeval.report.live_page.app import LivePage
 from loadeval.report.prometheus.metrics import Gauges, snapshot
 
 USUAL_PORT = 9464
@@ -29,6 +31,7 @@ class Exporter:
     ) -> None:
         """With no `port`, serves on the usual one if `usual`. Port 0 serves nothing."""
         self.notes: list[str] = []
+        self.page: LivePage | None = None
         self._say = say
         self._metrics: list[Metric] = []
         self._server: WSGIServer | None = None
@@ -40,7 +43,7 @@ class Exporter:
         self._final_taken = Event()
         wanted = USUAL_PORT if port is None and usual else port
         if wanted:
-            registry = CollectorRegistry()
+            registry, token = CollectorRegistry(), chosen_token()
             registry.register(self)
             try:
                 self._server, _ = start_http_server(wanted, host, registry)
@@ -50,6 +53,10 @@ class Exporter:
                 if port:
                     raise InputError(problem) from None
                 self.notes.append(f"No metrics: {problem}. Choose another --metrics-port.")
+            else:
+                address = str(self._server.server_address[0])
+                self.page = LivePage(make_wsgi_app(registry), address, wanted, token)
+                self._server.set_app(self.page)
 
     def update(self, run: Run, window: Window, summary: Summary | None) -> None:
         """`summary` is the latest verdict on the run so far, once there is one."""

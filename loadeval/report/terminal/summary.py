@@ -52,6 +52,7 @@ def show_summary(summary: Summary, folder: Path) -> None:
     rows = [*figure_rows(summary), *gate_rows(summary.gates, gates_failed_by_user(summary))]
     rows += [("notes", str(text)) for text in summary.notes]
     rows += [("not judged", str(text)) for text in summary.not_judged]
+    rows.append(("digest", summary.digest))
     report = folder / "report.html"
     rows.append(("report", str(report if report.exists() else folder / "summary.json")))
     reasons = [f"  - {reason}" for reason in reason_lines(summary)]
