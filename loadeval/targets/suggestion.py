@@ -130,7 +130,9 @@ class MappingSearch:
             )
         if field == "entities":
             said = fold(conversation.message.text)
-            return any(fold(one.get("value", "")) in said for one in found)
+            # Another field, such as the intent, may also be a word of the text.
+            others = (one for one in found if one.get("entity") not in self._paths.values())
+            return any(fold(one.get("value", "")) in said for one in others)
         if field in _LISTS:
             return isinstance(sent, list) and bool(found)
         return isinstance(found, str | list) and not isinstance(sent, int | float)
@@ -139,7 +141,7 @@ class MappingSearch:
 def _has_likely_name(field: str, path: str) -> bool:
     # A key such as `not_flagged` would turn the flag round, and `response_type` is no response.
     names = _LIKELY_NAMES.get(field, field)
-    pattern = rf"(?<!no_)(?<!not_)(?<!un)({names})\w*(?<!type)(?<!_id)(\[0\])?$"
+    pattern = rf"(?<!no_)(?<!not_)(?<!un)({names})\w*(?<!type)(?<!_id)(\[\d+\])?$"
     return bool(re.search(pattern, path, re.IGNORECASE))
 
 
@@ -173,14 +175,20 @@ def _paths_for(field: str, document: Any) -> Iterator[str]:
 
 
 def _places(document: Any) -> Iterator[tuple[str, Any]]:
-    """Each path with its value, the shortest first. Of a list, only the first item is entered."""
+    """Each path with its value, the shortest first.
+
+    Of a list, only the first item is entered. A few numbers are the exception: they are a score for
+    each class, and only the user knows which class is meant.
+    """
     places = [("@", document)]
     for path, value in places:
         yield path, value
         if isinstance(value, dict):
             places += [(joined(path, quoted_key(key)), inner) for key, inner in value.items()]
         elif isinstance(value, list) and value:
-            places.append((joined(path, "[0]"), value[0]))
+            are_scores = len(value) <= _MOST_COLUMNS and {*map(type, value)} <= {int, float}
+            items = value if are_scores else value[:1]
+            places += [(joined(path, f"[{at}]"), item) for at, item in enumerate(items)]
         elif isinstance(value, str) and isinstance(inner := json_in(value), dict | list):
             places.append((f"from_json({path})", inner))
 

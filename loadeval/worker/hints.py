@@ -77,7 +77,7 @@ def missing_field_hint(
     for reply in (last, *conversation.replies[-2:-1]):
         if hint := _mapping_hint(fields, scenario, suite, conversation, reply):
             return hint
-    if suite and suite.function == "intent" and "intent" not in fields and last.intent:
+    if _is_beside_the_intent(fields, suite) and last.intent:
         return f"To judge the intent alone, give the suite a `reply` that leaves out `{fields[0]}`."
     if scenario.target.traits.maps_its_text and "{" not in last.said():
         if fields[0] != "sensitive":
@@ -86,6 +86,23 @@ def missing_field_hint(
         return f"If {line} is a verdict, list it and the others under target.words.sensitive."
     test = ', or a test such as "!intent"' * (fields[0] == "rejected")
     return f"If the reply holds it, give its path as `reply.{fields[0]}`{test}."
+
+
+def gives_only_intents(
+    fields: Fields, scenario: Scenario, suite: Suite | None, conversation: Conversation
+) -> bool:
+    """Whether the reply was understood, and simply has nothing that could be these fields."""
+    last = conversation.replies[-1]
+    return (
+        _is_beside_the_intent(fields, suite)
+        and bool(last.intent)
+        and not scenario.reply_paths(suite)
+        and not _mapping_hint(fields, scenario, suite, conversation, last)
+    )
+
+
+def _is_beside_the_intent(fields: Fields, suite: Suite | None) -> bool:
+    return suite is not None and suite.function == "intent" and "intent" not in fields
 
 
 def _mapping_hint(

@@ -6,12 +6,12 @@ from statistics import median
 from loadeval.core.conversation import BadReply, Conversation, excerpt
 from loadeval.core.errors import TurnError
 from loadeval.core.transcript import Transcript
-from loadeval.messages.phrase import Phrase
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.base import Span
 from loadeval.targets.base import Target
 from loadeval.worker.context import UserContext
 from loadeval.worker.counters import WorkloadCounters
-from loadeval.worker.hints import hint_for, missing_field_hint
+from loadeval.worker.hints import gives_only_intents, hint_for, missing_field_hint
 from loadeval.worker.pool import UserPool, user_pool
 from loadeval.worker.protocol import Go, Tried
 from loadeval.worker.transcripts import error_text, transcript_of
@@ -99,6 +99,9 @@ class _Trial:
         if not (never_found := needs.never_found()):
             return first, shown, ""
         fields, lacking = never_found
+        if gives_only_intents(fields, scenario, suite, lacking):
+            self._notes.append(phrase("trial.only_intents", suite=counters.name, field=fields[0]))
+            return first, shown, ""
         reply = lacking.replies[-1]
         what = f"`{fields[0]}`" if suite else f"`slots` that names any of {', '.join(lacking.task)}"
         cause = f"the mapping found no {what}, in this reply or any other: {excerpt(reply.raw)}"

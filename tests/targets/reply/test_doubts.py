@@ -205,3 +205,22 @@ def test_a_secure_cookie_that_a_turn_sets_is_noted():
     cases = [{"turns": [{"text": "a"}, {"text": "b", "contains": "hi"}]}]
     (note,) = trial_over_http(bot, cases, "multi_turn").notes
     assert str(note).startswith("The cookie sid is Secure")
+
+
+def test_a_bot_with_only_intents_is_run_on_data_that_also_labels_entities():
+    cases = [
+        {"text": "lamp on", "intent": "on", "entities": [{"entity": "device", "value": "lamp"}]},
+        {"text": "on", "intent": "on"},
+    ]
+    tried = try_bot(lambda _: {"intent": "on"}, "intent", cases)
+    assert tried.outcomes == ["wrong", "right"]
+    assert "reply: {intent: intent}" in tried.notes[0]
+    alone = try_bot(lambda _: {"intent": "on"}, "intent", cases, reply={"intent": "intent"})
+    assert (alone.outcomes, alone.notes) == (["right", "right"], [])
+
+
+def test_a_score_for_each_class_is_left_for_the_user_to_choose_from():
+    cases = [{"text": "a", "text2": "b", "similar": True}]
+    tried = try_bot(lambda _: {"score": [0.1, 0.9]}, "similarity", cases)
+    assert "Choose" in tried.problem
+    assert '{score: "score[0]"}' in tried.problem and '{score: "score[1]"}' in tried.problem
