@@ -9,6 +9,7 @@ from loadeval.analysis.run import Run
 from loadeval.analysis.summary import measure, summarize
 from loadeval.core.errors import InputError
 from loadeval.core.progress import Period
+from loadeval.core.seal import Seal
 from loadeval.core.window import Window
 from loadeval.record.load import read_run
 from loadeval.record.store import HOURS, MINUTES, RAW, Record
@@ -31,6 +32,8 @@ class _Result(msgspec.Struct):
 def read_side(folder: Path) -> Side:
     with Record(folder) as record:
         run = read_run(record)
+        if run.digests.seal is Seal.BROKEN:
+            raise InputError(f"{folder}: its record has changed since it was sealed")
         summary, whole, left_out = summarize(run), run.total, []
         if summary.coverage.left_out:
             _, over_time = measure(run)
