@@ -5,6 +5,7 @@ from typing import Literal
 
 Language = Literal["en", "zh"]
 LANGUAGES: tuple[Language, ...] = ("en", "zh")
+_SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _CHINESE_UNITS = str.maketrans({"d": "天", "h": "小时", "m": "分", "s": "秒", " ": ""})
 
 
@@ -32,9 +33,10 @@ def percent(share: float | None) -> str:
     return f"{100 * share:.{decimals}f}".rstrip("0").rstrip(".") + "%"
 
 
-def format_bytes(count: float) -> str:
+def format_bytes(count: float, lang: Language = "en") -> str:
     power = sum(abs(count) >= 1024**power for power in (1, 2, 3))
-    return f"{amount(count / 1024**power)} {('bytes', 'KB', 'MB', 'GB')[power]}"
+    units = ("字节" if lang == "zh" else "bytes", "KB", "MB", "GB")
+    return f"{amount(count / 1024**power)} {units[power]}"
 
 
 def format_duration(seconds: float, lang: Language = "en") -> str:
@@ -49,6 +51,11 @@ def format_duration(seconds: float, lang: Language = "en") -> str:
     parts = list(zip((*divmod(hours, 24), minutes, secs), "dhms", strict=True))
     first = next(place for place, (size, _) in enumerate(parts) if size)
     return " ".join(f"{size}{unit}" for size, unit in parts[first : first + 2] if size)
+
+
+def parse_duration(written: str) -> float:
+    """Reads what `format_duration` wrote in English."""
+    return sum(float(part[:-1]) * _SECONDS_IN[part[-1]] for part in written.split())
 
 
 def number(value: float) -> str:

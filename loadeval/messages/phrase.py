@@ -8,6 +8,7 @@ its value is written:
     {count:number}     also amount, percent, bytes and duration; see formatting.py
     {kind:@event}      the entry of that name in the table `event`, or else the text itself
     {reason:clause}    a phrase that goes on from a comma, and so starts in lower case
+    {parts:commas}     a list of clauses, which Chinese joins unlike names; also semicolons
     {share:.1%}        any of Python's own formats
 """
 
@@ -34,9 +35,9 @@ _NUMBER_FORMATS: dict[str, Callable[[float], str]] = {
     "number": number,
     "amount": amount,
     "percent": percent,
-    "bytes": format_bytes,
 }
 _LIST_SEPARATORS = {"en": ", ", "zh": "、"}
+_CLAUSE_SEPARATORS = {"commas": {"en": ", ", "zh": "，"}, "semicolons": {"en": "; ", "zh": "；"}}
 
 
 class Phrase(Struct, frozen=True, omit_defaults=True):
@@ -111,6 +112,9 @@ class _Renderer(Formatter):
         self._lang, self._in_utc = lang, in_utc
 
     def format_field(self, value: Any, format_spec: str) -> str:
+        if format_spec in _CLAUSE_SEPARATORS:
+            separator = _CLAUSE_SEPARATORS[format_spec][self._lang]
+            return separator.join(self.format_field(item, "") for item in value)
         if isinstance(value, list):
             items = (self.format_field(item, format_spec) for item in value)
             return _LIST_SEPARATORS[self._lang].join(items)
@@ -121,6 +125,8 @@ class _Renderer(Formatter):
             return name_of(format_spec[1:], value, self._lang)
         if format_spec == "duration":
             return format_duration(value, self._lang)
+        if format_spec == "bytes":
+            return format_bytes(value, self._lang)
         if format_spec in _NUMBER_FORMATS:
             return _NUMBER_FORMATS[format_spec](value)
         return format(value, format_spec)

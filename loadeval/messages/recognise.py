@@ -45,7 +45,9 @@ def _recognised(english: str, tables: tuple[str, ...], depth: int) -> Text:
                     values[name] = text
             return Phrase(code, values)
     found = _KIND_AND_DETAIL.fullmatch(english) if tables == _ERROR_TABLES else None
-    if not found or not (found[1] in catalogue()["outcome"] or found[1].startswith(("http_", "grpc_"))):
+    if not found or not (
+        found[1] in catalogue()["outcome"] or found[1].startswith(("http_", "grpc_"))
+    ):
         return english
     if not found[2]:
         return phrase("line.outcome", name=found[1])

@@ -5,15 +5,13 @@ No stored value is rewritten, so a folder that may only be read still opens. A r
 gains the new tables, and goes on in the new format beside its old windows.
 """
 
-import re
-from functools import cache
 from typing import TypeVar
 
 from msgspec import Struct, structs
 
 from loadeval.core.window import Window
-from loadeval.messages.phrase import Phrase, Text, Value, catalogue
-from loadeval.scenario.base import Seconds
+from loadeval.messages.phrase import Phrase
+from loadeval.messages.recognise import recognised
 from loadeval.scenario.timeline import Timeline
 
 T = TypeVar("T")
@@ -38,7 +36,7 @@ def upgrade_sentences(stored: T, is_sentence: bool = False) -> T:
     """Replaces the English sentences in a stored value with phrases, where they are known."""
     changed: object = stored
     if isinstance(stored, str) and is_sentence:
-        changed = _as_phrase(stored)
+        changed = recognised(stored, "format1")
     elif isinstance(stored, list):
         changed = [upgrade_sentences(item) for item in stored]
     elif isinstance(stored, dict):
@@ -50,23 +48,3 @@ def upgrade_sentences(stored: T, is_sentence: bool = False) -> T:
         }
         changed = structs.replace(stored, **fields)
     return changed  # type: ignore[return-value]
-
-
-def _as_phrase(english: str) -> Text:
-    for name, pattern in _patterns().items():
-        if found := pattern.fullmatch(english):
-            values: dict[str, Value] = dict(found.groupdict())
-            if "duration" in values:
-                values["duration"] = float(Seconds.parse(found["duration"]))
-            if "cause" in values:
-                values["cause"] = _as_phrase(found["cause"])
-            return Phrase(f"format1.{name}", values)
-    return english
-
-
-@cache
-def _patterns() -> dict[str, re.Pattern[str]]:
-    return {
-        name: re.compile(re.sub(r"\\{(\w+)(:\w+)?\\}", r"(?P<\1>.+?)", re.escape(english)))
-        for name, (english, _) in catalogue()["format1"].items()
-    }

@@ -1,7 +1,7 @@
 """A run's figures in a few lines, which the terminal and `summary.md` share."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from loadeval.analysis.figures import Latency
 from loadeval.analysis.summary import Summary
@@ -15,6 +15,7 @@ from loadeval.workloads.dialogue.figures import DialogueFigures
 from loadeval.workloads.suite.figures import SuiteFigures
 
 _Row = tuple[str, Text]  # The heading is an entry of the table `heading`.
+_OF_A_SET = ("precision", "recall", "f1")
 _MOST_VALUES, _MOST_TEMPLATES, _MOST_PERIODS = 5, 2, 5
 # Latency by turn number is only worth a line in long sessions, and then every fourth row will do.
 _SHORT_SESSION_ROWS, _TURN_ROW_STEP = 10, 4
@@ -94,7 +95,9 @@ def _phases(summary: Summary) -> Iterator[_Row]:
 def _tokens_and_cost(summary: Summary) -> Iterator[_Row]:
     tokens, cost = summary.tokens, summary.cost
     if tokens.completion is not None:
-        cached = phrase("line.cached", share=percent(tokens.cached_share)) if tokens.cached else None
+        cached = (
+            phrase("line.cached", share=percent(tokens.cached_share)) if tokens.cached else None
+        )
         prompt = _with_remark(phrase("line.tokens_in", count=tokens.prompt or 0), cached)
         out = phrase("line.tokens_out", count=tokens.completion, rate=amount(tokens.per_s))
         yield "tokens", _clauses(prompt, out)
@@ -116,10 +119,18 @@ def _tokens_and_cost(summary: Summary) -> Iterator[_Row]:
 def _scores(suite: SuiteFigures) -> Phrase:
     if suite.accuracy is None:
         return phrase("line.none_judged", count=suite.latency.count)
-    usual = ("precision", "recall", "f1") if suite.function == "similarity" else ()
+    usual = _OF_A_SET if suite.function == "similarity" else ()
     shown = dict.fromkeys((*suite.required, *usual, "accuracy"))
-    scores = (phrase("line.score", name=n, share=percent(getattr(suite, n))) for n in shown)
-    return _clauses(phrase("line.cases", count=suite.cases), *scores)
+    scores = _named_shares(suite, shown)
+    by_case = _clauses(phrase("line.cases", count=suite.cases), *scores)
+    if suite.function != "entities" or suite.entities.f1 is None:
+        return by_case
+    by_entity = _clauses(*_named_shares(suite.entities, _OF_A_SET))
+    return phrase("line.by_entity", by_case=by_case, by_entity=by_entity)
+
+
+def _named_shares(figures: object, names: Iterable[str]) -> list[Phrase]:
+    return [phrase("line.score", name=n, share=percent(getattr(figures, n))) for n in names]
 
 
 def _times(heading: str, times: Times) -> Iterator[_Row]:
@@ -146,7 +157,13 @@ def _dialogues(figures: DialogueFigures) -> Iterator[_Row]:
     completion, length = percent(figures.completion_rate), amount(figures.mean_length)
     yield (
         "dialogues",
-        phrase("line.dialogues", ended=figures.ended, success=success, completion=completion, length=length),
+        phrase(
+            "line.dialogues",
+            ended=figures.ended,
+            success=success,
+            completion=completion,
+            length=length,
+        ),
     )
     if others := {name: n for name, n in figures.outcomes.items() if n and name != "success"}:
         yield "dialogues", _clauses(*_counts(others))
@@ -156,7 +173,10 @@ def _dialogues(figures: DialogueFigures) -> Iterator[_Row]:
     for value in figures.causes.values[:_MOST_VALUES]:
         yield "causes", _of(f"{value.slot} = {value.value}", _missed(value))
     for cause in figures.causes.templates[:_MOST_TEMPLATES]:
-        yield "causes", phrase("line.wording", slot=cause.slot, template=cause.template, missed=_missed(cause))
+        yield (
+            "causes",
+            phrase("line.wording", slot=cause.slot, template=cause.template, missed=_missed(cause)),
+        )
 
 
 def _missed(cause: ValueCause | TemplateCause) -> Phrase:

@@ -1,4 +1,4 @@
-"""Pieces of a verdict as lines of English, for every output but the HTML report."""
+"""Pieces of a verdict as single lines, for every output but the HTML report."""
 
 from collections.abc import Mapping
 
@@ -7,12 +7,11 @@ from loadeval.analysis.gates import GateResult
 from loadeval.analysis.summary import Summary
 from loadeval.analysis.verdict import Part, Status
 from loadeval.core.progress import Event
-from loadeval.messages.formatting import format_duration
-from loadeval.messages.phrase import name_of
+from loadeval.messages.phrase import Phrase, Text, phrase
 from loadeval.messages.times import Calendar
 from loadeval.report.gate_words import measured
 
-PASS_BY_TURNS_ONLY = "fail by users, though not by turns"
+PASS_BY_TURNS_ONLY = phrase("line.by_turns_only")
 _MOST_DRILL_LINES = 10
 
 
@@ -24,42 +23,51 @@ def parts_line(parts: Mapping[Part, Status]) -> str:
     return ", ".join(f"{part}: {status_words(status)}" for part, status in parts.items())
 
 
-def reason_lines(summary: Summary) -> list[str]:
+def reason_lines(summary: Summary) -> list[Phrase]:
     reasons = (f for f in summary.findings if f.status in (Status.FAIL, Status.INCONCLUSIVE))
-    return [f"{found.part}: {found.text}" for found in reasons]
+    return [phrase("line.reason", part=found.part, text=found.text) for found in reasons]
 
 
-def run_name(summary: Summary) -> str:
+def run_name(summary: Summary) -> Phrase:
     run = summary.run
-    return f"{'import' if run.imported_from else run.command} of {run.name}"
+    return phrase("line.run", command="import" if run.imported_from else run.command, name=run.name)
 
 
-def load_held(summary: Summary) -> str:
+def load_held(summary: Summary) -> Phrase:
     """A log may not say how many users it had, so none are claimed for it."""
-    run, loaded = summary.run, format_duration(summary.coverage.loaded_s)
-    users = f"{run.users:,}" if run.peak_users is None else f"up to {run.peak_users:,}"
-    return f"a log of {loaded}" if run.imported_from else f"{users} users for {loaded}"
+    run, loaded_s = summary.run, summary.coverage.loaded_s
+    if run.imported_from:
+        return phrase("line.log_of", time=loaded_s)
+    if run.peak_users is None:
+        return phrase("line.users_for", users=run.users, time=loaded_s)
+    return phrase("line.peak_users_for", users=run.peak_users, time=loaded_s)
 
 
-def gate_value(gate: GateResult) -> str:
+def gate_value(gate: GateResult) -> Text:
     if gate.value is None:
-        return "no data"
-    value, whole = str(measured(gate)), str(measured(gate, whole_run=True))
-    if whole == value:
-        return value
-    return f"{value} without the excused periods, {whole} over the whole run"
+        return phrase("line.no_data")
+    value, whole = measured(gate), measured(gate, whole_run=True)
+    return value if whole == value else phrase("line.both_values", value=value, whole=whole)
 
 
-def moment(calendar: Calendar, at_s: float) -> str:
+def moment(calendar: Calendar, at_s: float) -> Phrase:
     """A run time, and the same by the calendar, which is how the target's own log knows it."""
-    return f"{format_duration(at_s)} ({calendar(at_s)})"
+    return phrase("line.moment", at=at_s, calendar=calendar(at_s))
 
 
-def describe_event(event: Event, calendar: Calendar, is_live: bool = False) -> str:
+def describe_event(event: Event, calendar: Calendar, is_live: bool = False) -> Phrase:
     """While a run is live, an event may still be going on, and may yet outlast its excuse."""
-    length = f"for {format_duration(event.end_s - event.start_s)}{' so far' if is_live else ''}"
-    excuse = f" ({name_of('excused', event.excused, 'en').lower()})" if event.excused else ""
-    return f"{event.kind} at {moment(calendar, event.start_s)}, {length}{excuse}: {event.evidence}"
+    excuse = Phrase(f"excused.{event.excused}")
+    return Phrase(
+        "line.live_event" if is_live else "line.event",
+        {
+            "kind": event.kind,
+            "when": moment(calendar, event.start_s),
+            "length": event.end_s - event.start_s,
+            "remark": phrase("line.excuse", excuse=excuse) if event.excused else "",
+            "evidence": event.evidence,
+        },
+    )
 
 
 def describe_drill(drill: DrillResult, calendar: Calendar) -> str:

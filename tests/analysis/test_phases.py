@@ -8,8 +8,8 @@ from loadeval.analysis.summary import summarize
 from loadeval.core.errors import InputError
 from loadeval.record.load import read_run
 from loadeval.record.store import Record
+from loadeval.report.figure_lines import figure_rows
 from loadeval.report.html.report import report_html
-from loadeval.report.terminal.summary import figure_rows
 from loadeval.scenario.gate import Gate
 from tests.support.virtual import MB, Simulation, VirtualClock
 from tests.support.virtual_bot import Bot, FakeSampler, during

@@ -131,7 +131,7 @@ def test_markdown_keeps_text_as_text(faulty):
         *("up", "fast", "right", "steady"),
         *("fail", "fail", "pass", "fail"),
     ]
-    assert "<td>latency.max_ms &lt; 5000</td>\n<td><strong>fail</strong></td>" in html
+    assert "(latency.max_ms &lt; 5000)</td>\n<td><strong>fail</strong></td>" in html
     assert html.count("<li>") == len(summary_of(faulty)["findings"])
 
 

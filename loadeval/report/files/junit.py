@@ -122,7 +122,7 @@ class _Cases:
     def _described(self, kind: str) -> list[str]:
         calendar = self._summary.run.calendar
         events = self._summary.stability.events
-        return [describe_event(event, calendar) for event in events if event.kind == kind]
+        return [str(describe_event(event, calendar)) for event in events if event.kind == kind]
 
     def _drills(self) -> list[_Case]:
         summary, calendar = self._summary, self._summary.run.calendar

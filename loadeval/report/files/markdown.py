@@ -1,4 +1,4 @@
-"""`summary.md`: the verdict, for a pull request."""
+"""`summary.md`: the verdict, for a pull request, in the run's language."""
 
 import re
 from collections.abc import Sequence
@@ -7,56 +7,66 @@ from loadeval.analysis.gates import GateResult
 from loadeval.analysis.summary import Summary
 from loadeval.analysis.verdict import Status
 from loadeval.core.text import printable
-from loadeval.messages.formatting import number
-from loadeval.messages.phrase import Text
-from loadeval.report.lines import (
-    PASS_BY_TURNS_ONLY,
-    gate_value,
-    load_held,
-    reason_lines,
-    run_name,
-    status_words,
-)
+from loadeval.messages.formatting import Language
+from loadeval.messages.phrase import Text, name_of, phrase, render
+from loadeval.report.figure_lines import figure_rows
+from loadeval.report.gate_words import margin, requirement
+from loadeval.report.lines import PASS_BY_TURNS_ONLY, gate_value, load_held, reason_lines, run_name
 from loadeval.report.standing import gates_failed_by_user
-from loadeval.report.terminal.summary import figure_rows
 
 
 def markdown(summary: Summary) -> str:
-    run = summary.run
-    lines = [f"## {summary.verdict.upper()}: {_plain(run_name(summary))}, {load_held(summary)}"]
-    lines += ["", f"| {' | '.join(summary.parts)} |", "| --- " * len(summary.parts) + "|"]
-    lines.append(f"| {' | '.join(map(_stressed, summary.parts.values()))} |")
+    run, lang = summary.run, summary.run.lang
+
+    def say(code: str) -> str:
+        return name_of("markdown", code, lang)
+
+    verdict = name_of("status", summary.verdict, lang).upper()
+    title = phrase(
+        "markdown.title", verdict=verdict, run=run_name(summary), load=load_held(summary)
+    )
+    lines = [f"## {_plain(render(title, lang))}", ""]
+    lines.append(_row(*(name_of("part", part, lang).lower() for part in summary.parts)))
+    lines.append(_row(*("---" for _ in summary.parts)))
+    lines.append(_row(*(_stressed(status, lang) for status in summary.parts.values())))
     if run.demo:
-        lines += ["", "**This tested the built-in demo bot, not a real system.**"]
-    lines += _bullets(reason_lines(summary))
-    lines += ["", "| gate | result | measured | margin |", "| --- | --- | ---: | ---: |"]
+        lines += ["", f"**{say('demo')}**"]
+    lines += _bullets(reason_lines(summary), lang)
+    lines += ["", say("gates"), "| --- | --- | ---: | ---: |"]
     by_user = gates_failed_by_user(summary)
     judged = (gate for gate in summary.gates if gate.status is not Status.NOT_JUDGED)
-    lines += [_gate_row(gate, gate.gate in by_user) for gate in judged]
-    lines += ["", "| figure | value |", "| --- | --- |"]
-    lines += [f"| {name} | {_plain(text)} |" for name, text in figure_rows(summary)]
+    lines += [_gate_row(gate, gate.gate in by_user, lang) for gate in judged]
+    lines += ["", say("figures"), "| --- | --- |"]
+    lines += [_row(name, _plain(text)) for name, text in figure_rows(summary, lang)]
     if summary.notes:
-        lines += ["", "Notes:", *_bullets(summary.notes)]
+        lines += ["", say("notes"), *_bullets(summary.notes, lang)]
     if summary.not_judged:
-        lines += ["", "Not judged:", *_bullets(summary.not_judged)]
-    lines += ["", f"Run {_plain(run.id)}, digest `{summary.digest}`"]
-    return "\n".join(lines) + "\n"
+        lines += ["", say("not_judged"), *_bullets(summary.not_judged, lang)]
+    closing = phrase("markdown.closing", id=_plain(run.id), digest=summary.digest)
+    return "\n".join([*lines, "", render(closing, lang)]) + "\n"
 
 
-def _gate_row(gate: GateResult, failed_by_user: bool) -> str:
-    result = f"**{PASS_BY_TURNS_ONLY}**" if failed_by_user else _stressed(gate.status)
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _gate_row(gate: GateResult, failed_by_user: bool, lang: Language) -> str:
+    result = _stressed(gate.status, lang)
+    if failed_by_user:
+        result = f"**{render(PASS_BY_TURNS_ONLY, lang)}**"
+    name = phrase("markdown.gate", words=requirement(gate), gate=gate.gate)
     value = "-" if gate.value is None else gate_value(gate)
-    margin = "-" if gate.margin is None else number(gate.margin)
-    return f"| {_plain(gate.gate)} | {result} | {value} | {margin} |"
+    name_cell, *figures = (_plain(render(text, lang)) for text in (name, value, margin(gate)))
+    return _row(name_cell, result, *figures)
 
 
-def _stressed(status: Status) -> str:
-    words = status_words(status)
+def _stressed(status: Status, lang: Language) -> str:
+    words = name_of("status", status, lang).lower()
     return f"**{words}**" if status in (Status.FAIL, Status.INCONCLUSIVE) else words
 
 
-def _bullets(texts: Sequence[Text]) -> list[str]:
-    return ["", *(f"- {_plain(str(text))}" for text in texts)] if texts else []
+def _bullets(texts: Sequence[Text], lang: Language) -> list[str]:
+    return ["", *(f"- {_plain(render(text, lang))}" for text in texts)] if texts else []
 
 
 def _plain(text: str) -> str:

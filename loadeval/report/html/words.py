@@ -1,7 +1,8 @@
 """A page's words, in one language. Templates know this as `t`."""
 
-from loadeval.messages.formatting import Language, format_duration
+from loadeval.messages.formatting import Language, format_bytes, format_duration
 from loadeval.messages.phrase import Phrase, Text, Value, name_of, render
+from loadeval.messages.recognise import error_phrase
 
 
 class Words:
@@ -14,6 +15,13 @@ class Words:
 
     def say(self, text: Text) -> str:
         return render(text, self.lang)
+
+    def error(self, text: Text) -> str:
+        """A failed turn's error, which is stored in English."""
+        return render(error_phrase(text), self.lang)
+
+    def size(self, count: float) -> str:
+        return format_bytes(count, self.lang)
 
     def of(self, table: str, code: str) -> str:
         return name_of(table, code, self.lang)
