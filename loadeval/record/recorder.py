@@ -17,6 +17,7 @@ from loadeval.core.resources import LOAD
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text, phrase
+from loadeval.record.intervals import IntervalWriter
 from loadeval.record.load import read_run
 from loadeval.record.series import SeriesWriter
 from loadeval.record.store import MINUTES, RAW, Writer
@@ -41,6 +42,7 @@ class Recorder:
         self._watched_before = dict(writer.manifest.watched) if total.loaded_s else {}
         self._unseen_before = list(writer.manifest.unseen) if total.loaded_s else []
         self._writer, self._series = writer, SeriesWriter(writer)
+        self._intervals = IntervalWriter(writer)
         self._live = LiveVerdict(self.run) if judges_live else None
         gates = sorted((g for g in writer.scenario.gates if g.period_s), key=_period_s)
         self._period_gates = [
@@ -73,6 +75,7 @@ class Recorder:
         window.details, window.items = {}, {}
         run.total.extend(window)
         self._series.catch_up(run.total)
+        self._intervals.catch_up()
         return self._judge(self._live) if self._live and self._live.is_due(window) else []
 
     def note_watched(self, watched: Mapping[str, Text], unseen: Sequence[Text]) -> None:

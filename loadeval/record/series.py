@@ -12,6 +12,8 @@ from loadeval.analysis.series import Series, build_series, join_series
 from loadeval.core.window import ProcessEvent, Window
 from loadeval.record.store import HOURS, MINUTES, Record, Writer
 
+_TABLE = "series"
+
 
 class _Part(Struct):
     end_s: float
@@ -21,7 +23,7 @@ class _Part(Struct):
 
 
 def read_series(record: Record, whole: Window) -> Series:
-    parts = record.series_parts(_Part)
+    parts = list(record.parts(_TABLE, _Part))
     stored = [
         Series(
             {name: np.frombuffer(packed, "<f8") for name, packed in part.columns.items()},
@@ -40,7 +42,7 @@ def read_series(record: Record, whole: Window) -> Series:
 class SeriesWriter:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._stored_s = max((part.end_s for part in writer.series_parts(_Part)), default=0.0)
+        self._stored_s = max((part.end_s for part in writer.parts(_TABLE, _Part)), default=0.0)
 
     def catch_up(self, whole: Window) -> None:
         """Stores the minutes of the hours that have been rolled up since it was last called."""
@@ -52,5 +54,5 @@ class SeriesWriter:
             series = build_series(minutes, writer.scenario, whole)
             columns = {name: one.astype("<f8").tobytes() for name, one in series.columns.items()}
             gauges = {key: one.astype("<f8").tobytes() for key, one in series.gauges.items()}
-            writer.add_series_part(_Part(end_s, columns, gauges, series.marks))
+            writer.add_part(_TABLE, _Part(end_s, columns, gauges, series.marks))
             self._stored_s = end_s

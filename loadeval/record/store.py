@@ -158,12 +158,11 @@ class Record:
             total.merge(Window(details=era.details))
         return total
 
-    def series_parts(self, kind: type[T]) -> list[T]:
-        """The series by the minute, as far as it has been stored. Format 1 has none."""
-        rows = (
-            self._db.execute("SELECT value FROM series ORDER BY rowid") if self.format > 1 else ()
-        )
-        return [self._unpack(row[0], kind) for row in rows]
+    def parts(self, table: str, kind: type[T]) -> Iterator[T]:
+        """What was worked out ahead from the minutes. An older record may lack the table."""
+        if self._db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchone():
+            for (packed,) in self._db.execute(f"SELECT value FROM {table} ORDER BY rowid"):
+                yield self._unpack(packed, kind)
 
     def _without(self, skip: Skip, level: int, window: Window) -> Iterator[Window]:
         """Takes a window apart as far as is needed to leave out only what `skip` is true of."""
@@ -286,9 +285,10 @@ class Writer(Record):
             self._db.execute("DELETE FROM details WHERE era = ?", (era,))
             self._insert_details(merged)
 
-    def add_series_part(self, part: object) -> None:
+    def add_part(self, table: str, part: object, effort: int = zlib.Z_DEFAULT_COMPRESSION) -> None:
         with self._db as db:
-            db.execute("INSERT INTO series VALUES (?)", (_pack(part),))
+            db.execute(f"CREATE TABLE IF NOT EXISTS {table} (value BLOB NOT NULL)")
+            db.execute(f"INSERT INTO {table} VALUES (?)", (zlib.compress(_encode(part), effort),))
 
     def _insert(self, level: int, window: Window) -> None:
         row = (level, window.start_s, window.end_s, _pack(window))

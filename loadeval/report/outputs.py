@@ -10,6 +10,7 @@ from loadeval.analysis.summary import Summary, summarize
 from loadeval.core.log import log
 from loadeval.messages.formatting import Language
 from loadeval.record.files import write_file
+from loadeval.record.intervals import read_intervals
 from loadeval.record.load import read_run, series_level
 from loadeval.record.store import Record
 from loadeval.report.files.summary_json import summary_json
@@ -57,5 +58,5 @@ def _reports(
         "summary.md": lambda: markdown(summary),
         "report.html": lambda: report_html(run, summary, lang),
         "timeseries.csv": lambda: csv_lines(run.series),
-        "latency.hlog": lambda: hlog_lines(run, record.windows(series_level(record))),
+        "latency.hlog": lambda: hlog_lines(run, read_intervals(record, series_level(record))),
     }

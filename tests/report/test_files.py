@@ -21,6 +21,7 @@ from loadeval.core.spreadsheet import text_row
 from loadeval.core.window import Window
 from loadeval.messages.phrase import phrase
 from loadeval.messages.plain import as_plain
+from loadeval.record.intervals import interval_lines
 from loadeval.record.load import read_run
 from loadeval.record.store import Record, Writer
 from loadeval.report.files.hlog import hlog_lines
@@ -60,7 +61,8 @@ def test_the_log_keeps_empty_intervals_and_extreme_values(healthy, tmp_path):
     extreme = Histogram()
     extreme.record(np.array([1, 5000 * 10**9]))
     run.total = Window(1, 2, 1, histograms={("latency", "a"): extreme})
-    (tmp_path / "log").write_text("".join(hlog_lines(run, [Window(0, 1, 1), run.total])))
+    intervals = interval_lines([Window(0, 1, 1), run.total])
+    (tmp_path / "log").write_text("".join(hlog_lines(run, intervals)))
     whole, starts = read_hlog(tmp_path / "log")
     assert (len(starts), whole.get_total_count()) == (2, 2)
     assert whole.get_max_value() == pytest.approx(5e9, rel=1e-3)
