@@ -102,11 +102,13 @@ def _of_owner(run: Run, owner: str, trends: Mapping[str, Trend]) -> Iterator[Fin
     # With no memory or handles to show, whatever it does show must be decided.
     decisive = [name for name in names if kind_of(owner, name).must_be_decided] or own
     heap_grows = "heap" in trends and trends["heap"].verdict is TrendVerdict.GROWING
+    memory_grows = memory in trends and trends[memory].verdict is TrendVerdict.GROWING
     for name in names:
         trend, only_reserved = trends[name], kind_of(owner, name).only_reserved
         about: dict[str, Text] = {"owner": owner, "resource": name, "reason": trend.reason}
         if trend.verdict is TrendVerdict.GROWING and only_reserved:
-            yield _finding(Status.INCONCLUSIVE, phrase("finding.vms_growing", **about))
+            if not memory_grows:  # Otherwise it is the same leak, told twice.
+                yield _finding(Status.INCONCLUSIVE, phrase("finding.vms_growing", **about))
         elif trend.verdict is TrendVerdict.GROWING:
             about["when"] = run.calendar.phrase(trend.onset_s or 0)
             text = phrase("finding.growing", **about)

@@ -66,7 +66,7 @@ class Screen:
         self._planned_s, self._loaded_s = manifest.planned_s, run.total.loaded_s
         self._window_s, self._updated = manifest.window_s, monotonic()
         target = (
-            "the built-in demo bot" if manifest.demo else f"a {run.scenario.target.kind} target"
+            "the built-in demo bot" if manifest.demo else f"the {run.scenario.target.kind} target"
         )
         rate = f", {load.rate:g} arrivals a second" if load.rate else ""
         time = (
