@@ -12,6 +12,10 @@ class Period(Struct):
     start_s: float
     end_s: float
 
+    @property
+    def length_s(self) -> float:
+        return self.end_s - self.start_s
+
 
 class Gap(Period):
     """A stretch in which the tester sent no load."""

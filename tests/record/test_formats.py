@@ -59,7 +59,7 @@ def test_every_earlier_format_has_its_folders():
 def test_format_1_keeps_its_transcripts_and_words_its_events_in_chinese(tmp_path):
     folder, old = copy_of(FORMATS / "1" / "failed", tmp_path)
     loadeval(tmp_path, "report", "out", "--lang", "zh")
-    table = re.search('<table id="events">.*?</table>', (folder / "report.html").read_text(), re.S)
+    table = re.search('<table id="events".*?</table>', (folder / "report.html").read_text(), re.S)
     assert len(old["stability"]["events"]) == 3
     assert "1,281 轮中有 65 轮（5.1%）失败，主要是 http_503" in table[0]
     assert "were wrong" not in table[0]

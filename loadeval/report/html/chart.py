@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from math import ceil, floor, log10
 
 import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
+from rich.cells import cell_len
 
 from loadeval.messages.formatting import amount
 from loadeval.report.html.page import render
@@ -16,9 +17,13 @@ BLUE, ORANGE, GREEN, PURPLE, RED, GREY = COLOURS = (
     "#1f6fb2", "#d9820b", "#1a8a6a", "#8559b5", "#c2352b", "#9aa4b0",
 )  # fmt: skip
 WIDE, HALF, THIRD = (880, 124), (430, 160), (300, 130)
-# The margins are fixed, so that stacked charts line up.
-_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 28, 8, 24
+# The margins are fixed, so that stacked charts line up. They are the padding of .plot in page.css.
+_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 20, 8, 24
 _PIXELS_A_COLUMN = 3
+# A chart is narrowest on a small phone, and else on A4, where it has this share of its width.
+_PHONE_WIDTH, _PRINTED_SHARE = 288, 0.75
+# A label needs about this many pixels for each letter, and twice as many for a Chinese character.
+_LETTER_WIDTH = 6.2
 # A band is widened to this, so that a moment in a week can be seen.
 _NARROWEST_BAND = 2.5
 # A band wider than this is drawn faint, or it would hide the lines.
@@ -28,6 +33,7 @@ _ROUNDING = 1e-9
 
 Ticks = dict[float, str]
 Point = tuple[float, float]
+Label = tuple[float, str]  # The number is its place in pixels.
 
 
 @dataclass
@@ -116,15 +122,36 @@ def chart(
         "chart.html",
         title=title,
         x_name=x_name,
-        view_box=f"{-_LEFT} {-_TOP} {size[0]} {size[1]}",
+        across=lambda x: f"{100 * x / width:.2f}%",
         width=width,
         height=height,
-        x_labels=across.labels,
+        x_labels=_thinned(across.labels, size[0]),
         y_labels=up.labels,
         bands=[_placed(band, across) for band in bands],
         strokes=strokes,
     )
     return Markup(svg)
+
+
+def _thinned(labels: list[Label], figure_width: int) -> list[tuple[float, str, bool]]:
+    """The labels that there is room for on paper, and whether each also has room on a phone."""
+
+    def fitting(labels: list[Label], width: float) -> list[Label]:
+        scale = (width - _LEFT - _RIGHT) / (figure_width - _LEFT - _RIGHT)
+        for step in range(1, len(labels)):
+            pairs = pairwise(sorted(labels[::step]))
+            if all((x2 - x1) * scale >= _room(a) + _room(b) for (x1, a), (x2, b) in pairs):
+                return labels[::step]
+        return labels[:1]
+
+    printed = fitting(labels, figure_width * _PRINTED_SHARE)
+    on_a_phone = fitting(printed, _PHONE_WIDTH)
+    return [(*label, label in on_a_phone) for label in printed]
+
+
+def _room(label: str) -> float:
+    """The pixels that it needs on each side of its tick."""
+    return _LETTER_WIDTH * (cell_len(label) + 1) / 2
 
 
 def _placed(band: Band, across: _Axis) -> tuple[Band, float, float, float]:

@@ -1,10 +1,11 @@
 """Renders a template inside the shell that all pages share."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from loadeval.core.text import printable
 from loadeval.messages.formatting import Language, amount, money, number, percent
@@ -28,6 +29,11 @@ def _css_string(text: str) -> Markup:
     return Markup('"' + "".join(c if c.isalnum() else f"\\{ord(c):x} " for c in text) + '"')
 
 
+def _with_code(text: str) -> Markup:
+    """Sentences put keys and commands in backticks, as a terminal needs."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -43,6 +49,8 @@ def _environment() -> Environment:
         "amount": amount,
         "css_string": _css_string,
         "money": money,
+        "with_code": _with_code,
+        "numbered": lambda items: enumerate(items, 1),
         "percent": percent,
         "number": lambda value: "-" if value is None else number(value),
     }

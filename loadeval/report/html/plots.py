@@ -14,7 +14,7 @@ from loadeval.analysis.run import Run
 from loadeval.analysis.series import Column
 from loadeval.analysis.summary import Summary
 from loadeval.core.histogram import Histogram
-from loadeval.core.resources import FIXED_OWNERS, HOST, LOAD, MB, kind_of
+from loadeval.core.resources import FIXED_OWNERS, HOST, LOAD, MB, TESTER, kind_of
 from loadeval.messages.formatting import percent
 from loadeval.report.html.chart import (
     BLUE,
@@ -60,38 +60,41 @@ class Plots:
             ),
         ]
 
-    def timeline(self) -> Iterator[Markup]:
+    def timeline(self) -> Iterator[tuple[str, Markup]]:
+        """Each chart with the name that links know it by. One with nothing to draw is empty."""
         series, t, line = self._series, self._t, self._line
         users = series.gauges.get((LOAD, "users"))
         load = self._run.scenario.load
         if load.profile:
-            yield self._planned_and_actual()
+            yield "plan", self._planned_and_actual()
         is_drawn = load.profile and not load.rate
         # A log that does not count its users has 0.
         if users is not None and np.nansum(users) and not is_drawn:
-            yield self._chart(t("chart.users"), [line("", users[:, 1])])
-        yield self._chart(t("chart.load"), [line("", series["turns"] / self._loaded_s)])
+            yield "users", self._chart(t("chart.users"), [line("", users[:, 1])])
+        yield "load", self._chart(t("chart.load"), [line("", series["turns"] / self._loaded_s)])
         colours = {"max_ms": GREY, "p99_ms": ORANGE, "p50_ms": BLUE}
         lines = [line(t.of("column", name), series[name], c) for name, c in colours.items()]
-        yield self._chart(t("chart.latency"), lines, log=True)
+        yield "latency", self._chart(t("chart.latency"), lines, log=True)
         lines = [line(p, series[f"first_token_{p}_ms"], colours[f"{p}_ms"]) for p in ("p99", "p50")]
-        yield self._chart(t("chart.first_token"), lines)
+        yield "first_token", self._chart(t("chart.first_token"), lines)
         lines = [line("", _ratio(series["failed"], series["turns"]), RED)]
-        yield self._chart(t("chart.errors"), lines, format_value=percent, y_range=(0, 0.01))
+        figure = self._chart(t("chart.errors"), lines, format_value=percent, y_range=(0, 0.01))
+        yield "errors", figure
         rows = 2 * (len(series) // _SHARES_IN_A_CHART // 2) + 1  # An odd number has a middle.
         lines = self._correctness(rows)
         title = t("chart.least_right" if lines[_MOST_WORKLOADS:] else "chart.right")
         if rows > 1:
             span = t.duration(rows * float(np.median(series["loaded_s"])))
             title = t("chart.moving", name=title, time=span)
-        yield self._chart(title, lines[:_MOST_WORKLOADS], format_value=percent, y_range=(0.9, 1))
+        figure = self._chart(title, lines[:_MOST_WORKLOADS], format_value=percent, y_range=(0.9, 1))
+        yield "right", figure
         for resource, scale in (("rss", MB), ("cpu", 1)):
             lines = [
                 line(owner, gauge[:, 2] / scale)
                 for (owner, name), gauge in series.gauges.items()
                 if name == resource and owner not in FIXED_OWNERS
             ]
-            yield self._chart(t(f"chart.{resource}"), lines)
+            yield resource, self._chart(t(f"chart.{resource}"), lines)
 
     def percentiles(self) -> Markup:
         latency = self._run.total.histogram("latency")
@@ -121,7 +124,7 @@ class Plots:
 
     def resource(self, owner: str, resource: str, trend: Trend | None = None) -> Markup:
         """In the unit that `trend` was judged in, with its fitted line."""
-        series, t = self._series, self._t
+        series = self._series
         gauge = series.gauges.get((owner, resource))
         if gauge is None and not trend:
             return Markup()
@@ -141,14 +144,19 @@ class Plots:
             lines.append(Line("", times, values / scale, colour, dashed=True))
             # Wide enough that steady looks flat, and narrow enough that a leak shows.
             y_range = (0.9 * trend.level / scale, 1.1 * trend.level / scale)
-        name = t.of("resource", resource)
-        name = t(f"chart.host_{resource}") if owner == HOST else name
-        title = (
-            t("chart.unit", name=name, unit=shown)
-            if (shown := t.of("unit", unit)) != unit
-            else name
-        )
+        title = self._title(owner, resource, unit)
         return self._chart(title, lines, most_ticks=4, y_range=y_range, size=THIRD)
+
+    def _title(self, owner: str, resource: str, unit: str) -> str:
+        """It names the process, since a printed chart may be a sheet away from its heading."""
+        t = self._t
+        if owner == HOST:
+            name = t(f"chart.host_{resource}")
+        else:
+            owner = t("chart.tester") if owner == TESTER else owner
+            name = t("chart.of_owner", owner=owner, name=t.of("resource", resource))
+        shown = t.of("unit", unit)
+        return name if shown == unit else t("chart.unit", name=name, unit=shown)
 
     def _planned_and_actual(self) -> Markup:
         """The phases are named on this chart alone, where they hide no event."""

@@ -1,6 +1,7 @@
 """`report.html`: the document that a run is signed off on."""
 
 import json
+import re
 from collections.abc import Mapping
 from itertools import chain, zip_longest
 from typing import Any
@@ -10,8 +11,10 @@ from loadeval.analysis.summary import Summary
 from loadeval.core.reading import MOST_FILES_SHOWN
 from loadeval.core.resources import FIXED_OWNERS
 from loadeval.core.transcript import Transcript, TranscriptTurn
-from loadeval.messages.formatting import Language, format_bytes
+from loadeval.messages.formatting import Language
 from loadeval.report import gate_words
+from loadeval.report.explain import success_notes
+from loadeval.report.html.evidence import MOST_GAPS, Evidence
 from loadeval.report.html.page import render
 from loadeval.report.html.plots import Plots
 from loadeval.report.html.trends import TrendCells
@@ -24,6 +27,8 @@ from loadeval.standard.clauses import judge_clauses
 # This many transcripts of each kind are shown.
 _FAILED, _SLOW, _BREACHES = 8, 3, 20
 _MOST_PERIODS = 10
+# The keys of `system` are the user's own, so a version is known by such a word or by its dots.
+_VERSION = re.compile(r"version|release:|build|commit|revision|tag:|版本|\d\.\d", re.IGNORECASE)
 
 
 def report_html(run: Run, summary: Summary, lang: Language) -> str:
@@ -49,12 +54,16 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
     annexes: dict[str, object] = {}
     footer = [
         t("report.run_id", id=summary.run.id),
+        t("digest.name") + t("report.colon") + summary.digest,
     ]
+    shown = [name for name, is_shown in sections.items() if is_shown]
+    plots = Plots(run, summary, t)
+    timeline = {name: figure for name, figure in plots.timeline() if figure}
     return render(
         "report.html",
         lang,
         footer,
-        sections=[name for name, is_shown in sections.items() if is_shown],
+        sections=shown,
         annexes=[name for name, is_shown in annexes.items() if is_shown],
         s=summary,
         imported=summary.run.imported_from,
@@ -62,18 +71,21 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         target=run.manifest.scenario["target"],
         window_s=float(max(run.series["loaded_s"], default=0)),
         cells=TrendCells(t, summary.coverage.loaded_s),
-        plots=Plots(run, summary, t),
+        plots=plots,
+        timeline=timeline,
+        evidence=Evidence(summary, shown, timeline),
+        names_a_version=bool(_VERSION.search(_pairs(run.scenario.system))),
         clauses=judge_clauses(summary),
-        gates=sorted(summary.gates, key=lambda gate: gate.status.rank),
         failed_by_user=gates_failed_by_user(summary),
         recoveries=[*map(spike_line, summary.spikes), *rest_lines(summary.rests)],
         most_files=MOST_FILES_SHOWN,
+        most_gaps=MOST_GAPS,
         most_periods=_MOST_PERIODS,
         judged_suites=suites,
         transcripts=transcripts,
         trace=trace_of(run.scenario.target),
-        utc=run.calendar,
-        size=format_bytes,
+        calendar=run.calendar,
+        success_notes=success_notes,
         gate_words=gate_words,
         fixed_owners=FIXED_OWNERS,
         pairs=_pairs,
