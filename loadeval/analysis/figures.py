@@ -8,7 +8,17 @@ from loadeval.analysis.tester import TesterFigures, tester_figures
 from loadeval.analysis.tokens import Cost, Tokens, cost_figures, token_figures
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import BAD_ANSWERS, UNANSWERED
-from loadeval.core.figures import Count, Meaning, Milliseconds, PerSecond, Share, Times, times_of
+from loadeval.core.figures import (
+    Band,
+    Count,
+    Meaning,
+    Milliseconds,
+    PerSecond,
+    Share,
+    Times,
+    bands_of,
+    times_of,
+)
 from loadeval.core.manifest import Manifest
 from loadeval.core.window import Window, ratio
 from loadeval.scenario.root import Scenario
@@ -31,11 +41,6 @@ class Turns(Struct, kw_only=True):
     per_s: PerSecond
     mean_in_flight: float | None
     errors: dict[str, Count]  # These are by kind, with the commonest first.
-
-
-class Band(Struct):
-    below_ms: float | None
-    share: Share
 
 
 class TurnNumberLatency(Struct):
@@ -148,7 +153,8 @@ def figures_of(
             else None
         ),
         suites={
-            suite.name: suite_figures(window, suite, sizes[suite.name]) for suite in scenario.suites
+            suite.name: suite_figures(window, suite, sizes[suite.name], scenario.bands_ms)
+            for suite in scenario.suites
         },
         invariants=_invariants(window, scenario, turns),
         untimed_requests={
@@ -224,14 +230,9 @@ def _working_s(window: Window) -> float:
 
 
 def _latency(window: Window, scenario: Scenario) -> Latency:
-    counts = window.by("bands", 0)
-    bands = [
-        Band(bound, ratio(counts.get(str(band), 0), sum(counts.values())))
-        for band, bound in enumerate([*scenario.bands_ms, None])
-    ]
     return Latency(
         **structs.asdict(times_of(window.histogram("latency"))),
-        bands=bands,
+        bands=bands_of(window.by("bands", 0), scenario.bands_ms),
         by_turn=latency_by_turn(window) if scenario.dialogues else UNSET,
     )
 

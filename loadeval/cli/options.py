@@ -13,7 +13,7 @@ from loadeval.core.log import log_file
 MIN_DURATION_S = 0.1  # A worker closes its windows on ticks, and this is two of them.
 
 
-def _log_to_run(folder: Path) -> Path:
+def log_to_run(folder: Path) -> Path:
     """A command that is given a run's folder adds to that run's log, if it has anything to log."""
     if os.path.isfile(folder / "record.sqlite"):
         log_file.keep_in(folder)
@@ -36,9 +36,7 @@ ScenarioArg = Annotated[
     typer.Argument(metavar="[SCENARIO]", help="The scenario file. Default: ./loadeval.yaml"),
 ]
 DemoOpt = Annotated[bool, typer.Option("--demo", help="Start and test the built-in bot.")]
-RunArg = Annotated[
-    Path, typer.Argument(metavar="RUN", help="A run's folder.", callback=_log_to_run)
-]
+RunArg = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.", callback=log_to_run)]
 LangOpt = Annotated[
     Literal["en", "zh"] | None,
     typer.Option(help="The reports' language. Default: the run's or the scenario's, or en."),

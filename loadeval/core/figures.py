@@ -4,12 +4,14 @@ A gate may name any number in the summary. What must be known of that number to 
 gate is declared on its field, with `Annotated`, and never guessed from its name.
 """
 
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Annotated
 
 from msgspec import Struct
 
 from loadeval.core.histogram import Histogram
+from loadeval.core.window import ratio
 
 
 class Meaning(Enum):
@@ -58,6 +60,11 @@ class Times(Struct, kw_only=True):
     count: Count = 0
 
 
+class Band(Struct):
+    below_ms: float | None
+    share: Share
+
+
 PERCENTILES = {"p50_ms": 50, "p90_ms": 90, "p95_ms": 95, "p99_ms": 99, "p999_ms": 99.9}
 
 
@@ -72,3 +79,11 @@ def times_of(histogram: Histogram) -> Times:
         count=histogram.count,
         **dict(zip(PERCENTILES, percentiles, strict=True)),
     )
+
+
+def bands_of(counts: Mapping[str, float], bounds_ms: Sequence[float]) -> list[Band]:
+    """`counts` is by the band's index."""
+    return [
+        Band(bound, ratio(counts.get(str(band), 0), sum(counts.values())))
+        for band, bound in enumerate([*bounds_ms, None])
+    ]

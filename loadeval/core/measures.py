@@ -42,8 +42,16 @@ def log_latency(nanos: Array) -> Array:
     return np.asarray(np.rint(LOG_SCALE * np.log1p(nanos // 1000)), np.int64)
 
 
+def band_counts(nanos: Array, bounds_ns: Array) -> list[int]:
+    """A time on the first bound is not under it, and one on a later bound is not above it."""
+    bands = np.maximum(np.searchsorted(bounds_ns, nanos), nanos >= bounds_ns[0])
+    return list(np.bincount(bands).tolist())
+
+
 # These are the names in `Window.items`, each kept for each workload.
 CASES = "cases"  # Its index is twice the row of a case that was answered, plus 1 if it was right.
+# The index of these two is a case's row. They hold its answered texts, and their microseconds.
+TEXTS, TEXT_MICROS = "texts", "text_micros"
 MAX_CASES = 50_000  # Later rows are not followed one by one.
 USER_LATENCY = "user_latency"  # Its index is from `user_latency_index`.
 MAX_USERS = 1000  # Users are spread over replicas by chance, so the first thousand speak for all.

@@ -157,10 +157,7 @@ class _Builder:
             window.count("cases", (self._workloads[workload], "valid", _VERDICTS[verdict]), count)
 
     def _count_bands(self, window: Window, nanos: Array) -> None:
-        # The first band is under its bound, and each of the others includes its own.
-        bands = np.searchsorted(self._bands_ns, nanos)
-        bands[nanos == self._bands_ns[0]] = 1
-        for band, count in enumerate(np.bincount(bands).tolist()):
+        for band, count in enumerate(measures.band_counts(nanos, self._bands_ns)):
             window.count("bands", (str(band),), count)
 
     def _count_latencies(self, window: Window, workload: str, turns: Requests) -> None:

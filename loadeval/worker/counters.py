@@ -175,9 +175,7 @@ def _as_array(numbers: list[int]) -> Array:
 
 
 def count_bands(window: Window, latencies: Array, bands_ns: Array) -> None:
-    # A value on the first bound is not under it, and one on a later bound is not above it.
-    bands = np.maximum(np.searchsorted(bands_ns, latencies), latencies >= bands_ns[0])
-    for band, times in enumerate(np.bincount(bands).tolist()):
+    for band, times in enumerate(measures.band_counts(latencies, bands_ns)):
         window.count("bands", (str(band),), times)
 
 

@@ -1,6 +1,7 @@
 """A suite's figures, from the tallies in a window. docs/suites.md defines each."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from math import sqrt
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from loadeval.core.figures import Count, Meaning, Share, Times, times_of
 from loadeval.core.statistics import wilson_interval
 from loadeval.core.window import MAX_DETAIL_LABELS, OTHER, Window, ratio
 from loadeval.scenario.suite import Suite
+from loadeval.workloads.suite.efficiency import Efficiency, efficiency_of
 from loadeval.workloads.suite.judgement import EXTRACTIONS, TOP_RANKS
 
 _BOTH = ("precision", "recall")
@@ -64,6 +66,14 @@ class PerturbedFigures(Struct):
     cost: float | None
 
 
+class Table3Figures(Struct):
+    """By table 3's footnotes: intents on extraction alone, and multi-turn cases on the goal."""
+
+    precision: Share = None
+    recall: Share = None
+    accuracy: Share = None
+
+
 ByLabel = Annotated[dict[str, ItemFigures], Meaning.OPEN_KEYS, Meaning.WHOLE_RUN_ONLY]
 
 
@@ -90,6 +100,7 @@ class SuiteScores(Struct, kw_only=True):
     extraction_accuracy: Share
     macro_f1: Annotated[Share, Meaning.WHOLE_RUN_ONLY]
     pearson: float | None
+    table_3: Table3Figures
     intervals: dict[str, Interval]
     top: dict[str, Share]
     entities: ItemFigures
@@ -107,11 +118,18 @@ class SuiteScores(Struct, kw_only=True):
 
 class SuiteFigures(SuiteScores, kw_only=True):
     latency: Annotated[Times, Meaning.TIMED]
+    efficiency: Annotated[Efficiency, Meaning.TIMED]
 
 
-def suite_figures(window: Window, suite: Suite, size: int) -> SuiteFigures:
+def suite_figures(
+    window: Window, suite: Suite, size: int, bands_ms: Sequence[float]
+) -> SuiteFigures:
     scores = structs.asdict(suite_scores(window, suite, size))
-    return SuiteFigures(**scores, latency=times_of(window.histogram("latency", suite.name)))
+    return SuiteFigures(
+        **scores,
+        latency=times_of(window.histogram("latency", suite.name)),
+        efficiency=efficiency_of(window, suite.name, bands_ms),
+    )
 
 
 def right_cases(window: Window, suite: Suite) -> tuple[float, float]:
@@ -158,6 +176,7 @@ def suite_scores(window: Window, suite: Suite, size: int) -> SuiteScores:
         extraction_accuracy=figures["extraction_accuracy"],
         macro_f1=ratio(sum(f1s), len(f1s)),
         pearson=_pearson(scores["graded"]),
+        table_3=_table_3(scores["table_3"], shares, cases),
         intervals=intervals,
         top={
             str(top): ratio(sum(ranks[str(k)] for k in TOP_RANKS if k <= top), ranked)
@@ -221,6 +240,19 @@ def _shares(counts: Table, scores: Table, function: str) -> dict[str, tuple[floa
             for part in ("intent", "extraction")
         },
     }
+
+
+def _table_3(
+    tally: dict[str, float], shares: dict[str, tuple[float, float]], cases: int
+) -> Table3Figures:
+    """Other functions have no footnote, and older records did not count by it."""
+    if sum(tally.values()) != cases:
+        return Table3Figures()
+    return Table3Figures(
+        precision=ratio(tally["valid"], shares["precision"][1]),
+        recall=ratio(tally["valid"], shares["recall"][1]),
+        accuracy=ratio(tally["valid"] + tally["invalid"], cases),
+    )
 
 
 def _flags_every_case(counts: Table) -> bool:

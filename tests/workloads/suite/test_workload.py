@@ -95,7 +95,7 @@ def test_a_unique_intent_on_every_turn_stays_bounded_with_exact_totals():
         )
         if number % 1000 == 999:
             workload.drain(window)
-    got = as_plain(suite_figures(window, suite, 10))
+    got = as_plain(suite_figures(window, suite, 10, [100]))
     assert got["wrong"] == window.total("confusions") == 12_000
     assert window.total("labels", "s", "extra") == 12_000
     assert len(got["labels"]) == 111
