@@ -9,7 +9,7 @@ from loadeval.analysis.leaks.judge import MIN_GROWING_SHARE, MIN_STABLE_SHARE
 from loadeval.analysis.leaks.lives import Lives
 from loadeval.analysis.leaks.memory import memory_judged
 from loadeval.analysis.leaks.trend import Doubt, Trend, TrendVerdict
-from loadeval.analysis.leaks.units import amount_in
+from loadeval.analysis.leaks.units import DAY, amount_in, period_within
 from loadeval.analysis.run import Run
 from loadeval.analysis.verdict import Finding, Part, Status, finding, verdict_of
 from loadeval.core.lives import belongs_to
@@ -117,7 +117,7 @@ def _of_owner(run: Run, owner: str, trends: Mapping[str, Trend]) -> Iterator[Fin
             yield _finding(Status.FAIL, text)
         elif trend.verdict is TrendVerdict.STABLE:
             if name == memory:
-                yield from _slow_leaks(owner, trend)
+                yield from _slow_leaks(owner, trend, run.total.loaded_s)
         elif trend.doubt is Doubt.SETTLED:
             yield _finding(Status.NOTE, phrase("steady.settled", **about))
         elif name == memory and heap_grows:
@@ -144,12 +144,13 @@ def _advice(owner: str, resource: str) -> Phrase | None:
     return None
 
 
-def _slow_leaks(owner: str, trend: Trend) -> Iterator[Finding]:
+def _slow_leaks(owner: str, trend: Trend, loaded_s: float) -> Iterator[Finding]:
     detectable = trend.detectable_per_day or 0
     if detectable > _BLIND_FACTOR * (trend.budget_per_day or 0):
-        pace = amount_in(trend.unit, (trend.pace_per_day or 0) / 24)
-        least = amount_in(trend.unit, detectable / 24)
-        text = phrase("finding.slow_leaks", owner=owner, pace=pace, least=least)
+        period, period_s = period_within(loaded_s)
+        pace = amount_in(trend.unit, (trend.pace_per_day or 0) * period_s / DAY)
+        least = amount_in(trend.unit, detectable * period_s / DAY)
+        text = phrase("finding.slow_leaks", owner=owner, pace=pace, least=least, period=period)
         yield _finding(Status.NOT_JUDGED, text)
 
 

@@ -8,7 +8,14 @@ import typer
 from typer import Argument, Option
 
 from loadeval.cli.load import Workers
-from loadeval.cli.options import DemoOpt, ScenarioArg, find_scenario, read_duration
+from loadeval.cli.options import (
+    DemoOpt,
+    LangOpt,
+    ScenarioArg,
+    ZoneOpt,
+    find_scenario,
+    read_duration,
+)
 from loadeval.core.errors import InputError
 from loadeval.core.text import printable
 from loadeval.messages import plain
@@ -44,6 +51,8 @@ def compare(
         Path | None, Option(help="The page to write. Default: compare.html in CANDIDATE.")
     ] = None,
     as_json: Json = False,
+    lang: LangOpt = None,
+    zone: ZoneOpt = None,
 ) -> None:
     """Say what changed between two runs, and exit 1 on a regression."""
     from loadeval.analysis.verdict import EXIT_STATUS
@@ -65,7 +74,7 @@ def compare(
             raise InputError(f"--{name}-tolerance: it must be above 0 and at most 100")
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html: {html} must end in .html")
-    sides = read_side(baseline), read_side(candidate)
+    sides = read_side(baseline, zone), read_side(candidate, zone)
     comparison = compare_sides(*sides, Tolerances(*(value / 100 for value in given.values())))
     if as_json:
         print(plain.as_json(comparison))
@@ -73,7 +82,7 @@ def compare(
         show_comparison(comparison)
     page = html or candidate / "compare.html"
     try:
-        write_file(page, comparison_page(comparison, *sides))
+        write_file(page, comparison_page(comparison, *sides, lang or sides[1].run.manifest.lang))
     except InputError:
         if html:
             raise InputError(f"--html: cannot write {page}") from None
@@ -105,6 +114,8 @@ def capacity(
     ] = None,
     workers: Workers = None,
     as_json: Json = False,
+    lang: LangOpt = None,
+    zone: ZoneOpt = None,
 ) -> None:
     """Find the most users, or the highest arrival rate, at which every gate holds."""
 
@@ -126,7 +137,9 @@ def capacity(
     if rate is not None and max_rate is None:
         max_rate = max(rate, _MOST_RATE)
     step_s = read_duration(step_duration, "--step-duration")
-    search = Capacity(find_scenario(scenario, demo), step_s, max_users, overrides, out, max_rate)
+    search = Capacity(
+        find_scenario(scenario, demo), step_s, max_users, overrides, out, max_rate, lang, zone
+    )
     most = load_in_words(max_rate or max_users, bool(max_rate))
     tell(f"Searching up to {most}, {step_duration} a step at first, into {search.folder}")
     result = search.find(tell_step)
@@ -137,9 +150,9 @@ def capacity(
         show_capacity(result)
     if search.folder.is_dir():  # it is not, if no load was ever sent
         write_file(search.folder / "capacity.json", text + "\n")
-        write_file(page, capacity_page(result, search.scenario.gates))
+        write_file(page, capacity_page(result, search.scenario, search.lang))
         if not as_json:
             show(f"  Page: {page}")
     if result.limit is Limit.ERROR:
-        raise InputError(result.reason)
+        raise InputError(str(result.reason))
     raise typer.Exit(EXIT_STATUS[result.verdict])

@@ -8,7 +8,7 @@ its value is written:
     {count:number}     also amount, percent, bytes and duration; see formatting.py
     {kind:@event}      the entry of that name in the table `event`, or else the text itself
     {reason:clause}    a phrase that goes on from a comma, and so starts in lower case
-    {parts:commas}     a list of clauses, which Chinese joins unlike names; also semicolons
+    {parts:commas}     a list of clauses; also semicolons and sentences
     {share:.1%}        any of Python's own formats
 """
 
@@ -37,7 +37,11 @@ _NUMBER_FORMATS: dict[str, Callable[[float], str]] = {
     "percent": percent,
 }
 _LIST_SEPARATORS = {"en": ", ", "zh": "、"}
-_CLAUSE_SEPARATORS = {"commas": {"en": ", ", "zh": "，"}, "semicolons": {"en": "; ", "zh": "；"}}
+_CLAUSE_SEPARATORS = {
+    "commas": {"en": ", ", "zh": "，"},
+    "semicolons": {"en": "; ", "zh": "；"},
+    "sentences": {"en": " ", "zh": ""},
+}
 
 
 class Phrase(Struct, frozen=True, omit_defaults=True):

@@ -56,7 +56,7 @@ class RunFailed(LoggedError):
 
     def __init__(self, ending: RunEnding, folder: Path, summary: Summary) -> None:
         super().__init__(str(ending.note))
-        self.folder, self.summary = folder, summary
+        self.note, self.folder, self.summary = ending.note, folder, summary
 
 
 def launch(plan: Plan, options: Options, screen: Screen) -> tuple[Path, Summary]:

@@ -175,7 +175,7 @@ def scripted(tmp_path, monkeypatch):
         path = write_scenario(tmp_path, "http://127.0.0.1:1/", **sections)
         found = capacity.Capacity(path, 5, 100, {}, tmp_path / "out").find(lambda _: None)
         find_with.result = found
-        return (found.verdict, found.max_users, found.limit), found.reason
+        return (found.verdict, found.max_users, found.limit), str(found.reason)
 
     return find_with
 
@@ -202,9 +202,24 @@ def test_a_step_too_short_to_judge_is_lengthened_once(scripted):
     short = "inconclusive", "gate_cut_off"
     found, _ = scripted(lambda n, seconds: short if seconds < 20 else PASS if n <= 12 else FAIL)
     assert found == ("pass", 12, "target")
-    assert scripted.result.step_s == 20 and "held for 20" in scripted.result.notes[0]
+    assert scripted.result.step_s == 20 and "held for 20" in str(scripted.result.notes[0])
     found, reason = scripted(lambda *_: short)
     assert found == ("inconclusive", 0, "undecided") and "--step-duration" in reason
+
+
+def test_the_step_length_is_the_one_that_was_really_used(scripted):
+    short = "inconclusive", "gate_cut_off"
+
+    def interrupted(_, seconds):
+        if seconds > 5:
+            raise KeyboardInterrupt
+        return short
+
+    scripted(interrupted)
+    assert scripted.result.step_s == 5 and "held for 5s, with" in str(scripted.result.notes[0])
+    scripted(lambda users, seconds: PASS if users <= 10 else short if seconds < 20 else FAIL)
+    assert scripted.result.step_s == 20
+    assert str(scripted.result.notes[1]) == "The result, 10 users, was itself held for only 5s."
 
 
 def test_a_swamped_target_gets_time_and_a_dead_one_ends_the_search(scripted):

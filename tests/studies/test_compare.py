@@ -116,17 +116,52 @@ def test_a_new_crash_or_an_unfinished_run_does_not_pass(simulate):
         (("growing", 50), ("growing", 55), "pass"),
         (("inconclusive", 45), ("growing", 50), "inconclusive"),
         (("growing", 50), ("stable", 0), "pass"),
+        (("growing", 50), ("growing", 200, 190), "inconclusive"),
+        (("stable",), ("growing",), "fail"),
     ],
 )
 def test_growth(simulate, old, new, verdict):
-    def soak(word, pace):
-        side = simulate()
-        paces = {"pace_per_day": pace, "pace_low_per_day": pace - 5, "pace_high_per_day": pace + 5}
-        trend = Trend(TrendVerdict(word), "", "bytes", **paces)
-        side.summary.stability.resources = {"bot": {"rss": trend}}
-        return side
+    assert judge(soaked(simulate(), *old), soaked(simulate(), *new))["verdict"] == verdict
 
-    assert judge(soak(*old), soak(*new))["verdict"] == verdict
+
+def soaked(side, word, pace=None, margin=5):
+    paces = () if pace is None else (pace, pace - margin, pace + margin)
+    side.summary.stability.resources = {
+        "bot": {"rss": Trend(TrendVerdict(word), "", "bytes", 1, *paces)}
+    }
+    return side
+
+
+@pytest.mark.parametrize("baseline", ["inconclusive", None])
+def test_what_the_baseline_never_judged_is_not_ok(simulate, baseline):
+    before = soaked(simulate(), baseline, 0) if baseline else simulate()
+    result = judge(before, soaked(simulate(), "stable", 0))
+    assert (result["verdict"], result["figures"][-1]["status"]) == ("pass", "unsure")
+
+
+@pytest.mark.parametrize(
+    ("old_s", "new_s", "unit", "pace"),
+    [
+        (25, 25, "bytes a second", 1),
+        (604_800, 600, "bytes a minute", 60),
+        (86_399, 604_800, "bytes a day", 86_400),
+    ],
+)
+def test_a_pace_is_for_a_period_that_both_runs_lasted(simulate, old_s, new_s, unit, pace):
+    sides = [soaked(simulate(), "stable", 86_400) for _ in range(2)]
+    sides[0].summary.coverage.loaded_s, sides[1].summary.coverage.loaded_s = old_s, new_s
+    row = judge(*sides)["figures"][-1]
+    assert (row["unit"], row["baseline"], row["candidate"]) == (unit, pace, pace)
+
+
+@pytest.mark.parametrize(("crashes", "verdict"), [(0, "pass"), (1, "inconclusive")])
+def test_counts_of_events_allow_for_a_shorter_candidate(simulate, crashes, verdict):
+    week, brief = simulate(), simulate()
+    week.summary.coverage.loaded_s = 604_800
+    week.summary.stability.unexcused_counts["crash"] = 1
+    brief.summary.stability.unexcused_counts["crash"] = crashes
+    result = judge(week, brief)
+    assert (result["verdict"], result["figures"][-1]["status"]) == (verdict, "unsure")
 
 
 def test_the_bounds_on_a_share_agree_with_draws_from_jeffreys_posteriors():

@@ -9,6 +9,9 @@ from loadeval.messages.phrase import Phrase, phrase
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 WEEK = 7 * DAY
 _KB = 1024
+_PERIODS_S = {"day": DAY, "hour": HOUR, "minute": MINUTE}
+# The last sample of a day-long run comes a little before its end.
+_NEARLY_WHOLE = 0.99
 
 
 def kind_from(name: str, values: Column, unit: str = "") -> ResourceKind:
@@ -46,10 +49,17 @@ def amount_in(unit: str, amount: float) -> Phrase:
     return phrase("quantity.other", amount=amount, unit=unit)
 
 
+def period_within(seen_s: float) -> tuple[str, float]:
+    """The name and the length of the longest period that fits in `seen_s`.
+
+    A pace is given for that period, since one for a longer period would make much of noise.
+    """
+    return next(
+        ((name, size) for name, size in _PERIODS_S.items() if seen_s >= _NEARLY_WHOLE * size),
+        ("second", 1.0),
+    )
+
+
 def slope_in(unit: str, per_s: float, seen_s: float) -> Phrase:
-    """A slope per day, hour or minute: the longest of those that it was seen for."""
-    if seen_s >= DAY:
-        return phrase("quantity.a_day", amount=amount_in(unit, per_s * DAY))
-    if seen_s >= HOUR:
-        return phrase("quantity.an_hour", amount=amount_in(unit, per_s * HOUR))
-    return phrase("quantity.a_minute", amount=amount_in(unit, per_s * MINUTE))
+    period, period_s = period_within(seen_s)
+    return phrase("quantity.rise", amount=amount_in(unit, per_s * period_s), period=period)

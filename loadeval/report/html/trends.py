@@ -1,18 +1,15 @@
 """A trend's figures as a table shows them."""
 
 from loadeval.analysis.leaks.trend import Trend
-from loadeval.analysis.leaks.units import amount_in
+from loadeval.analysis.leaks.units import DAY, amount_in, period_within
 from loadeval.report.html.words import Words
-
-_PERIODS_S = {"day": 86400, "hour": 3600, "minute": 60}
 
 
 class TrendCells:
     def __init__(self, t: Words, loaded_s: float) -> None:
         self._t = t
-        # A pace per day would make much of a short run's noise.
-        period = next((name for name, s in _PERIODS_S.items() if loaded_s >= s), "minute")
-        self._days = _PERIODS_S[period] / _PERIODS_S["day"]
+        period, period_s = period_within(loaded_s)
+        self._days = period_s / DAY
         self.per = t.of("per", period)
 
     def pace(self, trend: Trend, per_day: float | None) -> str:

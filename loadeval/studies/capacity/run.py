@@ -16,7 +16,9 @@ from loadeval.analysis.summary import Summary
 from loadeval.analysis.verdict import Status
 from loadeval.core.errors import InputError
 from loadeval.core.manifest import FORMAT
-from loadeval.messages.formatting import format_duration
+from loadeval.messages.formatting import Language
+from loadeval.messages.phrase import Phrase, phrase
+from loadeval.messages.recognise import error_phrase
 from loadeval.report.terminal.live import Screen
 from loadeval.run.folder import new_folder
 from loadeval.run.launch import Options, RunFailed, launch
@@ -33,11 +35,7 @@ RECOVERY_S = (1, 2, 4, 8, 15)
 _FLAT = {"ramp": 0, "profile": None}
 # A step at a rate that ran out of users is tried again with this many times what it needed.
 _SPARE_USERS = 2
-_CAPPED = "The scenario's cap on turns or tokens was reached."
-_ADD_A_GATE = (
-    "Users wait for a slow target, so only a latency gate or errors will show its limit: "
-    "add a gate such as `latency.p99_ms < 500`."
-)
+_CAPPED = phrase("capacity.capped")
 
 
 class Limit(StrEnum):
@@ -54,11 +52,11 @@ class Limit(StrEnum):
     INTERRUPTED = "interrupted"
 
 
-_ENDINGS = {
-    StepStatus.FAIL: (Limit.TARGET, "With {}: "),
-    StepStatus.TESTER: (Limit.TESTER, "With {} the tester, not the target, was the limit. "),
-    StepStatus.SHORT: (Limit.UNDECIDED, "{} could not be judged; raise --step-duration. "),
-    StepStatus.UNSURE: (Limit.UNDECIDED, "{} could not be judged. "),
+_LIMITS = {
+    StepStatus.FAIL: Limit.TARGET,
+    StepStatus.TESTER: Limit.TESTER,
+    StepStatus.SHORT: Limit.UNDECIDED,
+    StepStatus.UNSURE: Limit.UNDECIDED,
 }
 
 
@@ -71,8 +69,8 @@ class CapacityResult(Struct, kw_only=True):
     failed_users: int | None
     failed_rate: float | None = None
     step_s: float = 0.0  # This is how long the last steps were held.
-    reason: str
-    notes: list[str]
+    reason: Phrase
+    notes: list[Phrase]
     name: str
     demo: bool
     folder: str
@@ -93,6 +91,8 @@ class Capacity:
         overrides: Mapping[str, Any],
         out: Path | None,
         most_rate: float | None = None,
+        lang: Language | None = None,
+        zone: str | None = None,
     ) -> None:
         """With `most_rate` it searches for a rate, and uses as many users as that needs."""
         self._overrides = {**overrides, **_FLAT}
@@ -104,6 +104,7 @@ class Capacity:
                 "`columns: {time: null}` under `replay`"
             )
         self.scenario, self.demo = plan.scenario, plan.manifest.demo
+        self._zone, self.lang = zone, lang or plan.manifest.lang
         self.folder = out or new_folder(f"{plan.scenario.name}-capacity")
         if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.glob("step-*"))):
             raise InputError(f"{self.folder} is already in use; choose another --out")
@@ -116,6 +117,7 @@ class Capacity:
             self._search = Search(self._least_users, most_users)
         self._users_per_rate = self._least_users / self._search.first
         self._runs, self._stretched = 0, False
+        self._last_held_s = 0.0  # This is the length of the last step that was held to a verdict.
         # A paid service's caps hold for the whole search.
         caps = {"max_total_turns": load.max_total_turns, "max_total_tokens": load.max_total_tokens}
         self._left = {key: cap for key, cap in caps.items() if cap}
@@ -132,7 +134,7 @@ class Capacity:
                 else:
                     self._search.steps.append(step)
         except KeyboardInterrupt:
-            return self._result(Limit.INTERRUPTED, "The search was interrupted.")
+            return self._result(Limit.INTERRUPTED, phrase("capacity.interrupted"))
         except _Stop as stop:
             return self._result(*stop.args)
         return self._result(*self._ending())
@@ -156,9 +158,12 @@ class Capacity:
                 plan = make_plan(self._path, "run", self._held_for_s, overrides | {"rate": rate})
             raise_file_limit(plan.scenario, plan.workers)
         except InputError as error:
-            return Step(users, StepStatus.TESTER, [f"{error}."], rate=rate)
+            return Step(
+                users, StepStatus.TESTER, [phrase("capacity.refused", error=str(error))], rate=rate
+            )
         plan.scenario.events.webhook = None  # Some steps are meant to fail, so page nobody.
         plan.scenario.drills = plan.manifest.scenario["drills"] = []
+        plan.manifest = plan.manifest.shown_in(self.lang, self._zone)
         self._runs += 1
         folder = self.folder / f"step-{self._runs:02}-{load:.10g}-{'per-s' if rate else 'users'}"
         summary = self._launch(plan, folder)
@@ -172,6 +177,7 @@ class Capacity:
         self._left = {key: left - spent[key] for key, left in self._left.items()}
         if summary.coverage.ended == "cap":
             raise _Stop(Limit.CAP, _CAPPED)
+        self._last_held_s = plan.manifest.planned_s
         return step_of(summary, str(folder))
 
     def _launch(self, plan: Plan, folder: Path) -> Summary:
@@ -186,26 +192,30 @@ class Capacity:
                     if signalled.is_set():
                         raise KeyboardInterrupt
             except RunFailed as error:
-                raise _Stop(Limit.ERROR, f"The tester could not carry on: {error}") from None
+                raise _Stop(Limit.ERROR, phrase("capacity.broke", error=error.note)) from None
             except InputError as error:
                 if self._runs == 1:
                     raise
                 if not pauses or folder.exists():
-                    reason = f"The next step could not start: {str(error).splitlines()[0]}"
+                    reason = phrase(
+                        "capacity.no_start", error=error_phrase(str(error).splitlines()[0])
+                    )
                     raise _Stop(Limit.NO_START, reason) from None
                 time.sleep(pauses.pop(0))
 
-    def _ending(self) -> tuple[Limit, str]:
+    def _ending(self) -> tuple[Limit, Phrase]:
         held, above = self._search.bounds()
         if above:
-            limit, words = _ENDINGS[above.status]
-            return limit, words.format(self._in_words(above.load)) + " ".join(above.reasons)
+            load, reasons = self._in_words(above.load), above.reasons
+            why = Phrase(f"capacity.{above.status}", {"load": load, "reasons": reasons})
+            return _LIMITS[above.status], why
         if self._search.is_rate:
-            return Limit.MAX_RATE, f"Nothing failed up to --max-rate, {held:,.10g}. Raise it."
-        advice = "Raise --max-users." if gates_latency(self.scenario) else _ADD_A_GATE
-        return Limit.MAX_USERS, f"Nothing failed up to --max-users, {held:,.0f}. {advice}"
+            return Limit.MAX_RATE, phrase("capacity.max_rate", load=f"{held:,.10g}")
+        is_gated = gates_latency(self.scenario)
+        advice = phrase("capacity.raise_users") if is_gated else phrase("capacity.add_a_gate")
+        return Limit.MAX_USERS, phrase("capacity.max_users", load=held, advice=advice)
 
-    def _result(self, limit: Limit, reason: str) -> CapacityResult:
+    def _result(self, limit: Limit, reason: Phrase) -> CapacityResult:
         held, above = self._search.bounds()
         verdict = Status.INCONCLUSIVE
         if limit in (Limit.TARGET, Limit.MAX_USERS, Limit.MAX_RATE):
@@ -222,7 +232,7 @@ class Capacity:
             limit=limit,
             failed_users=failed.users if failed and not is_rate else None,
             failed_rate=failed.rate if failed else None,
-            step_s=self._held_for_s,
+            step_s=self._last_held_s,
             reason=reason,
             notes=list(self._notes()),
             name=self.scenario.name,
@@ -232,21 +242,26 @@ class Capacity:
             steps=self._search.steps,
         )
 
-    def _in_words(self, load: float) -> str:
+    def _in_words(self, load: float) -> Phrase:
         return load_in_words(load, self._search.is_rate)
 
-    def _notes(self) -> Iterator[str]:
-        held = f"Each load was held for {format_duration(self._held_for_s)}"
-        if self._stretched:
-            held += f" once {format_duration(self._step_s)} had proved too short to judge"
-        without = "no ramp or profile" if self._search.is_rate else "no ramp, profile or rate"
-        yield f"{held}, with {without}. Confirm the result with a longer run."
+    def _lengths(self) -> Iterator[Phrase]:
+        """Says how long the steps really were, which need not be what was asked for."""
+        last_s, first_s = self._last_held_s, self._step_s
+        without = Phrase("capacity.no_ramp" if self._search.is_rate else "capacity.no_ramp_or_rate")
+        if last_s == first_s:
+            yield phrase("capacity.held", time=last_s, without=without)
+        elif last_s:
+            yield phrase("capacity.held_longer", time=last_s, first=first_s, without=without)
+            held, _ = self._search.bounds()
+            if held and all(s.planned_s < last_s for s in self._search.steps if s.load == held):
+                yield phrase("capacity.passed_briefly", load=self._in_words(held), time=first_s)
+
+    def _notes(self) -> Iterator[Phrase]:
+        yield from self._lengths()
         if self._search.is_rate and not gates_latency(self.scenario):
-            yield (
-                "With no latency gate, a rate passes until its queue grows as long as the timeout, "
-                "so this may be far too high. Add a gate such as `latency.p99_ms < 500`."
-            )
+            yield phrase("capacity.no_latency_gate")
         passed = {step.load for step in self._search.steps if step.status is StepStatus.PASS}
         others = {step.load for step in self._search.steps if step.status is not StepStatus.PASS}
         if mixed := sorted(passed & others):
-            yield f"Results varied between tries at {', '.join(map(self._in_words, mixed))}."
+            yield phrase("capacity.varied", loads=[*map(self._in_words, mixed)])

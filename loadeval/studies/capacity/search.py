@@ -8,6 +8,7 @@ from msgspec import Struct
 from loadeval.analysis.summary import Summary
 from loadeval.analysis.tester import TesterLimit
 from loadeval.analysis.verdict import Part, Status
+from loadeval.messages.phrase import Phrase, Text, phrase
 
 # The search ends once the load that failed is within this share of the load that passed.
 PRECISION = 0.05
@@ -28,7 +29,7 @@ class Step(Struct):
 
     users: int
     status: StepStatus
-    reasons: list[str]
+    reasons: list[Text]
     folder: str | None = None
     loaded_s: float = 0.0
     turns_per_s: float | None = None  # Only the turns that were answered count.
@@ -39,6 +40,7 @@ class Step(Struct):
     parts: dict[Part, Status] = {}  # A step that could not start has none.
     rate: float | None = None  # In a search for a rate, `users` is only the cap.
     users_needed: float | None = None  # This is set if that cap was too low.
+    planned_s: float = 0.0  # A gate that says `or stop` leaves `loaded_s` short of this.
 
     @property
     def load(self) -> float:
@@ -50,9 +52,10 @@ def step_of(summary: Summary, folder: str) -> Step:
     return Step(
         users=summary.run.users,
         status=_status(summary),
-        reasons=[str(reason) for reason in summary.reasons],
+        reasons=[*summary.reasons],
         folder=folder,
         loaded_s=summary.coverage.loaded_s,
+        planned_s=summary.coverage.planned_s,
         turns_per_s=turns.per_s and turns.per_s * turns.ok / turns.total,
         p50_ms=summary.latency.p50_ms,
         p99_ms=summary.latency.p99_ms,
@@ -114,6 +117,10 @@ class Search:
         )
 
 
-def load_in_words(load: float, is_rate: bool) -> str:
-    plural = "s" * (load != 1)
-    return f"{load:,.10g} arrival{plural} a second" if is_rate else f"{load:,.0f} user{plural}"
+def load_in_words(load: float, is_rate: bool) -> Phrase:
+    if load == 1:
+        return phrase("capacity.one_arrival") if is_rate else phrase("capacity.one_user")
+    count = f"{load:,.10g}"
+    return (
+        phrase("capacity.arrivals", load=count) if is_rate else phrase("capacity.users", load=count)
+    )

@@ -4,19 +4,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from typing import Self
 
 from msgspec import Struct
 
 from loadeval.analysis.cost import COST, is_mostly_counted
 from loadeval.analysis.figures import Figures, figures_of
-from loadeval.analysis.leaks.trend import Trend, TrendVerdict
 from loadeval.analysis.paths import Path, value_at
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import Summary
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.figures import times_of
-from loadeval.core.resources import FIXED_OWNERS, HOST, TESTER, ResourceKind, kind_of
+from loadeval.core.resources import HOST, TESTER
 from loadeval.core.window import Window
+from loadeval.messages.phrase import Text, phrase
+from loadeval.report.gate_words import figure_name
 from loadeval.studies.compare.noise import (
     Change,
     Sample,
@@ -28,16 +30,11 @@ from loadeval.studies.compare.noise import (
 
 # A smaller change than this comes and goes with the scheduler.
 MIN_TOLERANCE_MS = 0.5
-# Two leaks differ if their intervals are this many times apart.
-FASTER_LEAK = 1.25
 # Above this share of its CPU time, a host has none to spare.
 FULL_HOST = 0.9
-STALL_TOLERANCE = 0.01
 MONEY = "money"
 # A tail is noisier, so it gets this many times the tolerance, and of its floor.
 _STATISTICS = {"p50_ms": (1, 1), "mean_ms": (1, 2), "p95_ms": (2, 10), "p99_ms": (3, 20)}
-# A slowdown is not among these, since it may be the machine's.
-_FAULTS = ("crash", "hang", "errors", "wrong_answers")
 
 
 class Tolerances(Struct):
@@ -94,6 +91,7 @@ class Row(Struct):
     """One figure of both runs."""
 
     figure: str
+    name: Text  # This is the figure in plain words.
     unit: str
     baseline: float | None
     candidate: float | None
@@ -103,7 +101,12 @@ class Row(Struct):
     noise: float | None = None
     worst: float | None = None  # This is the worst change that the data leave possible.
     decides: str = ""  # A pass needs one settled row under each such name.
-    note: str = ""
+    note: Text = ""
+    per: str = ""  # A pace is given for each day, hour, minute or second, as its unit says too.
+
+    @classmethod
+    def at(cls, path: Path, unit: str, baseline: float | None, candidate: float | None) -> Self:
+        return cls(".".join(path), figure_name(path), unit, baseline, candidate)
 
     def judge(self, change: Change, tolerance: float, higher_is_worse: bool) -> None:
         harm = change if higher_is_worse else -change
@@ -123,8 +126,6 @@ def compare_figures(before: Side, after: Side, tolerances: Tolerances) -> list[R
         *_times(before, after, tolerances.latency),
         *_shares(before, after, tolerances),
         *_costs(before, after, tolerances.cost),
-        *_faults(before, after),
-        *_growth(before, after),
     ]
     return [row for row in rows if (row.baseline, row.candidate) != (None, None)]
 
@@ -133,9 +134,9 @@ def _start(
     sides: tuple[Side, Side], path: Path, count: Path, unit: str
 ) -> tuple[Row, Sample | None, Sample | None]:
     old, new = (side.sample(path, count) for side in sides)
-    row = Row(".".join(path), unit, old.value if old else None, new.value if new else None)
+    row = Row.at(path, unit, old.value if old else None, new.value if new else None)
     if not (old and new):
-        row.note = "one run lacks it"
+        row.note = phrase("compare.lacking")
     return row, old, new
 
 
@@ -156,7 +157,7 @@ def _times(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
         if path[0] == "latency" and times == 1 and after.run.manifest.command != "eval":
             row.decides = "latency"
         if limited:
-            row.note = "the tester was the limit"
+            row.note = phrase("compare.tester_limit")
         elif old and new:
             lag_change = (getattr(lags[1], statistic) or 0) - (getattr(lags[0], statistic) or 0)
             if change := time_change(old, new, lag_change, crowding):
@@ -164,7 +165,7 @@ def _times(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
                     change, max(times * tolerance * old.value, floors * MIN_TOLERANCE_MS), True
                 )
             else:
-                row.note = "too short to measure its noise"
+                row.note = phrase("compare.too_short")
         yield row
 
 
@@ -172,13 +173,15 @@ def _costs(before: Side, after: Side, tolerance: float) -> Iterator[Row]:
     """The total is shown but not judged, since a quicker target gets through more conversations."""
     sides = before, after
     totals = before.summary.cost.total, after.summary.cost.total
-    yield Row("cost.total", MONEY, *totals, note="not judged: it grows with the run")
+    total = Row.at((COST, "total"), MONEY, *totals)
+    total.note = phrase("compare.grows_with_run")
+    yield total
     for figure, count in ("per_conversation", "conversations"), ("per_success", "successes"):
         row, old, new = _start(sides, (COST, figure), (COST, count), MONEY)
         if before.run.scenario.price != after.run.scenario.price:
-            row.note = "the prices differ"
+            row.note = phrase("compare.prices_differ")
         elif not all(is_mostly_counted(side.figures[0].cost) for side in sides):
-            row.note = "it rests on estimated tokens"
+            row.note = phrase("compare.estimated")
         elif old and new:
             row.judge(cost_change(old, new), tolerance * old.value, True)
             # A rise past the tolerance must not pass only because it is not yet proved.
@@ -232,55 +235,3 @@ def _paired(before: Side, after: Side, workload: str, amount: float) -> Change |
     change = paired_change(moves.count(-1), moves.count(1), len(moves))
     # A figure may leave some cases out, such as dialogues that showed no slots.
     return change if abs(change.amount - amount) < 1e-9 else None
-
-
-def _faults(before: Side, after: Side) -> Iterator[Row]:
-    """What a healthy run has none of. Shown only where a run had some."""
-    paths: list[Path] = [("invariants", name, "rate") for name in after.summary.invariants]
-    for path in [("coverage", "stalled_share"), *paths]:
-        old, new = (value_at(side.summary, path) for side in (before, after))
-        limit = value_at(after.summary, (*path[:-1], "allow"))
-        if old is not None and new is not None and (old or new):
-            row = Row(".".join(path), "share", old, new, RowStatus.OK, new - old)
-            if new - old > max(STALL_TOLERANCE, old) if limit is None else old <= limit < new:
-                row.status = RowStatus.REGRESSION
-            yield row
-    rates = [side.summary.turns.error_rate or 0 for side in (before, after)]
-    for kind in _FAULTS:
-        old, new = (side.summary.stability.unexcused_counts[kind] for side in (before, after))
-        if old or new:
-            status = (
-                RowStatus.REGRESSION if not old else RowStatus.BETTER if not new else RowStatus.OK
-            )
-            status = RowStatus.UNSURE if new > old > 0 else status
-            # A steady trickle of errors passes for an event now and then.
-            if kind == "errors" and new > old and rates[1] <= 2 * rates[0]:
-                status = RowStatus.OK
-            yield Row(
-                f"stability.event_counts.{kind}", "", old, new, status, new - old, decides=kind
-            )
-
-
-def _growth(before: Side, after: Side) -> Iterator[Row]:
-    for owner, trends in after.summary.stability.resources.items():
-        for resource, new in trends.items() if owner not in FIXED_OWNERS else ():
-            old = before.summary.stability.resources.get(owner, {}).get(resource)
-            paces = old.pace_per_day if old else None, new.pace_per_day
-            row = Row(f"growth of {owner} {resource}", f"{new.unit} a day".strip(), *paces)
-            row.note = f"{old.verdict if old else 'not judged'}, then {new.verdict}"
-            row.status = _growth_status(kind_of(owner, resource), old, new)
-            row.decides = row.figure if new.verdict is TrendVerdict.GROWING else ""
-            yield row
-
-
-def _growth_status(kind: ResourceKind, old: Trend | None, new: Trend) -> RowStatus:
-    if new.verdict is TrendVerdict.STABLE:
-        return RowStatus.BETTER if old and old.verdict is TrendVerdict.GROWING else RowStatus.OK
-    if new.verdict is not TrendVerdict.GROWING or not old:
-        return RowStatus.UNSURE
-    old_high, new_low = old.pace_high_per_day, new.pace_low_per_day or 0
-    faster = old_high is not None and new_low > FASTER_LEAK * old_high
-    # Virtual memory alone proves nothing, as in a soak's own verdict.
-    if (old.verdict is TrendVerdict.STABLE or faster) and not kind.only_reserved:
-        return RowStatus.REGRESSION
-    return RowStatus.OK if old.verdict is TrendVerdict.GROWING and not faster else RowStatus.UNSURE

@@ -7,19 +7,28 @@ from msgspec import Struct
 
 from loadeval.analysis.verdict import Part, Status
 from loadeval.core.manifest import FORMAT
-from loadeval.messages.formatting import format_duration
+from loadeval.messages.formatting import format_duration, parse_duration
+from loadeval.messages.phrase import Phrase, Text, phrase
 from loadeval.scenario.profile import Curve
 from loadeval.scenario.root import Load
 from loadeval.studies.compare.figures import Row, RowStatus, Side, Tolerances, compare_figures
 from loadeval.studies.compare.noise import RUN_TO_RUN
+from loadeval.studies.compare.stability import compare_stability
 
 _LONGEST_VALUE, _MOST_REASONS = 80, 3
 _LOAD_KEYS = ("users", "think", "rate", "arrivals", "ramp")
 _DIALOGUE_KEYS = ("opening", "templates", "user_types", "max_turns", "dialogues_per_session")
+# With one of these findings, a run's figures do not stand for the load that it names.
+_DOUBTS = ("no_turns", "none_ended", "limit_files", "load_short", "tool_short", "parked", "altered")
+
+# A condition is known by its entry in the table `differs`, and by the suite and the key if any.
+_Conditions = dict[tuple[str, str, str], object]
 
 
 class ComparedRun(Struct, kw_only=True):
     folder: str
+    id: str
+    digest: str
     name: str
     command: str
     started: str
@@ -41,9 +50,9 @@ class Comparison(Struct, kw_only=True):
     verdict: Status
     regressions: list[str]
     undecided: list[str]
-    differences: list[str]
-    doubts: list[str]
-    notes: list[str]
+    differences: list[Phrase]
+    doubts: list[Phrase]
+    notes: list[Phrase]
     baseline: ComparedRun
     candidate: ComparedRun
     tolerances: Tolerances
@@ -51,7 +60,7 @@ class Comparison(Struct, kw_only=True):
 
 
 def compare(before: Side, after: Side, tolerances: Tolerances) -> Comparison:
-    rows = compare_figures(before, after, tolerances)
+    rows = compare_figures(before, after, tolerances) + compare_stability(before, after)
     differences = list(_differences(_conditions(before), _conditions(after)))
     regressions = [row.figure for row in rows if row.status is RowStatus.REGRESSION]
     undecided, doubts = _undecided(rows), list(_doubts(before, after))
@@ -82,102 +91,114 @@ def _undecided(rows: list[Row]) -> list[str]:
     return [row.figure for row in rows if row.decides and row.decides not in settled]
 
 
-def _conditions(side: Side) -> dict[str, object]:
+def _conditions(side: Side) -> _Conditions:
     """What must be alike for a comparison to be fair."""
     run, plain = side.run, side.run.manifest.scenario
-    found: dict[str, object] = {
-        f"Load differs: {key}": plain["load"].get(key) for key in _LOAD_KEYS
-    }
-    found["Load differs: profile"] = _shape(run.scenario.load)
-    found["Load differs: each case once"] = run.manifest.command == "eval"
-    found["Load differs: streams and weights"] = run.scenario.weights
-    found["Load differs: sent by another tool"] = bool(run.manifest.imported_from)
+    found: _Conditions = {("load", "", key): plain["load"].get(key) for key in _LOAD_KEYS}
+    found["load", "", "profile"] = _shape(run.scenario.load)
+    found["once", "", ""] = run.manifest.command == "eval"
+    found["weights", "", ""] = run.scenario.weights
+    found["tool", "", ""] = bool(run.manifest.imported_from)
     if run.manifest.imported_from:
         return found  # Its only data is its log, and no two runs have the same one.
+    files: dict[str, list[Text]] = {}
     for file in run.manifest.data:
-        key = f"Data differ: {file.workload}"
-        described = f"{file.rows:,} rows, SHA-256 {file.sha256[:12]}"
-        found[key] = f"{found[key]} and {described}" if key in found else described
-    found["Data differ: slots"] = run.manifest.slots
+        described = phrase("compare.data_file", rows=file.rows, digest=file.sha256[:12])
+        files.setdefault(file.workload, []).append(described)
+    for workload, its_files in files.items():
+        found["data", "", workload] = phrase("compare.data_files", files=its_files)
+    found["data", "", "slots"] = run.manifest.slots
     dialogues = plain.get("dialogues") or {}
-    found |= {f"Data differ: dialogues.{key}": dialogues.get(key) for key in _DIALOGUE_KEYS}
+    found |= {("data", "", f"dialogues.{key}"): dialogues.get(key) for key in _DIALOGUE_KEYS}
     for suite in plain.get("suites", ()):
         # Where and how a suite is sent belongs to the target, which is what may change.
         own = suite.keys() - {"name", "data", "weight", "url", "request", "reply"}
-        found |= {f"Data differ: suite {suite['name']}, {key}": suite[key] for key in sorted(own)}
+        found |= {("suite", suite["name"], key): suite[key] for key in sorted(own)}
     return found
 
 
-def _shape(load: Load) -> str | None:
+def _shape(load: Load) -> Phrase | None:
     """A profile is too long to quote. Its names and its file's name change no load."""
     if isinstance(load.profile, Curve):
         parts: list[object] = [*load.profile.points]
     else:
         parts = [(stage.length, stage.at, stage.to) for stage in load.profile or ()]
     digest = sha256(repr(parts).encode()).hexdigest()[:12]
-    return f"{len(parts):,} parts, SHA-256 {digest}" if parts else None
+    return phrase("compare.profile", parts=len(parts), digest=digest) if parts else None
 
 
-def _setting(side: Side) -> dict[str, object]:
+def _setting(side: Side) -> _Conditions:
+    """What is worth a note where it differs."""
     manifest = side.run.manifest
-    if manifest.imported_from:
-        return {"The time under load differs": format_duration(manifest.planned_s)}
-    return {
-        "The time under load differs": format_duration(manifest.planned_s)
-        if manifest.planned_s
-        else None,
-        "The seed differs": side.run.scenario.seed,
-        "The number of workers differs": side.run.progress.workers,
-        "loadeval's version differs": manifest.versions.get("loadeval"),
-        **{f"The tester's host differs: {key}": value for key, value in manifest.hardware.items()},
+    # A log's length is measured, so it is compared as it is written.
+    planned_s = parse_duration(format_duration(manifest.planned_s))
+    found: _Conditions = {
+        ("time", "", ""): phrase("line.duration", time=planned_s) if planned_s else None
     }
+    if manifest.imported_from:
+        return found
+    found["seed", "", ""] = side.run.scenario.seed
+    found["workers", "", ""] = side.run.progress.workers
+    found["version", "", ""] = manifest.versions.get("loadeval")
+    return found | {("host", "", key): value for key, value in manifest.hardware.items()}
 
 
-def _differences(old: dict[str, object], new: dict[str, object]) -> Iterator[str]:
+def _differences(old: _Conditions, new: _Conditions) -> Iterator[Phrase]:
     """A key that one run lacks belongs to a workload that it lacks, which is told once."""
-    for key in old:
-        if key in new and old[key] != new[key]:
-            yield f"{key} ({_brief(old[key])}, then {_brief(new[key])})."
+    for condition, was in old.items():
+        if condition in new and was != new[condition]:
+            entry, suite, key = condition
+            what = Phrase(f"differs.{entry}", {"suite": suite, "key": key})
+            yield phrase("differs.change", what=what, old=_brief(was), new=_brief(new[condition]))
 
 
-def _brief(value: object) -> str:
-    text = "none" if value is None else str(value)
+def _brief(value: object) -> Text:
+    if value is None or isinstance(value, Phrase):
+        return value or phrase("compare.none")
+    text = str(value)
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
 
 
-def _doubts(before: Side, after: Side) -> Iterator[str]:
+def _doubts(before: Side, after: Side) -> Iterator[Phrase]:
     for name, side in (("baseline", before), ("candidate", after)):
         if (ended := side.summary.coverage.ended) != "finished":
-            yield f"The {name} is incomplete ({ended})."
+            yield phrase("compare.incomplete", side=name, ended=ended)
         for found in side.summary.findings:
-            if found.code in ("no_turns", "none_ended", "limit_files"):
-                yield f"The {name}: {found.text}"
+            if found.code in _DOUBTS and found.status in (Status.FAIL, Status.INCONCLUSIVE):
+                yield phrase("compare.doubt", side=name, text=found.text)
 
 
-def _notes(before: Side, after: Side) -> Iterator[str]:
-    summary = after.summary
+def _notes(before: Side, after: Side) -> Iterator[Phrase]:
+    summary, sides = after.summary, {"baseline": before, "candidate": after}
     if before.run.manifest.id == after.run.manifest.id:
-        yield "Both folders hold the same run."
-    for name, side in (("baseline", before), ("candidate", after)):
+        yield phrase("compare.same_run")
+    for name, side in sides.items():
         if side.run.manifest.imported_from:
-            yield f"The {name} is a log, which shows neither what was sent nor a tester's limits."
+            yield phrase("compare.a_log", side=name)
         if side.summary.coverage.left_out:
-            yield f"The {name}'s figures leave out its excused periods, as its gates do."
+            yield phrase("compare.excused", side=name)
     if max(before.crowding, after.crowding) > RUN_TO_RUN:
-        yield "Other work filled the host's CPUs, which makes latency noisy. Use a quieter machine."
+        yield phrase("compare.crowded")
     if summary.dialogues and summary.dialogues.success_rate is None:
-        yield "Dialogue success was not compared: the candidate does not show it."
-    if not summary.stability.resources:
-        yield "Growth was not compared: only a soak judges resources."
+        yield phrase("compare.no_success")
+    for name, suite in summary.suites.items():
+        if suite.accuracy is None and not summary.run.imported_from:
+            yield phrase("compare.no_accuracy", suite=name)
+    unwatched = [name for name, side in sides.items() if not side.summary.stability.of_target()]
+    if unwatched:
+        yield phrase("compare.no_growth", side=unwatched[-1])
     if summary.verdict is not Status.PASS:
-        reasons = " ".join(map(str, summary.reasons[:_MOST_REASONS]))
-        yield f"The candidate's own verdict is {summary.verdict}: {reasons}"
+        yield phrase(
+            "compare.own", verdict=summary.verdict, reasons=[*summary.reasons[:_MOST_REASONS]]
+        )
 
 
 def _described(side: Side) -> ComparedRun:
     summary, run = side.summary, side.summary.run
     return ComparedRun(
         folder=side.folder,
+        id=run.id,
+        digest=summary.digest,
         name=run.name,
         command=run.command,
         started=run.started,

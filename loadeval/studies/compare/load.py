@@ -29,9 +29,9 @@ class _Result(msgspec.Struct):
     user_type: str = ""
 
 
-def read_side(folder: Path) -> Side:
+def read_side(folder: Path, zone: str | None = None) -> Side:
     with Record(folder) as record:
-        run = read_run(record)
+        run = read_run(record, zone=zone)
         if run.digests.seal is Seal.BROKEN:
             raise InputError(f"{folder}: its record has changed since it was sealed")
         summary, whole, left_out = summarize(run), run.total, []
