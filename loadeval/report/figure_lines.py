@@ -8,6 +8,7 @@ from loadeval.analysis.summary import Summary
 from loadeval.core.figures import Times
 from loadeval.messages.formatting import Language, amount, money, percent
 from loadeval.messages.phrase import Phrase, Text, name_of, phrase, render
+from loadeval.report.explain import recounted_successes
 from loadeval.report.lines import describe_event, moment
 from loadeval.report.phases import rest_lines, spike_line
 from loadeval.workloads.dialogue.causes import TemplateCause, ValueCause
@@ -167,6 +168,7 @@ def _dialogues(figures: DialogueFigures) -> Iterator[_Row]:
     )
     if others := {name: n for name, n in figures.outcomes.items() if n and name != "success"}:
         yield "dialogues", _clauses(*_counts(others))
+    yield from (("dialogues", text) for text in recounted_successes(figures))
     if figures.system_accuracy is not None:
         shares = [f"{slot} {percent(share)}" for slot, share in figures.slot_accuracy.items()]
         yield "slots", phrase("line.slots", shares=[*shares])

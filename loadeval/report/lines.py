@@ -38,6 +38,11 @@ def load_held(summary: Summary) -> Phrase:
     run, loaded_s = summary.run, summary.coverage.loaded_s
     if run.imported_from:
         return phrase("line.log_of", time=loaded_s)
+    # Under a rate, the users are only a limit, and most of them may never be needed.
+    if run.peak_rate:
+        return phrase("front.peak_rate", rate=run.peak_rate, users=run.users, time=loaded_s)
+    if run.rate:
+        return phrase("front.rate", rate=run.rate, users=run.users, time=loaded_s)
     if run.peak_users is None:
         return phrase("line.users_for", users=run.users, time=loaded_s)
     return phrase("line.peak_users_for", users=run.peak_users, time=loaded_s)

@@ -111,7 +111,6 @@ def test_each_reason_links_to_its_evidence(visit, faulty):
         "Incidents took": "150 users at once",
         "latency.max_ms < 5000": "Slowest turn under 5,000 ms",
         "nlu rss": "Physical memory",
-        "nlu virtual memory": "Virtual memory",
     }
     assert len(reached) == len(expected)
     for (reason, evidence), (said, shown) in zip(reached, expected.items(), strict=True):

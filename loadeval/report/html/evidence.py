@@ -45,9 +45,10 @@ class Evidence:
         summary, values, at_s = self._summary, found.values, _moment_of(found.text)
         gates = (g.gate == values.get("gate") or _is_default(g.gate, found) for g in summary.gates)
         yield from _first("gate", gates, phrase("evidence_link.gate"))
-        if values.get("resource") in summary.stability.resources.get(values.get("owner", ""), ()):
-            anchor = self.resource_anchor(values["owner"], values["resource"])
-            yield Link(anchor, phrase("evidence_link.trend"))
+        owner, resource = (str(found.text.values.get(name)) for name in ("owner", "resource"))
+        if resource in summary.stability.resources.get(owner, ()):
+            label = phrase("evidence_link.trend", owner=owner, resource=resource)
+            yield Link(self.resource_anchor(owner, resource), label)
         if found.code == "breach":
             invariants = (name == values["name"] for name in summary.invariants)
             yield from _first("invariant", invariants, phrase("evidence_link.breaches"))

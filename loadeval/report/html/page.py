@@ -31,7 +31,7 @@ def _css_string(text: str) -> Markup:
 
 def _with_code(text: str) -> Markup:
     """Sentences put keys and commands in backticks, as a terminal needs."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 @cache
