@@ -43,7 +43,6 @@ def read_run(
         series = build_series(record.windows(RAW), record.scenario, total)
     else:
         series = read_series(record, total)
-    ratings = read_ratings(record.folder)
     return Run(
         manifest,
         record.scenario,
@@ -53,16 +52,16 @@ def read_run(
         series,
         recorded_events=record.state("findings", RecordedEvents),
         transcripts=record.transcripts(),
-        ratings=ratings,
+        ratings=read_ratings(record.folder),
         live=not progress.ended and is_live(record.folder),
         # The recorder judges its own record often, and nobody could check those digests.
-        digests=Digests() if isinstance(record, Writer) else _digests(record, ratings),
+        digests=Digests() if isinstance(record, Writer) else read_digests(record),
     )
 
 
-def _digests(record: Record, ratings: Ratings | None) -> Digests:
+def read_digests(record: Record) -> Digests:
     """Ratings come later, so are outside the seal. Nothing shows them until they have scores."""
-    digests = record.digests()
+    digests, ratings = record.digests, read_ratings(record.folder)
     if not ratings or not ratings.sheets:
         return digests
     both = with_ratings(digests.record, (record.folder / RATINGS).read_bytes())

@@ -105,6 +105,7 @@ class Record:
         row = self._db.execute("SELECT value FROM state WHERE name = ?", (name,)).fetchone()
         return upgrade_sentences(self._unpack(row[0], kind)) if row else kind()
 
+    @cached_property
     def digests(self) -> Digests:
         """Reads every row, which takes about half a second for a week."""
         digest, sealed = digest_of(self._db), self.state(SEAL, str)
@@ -160,7 +161,8 @@ class Record:
 
     def parts(self, table: str, kind: type[T]) -> Iterator[T]:
         """What was worked out ahead from the minutes. An older record may lack the table."""
-        if self._db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchone():
+        query = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?"
+        if self._db.execute(query, (table,)).fetchone():
             for (packed,) in self._db.execute(f"SELECT value FROM {table} ORDER BY rowid"):
                 yield self._unpack(packed, kind)
 
@@ -193,7 +195,7 @@ class Record:
             return msgspec.msgpack.decode(
                 zlib.decompress(packed), type=kind, dec_hook=unpack_counts
             )
-        except (zlib.error, msgspec.DecodeError) as error:
+        except (zlib.error, msgspec.DecodeError, TypeError, IndexError) as error:
             raise InputError(f"{self.folder / FILE}: damaged: {error}") from None
 
 

@@ -10,9 +10,9 @@ import msgspec
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import summarize
 from loadeval.core.errors import InputError
-from loadeval.core.progress import FINAL_ENDINGS
-from loadeval.core.seal import Seal
-from loadeval.record.load import RATINGS, read_run
+from loadeval.core.progress import FINAL_ENDINGS, Progress
+from loadeval.core.seal import Digests, Seal
+from loadeval.record.load import RATINGS, read_digests, read_run
 from loadeval.record.store import (
     HOURS,
     MINUTES,
@@ -21,6 +21,7 @@ from loadeval.record.store import (
     NewerFormat,
     Record,
     checksum_of_results,
+    is_live,
 )
 
 
@@ -52,12 +53,13 @@ def verify(folder: Path, given: str | None) -> Verification:
     try:
         with Record(folder) as record:
             record.check_file()
-            run = read_run(record)
-            found.facts = [("run", run.manifest.id), ("digest", run.digests.with_ratings)]
-            _check_record(record, run, found)
+            digests = read_digests(record)
+            found.facts = [("run", record.manifest.id), ("digest", digests.with_ratings)]
             if given:
-                _check_given(given, run, found)
-            if not found.problems:
+                _check_given(given, digests, found)
+            _check_record(record, found)
+            if not found.problems:  # An edited record may hold anything, so it is not judged.
+                run = read_run(record)
                 verdict = summarize(run).verdict
                 found.facts.append(("verdict", verdict))
                 # A digest from elsewhere settles the matter, whatever has become of the summary.
@@ -70,18 +72,18 @@ def verify(folder: Path, given: str | None) -> Verification:
     return found
 
 
-def _check_record(record: Record, run: Run, found: Verification) -> None:
-    if run.digests.seal is Seal.INTACT:
+def _check_record(record: Record, found: Verification) -> None:
+    if record.digests.seal is Seal.INTACT:
         found.matched.append("its seal")
-    elif run.digests.seal is Seal.BROKEN:
+    elif record.digests.seal is Seal.BROKEN:
         found.problems.append(
             "The record was changed or damaged after the run ended: it does not match its seal."
         )
     else:
-        why = "the run is live" if run.live else "the run was killed"
-        why = "an earlier release wrote it" if run.progress.ended else why
+        why = "the run is live" if is_live(record.folder) else "the run was killed"
+        why = "an earlier release wrote it" if record.state("progress", Progress).ended else why
         found.notes.append(f"The record has no seal, since {why}.")
-        if _lacks_windows(record):
+        if not found.problems and _lacks_windows(record):
             found.problems.append("The record's windows and their roll-ups count different turns.")
     sealed, now = record.state("results", str), checksum_of_results(record.folder)
     if sealed and not now:
@@ -99,12 +101,12 @@ def _lacks_windows(record: Record) -> bool:
     return rolled != [raw, raw] or sum(era.total("turns") for era in record.eras()) > raw
 
 
-def _check_given(given: str, run: Run, found: Verification) -> None:
-    if given not in (run.digests.with_ratings, run.digests.record):
+def _check_given(given: str, digests: Digests, found: Verification) -> None:
+    if given not in (digests.with_ratings, digests.record):
         found.problems.append(f"The record does not give the digest {given}.")
         return
-    found.matched.insert(0, "the digest that you gave")
-    if given != run.digests.with_ratings:
+    found.matched.append("the digest that you gave")
+    if given != digests.with_ratings:
         found.notes.append(f"Your digest is of the record alone, and does not cover {RATINGS}.")
 
 

@@ -25,7 +25,7 @@ def plan_to_resume(folder: Path, path: Path | None) -> Plan | None:
         manifest, progress = record.manifest, record.state("progress", Progress)
         remaining_s = manifest.planned_s - record.total().loaded_s
         # Going on would seal it afresh, and so hide the change.
-        if progress.ended not in FINAL_ENDINGS and record.digests().seal is Seal.BROKEN:
+        if progress.ended not in FINAL_ENDINGS and record.digests.seal is Seal.BROKEN:
             raise InputError(f"cannot resume {folder}: its record has changed since it was sealed")
     if manifest.command == "eval" and progress.ended is not Ended.FINISHED:
         raise InputError(f"{folder}: an eval cannot be resumed; run it again")

@@ -42,7 +42,7 @@ def edit(packed, old, new):
 
 def digest(folder):
     with Record(folder) as record:
-        return record.digests().record
+        return record.digests.record
 
 
 def verify(folder, *options):
@@ -117,6 +117,13 @@ def test_only_a_digest_from_elsewhere_shows_an_edit_that_was_sealed_again(folder
 def test_a_truncated_record_is_not_whole(folder, share):
     path = folder / "record.sqlite"
     os.truncate(path, int(share * path.stat().st_size))
+    assert verify(folder)[0] == 1
+
+
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize("value", ["7", "'text'", "x''", "edit(value, 'http', 'xxxx')"])
+def test_rows_that_cannot_be_read_do_not_verify(folder, table, value):
+    execute(folder, f"UPDATE {table} SET value = {value}; DELETE FROM windows WHERE rowid = 1")
     assert verify(folder)[0] == 1
 
 

@@ -1,5 +1,6 @@
 """The server on the metrics port. Scrapes come on other threads, and get finished snapshots."""
 
+import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -57,6 +58,8 @@ class Exporter:
                 address = str(self._server.server_address[0])
                 self.page = LivePage(make_wsgi_app(registry), address, wanted, token)
                 self._server.set_app(self.page)
+                # Its queue holds five connections, and a scrape that finds it full loses a second.
+                self._server.socket.listen(socket.SOMAXCONN)
 
     def update(self, run: Run, window: Window, summary: Summary | None) -> None:
         """`summary` is the latest verdict on the run so far, once there is one."""
