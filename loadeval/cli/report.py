@@ -7,18 +7,42 @@ import typer
 from typer import Argument, Option
 
 from loadeval.cli.conclude import conclude
-from loadeval.cli.options import LangOpt, RunArg, ZoneOpt
+from loadeval.cli.options import LangOpt, RunArg, ZoneOpt, log_to_run
 from loadeval.core.errors import InputError
 
 app = typer.Typer()
 
 
 @app.command()
-def report(run: RunArg, lang: LangOpt = None, zone: ZoneOpt = None) -> None:
-    """Write the summary and reports again, even for a live or killed run."""
-    from loadeval.report.outputs import write_outputs
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="A run's folder, or several.")],
+    out: Annotated[
+        Path | None, Option(help="Write one GB/T 41813.2 report for all the runs to this folder.")
+    ] = None,
+    strict: Annotated[
+        bool,
+        Option("--strict", help="With --out, exit 0 only if every clause that applies is met."),
+    ] = False,
+    lang: LangOpt = None,
+    zone: ZoneOpt = None,
+) -> None:
+    """Write a run's reports again, even if it is live or killed, or one for a campaign."""
+    if out is None:
+        from loadeval.report.outputs import write_outputs
 
-    conclude(run, write_outputs(run, lang, strict=True, zone=zone))
+        if runs[1:] or strict:
+            raise InputError("a report for a campaign needs a folder of its own; add --out DIR")
+        run = log_to_run(runs[0])
+        conclude(run, write_outputs(run, lang, strict=True, zone=zone))
+
+    from loadeval.analysis.verdict import EXIT_STATUS
+    from loadeval.report.campaign import REPORT, write_campaign
+    from loadeval.report.terminal.campaign import show_campaign
+
+    campaign = write_campaign(runs, out, lang, zone)
+    verdict = campaign.verdict(needs_every_clause=strict)
+    show_campaign(campaign, verdict, out / REPORT)
+    raise typer.Exit(EXIT_STATUS[verdict])
 
 
 @app.command()

@@ -1,194 +1,180 @@
-"""What a run shows of each clause of GB/T 41813.2. Weak evidence is `not_tested`, never `met`."""
+"""The clause table of GB/T 41813.2, from one run or from a campaign of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import NamedTuple
+from functools import partial
 
-from loadeval.analysis.gates import GateResult
-from loadeval.analysis.paths import Path, value_at
-from loadeval.analysis.summary import Summary
-from loadeval.analysis.verdict import Part, Status
-from loadeval.core.conversation import DIALOGUES
+from loadeval.core.audit import DataFindings, DataStatus
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.gate import Gate
+from loadeval.standard.data_needs import pooled, shortfalls
+from loadeval.standard.evidence import RunEvidence
+from loadeval.standard.items import Figure
+from loadeval.standard.run_results import Compliance, RunJudge, RunResult
+from loadeval.standard.systems import by_mode, differing_versions
 from loadeval.workloads.suite.figures import REQUIRED
 
-# A clause is met only on this many distinct cases: table 1's figures, or else table 2's for one
-# business.
-LEAST_CASES = {"sensitive": 1000, "entities": 1000}
-USUAL_LEAST = 200
-# Clause 5.2 asks that the tool monitors these.
-_MONITORED = {"rss", "cpu", "handles"}
-_SHOWN_BY_A_LOG = ("efficiency", "stability")
-_NEARLY_ZERO = 1e-9
+_OF_DATA = {
+    DataStatus.MET: Compliance.MET,
+    DataStatus.SHORT: Compliance.NOT_MET,
+    DataStatus.NOT_DECLARED: Compliance.NOT_JUDGED,
+}
 
 
-class Compliance(StrEnum):
-    MET = "met"
-    NOT_MET = "not_met"
-    NOT_TESTED = "not_tested"
+@dataclass
+class ModeResult:
+    """A clause for the online system, or for the offline one."""
 
-
-class ShownFigure(NamedTuple):
-    workload: str
-    name: str
-    value: float | None
+    mode: str
+    status: Compliance
+    why: list[Phrase] = field(default_factory=list)  # These are not about any one run.
+    runs: list[RunResult] = field(default_factory=list)
+    is_disputed: bool = False
 
 
 @dataclass
 class Clause:
     number: str
     name: str
-    status: Compliance
-    why: list[str]  # These name entries of the catalogue's `why` table.
-    figures: list[ShownFigure] = field(default_factory=list)
+    modes: list[ModeResult]
 
     @property
-    def least(self) -> int:
-        return LEAST_CASES.get(self.name, USUAL_LEAST)
+    def is_optional(self) -> bool:
+        """A system need not have every function, and the subjective test may be left out."""
+        return self.name in REQUIRED or self.name == "subjective"
+
+    @property
+    def status(self) -> Compliance:
+        statuses = {result.status for result in self.modes}
+        tested = statuses - {Compliance.NOT_TESTED}
+        if not tested:
+            return Compliance.NOT_TESTED
+        if tested != statuses and not self.is_optional:
+            tested.add(Compliance.NOT_JUDGED)
+        return _worst(tested)
 
 
-class _Exercise(NamedTuple):
-    """A workload that exercised one of the standard's functions."""
-
-    path: Path
-    required: list[str]
-    distinct_cases: int
-    has_unjudged_labels: bool
-
-
-def judge_clauses(summary: Summary) -> list[Clause]:
-    functions = [
-        _function(summary, f"6.{place}", function) for place, function in enumerate(REQUIRED, 1)
-    ]
-    rated = "rated" if summary.ratings else "optional"
-    clauses = [
-        Clause("5.1", "data", Compliance.NOT_TESTED, ["audit"]),
-        _tool(summary),
-        _results(summary),
-        *functions,
-        _effect([clause for clause in functions if clause.figures]),
-        _efficiency(summary),
-        _stability(summary),
-        Clause("A", "subjective", Compliance.NOT_TESTED, [rated]),
-    ]
-    for clause in clauses:
-        if summary.run.demo and clause.status is not Compliance.NOT_TESTED:
-            clause.status, clause.why = Compliance.NOT_TESTED, ["real_target"]
-        elif summary.run.imported_from:
-            _limit_to_log(clause)
-    return clauses
+def judge_clauses(runs: Sequence[RunEvidence]) -> list[Clause]:
+    """The online and the offline system are judged apart, and a clause needs both."""
+    clauses: dict[str, Clause] = {}
+    for mode, its_runs in by_mode(runs).items():
+        for number, name, result in _SystemJudge(mode, its_runs).results():
+            clauses.setdefault(number, Clause(number, name, [])).modes.append(result)
+    return list(clauses.values())
 
 
-def _limit_to_log(clause: Clause) -> None:
-    """A log holds no texts and names no function. It can only show a target slow or unstable."""
-    shows_fault = clause.name in _SHOWN_BY_A_LOG and clause.status is Compliance.NOT_MET
-    clause.figures = [figure for figure in clause.figures if figure.name == "mean_ms"]
-    if not shows_fault:
-        clause.status, clause.why = Compliance.NOT_TESTED, ["imported"]
+def data_of(runs: Iterable[RunEvidence]) -> DataFindings | None:
+    """The audit of all that these runs had for a real system."""
+    found = [run.audit.whole for run in runs if run.audit and run.sent and run.is_real]
+    return pooled(found) if found else None
 
 
-def _judged(
-    summary: Summary, gates: list[GateResult], doubts: list[str]
-) -> tuple[Compliance, list[str]]:
-    statuses = {gate.status for gate in gates}
-    if Status.FAIL in statuses:
-        return Compliance.NOT_MET, ["gate_failed"]
-    if Status.INCONCLUSIVE in statuses:
-        doubts.append("gate_undecided")
-    if summary.coverage.ended != "finished":
-        doubts.append("incomplete")
-    if doubts:
-        return Compliance.NOT_TESTED, list(dict.fromkeys(doubts))
-    return Compliance.MET, ["gates_hold"]
+class _SystemJudge:
+    def __init__(self, mode: str, runs: Sequence[RunEvidence]) -> None:
+        self._mode, self._runs = mode, runs
+        self._data = self._judge_data()
+        doubts = [phrase("why.other_systems")] if differing_versions(runs) else []
+        if self._data.status in (Compliance.NOT_MET, Compliance.NOT_JUDGED):
+            doubts.append(phrase("why.data"))
+        self._judges = [RunJudge(run, doubts) for run in runs]
 
-
-def _function(summary: Summary, number: str, function: str) -> Clause:
-    gates: list[GateResult] = []
-    doubts, figures = [], []
-    for path, required, distinct_cases, has_unjudged_labels in _exercises(summary, function):
-        depth = len(path)
-        own = [
-            g for g in summary.gates if g.path[:depth] == path and "latency" not in g.path[depth:]
+    def results(self) -> list[tuple[str, str, ModeResult]]:
+        functions = [
+            (f"6.{place}", name, self._function(name)) for place, name in enumerate(REQUIRED, 1)
         ]
-        gates += own
-        figures += [ShownFigure(path[-1], n, value_at(summary, (*path, n))) for n in required]
-        if not {gate.path[-1] for gate in own if _is_requirement(gate, depth)} >= set(required):
-            doubts.append("no_requirement")
-        if distinct_cases < LEAST_CASES.get(function, USUAL_LEAST):
-            doubts.append("few_cases")
-        if has_unjudged_labels:
-            doubts.append("unjudged")
-    if not figures:
-        return Clause(number, function, Compliance.NOT_TESTED, ["no_cases"])
-    if not gates and all(figure.value is None for figure in figures):
-        return Clause(number, function, Compliance.NOT_TESTED, ["judge_none"])
-    return Clause(number, function, *_judged(summary, gates, doubts), figures)
+        tested = [name for name in REQUIRED if any(name in run.functions for run in self._real)]
+        return [
+            ("5.1", "data", self._data),
+            ("5.2", "tool", self._by_any(RunJudge.tool)),
+            ("5.3", "environment", self._by_all(RunJudge.environment)),
+            ("5.4", "execution", self._by_all(RunJudge.execution)),
+            ("5.5", "results", self._by_any(RunJudge.results)),
+            *functions,
+            ("7.1", "effect", self._effect([result for _, _, result in functions])),
+            ("7.2", "efficiency", self._by_any(RunJudge.efficiency)),
+            ("7.3", "stability", self._by_any(partial(RunJudge.stability, functions=tested))),
+            ("A", "subjective", self._by_any(RunJudge.subjective)),
+        ]
+
+    @property
+    def _real(self) -> list[RunEvidence]:
+        return [run for run in self._runs if run.is_real]
+
+    def _judge_data(self) -> ModeResult:
+        if not (found := data_of(self._runs)):
+            if not self._real:
+                is_demo = self._runs[0].summary.run.demo
+                why = phrase("why.real_target") if is_demo else phrase("why.imported")
+            else:
+                has_suites = any(run.sent for run in self._real)
+                why = phrase("why.no_audit") if has_suites else phrase("why.no_suites")
+            return ModeResult(self._mode, Compliance.NOT_TESTED, [why])
+        if found.status is not DataStatus.MET:
+            return ModeResult(self._mode, _OF_DATA[found.status], shortfalls(found))
+        whole = (run for run in self._runs if not run.sent_in_part and run.summary.seal != "broken")
+        if not (used := data_of(whole)) or used.status is not DataStatus.MET:
+            return ModeResult(self._mode, Compliance.NOT_JUDGED, [phrase("why.data_unused")])
+        return ModeResult(self._mode, Compliance.MET, [phrase("why.data_met")])
+
+    def _each(self, judge: Callable[[RunJudge], RunResult]) -> list[RunResult]:
+        """The runs that bear on a clause. If none does, they all say why not."""
+        results = [judge(run) for run in self._judges]
+        return [its for its in results if its.status is not Compliance.NOT_TESTED] or results
+
+    def _by_all(self, judge: Callable[[RunJudge], RunResult]) -> ModeResult:
+        results = self._each(judge)
+        return ModeResult(self._mode, _worst(its.status for its in results), runs=results)
+
+    def _by_any(self, judge: Callable[[RunJudge], RunResult]) -> ModeResult:
+        """One run can meet a clause, unless another fails it."""
+        result = self._by_all(judge)
+        if any(its.status is Compliance.MET for its in result.runs):
+            if result.status is Compliance.NOT_MET:
+                result.why, result.is_disputed = [phrase("why.disagree")], True
+            else:
+                result.status = Compliance.MET
+        return result
+
+    def _function(self, name: str) -> ModeResult:
+        """A run with no gate of its own must not hide a figure that misses another run's."""
+        result = self._by_any(partial(RunJudge.function, function=name))
+        if result.status is Compliance.MET and (missing := _missing_others_limits(result.runs)):
+            result.status, result.is_disputed = Compliance.NOT_JUDGED, True
+            result.why = [phrase("why.missed_elsewhere", runs=[*missing])]
+        return result
+
+    def _effect(self, functions: list[ModeResult]) -> ModeResult:
+        statuses = {result.status for result in functions} - {Compliance.NOT_TESTED}
+        status = _worst(statuses) if statuses else Compliance.NOT_TESTED
+        return ModeResult(self._mode, status, [Phrase(f"why.functions_{status}")])
 
 
-def _exercises(summary: Summary, function: str) -> Iterator[_Exercise]:
-    for name, suite in summary.suites.items():
-        if suite.function == function and suite.cases:
-            required, distinct = suite.required or ["accuracy"], min(suite.size, suite.cases)
-            has_unjudged = any(
-                (*suite.unjudged.values(), suite.judge_errors, suite.pattern_timeouts)
-            )
-            yield _Exercise(("suites", name), required, distinct, has_unjudged)
-    if function == "multi_turn" and summary.dialogues and summary.dialogues.ended:
-        tasks = next(file.rows for file in summary.run.data if file.workload == DIALOGUES)
-        yield _Exercise((DIALOGUES,), ["success_rate"], min(tasks, summary.dialogues.ended), False)
+def _missing_others_limits(results: list[RunResult]) -> list[str]:
+    def figures(result: RunResult) -> list[tuple[tuple[str, ...], Figure]]:
+        return [
+            (tuple(part for part in item.path[2:] if part != "table_3"), item)
+            for item in result.items
+            if isinstance(item, Figure) and item.path[0] == "suites"
+        ]
 
-
-def _is_requirement(gate: GateResult, depth: int) -> bool:
-    """Our default gates are nobody's requirement, and nor is a gate that 0% would pass."""
-    own = not gate.default and len(gate.path) == depth + 1
-    return own and not Gate(gate.gate).holds(_NEARLY_ZERO)
-
-
-def _effect(exercised: list[Clause]) -> Clause:
-    statuses = {clause.status for clause in exercised}
-    status = Compliance.MET if statuses == {Compliance.MET} else Compliance.NOT_TESTED
-    if Compliance.NOT_MET in statuses:
-        status = Compliance.NOT_MET
-    return Clause("7.1", "effect", status, [f"functions_{status}"])
-
-
-def _efficiency(summary: Summary) -> Clause:
-    timed = [gate for gate in summary.gates if {"latency", "throughput"} & {*gate.path}]
-    doubts = [] if timed else ["no_requirement"]
-    # Turns that fail fast, or never start during a stall, flatter the times.
-    if summary.parts[Part.UP] is not Status.PASS:
-        doubts.append("failed_turns")
-    figures = [
-        ShownFigure("", "mean_ms", summary.latency.mean_ms),
-        ShownFigure("", "text_kb_per_s", summary.throughput.text_kb_per_s),
+    limits = [
+        (name, gate)
+        for result in results
+        if result.status is Compliance.MET
+        for name, item in figures(result)
+        if item.gate and (gate := Gate(item.gate.gate)).is_whole_run
     ]
-    if any(found.code == "gate_by_user" for found in summary.findings):
-        return Clause("7.2", "efficiency", Compliance.NOT_MET, ["gate_failed"], figures)
-    return Clause("7.2", "efficiency", *_judged(summary, timed, doubts), figures)
+    return [
+        result.run.id
+        for result in results
+        if result.run.is_real and result.status is not Compliance.MET
+        if any(
+            name == limited and item.value is not None and not gate.holds(item.value)
+            for name, item in figures(result)
+            for limited, gate in limits
+        )
+    ]
 
 
-def _stability(summary: Summary) -> Clause:
-    stability = summary.stability
-    if stability.meets_standard:
-        return Clause("7.3", "stability", Compliance.MET, ["steady"])
-    faults = ["event"] * any(found.event for found in summary.findings)
-    faults += ["growing"] * any(found.code == "growing" for found in summary.findings)
-    if faults:
-        return Clause("7.3", "stability", Compliance.NOT_MET, faults)
-    return Clause("7.3", "stability", Compliance.NOT_TESTED, stability.unmet or ["no_pass"])
-
-
-def _tool(summary: Summary) -> Clause:
-    watched = any(trends.keys() >= _MONITORED for trends in summary.stability.of_target().values())
-    if watched and summary.answers.judged:
-        return Clause("5.2", "tool", Compliance.MET, ["tool"])
-    return Clause("5.2", "tool", Compliance.NOT_TESTED, ["unwatched"])
-
-
-def _results(summary: Summary) -> Clause:
-    doubts = [] if any(not gate.default for gate in summary.gates) else ["no_requirement"]
-    if summary.verdict is Status.INCONCLUSIVE:
-        doubts.append("no_verdict")
-    status = Compliance.NOT_TESTED if doubts else Compliance.MET
-    return Clause("5.5", "results", status, doubts or ["results"])
+def _worst(statuses: Iterable[Compliance]) -> Compliance:
+    return min(statuses, key=list(Compliance).index)

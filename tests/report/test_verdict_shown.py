@@ -31,7 +31,8 @@ from loadeval.report.terminal.live import Screen
 from loadeval.report.terminal.summary import show_summary
 from loadeval.run.resume import plan_to_resume
 from loadeval.scenario.gate import Gate
-from loadeval.standard.clauses import judge_clauses
+from loadeval.standard.evidence import RunEvidence
+from tests.standard.campaigns import clauses, evidence, reasons
 from tests.support.virtual import Simulation
 from tests.support.virtual_bot import Bot, during
 
@@ -95,9 +96,9 @@ def test_excuses_times_and_both_figures_are_in_every_output(excused, capsys):
 
 def test_an_excused_crash_still_keeps_a_run_from_meeting_the_standard(excused):
     _, summary = judged(excused)
-    [clause] = [clause for clause in judge_clauses(summary) if clause.number == "7.3"]
-    assert (summary.stability.meets_standard, clause.status) == (False, "not_tested")
-    assert "events" in clause.why
+    clause = clauses(evidence(excused))["7.3"]
+    assert (summary.stability.meets_standard, clause.status) == (False, "not_judged")
+    assert "a crash or a hang, though excused" in reasons(clause)
 
 
 def test_a_gate_that_fails_by_users_is_shown_as_failed(excused, capsys):
@@ -169,9 +170,9 @@ def test_an_import_claims_nothing_that_a_log_cannot_show(tmp_path, capsys):
     assert "Imported from week.jtl" in shown["html"] and "chat 300 90%" in shown["html"]
     assert "precision" not in shown["html"].lower() and "Active users" not in shown["html"]
     assert "login: 300 turns timed, none judged" in shown["terminal"]
-    assert {(clause.status, *clause.why) for clause in judge_clauses(summary)} == {
-        ("not_tested", "imported")
-    }
+    found = clauses(RunEvidence.of(run, summary))
+    assert {clause.status for clause in found.values()} == {"not_tested", "not_judged"}
+    assert "log cannot show it" in reasons(found["7.3"])
     assert "导入自 week.jtl" in report_html(run, summary, "zh")
 
 

@@ -1,7 +1,6 @@
 """`report.html`: the document that a run is signed off on."""
 
 import json
-import re
 from collections.abc import Mapping
 from itertools import chain, zip_longest
 from typing import Any
@@ -17,18 +16,19 @@ from loadeval.report.explain import success_notes
 from loadeval.report.html.evidence import MOST_GAPS, Evidence
 from loadeval.report.html.page import render
 from loadeval.report.html.plots import Plots
+from loadeval.report.html.standard import StandardTables, is_asked_for
 from loadeval.report.html.trends import TrendCells
 from loadeval.report.html.words import Words
 from loadeval.report.phases import rest_lines, spike_line
 from loadeval.report.standing import gates_failed_by_user
 from loadeval.scenario.trace import trace_of
 from loadeval.standard.clauses import judge_clauses
+from loadeval.standard.evidence import RunEvidence
+from loadeval.standard.systems import version_of
 
 # This many transcripts of each kind are shown.
 _FAILED, _SLOW, _BREACHES = 8, 3, 20
 _MOST_PERIODS = 10
-# The keys of `system` are the user's own, so a version is known by such a word or by its dots.
-_VERSION = re.compile(r"version|release:|build|commit|revision|tag:|版本|\d\.\d", re.IGNORECASE)
 
 
 def report_html(run: Run, summary: Summary, lang: Language) -> str:
@@ -36,6 +36,7 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
     suites = {n: its for n, its in summary.suites.items() if n not in run.scenario.unjudged}
     transcripts = _chosen(run.transcripts)
     is_imported = bool(summary.run.imported_from)
+    tested = RunEvidence.of(run, summary)
     # Each has a template in templates/report/, and a heading in the catalogue's [section] table.
     sections = {
         "tested": True,
@@ -47,11 +48,11 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         "invariants": summary.invariants,
         "transcripts": transcripts["failed"] or transcripts["slow"],
         "ratings": summary.ratings,
-        "standard": True,
+        "standard": is_asked_for(tested),
         "tester": not is_imported,
     }
-    # These follow the signatures.
-    annexes: dict[str, object] = {}
+    # These follow the signatures, and have their headings in the [annex] table.
+    annexes = {"readings": sections["standard"] and not is_imported}
     footer = [
         t("report.run_id", id=summary.run.id),
         t("digest.name") + t("report.colon") + summary.digest,
@@ -68,14 +69,14 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         s=summary,
         imported=summary.run.imported_from,
         scenario=run.scenario,
-        target=run.manifest.scenario["target"],
+        target=tested.target,
         window_s=float(max(run.series["loaded_s"], default=0)),
         cells=TrendCells(t, summary.coverage.loaded_s),
         plots=plots,
         timeline=timeline,
         evidence=Evidence(summary, shown, timeline),
-        names_a_version=bool(_VERSION.search(_pairs(run.scenario.system))),
-        clauses=judge_clauses(summary),
+        names_a_version=bool(version_of(run.scenario.system)),
+        standard=StandardTables([tested], judge_clauses([tested])),
         failed_by_user=gates_failed_by_user(summary),
         recoveries=[*map(spike_line, summary.spikes), *rest_lines(summary.rests)],
         most_files=MOST_FILES_SHOWN,
