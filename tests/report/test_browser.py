@@ -115,11 +115,10 @@ def test_each_reason_links_to_its_evidence(visit, faulty):
     assert len(reached) == len(expected)
     for (reason, evidence), (said, shown) in zip(reached, expected.items(), strict=True):
         assert said in reason and any(shown in text for text in evidence), reason
-    assert (
-        page.evaluate("""[...document.querySelectorAll('a[href^="#"]')]
+    assert page.inner_text(".verdict li code") == "events"
+    dead_links = page.evaluate("""[...document.querySelectorAll('a[href^="#"]')]
         .filter(link => !document.querySelector(link.hash)).map(link => link.hash)""")
-        == []
-    )
+    assert dead_links == []
 
 
 def test_a_phone_has_legible_labels_whole_words_and_no_sideways_scroll(visit, faulty):
