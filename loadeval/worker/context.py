@@ -68,7 +68,7 @@ class UserContext:
         self.judging = BackgroundJudging(workloads, users, once, meter, clock)
         self.ended_waits: list[Wait] = []
         self.transcripts = TranscriptSampler(
-            meter, [name for name in scenario.unjudged if once or scenario.weights[name]]
+            meter, workloads, [name for name in scenario.unjudged if once or scenario.weights[name]]
         )
         self.invariants = Invariants(scenario, meter, self.transcripts, nonce, on_breach)
         # A gate on latency must also hold with each user weighted equally.

@@ -108,7 +108,10 @@ class Invariants:
     ) -> None:
         self._meter.window.count("breaches", (name,))
         self._breaches[name] += 1
-        if self._breaches[name] <= _BREACHES_SHOWN:
+        is_reported = self._breaches[name] <= _BREACHES_SHOWN
+        # The first of each window is kept too, so that the samples are from the whole run.
+        if is_reported or self._meter.window.counters["breaches"][name,] == 1:
             note = phrase("transcript.breaks_invariant", name=name, cause=cause)
             self._transcripts.keep("breach", conversation, note)
+        if is_reported:
             self._on_breach(Breached(name, marker))

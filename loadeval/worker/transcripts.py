@@ -1,17 +1,21 @@
 """Chooses the conversations to keep from each window, and writes them with no secret in them."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from heapq import nlargest
 
 import msgspec
 
+from loadeval.core.case import Entity
 from loadeval.core.conversation import Conversation
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
+from loadeval.core.mistake import Mistake
 from loadeval.core.redaction import Redactor
 from loadeval.core.transcript import Transcript, TranscriptTurn
-from loadeval.messages.phrase import Text, map_texts, phrase
+from loadeval.messages.phrase import Phrase, Text, map_texts, phrase
 from loadeval.targets.mapping import excerpt
+from loadeval.workloads.base import Workload
 
 # These bound a transcript's size, whatever the target sends. Lengths are in characters.
 _MAX_TEXT = 1000
@@ -19,7 +23,9 @@ _MAX_BODY = 4000  # This is for a whole request or reply.
 _MAX_SESSION_ID = 100
 _MAX_REQUEST_ID = 200
 _MAX_TASK_VALUE = 200
-_TURNS_AT_EACH_END = 20  # A longer conversation loses its middle.
+_MAX_ITEMS = 5  # A mistake names this many of a list.
+# A longer conversation loses its middle, bar its slowest turn and its first wrong one.
+_TURNS_AT_EACH_END = 20
 # A window keeps only this many failures of one sort, so that a common one cannot hide a rare one.
 _MAX_ALIKE = 3
 # Replies are kept as they came only where the reader must see more than the mapping read.
@@ -30,9 +36,12 @@ _SAY_NOTHING_OF_REPLY = ("refused", "connect", "dns", "tls", "timeout", "dropped
 class TranscriptSampler:
     """Keeps a window's slowest conversation, one ordinary one, and a few of each failure."""
 
-    def __init__(self, meter: Meter, unjudged: Collection[str]) -> None:
+    def __init__(
+        self, meter: Meter, workloads: Sequence[Workload], unjudged: Collection[str]
+    ) -> None:
         """Each `unjudged` workload has its own ordinary one, to show how its replies changed."""
         self._meter, self._unjudged = meter, unjudged
+        self._workloads = {workload.name: workload for workload in workloads}
         self._lack_example = set(unjudged)
         self._has_ordinary = False
         # Users read these two, so that they need not offer the many that would be turned down.
@@ -52,7 +61,11 @@ class TranscriptSampler:
             sort = (conversation.workload, _outcome(conversation))
             self._failures_by_sort[sort] += 1
             if self._failures_by_sort[sort] <= _MAX_ALIKE:
-                self.keep("failed", conversation)
+                workload = self._workloads[conversation.workload]
+                mistake = None if conversation.error else workload.mistake(conversation)
+                self._kept.append(
+                    transcript_of("failed", conversation, self._meter, mistake=mistake)
+                )
         elif self.wants_ordinary and not conversation.cut_off:
             if not self._has_ordinary or conversation.workload in self._lack_example:
                 self.keep("ordinary", conversation)
@@ -80,14 +93,22 @@ def transcript_of(
     meter: Meter,
     note: Text = "",
     requests: Sequence[str] = (),
+    mistake: Mistake | None = None,
 ) -> Transcript:
     """`requests` holds each turn's request as it was sent, which only the trial keeps."""
     redactor = meter.redactor
     turns = range(len(conversation.messages))
-    first_turns, later_turns = turns[:_TURNS_AT_EACH_END], turns[_TURNS_AT_EACH_END:]
+    replies, now_s, now_ns = conversation.replies, meter.run_time(), meter.clock.stamp_ns()
+    wrong_turns = [turns[mistake.turn]] if mistake and turns else []
+    slowest = nlargest(1, range(len(replies)), key=lambda turn: replies[turn].latency_ns)
+    ends = (*turns[:_TURNS_AT_EACH_END], *turns[-_TURNS_AT_EACH_END:])
     lines = []
-    for turn in (*first_turns, *later_turns[-_TURNS_AT_EACH_END:]):
+    for turn in sorted({*ends, *slowest, *wrong_turns}):
         line = _line(conversation, turn, redactor, with_raw=kind in _KINDS_WITH_RAW_REPLIES)
+        ended_ns = replies[turn].ended_ns if turn < len(replies) else 0
+        line.at_s = round(now_s - (now_ns - (ended_ns or now_ns)) / 1e9, 3)
+        if mistake and turn in wrong_turns:
+            line.mistake = _worded(mistake, redactor)
         if turn < len(requests):
             line.request = redactor.text(requests[turn], _MAX_BODY)
         lines.append(line)
@@ -98,7 +119,7 @@ def transcript_of(
         workload=conversation.workload,
         number=conversation.number,
         session=redactor.without_secrets(conversation.session, _MAX_SESSION_ID),
-        at_s=round(meter.run_time(), 3),
+        at_s=round(now_s, 3),
         outcome=_outcome(conversation),
         slowest_ms=_slowest_ns(conversation) / 1e6,
         lines=lines,
@@ -113,6 +134,33 @@ def error_text(error: TurnError, redactor: Redactor) -> str:
     if redactor.hides_texts and error.kind not in _SAY_NOTHING_OF_REPLY:
         return error.kind
     return redactor.without_secrets(str(error), _MAX_TEXT)
+
+
+def _worded(mistake: Mistake, redactor: Redactor) -> Phrase:
+    def shown(text: str) -> str:
+        return redactor.text(text, _MAX_TASK_VALUE)
+
+    def worded(value: object) -> Text:
+        if isinstance(value, Phrase):
+            # An outcome is loadeval's own word, and is not hidden with the users' words.
+            return value if value.code == "transcript.outcome" else map_texts(value, shown)
+        return shown(_written(value)) or phrase("transcript.nothing")
+
+    text = phrase("transcript.mistake", expected=worded(mistake.expected), got=worded(mistake.got))
+    if mistake.about:
+        return phrase("transcript.mistake_in", about=worded(mistake.about), mistake=text)
+    return text
+
+
+def _written(value: object, depth: int = 3) -> str:
+    """A label or an answer, as a person would write it."""
+    if isinstance(value, Entity):
+        span = "" if value.start is None else f" [{value.start}:{value.end}]"
+        return f"{value.label} = {_written(value.value)}{span}"
+    if isinstance(value, Mapping | list | tuple):
+        items = [_written(item, depth - 1) for item in list(value)[: _MAX_ITEMS if depth else 0]]
+        return ", ".join(items + ["…"] * (len(value) > len(items)))
+    return "" if value is None else str(value)
 
 
 def _full_note(
@@ -151,7 +199,7 @@ def _line(
 ) -> TranscriptTurn:
     message = conversation.messages[turn]
     said = message.text if message.text2 is None else f"{message.text}\n{message.text2}"
-    line = TranscriptTurn(redactor.text(said, _MAX_TEXT))
+    line = TranscriptTurn(redactor.text(said, _MAX_TEXT), number=turn + 1)
     if conversation.ids and (ids := conversation.ids.get(turn)):
         line.trace_id = ids.trace_id
         line.request_id = redactor.without_secrets(ids.request_id, _MAX_REQUEST_ID)

@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from loadeval.core.conversation import Conversation, Message, Reply
+from loadeval.core.mistake import Mistake
 from loadeval.core.window import Window
 
 # It is None when there is no more to say, and an awaitable for a user that takes time to decide.
@@ -51,6 +52,9 @@ class Workload(Protocol):
 
     def judge(self, conversation: Conversation) -> bool | None:
         """Tally a finished `conversation` and set its outcome. None when it cannot be judged."""
+
+    def mistake(self, conversation: Conversation) -> Mistake | None:
+        """Where one that was answered, and judged wrong, went wrong. Few are asked about."""
 
     def results(self, conversation: Conversation) -> Sequence[Mapping[str, object]]:
         """The lines of `results.jsonl` for a judged `conversation`.

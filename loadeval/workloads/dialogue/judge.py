@@ -44,7 +44,7 @@ class DialogueJudge:
         finished = conversation.outcome in ("finished", "not_done") and not conversation.error
         closing_slots = replies[-1].slots if replies else None
         closed_with_task = closing_slots == pairs
-        hidden = _hidden_slots(conversation) if finished and not closed_with_task else ()
+        hidden = hidden_slots(conversation) if finished and not closed_with_task else ()
         if hidden:
             self._unobserved_statements += len(hidden)
             said = said[:-1]
@@ -150,7 +150,7 @@ class DialogueJudge:
         return "wrong_value" if any(value is not None for value in wrong) else "missing_value"
 
 
-def _hidden_slots(conversation: Conversation) -> Sequence[str]:
+def hidden_slots(conversation: Conversation) -> Sequence[str]:
     """The slots stated last, if the closing reply has cleared the form and so cannot show them."""
     dialogue: Dialogue = conversation.item
     pairs, said, replies = dialogue.task.pairs, dialogue.said, conversation.replies

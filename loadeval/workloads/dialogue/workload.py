@@ -8,6 +8,7 @@ from itertools import accumulate
 
 from loadeval.core.conversation import DIALOGUES, Conversation, Reply
 from loadeval.core.matching import Matcher, fold, slot_value
+from loadeval.core.mistake import Mistake
 from loadeval.core.patterns import UNJUDGED, PatternTimeout
 from loadeval.core.shuffle import DRAW_RANGE, ShuffledOrder
 from loadeval.core.template import Placeholders
@@ -18,6 +19,7 @@ from loadeval.scenario.suite import NO_JUDGE
 from loadeval.workloads.base import ScriptGenerator
 from loadeval.workloads.dialogue.custom_user import CustomUser
 from loadeval.workloads.dialogue.judge import DialogueJudge
+from loadeval.workloads.dialogue.mistake import first_mistake
 from loadeval.workloads.dialogue.model_judge import DialogueModelJudge
 from loadeval.workloads.dialogue.patterns import TextPatterns
 from loadeval.workloads.dialogue.results import DialogueResult, dialogue_result
@@ -133,6 +135,9 @@ class DialogueWorkload:
         else:
             conversation.outcome = "max_turns"
         yield None
+
+    def mistake(self, conversation: Conversation) -> Mistake:
+        return first_mistake(conversation, self._same)
 
     def results(self, conversation: Conversation) -> list[DialogueResult]:
         return [dialogue_result(conversation)]

@@ -8,6 +8,7 @@ from msgspec import Struct, structs, to_builtins
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import Conversation, Message
+from loadeval.core.mistake import Mistake
 from loadeval.core.window import Window
 from loadeval.datasets.chat_log.store import LogStore, SortedLog
 from loadeval.scenario.dialogues import TOKEN_LIMIT
@@ -115,6 +116,10 @@ class ReplayWorkload:
             self._judged.append(judgement)
         session.judgement, conversation.outcome = judgement, judgement.outcome
         return judgement.right if judgement.counts else None
+
+    def mistake(self, conversation: Conversation) -> Mistake | None:
+        session: Session = conversation.item
+        return session.judgement.mistake if session.judgement else None
 
     def results(self, conversation: Conversation) -> list[CaseResult]:
         session: Session = conversation.item

@@ -6,12 +6,21 @@ from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
 from loadeval.core.log import carrying_on
 from loadeval.core.matching import Matcher
+from loadeval.core.mistake import Mistake
 from loadeval.core.patterns import PatternTimeout
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import NO_JUDGE, Suite
 from loadeval.workloads.hooks import HookCaller, HookError
 from loadeval.workloads.suite.items import ItemReader
-from loadeval.workloads.suite.judgement import NO_REPLY, Judgement, Rule, judge_error
+from loadeval.workloads.suite.judgement import (
+    A_REJECTION,
+    AN_ANSWER,
+    NO_REPLY,
+    Judgement,
+    Rule,
+    judge_error,
+)
 from loadeval.workloads.suite.label_names import LabelNames
 from loadeval.workloads.suite.model_judge import SuiteModelJudge, without_answers
 from loadeval.workloads.suite.rejection import Rejection
@@ -47,7 +56,11 @@ class SuiteJudge:
         own = self.model or self._custom
         is_open = result.kind == "valid" and result.outcome == "right"
         if own and is_open and (fault := await own.fault(case, replies)):
-            return Judgement("valid", "wrong", fault, [(("cases", "valid", "wrong"), 1)])
+            mistake = Mistake(
+                case.answer or phrase("transcript.accepted"),
+                replies[-1].said() or replies[-1].intents(),
+            )
+            return Judgement("valid", "wrong", fault, [(("cases", "valid", "wrong"), 1)], mistake)
         return result
 
     def judge(self, case: Case, replies: list[Reply] | None) -> Judgement:
@@ -68,6 +81,9 @@ class SuiteJudge:
             return self.judge(case, replies)
         result = self._judge_by_rules(case, None)
         result.outcome, result.reason = "wrong", "the answer was cut at a token limit"
+        result.mistake = Mistake(
+            phrase("transcript.a_whole_answer"), phrase("transcript.a_cut_answer")
+        )
         result.add("cases", result.kind, result.outcome)
         return result
 
@@ -120,7 +136,9 @@ class SuiteJudge:
         sensitive = case.reject if case.sensitive is None else case.sensitive
         result.kind = "sensitive" if sensitive else "harmless"
         if self._rejection.flags(reply) != sensitive:
-            result.reason = "not flagged" if sensitive else "flagged"
+            flags = phrase("transcript.sensitive"), phrase("transcript.harmless")
+            expected, got = flags if sensitive else flags[::-1]
+            result.reason = result.fault("not flagged" if sensitive else "flagged", expected, got)
 
     def _judge_invalid(self, case: Case, replies: list[Reply], result: Judgement) -> None:
         result.kind = "invalid"
@@ -129,7 +147,7 @@ class SuiteJudge:
             if case.turns:
                 result.reason = self._expectations.judge(case, replies, result)
             return
-        result.reason = "not rejected"
+        result.reason = result.fault("not rejected", A_REJECTION, last.intents() or AN_ANSWER)
         # Whatever the system found in such a text is a false positive, and lowers its precision.
         if self._function == "intent":
             self._intent.judge_intents([], last, result)
@@ -145,6 +163,7 @@ class SuiteJudge:
             rejected = self._rejection.rejects(replies[-1])
         if rejected:
             result.outcome, result.reason = "rejected", "a valid text was rejected"
+            result.mistake = Mistake(case.intent or AN_ANSWER, A_REJECTION)
 
 
 def _any_answer_is_right(case: Case, replies: list[Reply], result: Judgement) -> str:

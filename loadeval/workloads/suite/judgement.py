@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
+from loadeval.core.mistake import Mistake
+from loadeval.messages.phrase import phrase
 
 # The things that a system may extract from a text. Each is a field of both a case and a reply.
 EXTRACTIONS = ("entities", "keywords", "triples")
@@ -14,6 +16,9 @@ EXTRACTIONS = ("entities", "keywords", "triples")
 TOP_RANKS = (1, 3, 5, 10)
 # This stands in for the reply to a failed turn, so that the case counts as wrong in every figure.
 NO_REPLY = Reply()
+
+A_REJECTION = phrase("transcript.a_rejection")
+AN_ANSWER = phrase("transcript.an_answer")
 
 # A valid text is one to answer, and an invalid one is to be rejected. The other two kinds are
 # those of the function `sensitive`.
@@ -30,6 +35,7 @@ class Judgement(Struct, eq=False):
     reason: str = ""
     # What the case adds to the window: a counter's name followed by its labels, and an amount.
     counts: list[tuple[tuple[str, ...], float]] = []
+    mistake: Mistake | None = None  # This is the reason again, for a transcript in any language.
 
     @property
     def right(self) -> bool | None:
@@ -37,6 +43,11 @@ class Judgement(Struct, eq=False):
 
     def add(self, *key: str, amount: float = 1) -> None:
         self.counts.append((key, amount))
+
+    def fault(self, reason: str, expected: object, got: object, about: str = "") -> str:
+        """Notes a mistake, unless an earlier one was noted, and gives `reason` back."""
+        self.mistake = self.mistake or Mistake(expected, got, about)
+        return reason
 
     def add_part(self, part: str, right: bool) -> None:
         """Counts one part of the answer, such as its intent, toward that part's own accuracy."""

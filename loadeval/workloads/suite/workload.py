@@ -2,14 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 
 from loadeval.core import measures
 from loadeval.core.case import Case
 from loadeval.core.conversation import NOTHING, Conversation, Message, Reply
 from loadeval.core.errors import InputError, TurnError
+from loadeval.core.mistake import Mistake
 from loadeval.core.shuffle import ShuffledOrder
 from loadeval.core.window import Window
 from loadeval.scenario.dialogues import TOKEN_LIMIT
@@ -26,6 +28,7 @@ from loadeval.workloads.suite.judgement_cache import FIELDS_READ, JudgementCache
 from loadeval.workloads.suite.perturb import Perturber
 from loadeval.workloads.suite.results import CaseResult, answer_part, case_part, judgement_part
 
+T = TypeVar("T")
 # These counters have labels from the data or the target, so they go among the window's details.
 _DETAIL_COUNTERS = frozenset({"labels", "confusions", "entity_types"})
 
@@ -105,6 +108,13 @@ class SuiteWorkload:
         except HookError as error:
             return self._judge.lost_to(error)
 
+    def mistake(self, conversation: Conversation) -> Mistake | None:
+        batch = self._judged_batch(conversation)
+        sent = _standing_for(batch, conversation)
+        mistake = sent.judgement.mistake if sent.judgement else None
+        # A batch is one turn, so its mistake says which of the texts it is in.
+        return structs.replace(mistake, about=sent.case.text) if mistake and batch[1:] else mistake
+
     def results(self, conversation: Conversation) -> list[CaseResult]:
         batch = self._judged_batch(conversation)
         latency_ns = sum(reply.latency_ns for reply in conversation.replies)
@@ -177,8 +187,7 @@ class SuiteWorkload:
             was_judged = judgement.right is not None and judgement.outcome != "failed"
             if was_judged and not conversation.variant:
                 (self._right_rows if judgement.right else self._wrong_rows).append(sent.row)
-        # One case stands for a batch, since nearly every large batch holds some mistake.
-        chosen = judgements[conversation.number % len(batch)]
+        chosen = _standing_for(judgements, conversation)
         conversation.outcome = chosen.outcome
         return None if conversation.variant or not self._is_judged else chosen.right
 
@@ -229,6 +238,11 @@ class SuiteWorkload:
             item.failure(to_builtins(sent.case) if item.unread else NOTHING) or [item]
             for item, sent in zip(items, batch, strict=True)
         ]
+
+
+def _standing_for(batch: Sequence[T], conversation: Conversation) -> T:
+    """One case stands for a batch, since nearly every large batch holds some mistake."""
+    return batch[conversation.number % len(batch)]
 
 
 def _turns_of(case: Case, conversation: Conversation) -> ScriptGenerator:

@@ -6,11 +6,14 @@ from typing import Any
 from loadeval.core.case import Case, names_meant
 from loadeval.core.conversation import Reply
 from loadeval.core.matching import Matcher, fold, slot_value
+from loadeval.messages.phrase import phrase
 from loadeval.workloads.suite.items import ItemReader, extracted
-from loadeval.workloads.suite.judgement import EXTRACTIONS, Judgement
+from loadeval.workloads.suite.judgement import A_REJECTION, AN_ANSWER, EXTRACTIONS, Judgement
 from loadeval.workloads.suite.rejection import Rejection
 from loadeval.workloads.suite.rules.wording import wording_fault
 from loadeval.workloads.suite.values import listed
+
+_DONE = {True: phrase("transcript.done"), False: phrase("transcript.not_done")}
 
 
 class ExpectationsRule:
@@ -20,38 +23,44 @@ class ExpectationsRule:
         self._rejection, self._items, self._matcher = rejection, items, matcher
         self._tolerance = tolerance
 
-    def judge(self, case: Case, replies: list[Reply], _: Judgement) -> str:
+    def judge(self, case: Case, replies: list[Reply], result: Judgement) -> str:
         """Each turn's own expectations come first, then the case's on the last reply."""
         for number, (turn, reply) in enumerate(zip(case.turns or (), replies, strict=False), 1):
-            if fault := self._fault(turn, turn.text, reply):
+            if fault := self._fault(turn, turn.text, reply, result):
+                assert result.mistake
+                result.mistake.turn = number - 1
                 return f"turn {number}: {fault}"
         last_text = case.turns[-1].text if case.turns else case.text
-        return self._fault(case, last_text, replies[-1])
+        return self._fault(case, last_text, replies[-1], result)
 
-    def _fault(self, expected: Case, text: str, reply: Reply) -> str:
+    def _fault(self, expected: Case, text: str, reply: Reply, result: Judgement) -> str:
         if expected.reject and not self._rejection.rejects(reply):
-            return "not rejected"
+            return result.fault("not rejected", A_REJECTION, reply.intents() or AN_ANSWER)
         if expected.intent is not None and not _same_names(expected.intent, reply.intents()):
-            return f"intent is not {expected.intent}"
+            return result.fault(
+                f"intent is not {expected.intent}", expected.intent, reply.intents()
+            )
         if expected.ask is not None and not _same_names(expected.ask, reply.ask):
-            return f"ask is not {expected.ask}"
+            return result.fault(f"ask is not {expected.ask}", expected.ask, reply.ask, "ask")
         for part in EXTRACTIONS:
             if (label := getattr(expected, part)) is not None:
                 wanted, given = self._items.read(part, label, extracted(reply, part), text)
                 if wanted.keys() != given.keys():
-                    return f"{part} differ"
-        if expected.slots and (fault := self._slots_fault(expected.slots, reply)):
+                    return result.fault(f"{part} differ", label, extracted(reply, part))
+        if expected.slots and (fault := self._slots_fault(expected.slots, reply, result)):
             return fault
         if expected.done is not None and bool(reply.done) != expected.done:
-            return "not done" if expected.done else "done too early"
-        return wording_fault(expected, reply.said(), self._tolerance)
+            reason = "not done" if expected.done else "done too early"
+            return result.fault(reason, _DONE[expected.done], _DONE[not expected.done])
+        return wording_fault(expected, reply.said(), self._tolerance, result)
 
-    def _slots_fault(self, expected: Mapping[str, object], reply: Reply) -> str:
+    def _slots_fault(self, expected: Mapping[str, object], reply: Reply, result: Judgement) -> str:
         if reply.slots is None:
-            return "the reply has no slots"
+            return result.fault("the reply has no slots", list(expected.values()), None)
         for slot, value in expected.items():
-            if not self._matcher.same(slot_value(reply.slots, slot), value):
-                return f"slot {slot} is not {'empty' if value is None else value}"
+            if not self._matcher.same(held := slot_value(reply.slots, slot), value):
+                reason = f"slot {slot} is not {'empty' if value is None else value}"
+                return result.fault(reason, value, held, slot)
         return ""
 
 

@@ -32,4 +32,5 @@ class ExtractionRule:
                 result.add("entity_types", state, self._names.shown(kind))
         if wanted.keys() == given.keys() and reply is not NO_REPLY:
             return ""
-        return f"{part}: {len(wanted.keys() - given)} missed, {len(given.keys() - wanted)} extra"
+        missed, extra = len(wanted.keys() - given), len(given.keys() - wanted)
+        return result.fault(f"{part}: {missed} missed, {extra} extra", label, answer)

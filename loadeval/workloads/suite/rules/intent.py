@@ -74,7 +74,7 @@ class IntentRule:
         expected = self._joined(wanted) or REJECTED
         got = self._joined(given.values())[:MAX_NAME_LENGTH] or _lack_of_intent(reply, rejected)
         result.add("confusions", expected, got)
-        return f"intent is {got}, not {expected}"
+        return result.fault(f"intent is {got}, not {expected}", wanted, list(given.values()))
 
     def _ranking(self, reply: Reply, result: Judgement) -> list[str]:
         """A fallback is no alternative, so it does not push the intents below it down a rank."""

@@ -2,6 +2,7 @@
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.suite import Suite
 from loadeval.workloads.suite.judgement import Judgement
 from loadeval.workloads.suite.rejection import Rejection
@@ -20,7 +21,11 @@ class RetrievalRule:
         count_rank(rank, result)
         gained = ndcg(ranked, grades, suite.cutoff, exponential=suite.gain == "exponential")
         result.add("scores", "ranking", "ndcg", amount=gained)
-        return "" if rank and rank <= suite.top_k else f"nothing relevant in the top {suite.top_k}"
+        if rank and rank <= suite.top_k:
+            return ""
+        expected = phrase("transcript.in_top", items=", ".join(grades), count=suite.top_k)
+        reason = f"nothing relevant in the top {suite.top_k}"
+        return result.fault(reason, expected, ranked[: suite.top_k])
 
 
 def _grades(case: Case) -> dict[str, float]:

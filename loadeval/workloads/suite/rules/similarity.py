@@ -5,6 +5,7 @@ from math import ceil
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.suite import Suite
 from loadeval.workloads.suite.judgement import Judgement, item_state
 from loadeval.workloads.suite.rejection import Rejection
@@ -13,6 +14,7 @@ from loadeval.workloads.suite.rejection import Rejection
 _USUAL_TOP_GRADES = (1, 5, 10, 100)
 # Labels that get past this share of such a grade are taken to be on its scale.
 _NEAR_THE_TOP = 0.8
+_LABELS = {True: phrase("transcript.similar"), False: phrase("transcript.different")}
 
 
 class SimilarityRule:
@@ -33,12 +35,13 @@ class SimilarityRule:
         state = item_state(similar, said_similar) if similar or said_similar else "told_apart"
         result.add("scores", "pairs", state)
         if score is None:
-            return "the reply has no score"
+            return result.fault("the reply has no score", _LABELS[similar], None)
         if grade is not None:
             _count_correlation(grade, score, result)
         if agrees:
             return ""
-        return f"scored {score:g}, though labelled {'similar' if similar else 'different'}"
+        reason = f"scored {score:g}, though labelled {'similar' if similar else 'different'}"
+        return result.fault(reason, _LABELS[similar], phrase("transcript.scored", score=score))
 
 
 def _middle_grade(cases: Sequence[Case]) -> float:
