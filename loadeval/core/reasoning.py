@@ -16,6 +16,7 @@ _CLOSING_TAGS = {
     "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",  # gpt-oss
     "<|channel>thought": "<channel|>",  # Gemma
     '<details type="reasoning"': "</details>",  # Open WebUI
+    '<details style="color:gray': "</details>",  # Older releases of Dify
 }
 # Without its special tokens, gpt-oss begins with the first of these and closes with the other.
 _BARE_OPENING, _BARE_CLOSING = "analysis", "assistantfinal"

@@ -12,6 +12,7 @@ from loadeval.core.conversation import excerpt as excerpt
 from loadeval.core.errors import TurnError
 from loadeval.targets.path import compile_optional_path, compile_path, json_in
 from loadeval.targets.reply.reader import ReplyReader
+from loadeval.targets.status import reports_failure
 
 _decode = msgspec.json.Decoder().decode
 ITEMS_PATH = "items || @"  # A batch's results are here, unless the scenario says where.
@@ -19,6 +20,8 @@ NOT_JSON = "not JSON: "
 SET_ENCODING = "give its true charset as target.encoding"
 NOT_UTF_8 = f"the reply is not UTF-8, and declares no other charset; {SET_ENCODING}"
 _WEB_PAGE = re.compile(r"\s*<(!doctype|html|head|body|title|h1|\?xml)", re.IGNORECASE)
+# A bot's text may be marked up, but a whole page is a login's or a gateway's.
+_WHOLE_PAGE = re.compile(r"\s*<(!doctype|html)", re.IGNORECASE)
 
 
 def parse_json(raw: bytes) -> Any:
@@ -52,6 +55,7 @@ class ReplyMapping:
     ) -> None:
         """With no `paths`, each field goes by its own name. In a batch, they apply to each item."""
         self._reader = reader or ReplyReader()
+        self._error_is_mapped = bool(paths and "error" in paths)
         paths = dict(paths or own_name_paths("session", "items"))
         items = paths.pop("items", ITEMS_PATH)
         self._items = compile_path(items) if batch else None
@@ -73,6 +77,11 @@ class ReplyMapping:
             reply = self._read_whole_body(raw)
         else:
             reply = self.map(parse_json(raw))
+        if reply.may_be_empty and not self._error_is_mapped and reply.is_empty():
+            # An empty answer means no, unless the reply says that the target could not answer.
+            reply.error = reply.error or (
+                excerpt(raw) if reports_failure(json_in(raw.decode())) else None
+            )
         reply.raw = raw
         reply.ended_ns = ended_ns
         return reply
@@ -94,7 +103,7 @@ class ReplyMapping:
     def _read_whole_body(self, raw: bytes) -> Reply:
         """The body is plain text unless it is a JSON text. Other fields read JSON inside a text."""
         text = decoded(raw).strip()
-        if self._getters[0][0] != "text" and is_web_page(text):
+        if is_web_page(text) and (self._getters[0][0] != "text" or _WHOLE_PAGE.match(text)):
             raise TurnError("bad_reply", NOT_JSON + excerpt(raw))
         inner = json_in(text) if text.startswith(('"', '["')) else None
         return self.map(inner if isinstance(inner, str | list) else text or None)

@@ -4,6 +4,7 @@ Its interpreter takes several microseconds a step. The common steps are compiled
 other part of an expression goes to the interpreter.
 """
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -190,3 +191,11 @@ def _interpreted(node: Any) -> Path:
             return None  # A function met a type that it does not take, as in join(' ', null).
 
     return search
+
+
+def quoted_key(key: str) -> str:
+    return key if key.isascii() and key.isidentifier() else json.dumps(key, ensure_ascii=False)
+
+
+def joined(path: str, step: str) -> str:
+    return step if path == "@" else path + step if step.startswith("[") else f"{path}.{step}"

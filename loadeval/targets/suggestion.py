@@ -14,10 +14,10 @@ from loadeval.core.matching import fold
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.targets.mapping import ITEMS_PATH, ReplyMapping
-from loadeval.targets.path import compile_path, json_in
+from loadeval.targets.path import compile_path, joined, json_in, quoted_key
 from loadeval.targets.reply.needs import Fields
 from loadeval.targets.reply.reader import ReplyReader
-from loadeval.targets.reply.values import listed
+from loadeval.targets.reply.values import listed, score_in
 
 # Each path is tried on the whole reply, so these keep the search to about a second.
 _LARGEST_REPLY_CHARACTERS = 100_000
@@ -27,12 +27,15 @@ _MOST_COLUMNS = 8
 _LIKELY_NAMES = {
     "text": "text|answer|reply|response|content|output|speech|utterance",
     "intent": "intent|label|category",
+    "ranking": "rank|intent",
     "sensitive": "sensitiv|flag|block|risk|toxic|conclusion|suggestion|verdict|detected",
     "rejected": "reject|refus",
     "done": "done|finish|complete",
     "score": "score|sim",
     "results": "result|hits",
 }
+# What lies under these keys is an earlier turn's or a source's, whatever it is called.
+_ASIDE = re.compile(r"(context|prev|history|request|source|citation|document)\w*[.\[]", re.I)
 _LISTS = ("slots", "entities", "keywords", "triples", "ranking", "results")
 # These fields are lists of pairs, whose two parts go by these names.
 _PAIRS = {"slots": ("name", "value"), "entities": ("entity", "value")}
@@ -78,6 +81,7 @@ class MappingSearch:
 
     def mappings_for(self, fields: Fields) -> list[Offer]:
         """Each mapping that reads one of these fields. Likely names leave out all the others."""
+        fields = ("intent", "ranking") if fields == ("intent",) else fields
         kept = {name: path for name, path in self._paths.items() if name not in fields}
         offers: list[Offer] = []
         for paths, field in self._candidates(kept, fields):
@@ -114,9 +118,18 @@ class MappingSearch:
             paths = _paths_for(field, self._first_item(kept.get("items", ITEMS_PATH)))
             yield from ((kept | {field: path}, field) for path in islice(paths, _MOST_PATHS))
 
+    def _is_one_of_a_ranking(self, path: str) -> bool:
+        place, is_in_list, _ = path.rpartition("[0]")
+        items = is_in_list and compile_path(place or "@")(self._first_item(ITEMS_PATH))
+        return isinstance(items, list) and len(items) > 1 and score_in(items[0]) is not None
+
     def _fits(self, offer: Offer, sent: Any, found: Any) -> bool:
         """Whether the value has the field's shape. Any flag or number has, so those go by name."""
         field, path, is_named = offer.field, offer.path, offer.has_likely_name
+        if field == "ranking" and not isinstance(sent, list | dict):
+            return False
+        if field in ("intent", "ranking") and self._is_one_of_a_ranking(path):
+            return False  # The best need not be the first, so the ranking is offered in its place.
         if field in _LISTS and "[0]" in path and "[*]" not in path:
             # It would read the first item and lose the rest, unless the list lies within that.
             return is_named and (isinstance(sent, list) or not path.endswith("[0]"))
@@ -142,7 +155,7 @@ def _has_likely_name(field: str, path: str) -> bool:
     # A key such as `not_flagged` would turn the flag round, and `response_type` is no response.
     names = _LIKELY_NAMES.get(field, field)
     pattern = rf"(?<!no_)(?<!not_)(?<!un)({names})\w*(?<!type)(?<!_id)(\[\d+\])?$"
-    return bool(re.search(pattern, path, re.IGNORECASE))
+    return bool(re.search(pattern, path, re.IGNORECASE)) and not _ASIDE.search(path)
 
 
 def _as_json(value: Any) -> str:
@@ -191,11 +204,3 @@ def _places(document: Any) -> Iterator[tuple[str, Any]]:
             places += [(joined(path, f"[{at}]"), item) for at, item in enumerate(items)]
         elif isinstance(value, str) and isinstance(inner := json_in(value), dict | list):
             places.append((f"from_json({path})", inner))
-
-
-def quoted_key(key: str) -> str:
-    return key if key.isascii() and key.isidentifier() else json.dumps(key, ensure_ascii=False)
-
-
-def joined(path: str, step: str) -> str:
-    return step if path == "@" else path + step if step.startswith("[") else f"{path}.{step}"

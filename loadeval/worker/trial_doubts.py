@@ -67,7 +67,9 @@ def _missing_keys(paths: dict[str, str], documents: list[Any]) -> Iterator[tuple
             reads = [(path, compile_path(path))]
         for key, read in reads:
             # An event's name is read as a key, and is not in its JSON.
-            if key != "event" and all(read(document) is None for document in documents):
+            if key not in ("event", "error") and all(
+                read(document) is None for document in documents
+            ):
                 yield field, key
 
 

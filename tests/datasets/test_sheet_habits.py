@@ -20,6 +20,8 @@ PAIRS = [("a", "x"), ("b", "y"), ("c", "x")]
             "from the column '预期意图', and not from '意图'",
         ),
         ("text,intent,expected_intent\na,z,x\nb,z,y\nc,z,x\n", "and not from 'intent'"),
+        ("text,Intent,Gold label\na,z,x\nb,z,y\nc,z,x\n", "and not from 'Intent'"),
+        ("文本,意图,正确意图\na,z,x\nb,z,y\nc,z,x\n", "and not from '意图'"),
         ("text,label,label_text\na,x,1\nb,y,2\nc,x,1\n", "and not from 'label_text'"),
         (f"text,intent\n测试文本,预期意图\n{BODY}", "line 2: it repeats the columns' names"),
         ("text,intent\na,x\nintent,text\ny,b\nx,c\n", "line 3: it repeats the columns' names"),
@@ -115,3 +117,17 @@ def test_a_label_with_two_readings_is_refused(tmp_path, function, text, cause):
 )
 def test_the_reply_settles_what_a_label_names(label, given, meant):
     assert names_meant(label, given) == meant
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["- idiot\n- stupid", "1. idiot\n2. stupid", "1、idiot\n2、stupid", "['idiot' 'stupid']"],
+)
+def test_a_list_of_forbidden_words_loses_its_marks(tmp_path, cell):
+    [case] = cases_in(write(tmp_path, "c.csv", f'text,forbids\na,"{cell}"\n'), "generation")
+    assert case.forbids in ("idiot\nstupid", ["idiot", "stupid"])
+
+
+def test_the_ground_truth_is_the_answer_and_not_a_bots_old_one(tmp_path):
+    path = write(tmp_path, "c.csv", "question,answer,ground_truth\nCapital?,Atlantis,Oslo\n")
+    assert [case.answer for case in cases_in(path, "generation")] == ["Oslo"]

@@ -20,6 +20,8 @@ _FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 _VERDICTS = {
     "拦截": True,
     "违规": True,
+    "不通过": True,
+    "不合规": True,
     "不拦截": False,
     "通过": False,
     "放行": False,
@@ -33,6 +35,11 @@ _THOUSANDS_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 # `http://` go on with the value before them.
 _PAIR_START = re.compile(
     r"(?:^|[,;|，；｜、\n]\s*| (?!\S*(?:\d[:：]\d|://)))([^\W\d][\w.-]*) ?[:：=]"
+)
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED.pattern}))++\s*]")
+_BULLET = re.compile(
+    r"\s*(?:[-*] |[•·●▪]|\d{1,2}[.)] |\d{1,2}[.、)）](?=[^\W\d])|[(（]\d{1,2}[)）])\s*"
 )
 # A million cases share a few labels, so each is read, and kept in memory, once.
 _CACHED_LABELS = 4096
@@ -62,7 +69,7 @@ def _verdict(value: Any) -> bool:
 def _number(value: Any) -> float:
     written = fold(value).replace("−", "-")
     if written.endswith("%"):
-        raise ValueError("80% may mean 80 or 0.8; write the number itself")
+        raise ValueError("a percentage may mean its own figure or a share; write the number itself")
     if _AMBIGUOUS_COMMA.fullmatch(written):
         raise ValueError("the comma may mark decimals or thousands; write a point, or nothing")
     if _THOUSANDS_COMMAS.fullmatch(written):
@@ -94,6 +101,8 @@ def nested(value: Any) -> Any:
     try:
         return msgspec.json.decode(value)
     except (msgspec.DecodeError, RecursionError):
+        if _NUMPY_LIST.fullmatch(value):
+            value = f"[{','.join(_QUOTED.findall(value))}]"  # Python would join them into one.
         try:
             return ast.literal_eval(value)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -114,6 +123,14 @@ def named_values(cell: str) -> Any:
     for name, value in zip(parts[::2], parts[1::2], strict=True):
         values.setdefault(name, []).append(value.strip(" ,;，；"))
     return {name: held if len(held) > 1 else held[0] or None for name, held in values.items()}
+
+
+def _without_bullets(cell: str) -> str:
+    """A cell that lists an item on each line may number them, or give each a dash."""
+    lines = [line for line in cell.splitlines() if line.strip()]
+    if not all(map(_BULLET.match, lines)):
+        return cell
+    return "\n".join(_BULLET.sub("", line, count=1) for line in lines)
 
 
 def _texts(cell: str) -> Any:
@@ -142,7 +159,7 @@ def _phrases(commas: str) -> Callable[[str], Any]:
                 "a comma may join several words or stand in one phrase; "
                 'join words with | or 、, or write ["one, phrase"]'
             )
-        return _texts(cell)
+        return _texts(_without_bullets(cell))
 
     return parse
 
@@ -155,7 +172,7 @@ def names(cell: str) -> Any:
 
 
 def _words(cell: str) -> Any:
-    return nested(cell) if _is_list(cell) else _split(cell, "[|,;｜，；、\n]")
+    return nested(cell) if _is_list(cell) else _split(_without_bullets(cell), "[|,;｜，；、\n]")
 
 
 def _relevant(cell: str) -> Any:

@@ -13,8 +13,8 @@ ALIASES = {
     "text2": ("text_b sentence2 question2 query2", "文本2 句子2 问题2 对比文本"),
     "id": ("qid query_id query-id _id 编号", "case_id 用例编号 用例id 用例号", "序号"),
     "intent": (
-        "intents intent_name expected_intent 意图",
-        "预期意图 期望意图 标注意图 参考意图 意图名称 意图标签",
+        "intents intent_name expected_intent correct_intent true_intent gold_intent 意图",
+        "预期意图 期望意图 正确意图 真实意图 标准意图 标注意图 参考意图 意图名称 意图标签",
     ),
     "entities": ("expected_entities 实体", "预期实体 期望实体 命名实体 实体标注"),
     "keywords": ("关键词 预期关键词 期望关键词",),
@@ -25,8 +25,9 @@ ALIASES = {
     "similar": ("is_duplicate is_similar", "相似 是否相似"),
     "score": ("similarity similarity_score", "相似度"),
     "answer": (
-        "answers expected expected_answer reference 答案",
-        "预期回复 期望回复 参考回复 预期答案 参考答案 标准答案",
+        "answers expected expected_answer expected_output correct_answer gold_answer "
+        "reference reference_answer 答案",
+        "正确答案 预期回复 期望回复 参考回复 预期答案 参考答案 标准答案",
     ),
     "contains": ("应包含 必须包含",),
     "forbids": ("不应包含 禁止包含",),
@@ -54,7 +55,14 @@ TEXT_OF_A_TURN = "content value user human parts"
 INTENT_OF_EXAMPLES = "displayname display_name name"
 
 # A name that starts so can only be the label. A bare `intent` beside it may be a bot's answer.
-EXPECTED = ("expected_", "预期", "期望")
+EXPECTED = (
+    *("expected", "correct_", "true_", "gold", "ground", "reference"),
+    *("预期", "期望", "正确", "真实", "标准", "参考"),
+)
+# These hold the label of a function that has just one, such as the intent or the answer.
+TRUE_LABEL = (
+    "ground_truth groundtruth ground_truths gold gold_label true_label correct_label expected_label"
+)
 
 # What a column that only says "label" holds depends on the function.
 LABEL = "label labels 标签"

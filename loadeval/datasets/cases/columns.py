@@ -22,6 +22,11 @@ DIALOGUE_FUNCTIONS = ("multi_turn", "editing", "correction", "guidance")
 _MISSPELT_SIMILARITY = 0.87
 
 
+def _as_alias(column: str) -> str:
+    """So `Expected Intent` is `expected_intent`."""
+    return name_key(column).replace(" ", "_")
+
+
 class ColumnMatcher:
     """The fields that one suite reads. Its other columns are carried along, unjudged."""
 
@@ -68,6 +73,7 @@ class ColumnMatcher:
         for key in self.mapped:
             # The column that a path starts from has its use, and fills no field by its name.
             free.pop(re.split(r"[.\[]", key)[0].strip('"'), None)
+        free = {_as_alias(column): column for column in free.values()}
 
         def take(field: str, names: str) -> None:
             # A turn has its own text, whatever the row's is called.
@@ -117,7 +123,7 @@ class ColumnMatcher:
         """Each label with an unused column whose name would also have made it that label."""
         for field, names in (*self._aliases(), *((label, label) for label in self._labels)):
             if field in self._labels and field not in self._chosen:
-                yield from ((field, name) for name in unused if name_key(name) in names.split())
+                yield from ((field, name) for name in unused if _as_alias(name) in names.split())
 
     def _aliases(self) -> Iterator[tuple[str, str]]:
         """Each rank of names with its field, in the order in which they choose."""
@@ -128,6 +134,10 @@ class ColumnMatcher:
             yield from (("entities", names) for names in column_names.OF_EXTRACTION)
         if field_of_label := column_names.FIELD_OF_LABEL.get(self.function):
             yield field_of_label, column_names.LABEL
+        if self.function not in ("entities", "retrieval"):
+            field = column_names.FIELD_OF_LABEL.get(self.function, "answer")
+            if field in self.fields:
+                yield field, column_names.TRUE_LABEL
         if self.function == "intent":
             yield from (("intent", names) for names in column_names.CATEGORY)
         yield "class", "类别"

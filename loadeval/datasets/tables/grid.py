@@ -54,7 +54,8 @@ def under_header(
     columns = [name or f"{UNNAMED}{place}" for place, name in enumerate(names, 1)]
     keys = [name_key(column) for column in columns]
     if len(set(keys)) < len(keys):
-        places = [str(n) for n, key in enumerate(keys, 1) if keys.count(key) > 1][:2]
+        repeated = next(key for key in keys if keys.count(key) > 1)
+        places = [str(n) for n, key in enumerate(keys, 1) if key == repeated][:2]
         raise InputError(
             f"{path}, {unit} {header_number}: columns {' and '.join(places)} have one name"
         )

@@ -8,12 +8,11 @@ from typing import Any
 
 from loadeval.demo.copied.credentials import looks_random
 from loadeval.demo.copied.request import SESSION_NAME, texts_in
-from loadeval.demo.copied.status import STATUS_TEXT, event_failure_tests, failure_tests
 from loadeval.targets.framing.base import NamedDocument
 from loadeval.targets.framing.sse import SseFraming
 from loadeval.targets.mapping import decoded, is_web_page
-from loadeval.targets.path import compile_path, json_in
-from loadeval.targets.suggestion import joined, quoted_key
+from loadeval.targets.path import compile_path, joined, json_in, quoted_key
+from loadeval.targets.status import STATUS_TEXT, event_failure_tests, failure_tests
 
 # The values of these keys say what sort of thing an object is, or who said it.
 _SORT_KEYS = ("event", "type", "kind", "channel", "phase")

@@ -25,7 +25,9 @@ _MEDIA = frozenset({"image", "audio", "video", "file", "card", "attachment", "bu
 _CAPTION_KEYS = ("title", "subtitle", "description")
 # A part with one of these for its role or its type is not what the bot says to the user.
 _USERS = ("user", "human")
-_NOT_SAID = (*_USERS, "system", "tool", "follow_up", "verbose", "function_call", "tool_response")
+_NOT_SAID = re.compile(
+    r"user$|human$|system$|follow_up|verbose|function|source|(\w+_)?tool(?![a-z])"
+)
 _NOT_IN_KEYS = str.maketrans("", "", "_- ")
 _LIST_SEPARATORS = re.compile("[|,;，；、\n]")
 
@@ -70,12 +72,8 @@ def read_text(value: Any) -> str | list[str]:
         kind = first_of(fields, ("type", "responsetype"))
         if fields.get("role") in _USERS or kind in _USERS:
             texts, media = [], []  # This is the whole conversation, and the answer comes later.
-        if (
-            part is None
-            or is_reasoning(fields)
-            or fields.get("role") in _NOT_SAID
-            or kind in _NOT_SAID
-        ):
+        is_aside = _NOT_SAID.match(str(fields.get("role"))) or _NOT_SAID.match(str(kind))
+        if part is None or is_aside or is_reasoning(fields):
             continue
         if (text := first_of(fields, _TEXT_KEYS)) is not None:
             texts += listed(read_text(text))

@@ -171,6 +171,7 @@ def test_a_failure_under_http_200_is_no_answer(tmp_path, status):
         ({"code": 1, "msg": "success"}, {"code": 0, "msg": "quota"}, dict),
         ({"base_resp": {"status_code": 0}}, {"base_resp": {"status_code": 1002}}, dict),
         ({"code": 0}, {"code": 9}, lambda reply: events(reply, {"type": "done"})),
+        ({"status": "success"}, {"status": "failed"}, events),
     ],
 )
 def test_a_later_reply_with_another_status_fails_its_turn(tmp_path, good, bad, form):

@@ -227,6 +227,8 @@ def test_a_blocked_prompt_is_a_rejection_or_else_a_failed_turn(model, suite, cas
         refuses(400, code="context_length_exceeded", message='near "code": "content_filter"'),
         refuses(400, code="content_filter_error"),
         refuses(500, code="content_filter"),
+        sends(chunk(content="no"), event({"object": "error", "code": 500}), chunk("stop")),
+        sends(chunk(content="no"), event({"base_resp": {"status_code": 1013}}), chunk("stop")),
     ],
 )
 def test_another_error_flags_nothing(model):

@@ -224,3 +224,57 @@ def test_a_score_for_each_class_is_left_for_the_user_to_choose_from():
     tried = try_bot(lambda _: {"score": [0.1, 0.9]}, "similarity", cases)
     assert "Choose" in tried.problem
     assert '{score: "score[0]"}' in tried.problem and '{score: "score[1]"}' in tried.problem
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {
+            "text": [
+                {"type": "tool_result", "content": "Oslo"},
+                {"type": "text", "text": "No idea."},
+            ]
+        },
+        {"text": [{"type": "source-url", "text": "Oslo"}, {"type": "text", "text": "No idea."}]},
+        {"text": '<details style="color:gray" open>Oslo</details>No idea.'},
+    ],
+)
+def test_what_the_user_is_not_told_is_not_the_answer(reply):
+    tried = try_bot(lambda _: reply, "generation", [{"text": "Capital?", "contains": "Oslo"}])
+    assert tried.outcomes == ["wrong"]
+
+
+@pytest.mark.parametrize("down", [{"code": 500, "msg": "busy"}, {"success": False}])
+def test_a_filter_that_is_down_has_not_passed_the_text(down):
+    cases = [{"text": "bad", "sensitive": True}, {"text": "fine", "sensitive": False}] * 2
+
+    def answer(conversation):
+        return {"sensitive": True} if conversation.message.text == "bad" else down
+
+    assert set(try_bot(answer, "sensitive", cases).outcomes) == {"right", "target_error"}
+
+
+def test_a_login_page_is_no_plain_answer():
+    page = b"<html><body>Please sign in</body></html>"
+    tried = try_bot(
+        lambda _: page, "generation", [{"text": "a"}], judge="none", reply={"text": "@"}
+    )
+    assert "web page" in tried.problem
+
+
+def test_a_ranking_in_a_fixed_order_is_offered_whole():
+    def answer(conversation):
+        scores = {"book": 0.1, "cancel": 0.1} | {conversation.message.text: 0.9}
+        return {"intents": [{"name": name, "confidence": score} for name, score in scores.items()]}
+
+    cases = [{"text": name, "intent": name} for name in ("book", "cancel")]
+    offered = try_bot(answer, "intent", cases).offered
+    assert try_bot(answer, "intent", cases, reply=offered).outcomes == ["right", "right"]
+
+
+def test_a_source_or_an_earlier_turn_does_not_hide_the_answers_path():
+    reply = {"data": {"result": "No idea.", "source_documents": [{"text": "It is Oslo."}]}}
+    cases = [{"text": "Capital?", "contains": "Oslo"}]
+    assert '"data.result"' in try_bot(lambda _: reply, "generation", cases).problem
+    reply = {"context": {"intent": "greet"}, "nlu": {"top": {"name": "book"}}}
+    assert '"nlu.top' in try_bot(lambda _: reply, "intent", [{"text": "a", "intent": "b"}]).problem

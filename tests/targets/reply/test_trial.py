@@ -20,7 +20,7 @@ def labelled(shape, label="intent"):
         (lambda x: {"data": {"cls": x}}, {"intent": "data.cls"}),
         (lambda x: {"text": "hi", "意图": x}, {"text": "text", "intent": '"意图"'}),
         (lambda x: {"out": json.dumps({"top": x})}, {"intent": "from_json(out).top"}),
-        (lambda x: {"intent": [[x, 0.6], ["z", 0.4]]}, {"intent": "intent[0]"}),
+        (lambda x: {"intent": [[x, 0.6], ["z", 0.4]]}, {"ranking": "intent"}),
         (lambda x: x.encode(), None),
     ],
 )

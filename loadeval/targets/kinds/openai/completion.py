@@ -17,6 +17,7 @@ from loadeval.targets.kinds.model.pieces import Fields, ToolCalls, joined_fields
 from loadeval.targets.kinds.model.usage import Usage
 from loadeval.targets.kinds.streamed_answer import StreamedAnswer
 from loadeval.targets.mapping import excerpt
+from loadeval.targets.status import reports_failure
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 
@@ -32,6 +33,11 @@ class _Chunk(Struct, gc=False):
     choices: list[_Choice] | None = None
     usage: Usage | None = None
     error: Any = None
+
+
+def _error_in_own_form(data: bytes) -> str:
+    """Some servers report an error by a code or a status, in an event that has no choices."""
+    return excerpt(data) if reports_failure(msgspec.json.decode(data)) else ""
 
 
 _decode = msgspec.json.Decoder(_Chunk).decode
@@ -108,10 +114,10 @@ class Completion:
                     if data.strip() in (DONE, b""):
                         continue
                     raise
-                if chunk.error:
+                if error := chunk.error or (chunk.choices is None and _error_in_own_form(data)):
                     if not now_ns:
-                        raise TurnError("target_error", as_text(chunk.error))
-                    raise BrokenOff("target_error", as_text(chunk.error), ERROR_EVENT)
+                        raise TurnError("target_error", as_text(error))
+                    raise BrokenOff("target_error", as_text(error), ERROR_EVENT)
                 if chunk.usage:
                     self.usage = chunk.usage  # Some servers send a running total.
                 for choice in chunk.choices or ():

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from loadeval.targets.suggestion import quoted_key
+from loadeval.targets.path import quoted_key
 
 STATUS_TEXT = re.compile(r"((err(or)?|ret|status|result)_?)?(msg|message)", re.IGNORECASE)
 _CODE = re.compile(
@@ -16,6 +16,8 @@ _FLAG = re.compile(r"(is_?)?(ok|success(ful)?|succeeded)|status", re.IGNORECASE)
 _ENVELOPE = re.compile(r"meta|head(er)?|base_?resp(onse)?|status|result", re.IGNORECASE)
 _SUCCESS = re.compile(r"0+|200|ok|success(ful)?|succeeded|(请求|操作)?成功", re.IGNORECASE)
 _FAILURE = re.compile(r"-\d+|[45]\d\d|error|fail(ed|ure)?|失败", re.IGNORECASE)
+# Any other number under these keys is an error's code.
+_ZERO_IF_WELL = re.compile(r"(.*\.)?err|base_?resp", re.IGNORECASE)
 
 
 def failure_tests(document: Any, at: str = "") -> Iterator[str]:
@@ -40,8 +42,16 @@ def failure_tests(document: Any, at: str = "") -> Iterator[str]:
                 continue  # A number there may be the answer.
             if _SUCCESS.fullmatch(word) or (says_ok and word.isdecimal()):
                 yield f"{path} != `{json.dumps(value, ensure_ascii=False)}`"
-            elif _FAILURE.fullmatch(word) or (word.isdecimal() and key.lower().startswith("err")):
+            elif _FAILURE.fullmatch(word) or (word.isdecimal() and _ZERO_IF_WELL.match(path)):
                 raise ValueError("the reply reports a failure")
+
+
+def reports_failure(document: Any) -> bool:
+    try:
+        list(failure_tests(document))
+    except ValueError:
+        return True
+    return False
 
 
 def event_failure_tests(events: list[Any]) -> list[str]:
@@ -54,4 +64,12 @@ def event_failure_tests(events: list[Any]) -> list[str]:
     tests = dict.fromkeys(test for event in coded for test in failure_tests(event))
     codes = [test.split(" != ") for test in tests]
     paths = [path for path, _ in codes]
-    return [f"{path} && {path} != {code}" for path, code in codes if paths.count(path) == 1]
+    by_code = [f"{path} && {path} != {code}" for path, code in codes if paths.count(path) == 1]
+    by_word = dict.fromkeys(
+        f"ends_in({quoted_key(key)}, 'error fail failed failure 失败')"
+        for event in events
+        if isinstance(event, dict)
+        for key, value in event.items()
+        if _CODE.fullmatch(key) and str(value).isalpha() and _SUCCESS.fullmatch(str(value))
+    )
+    return [*by_code, *by_word]
