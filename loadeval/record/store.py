@@ -51,8 +51,8 @@ CREATE INDEX transcripts_by_rank ON transcripts (sort, rank);
 _encode = msgspec.msgpack.Encoder(enc_hook=pack_counts).encode
 
 
-def _pack(value: Any) -> bytes:
-    return zlib.compress(_encode(value))
+def _pack(value: Any, effort: int = zlib.Z_DEFAULT_COMPRESSION) -> bytes:
+    return zlib.compress(_encode(value), effort)
 
 
 class NewerFormat(InputError):
@@ -290,15 +290,17 @@ class Writer(Record):
     def add_part(self, table: str, part: object, effort: int = zlib.Z_DEFAULT_COMPRESSION) -> None:
         with self._db as db:
             db.execute(f"CREATE TABLE IF NOT EXISTS {table} (value BLOB NOT NULL)")
-            db.execute(f"INSERT INTO {table} VALUES (?)", (zlib.compress(_encode(part), effort),))
+            db.execute(f"INSERT INTO {table} VALUES (?)", (_pack(part, effort),))
 
     def _insert(self, level: int, window: Window) -> None:
-        row = (level, window.start_s, window.end_s, _pack(window))
+        # Hours are few, and every verdict reads them all several times.
+        effort = zlib.Z_NO_COMPRESSION if level == HOURS else zlib.Z_DEFAULT_COMPRESSION
+        row = (level, window.start_s, window.end_s, _pack(window, effort))
         self._db.execute("INSERT INTO windows VALUES (?, ?, ?, ?)", row)
 
     def _insert_details(self, details: Window) -> None:
         # Most of these last only a minute, so speed matters more than size.
-        row = zlib.compress(_encode(details), 1), era_of(details.start_s, self.manifest)
+        row = _pack(details, zlib.Z_BEST_SPEED), era_of(details.start_s, self.manifest)
         self._db.execute("INSERT INTO details VALUES (?, ?)", row)
 
     def _keep(self, transcript: Transcript) -> None:
