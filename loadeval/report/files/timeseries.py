@@ -14,6 +14,9 @@ def csv_lines(series: Series) -> Iterator[str]:
         parts = (f"{owner}:{resource}:{part}" for part in ("min", "mean", "max"))
         columns |= zip(parts, gauge.T, strict=True)
     yield BOM + text_row(columns)
-    form = ",".join(["%.12g"] * len(columns)) + "\n"
-    for row in np.column_stack(list(columns.values())).round(6):
+    table = np.column_stack(list(columns.values())).round(6)
+    # Most columns hold whole numbers, which are written alike in either form, and quicker in this.
+    are_whole = ((table == np.floor(table)) & (np.abs(table) < 1e12)).all(axis=0)
+    form = ",".join(np.where(are_whole, "%d", "%.12g")) + "\n"
+    for row in table:
         yield (form % tuple(row.tolist())).replace("nan", "")
