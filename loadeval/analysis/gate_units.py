@@ -23,8 +23,11 @@ def unit_of(path: Path, meanings: set[Meaning]) -> Unit:
     return Unit.MILLISECONDS if Meaning.MILLISECONDS in meanings else Unit.NUMBER
 
 
-def written(value: float, unit: Unit, limit: float = 0, digits: int = _USUAL_DIGITS) -> str:
+def written(value: float, unit: Unit, limit: float = 0, digits: int | None = None) -> str:
     """It has more digits where these would hide its side of the limit, or make a share 100%."""
+    if digits is None:
+        # A share has two decimals, as it has everywhere else.
+        digits = _USUAL_DIGITS - (unit is Unit.SHARE) * ((value < 0.1) + (value < 0.01))
     bounds = (limit, 1) if unit is Unit.SHARE else (limit,)
     for shown in range(max(digits, len(f"{abs(value):.0f}")), _MOST_DIGITS + 1):
         short = float(f"{value:.{shown}g}")

@@ -55,7 +55,7 @@ def measured(gate: GateResult, whole_run: bool = False) -> Text:
     if value is None:
         return "-"
     if gate.unit is Unit.SHARE and (odds := one_in(value)):
-        return phrase("gate.tiny", share=written(value, gate.unit, gate.limit, 2), odds=odds)
+        return phrase("gate.tiny", share=written(value, gate.unit, gate.limit), odds=odds)
     return written(value, gate.unit, gate.limit)
 
 
