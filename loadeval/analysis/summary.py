@@ -12,9 +12,11 @@ from loadeval.analysis.findings import load_not_proved, other_findings
 from loadeval.analysis.gates import STALLED_SHARE, GateResult, gate_findings, judge_gates
 from loadeval.analysis.incidents.judge import most_stalled, stalled_s
 from loadeval.analysis.judges import doubt_gates, judge_findings
+from loadeval.analysis.last_against_first import last_against_first
 from loadeval.analysis.over_time import OverTime, judge_over_time
 from loadeval.analysis.paths import value_at
 from loadeval.analysis.pattern_timeouts import timeout_findings
+from loadeval.analysis.periods import PeriodFigures, period_figures, period_windows
 from loadeval.analysis.ratings import RatingFigures, rating_figures
 from loadeval.analysis.rests import Rest, rests_of
 from loadeval.analysis.run import Run
@@ -102,6 +104,8 @@ class Summary(Measurements, kw_only=True):
     run: RunFacts
     gates: list[GateResult]
     findings: list[Finding]
+    periods: list[PeriodFigures] = []
+    last_against_first: Phrase | None = None
     phases: dict[str, Figures] = {}  # These are the profile's named phases that came.
     spikes: list[SpikeResult] = []
     rests: list[Rest] = []
@@ -137,6 +141,8 @@ def summarize(run: Run) -> Summary:
     findings.sort(key=lambda found: (found.status.rank, list(Part).index(found.part)))
     verdict = verdict_of(findings)
     measured.stability.meets_standard &= verdict is Status.PASS
+    windows = period_windows(run)
+    periods = period_figures(run, windows, [*run.recorded_events.events, *over_time.events])
     return Summary(
         format=FORMAT,
         verdict=verdict,
@@ -150,6 +156,8 @@ def summarize(run: Run) -> Summary:
         **structs.asdict(measured),
         gates=gates,
         findings=findings,
+        periods=periods,
+        last_against_first=last_against_first(run, windows, periods, findings),
         phases=_phase_figures(run, run.total),
         spikes=spikes,
         rests=rests_of(run),

@@ -3,7 +3,6 @@
 import fcntl
 import hashlib
 import os
-import random
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +16,14 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
-from loadeval.analysis.history import LEAST_BLOCKS, Skip, era_of, rolled_up, total_of
+from loadeval.analysis.history import (
+    LEAST_BLOCKS,
+    Skip,
+    era_of,
+    rolled_up,
+    total_of,
+    totals_between,
+)
 from loadeval.core.errors import InputError
 from loadeval.core.histogram import pack_counts, unpack_counts
 from loadeval.core.manifest import FORMAT, Manifest
@@ -27,6 +33,7 @@ from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
 from loadeval.record.digest import SEAL, digest_of
 from loadeval.record.migrations import UPGRADE_FOR_WRITING, upgrade_sentences, upgrade_window
+from loadeval.record.transcripts import FIRST_SAMPLE_SORT, Place, places_of, slice_sort
 from loadeval.scenario.root import Scenario, from_plain
 from loadeval.scenario.timeline import Phase, Timeline
 
@@ -35,8 +42,6 @@ FILE, RESULTS = "record.sqlite", "results.jsonl"
 # Windows are stored as they came, and again rolled up by the minute and by the hour.
 RAW, MINUTES, HOURS = 0, 1, 2
 _SPANS = {MINUTES: 60, HOURS: 3600}
-# This many transcripts of each kind are kept. Failed ones are counted for each sort of failure.
-_KEPT = {"slow": 20, "ordinary": 200, "breach": 40, "trial": 100, "failed": 10}
 _ENOUGH_BLOCKS = 120
 _TABLES = """
 CREATE TABLE state (name TEXT PRIMARY KEY, value BLOB NOT NULL);
@@ -174,9 +179,32 @@ class Record:
             for part in self._finer(level, window.start_s, window.end_s):
                 yield from self._without(skip, level - 1, part)
 
+    def cut_at(self, edges_s: Sequence[float]) -> list[Window]:
+        parts = (part for hour in self.hours() for part in self._apart_at(edges_s, HOURS, hour))
+        return totals_between(edges_s, parts)
+
+    def _apart_at(self, edges_s: Sequence[float], level: int, window: Window) -> Iterator[Window]:
+        if level > RAW and any(window.start_s < edge_s < window.end_s for edge_s in edges_s):
+            for part in self._finer(level, window.start_s, window.end_s):
+                yield from self._apart_at(edges_s, level - 1, part)
+        else:
+            yield window
+
+    def finest(self, start_s: float, end_s: float) -> Iterator[Window]:
+        windows = self._stored(RAW, start_s - self.manifest.window_s, end_s)
+        return (window for window in windows if window.end_s > start_s)
+
     def transcripts(self) -> list[Transcript]:
-        rows = self._db.execute("SELECT value FROM transcripts ORDER BY rowid")
+        """The samples of the whole run."""
+        query = "SELECT value FROM transcripts WHERE sort >= ? ORDER BY rowid"
+        rows = self._db.execute(query, (FIRST_SAMPLE_SORT,))
         return [upgrade_sentences(self._unpack(row[0], Transcript)) for row in rows]
+
+    def moments(self, start_s: float, end_s: float) -> list[Transcript]:
+        first, last = (slice_sort(at_s, self.manifest) for at_s in (start_s, end_s))
+        query = "SELECT value FROM transcripts WHERE sort BETWEEN ? AND ? ORDER BY rowid"
+        rows = self._db.execute(query, (first, f"{last} ~"))
+        return [self._unpack(row[0], Transcript) for row in rows]
 
     def _stored(self, level: int, start_s: float = 0.0, end_s: float = inf) -> Iterator[Window]:
         query = "SELECT value FROM windows WHERE level = ? AND start_s >= ? AND start_s < ?"
@@ -252,7 +280,8 @@ class Writer(Record):
                 self._insert(RAW, msgspec.structs.replace(window, details={}, items={}))
                 self._insert_details(_part_of_era(window))
             for transcript in transcripts:
-                self._keep(transcript)
+                for place in places_of(transcript, window, self.manifest):
+                    self._keep(transcript, place)
             self._update_seal()
         self._last_start_s = window.start_s if window else self._last_start_s
 
@@ -303,20 +332,17 @@ class Writer(Record):
         row = _pack(details, zlib.Z_BEST_SPEED), era_of(details.start_s, self.manifest)
         self._db.execute("INSERT INTO details VALUES (?, ?)", row)
 
-    def _keep(self, transcript: Transcript) -> None:
-        """The slowest, the earliest breaches, and an even sample of the rest."""
-        kind, db = transcript.kind, self._db
-        sort = f"{kind} {transcript.workload} {transcript.outcome}" if kind == "failed" else kind
+    def _keep(self, transcript: Transcript, place: Place) -> None:
         query = "SELECT count(*), min(rank) FROM transcripts WHERE sort = ?"
-        held, lowest = db.execute(query, (sort,)).fetchone()
-        ranks = {"slow": transcript.slowest_ms, "breach": -transcript.at_s}
-        rank = ranks.get(kind, random.random() if held else 1.0)
-        if held >= _KEPT[kind]:
+        held, lowest = self._db.execute(query, (place.sort,)).fetchone()
+        rank = 1.0 if place.keeps_first and not held else place.rank
+        if held >= place.room:
             if rank <= lowest:
                 return
             weakest = "SELECT rowid FROM transcripts WHERE sort = ? ORDER BY rank LIMIT 1"
-            db.execute(f"DELETE FROM transcripts WHERE rowid = ({weakest})", (sort,))
-        db.execute("INSERT INTO transcripts VALUES (?, ?, ?)", (sort, rank, _pack(transcript)))
+            self._db.execute(f"DELETE FROM transcripts WHERE rowid = ({weakest})", (place.sort,))
+        packed = _pack(transcript.brief() if place.is_moment else transcript)
+        self._db.execute("INSERT INTO transcripts VALUES (?, ?, ?)", (place.sort, rank, packed))
 
 
 def _part_of_era(window: Window) -> Window:

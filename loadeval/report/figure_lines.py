@@ -10,6 +10,7 @@ from loadeval.messages.formatting import Language, amount, money, percent
 from loadeval.messages.phrase import Phrase, Text, name_of, phrase, render
 from loadeval.report.explain import recounted_successes
 from loadeval.report.lines import describe_event, moment
+from loadeval.report.periods import period_lines
 from loadeval.report.phases import rest_lines, spike_line
 from loadeval.workloads.dialogue.causes import TemplateCause, ValueCause
 from loadeval.workloads.dialogue.figures import DialogueFigures
@@ -55,6 +56,7 @@ def _rows(summary: Summary) -> Iterator[_Row]:
         yield "labels" if summary.run.imported_from else "suites", _of(name, _scores(suite))
     for name, judge in summary.judges.items():
         yield "judge", phrase("line.of_workload", name=name, text=judge.describe())
+    yield from (("periods", line) for line in period_lines(summary))
     yield from _phases(summary)
     yield from _stability(summary)
 

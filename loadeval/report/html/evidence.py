@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from loadeval.analysis.last_against_first import WORSENING
 from loadeval.analysis.summary import Summary
 from loadeval.analysis.verdict import Finding, Part
 from loadeval.core.progress import EventKind
@@ -25,17 +26,32 @@ class Evidence:
     """Rows are known by their places in the summary's lists, counted from 1."""
 
     def __init__(
-        self, summary: Summary, sections: Collection[str], charts: Collection[str]
+        self,
+        summary: Summary,
+        sections: Collection[str],
+        charts: Collection[str],
+        close_ups: Collection[str] = (),
     ) -> None:
-        """`sections` and `charts` are those that the page has, so that no link leads nowhere."""
+        """The page has these sections, charts and close-ups, so no link leads nowhere."""
         self._summary, self._sections = summary, sections
+        self._close_ups = close_ups
         self._charts = charts if "over_time" in sections else ()
 
     def links(self, found: Finding) -> list[Link]:
         """The very rows that it rests on, or else the section that tells of its subject."""
         if found.code == "live":
             return []
-        return [*self._rows(found), *self._chart(found)] or [*self._section(found)][:1]
+        rows = list(self._rows(found))
+        close_ups = [link for row in rows for link in self.close_up(row.anchor)]
+        links = [*close_ups, *rows, *self._chart(found)]
+        if found.code in WORSENING and "periods" in self._sections:
+            links.append(Link("periods", phrase("section.periods")))
+        return links or [*self._section(found)][:1]
+
+    def close_up(self, row: str) -> list[Link]:
+        """That of a row such as `event-3`, if it has one."""
+        anchor = f"close-up-{row}"
+        return [Link(anchor, phrase("close_up.link"))] if anchor in self._close_ups else []
 
     def resource_anchor(self, owner: str, resource: str) -> str:
         """An owner's name is the user's own text, which an id could not hold."""

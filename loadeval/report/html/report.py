@@ -2,23 +2,26 @@
 
 import json
 from collections.abc import Mapping
-from itertools import chain, zip_longest
 from typing import Any
 
+from loadeval.analysis.close_ups import all_incidents, chosen_incidents, incident_count
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import Summary
 from loadeval.core.reading import MOST_FILES_SHOWN
 from loadeval.core.resources import FIXED_OWNERS
-from loadeval.core.transcript import Transcript, TranscriptTurn
+from loadeval.core.transcript import TranscriptTurn
 from loadeval.messages.formatting import Language
 from loadeval.report import gate_words
 from loadeval.report.explain import success_notes
+from loadeval.report.html.close_ups import close_up
 from loadeval.report.html.evidence import MOST_GAPS, Evidence
 from loadeval.report.html.page import render
 from loadeval.report.html.plots import Plots
+from loadeval.report.html.samples import chosen_samples
 from loadeval.report.html.standard import StandardTables, is_asked_for
 from loadeval.report.html.trends import TrendCells
 from loadeval.report.html.words import Words
+from loadeval.report.periods import most_grown
 from loadeval.report.phases import rest_lines, spike_line
 from loadeval.report.standing import gates_failed_by_user
 from loadeval.scenario.trace import trace_of
@@ -26,20 +29,21 @@ from loadeval.standard.clauses import judge_clauses
 from loadeval.standard.evidence import RunEvidence
 from loadeval.standard.systems import version_of
 
-# This many transcripts of each kind are shown.
-_FAILED, _SLOW, _BREACHES = 8, 3, 20
 _MOST_PERIODS = 10
 
 
 def report_html(run: Run, summary: Summary, lang: Language) -> str:
     t = Words(lang)
     suites = {n: its for n, its in summary.suites.items() if n not in run.scenario.unjudged}
-    transcripts = _chosen(run.transcripts)
+    transcripts = chosen_samples(run.transcripts, run.total.end_s)
+    incidents = all_incidents(summary)
     is_imported = bool(summary.run.imported_from)
     tested = RunEvidence.of(run, summary)
     # Each has a template in templates/report/, and a heading in the catalogue's [section] table.
     sections = {
         "tested": True,
+        "periods": summary.last_against_first,
+        "incidents": incidents,
         "over_time": len(run.series) > 1,
         "efficiency": True,
         "stability": True,
@@ -60,6 +64,8 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
     shown = [name for name, is_shown in sections.items() if is_shown]
     plots = Plots(run, summary, t)
     timeline = {name: figure for name, figure in plots.timeline() if figure}
+    close_ups = [close_up(run, one, plots.bands, t) for one in chosen_incidents(incidents)]
+    anchors = {anchor for one in close_ups for anchor in one.incident.anchors}
     return render(
         "report.html",
         lang,
@@ -74,7 +80,10 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         cells=TrendCells(t, summary.coverage.loaded_s),
         plots=plots,
         timeline=timeline,
-        evidence=Evidence(summary, shown, timeline),
+        evidence=Evidence(summary, shown, timeline, anchors),
+        close_ups=close_ups,
+        incident_count=incident_count(summary, incidents),
+        period_owners=most_grown(summary.periods),
         names_a_version=bool(version_of(run.scenario.system)),
         standard=StandardTables([tested], judge_clauses([tested])),
         failed_by_user=gates_failed_by_user(summary),
@@ -92,21 +101,6 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         pairs=_pairs,
         read=_read,
     )
-
-
-def _chosen(transcripts: list[Transcript]) -> dict[str, list[Transcript]]:
-    """Failures are taken from each sort in turn, so that a common one does not hide the rest."""
-    sorts: dict[tuple[str, str], list[Transcript]] = {}
-    for conversation in transcripts:
-        if conversation.kind == "failed":
-            sorts.setdefault((conversation.workload, conversation.outcome), []).append(conversation)
-    failed = [conversation for conversation in chain(*zip_longest(*sorts.values())) if conversation]
-    slow, breaches = ([t for t in transcripts if t.kind == kind] for kind in ("slow", "breach"))
-    return {
-        "breach": sorted(breaches, key=lambda conversation: conversation.at_s)[:_BREACHES],
-        "failed": failed[:_FAILED],
-        "slow": sorted(slow, key=lambda conversation: -conversation.slowest_ms)[:_SLOW],
-    }
 
 
 def _pairs(values: Mapping[str, Any]) -> str:
