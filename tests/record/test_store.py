@@ -59,8 +59,8 @@ def test_transcripts_are_bounded_and_keep_the_slowest_and_the_first_failure(tmp_
                 {}, None, [Transcript(k, "s", n, "", n, "x", n * 7 % 500, []) for k in kinds]
             )
         kept = writer.transcripts()
-    assert len(kept) == 20 + 10 + 200
-    assert sorted(t.slowest_ms for t in kept if t.kind == "slow") == list(range(480, 500))
+    assert len(kept) == 2 + 10 + 200  # All are from one era.
+    assert sorted(t.slowest_ms for t in kept if t.kind == "slow") == [498, 499]
     assert min(t.number for t in kept if t.kind == "failed") == 0
 
 

@@ -46,5 +46,6 @@ def test_every_breach_is_counted_and_the_first_five_are_shown(rule, english, chi
     assert reports.total.total("breaches") == bot.answered
     assert reports.of(Breached) == [Breached("polite", "")] * 5
     kept = [t for closed in reports.of(Closed) for t in closed.transcripts if t.kind == "breach"]
-    assert [str(t.note) for t in kept] == [f"the last reply breaks 'polite': {english}"] * 5
+    # The sixth is the first of the second window.
+    assert [str(t.note) for t in kept] == [f"the last reply breaks 'polite': {english}"] * 6
     assert render(kept[0].note, "zh") == f"最后一条回复违反了“polite”：{chinese}"
