@@ -126,6 +126,7 @@ def test_a_requirement_is_applied_to_the_figure_of_table_3s_footnote(run):
 def test_a_time_that_takes_in_twins_does_not_meet_efficiency(tmp_path):
     run = evidence(simulation(tmp_path, suite={"perturb": ["add"]}).eval().folder)
     assert met(run) == ALL - {"7.2"}
+    assert run.summary.turns.total > run.summary.suites["s"].efficiency.texts == 3311
 
 
 def test_a_failure_stands_whichever_run_comes_first(run):

@@ -16,6 +16,7 @@ from loadeval.workloads.suite.items import ItemReader
 from loadeval.workloads.suite.judgement import (
     A_REJECTION,
     AN_ANSWER,
+    EXTRACTIONS,
     NO_REPLY,
     Judgement,
     Rule,
@@ -36,6 +37,8 @@ class SuiteJudge:
     def __init__(self, scenario: Scenario, suite: Suite, cases: Sequence[Case]) -> None:
         self._function, self._hook = suite.function, suite.judge_hook
         self._judges = suite.judge != NO_JUDGE
+        # A suite's own judge is not asked about a case that is already wrong, so cannot forgive it.
+        self._has_footnote = suite.function in ("intent", "multi_turn") and suite.judge is None
         self._rejection = rejection = Rejection(suite)
         matcher = Matcher(scenario.synonyms)
         items = ItemReader(suite, matcher, cases)
@@ -81,6 +84,8 @@ class SuiteJudge:
             return self.judge(case, replies)
         result = self._judge_by_rules(case, None)
         result.outcome, result.reason = "wrong", "the answer was cut at a token limit"
+        if self._has_footnote:
+            result.add("scores", "table_3", "wrong")
         result.mistake = Mistake(
             phrase("transcript.a_whole_answer"), phrase("transcript.a_cut_answer")
         )
@@ -117,8 +122,24 @@ class SuiteJudge:
             result.outcome, result.reason = "failed", "no answer"
         elif result.reason and result.outcome == "right":
             result.outcome = "wrong"
+        if self._has_footnote:
+            is_right = result.outcome == "right" or self._footnote_forgives(case, replies, result)
+            result.add("scores", "table_3", result.kind if is_right else "wrong")
         result.add("cases", result.kind, result.outcome)
         return result
+
+    def _footnote_forgives(
+        self, case: Case, replies: list[Reply] | None, result: Judgement
+    ) -> bool:
+        """Table 3 scores an intent case on its extraction, and a multi-turn case on its goal."""
+        if not replies or result.outcome != "wrong":
+            return False
+        if self._function == "multi_turn":
+            is_open = result.kind == "valid" or self._rejection.rejects(replies[-1])
+            return is_open and self._expectations.reaches_goal(case, replies[-1])
+        # To find nothing where nothing is labelled shows no understanding.
+        right = {key[1] for key, _ in result.counts if key[::2] == ("scores", "right")}
+        return "extraction" in right and not right.isdisjoint(EXTRACTIONS)
 
     def _judge_by_rules(self, case: Case, replies: list[Reply] | None) -> Judgement:
         result = Judgement()

@@ -22,6 +22,7 @@ from loadeval.workloads.hooks import HookError
 from loadeval.workloads.suite.batches import Batches, SentCase
 from loadeval.workloads.suite.case_columns import CaseColumns
 from loadeval.workloads.suite.checks import suite_fault
+from loadeval.workloads.suite.efficiency import AnsweredTexts
 from loadeval.workloads.suite.judge import SuiteJudge
 from loadeval.workloads.suite.judgement import Judgement
 from loadeval.workloads.suite.judgement_cache import FIELDS_READ, JudgementCache
@@ -57,6 +58,7 @@ class SuiteWorkload:
         # These are the rows of the cases that were answered and judged, twins aside.
         self._right_rows: list[int] = []
         self._wrong_rows: list[int] = []
+        self._answered = AnsweredTexts(suite.name, scenario.bands_ms)
         self._cache = JudgementCache(self._judge, suite, cases)
         # Most suites send one text at a time, as it is, and judge it by a rule that can be cached.
         self._fast_path = (
@@ -92,6 +94,10 @@ class SuiteWorkload:
             return self._judge_batch(conversation)
         judgement = self._cache.judge(row, conversation.replies)
         self._judged.append(judgement)
+        answered = self._answered
+        answered.rows.append(row)
+        answered.nanos.append(conversation.replies[0].latency_ns)
+        answered.bytes += conversation.message.size
         conversation.outcome = outcome = judgement.outcome
         if outcome == "right":
             self._right_rows.append(row)
@@ -147,6 +153,7 @@ class SuiteWorkload:
         for (counter, *labels), amount in sums.items():
             add = window.detail if counter in _DETAIL_COUNTERS else window.count
             add(counter, (self.name, *labels), amount)
+        self._answered.drain(window)
         self._count_by_case(window, self._right_rows, right=True)
         self._count_by_case(window, self._wrong_rows, right=False)
 
@@ -187,6 +194,8 @@ class SuiteWorkload:
             was_judged = judgement.right is not None and judgement.outcome != "failed"
             if was_judged and not conversation.variant:
                 (self._right_rows if judgement.right else self._wrong_rows).append(sent.row)
+        if not (conversation.variant or conversation.error or self.failures(conversation)):
+            self._answered.add(conversation, [sent.row for sent in batch])
         chosen = _standing_for(judgements, conversation)
         conversation.outcome = chosen.outcome
         return None if conversation.variant or not self._is_judged else chosen.right

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from loadeval.core.case import Case, names_meant
+from loadeval.core.case import LABELS, Case, names_meant
 from loadeval.core.conversation import Reply
 from loadeval.core.matching import Matcher, fold, slot_value
 from loadeval.messages.phrase import phrase
@@ -32,6 +32,14 @@ class ExpectationsRule:
                 return f"turn {number}: {fault}"
         last_text = case.turns[-1].text if case.turns else case.text
         return self._fault(case, last_text, replies[-1], result)
+
+    def reaches_goal(self, case: Case, last_reply: Reply) -> bool:
+        """Whether something is expected of the last reply, and all of that holds."""
+        last = case.turns[-1] if case.turns else case
+        goals = [its for its in (last, case) if _expects_something(its)]
+        return bool(goals) and not any(
+            self._fault(goal, last.text, last_reply, Judgement()) for goal in goals
+        )
 
     def _fault(self, expected: Case, text: str, reply: Reply, result: Judgement) -> str:
         if expected.reject and not self._rejection.rejects(reply):
@@ -62,6 +70,10 @@ class ExpectationsRule:
                 reason = f"slot {slot} is not {'empty' if value is None else value}"
                 return result.fault(reason, value, held, slot)
         return ""
+
+
+def _expects_something(case: Case) -> bool:
+    return case.reject or any(getattr(case, label) is not None for label in LABELS["multi_turn"])
 
 
 def _same_names(label: Any, answer: Any) -> bool:
