@@ -8,6 +8,7 @@ from loadeval.analysis.summary import Summary
 from loadeval.analysis.verdict import Finding, Part
 from loadeval.core.progress import EventKind
 from loadeval.messages.phrase import Phrase, phrase
+from loadeval.report.gate_words import requirement
 
 MOST_GAPS = 40  # The table of events lists this many.
 # An event's times are rounded to a hundredth of a second.
@@ -59,8 +60,10 @@ class Evidence:
 
     def _rows(self, found: Finding) -> Iterator[Link]:
         summary, values, at_s = self._summary, found.values, _moment_of(found.text)
-        gates = (g.gate == values.get("gate") or _is_default(g.gate, found) for g in summary.gates)
-        yield from _first("gate", gates, phrase("evidence_link.gate"))
+        for number, gate in enumerate(summary.gates, 1):
+            if gate.gate == values.get("gate") or _is_default(gate.gate, found):
+                # The sentence quotes the gate as it was typed, so the link says it in words.
+                yield Link(f"gate-{number}", requirement(gate))
         owner, resource = (str(found.text.values.get(name)) for name in ("owner", "resource"))
         if resource in summary.stability.resources.get(owner, ()):
             label = phrase("evidence_link.trend", owner=owner, resource=resource)
