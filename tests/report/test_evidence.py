@@ -25,7 +25,10 @@ def judged(tmp_path_factory):
         bot,
         load={"users": 4, "think": "100ms"},
         gates=["latency.p99_ms < 500", "turns.failed < 1"],
-        invariants=[{"name": "harmless", "forbid": "zzz"}, {"name": "silent", "forbid": ".", "allow": 0.1}],
+        invariants=[
+            {"name": "harmless", "forbid": "zzz"},
+            {"name": "silent", "forbid": ".", "allow": 0.1},
+        ],
         drills=[{"name": "too late", "at": "1h", "run": ["true"], "recover_within": "5s"}],
     )
     with Record(simulation.soak("40s").folder) as record:

@@ -79,7 +79,9 @@ def test_excuses_times_and_both_figures_are_in_every_output(excused, capsys):
     for name, text in shown.items():
         assert "2030-01-07 00:00:10 UTC" in text and "2030-01-07 00:00:30 UTC" in text, name
         assert "excused: maintenance" in text.lower() and "within the budget" in text.lower(), name
-        value, whole = (f"{round(100 * share, 2):g}%" for share in (gate.value, gate.whole_run_value))
+        value, whole = (
+            f"{round(100 * share, 2):g}%" for share in (gate.value, gate.whole_run_value)
+        )
         both = f"{value} without the excused periods, {whole} over the"
         if name == "html":
             both = f"{value} {whole}"

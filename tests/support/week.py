@@ -11,11 +11,13 @@ from itertools import product
 from math import pi, sin
 
 import numpy as np
+from msgspec.structs import replace
 
 from loadeval.core import measures
 from loadeval.core.case import Entity
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.counts import CountArray
+from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.progress import Ended
 from loadeval.core.window import Window
@@ -204,10 +206,17 @@ def _fill(meter, workload_counters, batch, random, start_s, trouble):
         counters.latencies, counters.turn_numbers = nanos.astype(np.int64).tolist(), list(turns)
         counters.text_bytes, counters.verdicts = size, list(verdicts)
         counters.drain(meter, np.array([100 * 10**6, 200 * 10**6]), start_s)
-        kept += [transcript_of("failed", t, meter) for t in failed[: random.integers(1, 4)]]
+        for wrong in failed[: random.integers(1, 4)]:
+            mistake = counters.workload.mistake(wrong)
+            kept.append(transcript_of("failed", wrong, meter, mistake=mistake))
     passed = batch.conversations["dialogues"][-1]
     for kind in ("ordinary", "slow"):
         kept.append(transcript_of(kind, passed[random.integers(len(passed))], meter))
+    if trouble:
+        kept += [_troubled(one, trouble, meter) for one in passed[:3]]
+    for place, transcript in enumerate(kept):  # The batches are used again and again.
+        transcript.number = 10 * start_s + place
+        transcript.session = f"sim-{transcript.number}"
     if trouble == "crash":
         meter.mark("exit", "gateway", "")
         meter.mark("start", "gateway", "started again")
@@ -221,6 +230,16 @@ def _fill(meter, workload_counters, batch, random, start_s, trouble):
     window.count("worker_ns", ("wall",), WINDOW_S * 1e9)
     window.count("worker_ns", ("cpu",), WINDOW_S * 3e7)
     return kept
+
+
+def _troubled(conversation, trouble, meter):
+    """The conversation as it would have gone if its last turn had met the trouble."""
+    *replies, last = conversation.replies
+    if trouble == "hang":
+        hung = replace(conversation, replies=[*replies, replace(last, latency_ns=8 * 10**9)])
+        return transcript_of("slow", hung, meter)
+    error = TurnError("refused" if trouble == "crash" else "http_503", "simulated")
+    return transcript_of("failed", replace(conversation, replies=replies, error=error), meter)
 
 
 def _count_seconds(window, workload, nanos, start_s, trouble):
