@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from dataclasses import replace
 from functools import partial
 from http.client import HTTPConnection
 from statistics import quantiles
@@ -18,14 +19,46 @@ NESTED = {
     "done": "done",
 }
 ALONE = ("loadeval",)
+BEARER = {"Authorization": "Bearer ${TOKEN}"}
+EVERYDAY = Case(
+    "The everyday case",
+    path="/everyday",
+    shape="everyday",
+    target={
+        "headers": BEARER | {"X-Turn-Id": "{session}-{turn}"},
+        "reply": {
+            "text": "output.messages[0].text",
+            "ask": "dialog.ask",
+            "slots": "dialog.slots",
+            "done": "dialog.done",
+        },
+    },
+)
 CASES = {
-    "dialogue": Case("Scored dialogue, 64 users", ("loadeval", "k6", "locust", "wrk")),
-    "tls": Case("TLS 1.3", scheme="https"),
+    "everyday": EVERYDAY,
+    "tls": replace(EVERYDAY, title="The everyday case over TLS 1.3", scheme="https"),
+    "chunked": replace(EVERYDAY, title="The everyday case with chunked replies", path="/chunked"),
+    "other": Case(
+        "Another server: more headers, a new cookie each turn, and longer replies",
+        path="/other",
+        shape="other",
+        target={
+            "headers": {"Idempotency-Key": "{uuid}"} | BEARER,
+            "reply": {
+                "text": "data.answer",
+                "ask": "data.form.next.slot",
+                "slots": "data.form.values",
+                "done": "data.form.complete",
+            },
+        },
+    ),
+    "best": Case("The best case", ("loadeval", "k6", "locust", "wrk")),
     "large": Case("16 KB replies", path="/large"),
     "chinese": Case("Chinese text", path="/zh", language="zh"),
-    "filter": Case("A mapping with JMESPath filters", path="/nested", target={"reply": NESTED}),
+    "filter": Case(
+        "A mapping with JMESPath filters", path="/nested", shape="nested", target={"reply": NESTED}
+    ),
     "rate": Case("A fixed rate of 1,500 dialogues (6,000 turns) a second", rate=1500),
-    "unique": Case("A new header on every reply, so that no head is remembered", path="/unique"),
     "aiohttp": Case("`client: aiohttp`", ALONE, target={"client": "aiohttp"}),
     "websocket": Case(
         "WebSocket, a connection per dialogue",
@@ -56,7 +89,7 @@ def throughput(case, server, options):
 
 def suites(server, options):
     cases = {
-        "dialogues": CASES["dialogue"],
+        "dialogues": CASES["best"],
         "intents": Case("", path="/intent", suite=True),
         "intents with entities": Case("", path="/entities", suite=True),
     }
@@ -74,7 +107,7 @@ def crowd(server, options):
 
 
 def accuracy(server, options):
-    top = measure("loadeval", CASES["dialogue"], server, options.seconds)["per_s"]
+    top = measure("loadeval", CASES["best"], server, options.seconds)["per_s"]
     jobs = {"reference, alone": partial(_reference, server, options.seconds)}
     for name, share in (("half", 1 / 2), ("a quarter", 1 / 4)):
         case = Case("", path="/slow", users=1000, rate=round(top * share / 4))

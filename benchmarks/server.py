@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import socket
 import subprocess
 import time
@@ -13,6 +14,7 @@ import trustme
 
 RIG = Path(__file__).with_name("rig")
 DELAY_S = 0.005  # of the path /slow
+TOKEN = secrets.token_urlsafe(120)  # It is about as long as a small JWT.
 
 
 class Server:
@@ -52,6 +54,7 @@ def serving(folder):
         "PORT": server.port,
         "TLS_PORT": server.tls_port,
         "DELAY_S": DELAY_S,
+        "TOKEN": TOKEN,
     }.items():
         config = config.replace(f"@{name}@", str(value))
     (folder / "nginx.conf").write_text(config)

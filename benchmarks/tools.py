@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.server import RIG
+from benchmarks.server import RIG, TOKEN
 
 LANGUAGES = json.loads((RIG / "dialogues.json").read_bytes())
 CORES = sorted(os.sched_getaffinity(0))
@@ -28,6 +28,9 @@ PROGRAMS = {
     "wrk": "wrk",
 }
 POLL_S = 0.2
+EVERYDAY_TASKS = 50_000
+# k6 is faster when Go collects garbage less often, at a cost in memory.
+K6_FOR_SPEED = {"GOGC": "800"}
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,23 @@ class Case:
     think_s: int = 0  # the longest
     target: dict = field(default_factory=dict)  # more keys for loadeval's target
     suite: bool = False  # an intent suite in place of the dialogues
+    shape: str = "plain"  # of the replies; rig/dialogue.js reads each
+
+    @property
+    def is_everyday(self):
+        return self.shape in ("everyday", "other")
 
 
-def tasks_of(language):
-    values = LANGUAGES[language]["values"]
-    return [dict(zip(values, row, strict=True)) for row in itertools.product(*values.values())]
+def tasks_of(case):
+    values = LANGUAGES[case.language]["values"]
+    if not case.is_everyday:
+        return [dict(zip(values, row, strict=True)) for row in itertools.product(*values.values())]
+    # Each task has a phone number of its own, so that no two dialogues of a pass are alike.
+    places = itertools.cycle(itertools.product(values["food"], values["area"]))
+    return [
+        {"food": food, "area": area, "phone": f"07700{number:06}"}
+        for number, (food, area) in enumerate(itertools.islice(places, EVERYDAY_TASKS))
+    ]
 
 
 def intent_cases(entities=False):
@@ -78,13 +93,13 @@ def write_scenario(folder, case, server, cases=None):
         (folder / "cases.jsonl").write_text("".join(lines))
         scenario["suites"] = [{"name": "intents", "function": "intent", "data": "cases.jsonl"}]
     else:
-        language, tasks = LANGUAGES[case.language], tasks_of(case.language)
+        language, tasks = LANGUAGES[case.language], tasks_of(case)
         with (folder / "tasks.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([tasks[0], *(task.values() for task in tasks)])
         scenario["dialogues"] = {
             "tasks": "tasks.csv",
             "opening": [language["opening"]],
-            "templates": language["templates"],
+            "templates": {slot: language["templates"][slot] for slot in tasks[0]},
         }
     (folder / "loadeval.yaml").write_text(json.dumps(scenario, ensure_ascii=False), "utf-8")
 
@@ -108,10 +123,15 @@ def _loadeval(folder, case, server, seconds):
 
 def _script(folder, case, server, seconds, *arguments):
     spec = {key: LANGUAGES[case.language][key] for key in ("opening", "templates")}
-    spec |= {key: getattr(case, key) for key in ("users", "rate", "think_s")}
+    spec |= {key: getattr(case, key) for key in ("users", "rate", "think_s", "shape")}
     spec |= {"url": server.url(case.scheme, case.path), "seconds": seconds}
-    (folder / "case.json").write_text(json.dumps(spec | {"nested": case.path == "/nested"}))
-    (folder / "tasks.json").write_text(json.dumps(tasks_of(case.language)))
+    tasks = tasks_of(case)
+    shares = min(case.users, len(tasks))
+    spec |= {"shares": shares, "token": TOKEN if case.is_everyday else None}
+    (folder / "case.json").write_text(json.dumps(spec))
+    (folder / "tasks").mkdir()
+    for share in range(shares):
+        (folder / f"tasks/{share}.json").write_text(json.dumps(tasks[share::shares]))
     yield arguments
     yield json.loads((folder / "totals.json").read_bytes())
 
@@ -171,6 +191,15 @@ def fail(folder, problem):
     raise SystemExit(f"{problem}\n{(folder / 'output.txt').read_text()[-3000:]}")
 
 
+def _environment(tool, folder, case, server):
+    if tool == "loadeval":
+        return {"TOKEN": TOKEN}
+    files = {"CASE": "case.json", "TASKS": "tasks", "TOTALS": "totals.json"}
+    env = {name: folder / file for name, file in files.items()} | {"SSL_CERT_FILE": server.ca}
+    # Users who think are there to compare memory, so k6 then has the default that saves it.
+    return env if case.think_s else env | K6_FOR_SPEED
+
+
 def measure(tool, case, server, seconds):
     """The tool's totals, checked against the server's, with its steady rate and its cost."""
     with tempfile.TemporaryDirectory() as name:
@@ -178,8 +207,7 @@ def measure(tool, case, server, seconds):
         steps = TOOLS[tool](folder, case, server, seconds)
         arguments = next(steps)
         server.count(reset=True)
-        env = {name.upper(): folder / f"{name}.json" for name in ("case", "tasks", "totals")}
-        env = {} if tool == "loadeval" else env | {"SSL_CERT_FILE": server.ca}
+        env = _environment(tool, folder, case, server)
         started_at, process = time.time(), start(folder, tool, arguments, env)
         try:
             while process.poll() is None:

@@ -1,6 +1,7 @@
 -- A slot-filling bot inside nginx. It keeps each session's state and reads each value out of the
 -- text, so a dialogue succeeds only if the client really follows it. Each step is worked out once
 -- and remembered, which keeps the server far cheaper than any client.
+local everyday = require("everyday")
 local json = require("cjson")
 
 local SLOTS = { "food", "area", "price" }
@@ -74,6 +75,12 @@ function bot.chat(root)
     send(turn(root, request.session, request.text).reply)
 end
 
+function bot.everyday(name, is_chunked)
+    count_turn()
+    local body = everyday[name](read())
+    if is_chunked then ngx.print(body) else send(body) end
+end
+
 function bot.socket()
     local socket = assert(require("nginx.websocket.server"):new({ timeout = 60000 }))
     while true do
@@ -132,7 +139,8 @@ end
 
 function bot.domain()
     local slots, responses = {}, {}
-    for slot, question in pairs(roots.en.language.questions) do
+    for _, slot in ipairs(SLOTS) do
+        local question = roots.en.language.questions[slot]
         slots[slot], responses["utter_ask_" .. slot] = { type = "text" }, { { text = question } }
     end
     send(json.encode({ slots = slots, forms = { booking = {} }, responses = responses }))
@@ -160,11 +168,15 @@ end
 
 function bot.count()
     send(json.encode({ turns = turns, first_turn_at = first_turn_at }))
-    if ngx.var.arg_reset then turns, first_turn_at, sessions = 0, nil, {} end
+    if ngx.var.arg_reset then
+        turns, first_turn_at, sessions = 0, nil, {}
+        everyday.reset()
+    end
 end
 
-function bot.load(path)
+function bot.load(path, token)
     local languages = json.decode(io.open(path):read("*a"))
+    everyday.load(languages.en, token)
     local function root(language, shape)
         return { language = languages[language], shape = shapes[shape], slots = {}, next = {} }
     end

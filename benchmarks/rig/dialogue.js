@@ -1,15 +1,22 @@
-// The dialogue on k6. CASE names a JSON file that tools.py writes.
-import { check, sleep } from "k6";
-import { SharedArray } from "k6/data";
-import exec from "k6/execution";
+// The dialogue on k6, as fast as we could make it. CASE names a JSON file that tools.py writes.
+// It has no `check`, `SharedArray`, system tag or `response.json()`, since each of those slows k6.
+import { sleep } from "k6";
 import http from "k6/http";
-import { Rate } from "k6/metrics";
+import { Counter } from "k6/metrics";
 import ws from "k6/ws";
 
 const spec = JSON.parse(open(__ENV.CASE));
-const tasks = new SharedArray("tasks", () => JSON.parse(open(__ENV.TASKS)));
-const success = new Rate("success");
-const params = { headers: { "Content-Type": "application/json" } };
+const { url, opening, think_s: thinkS, shape } = spec;
+// Each user holds only its own share of the tasks, which keeps k6's heap small.
+const tasks = JSON.parse(open(`${__ENV.TASKS}/${__VU % spec.shares}.json`));
+for (let share = 0; __VU === 0 && share < spec.shares; share++) open(`${__ENV.TASKS}/${share}.json`);
+const slots = Object.keys(tasks[0]);
+const wordings = {};
+for (const slot of slots) wordings[slot] = spec.templates[slot].map((one) => one.split(`{${slot}}`));
+const wrong = new Counter("wrong");
+const headers = { "Content-Type": "application/json" };
+if (spec.token) headers.Authorization = `Bearer ${spec.token}`;
+const params = { headers };
 
 const load = spec.rate
   ? { executor: "constant-arrival-rate", rate: spec.rate, preAllocatedVUs: spec.users }
@@ -17,30 +24,35 @@ const load = spec.rate
 export const options = {
   scenarios: { dialogues: { ...load, duration: `${spec.seconds}s`, gracefulStop: "2s" } },
   summaryTrendStats: ["med", "p(99)"],
+  systemTags: [],
 };
 
-function start() {
-  const number = exec.scenario.iterationInTest;
-  const task = tasks[number % tasks.length];
-  return { task, session: `k6-${number}`, text: spec.opening, stated: null, turns: 0 };
-}
+// Each gives the `ask`, `slots` and `done` of a reply of that shape.
+const read = {
+  plain: (reply) => reply,
+  everyday: (reply) => reply.dialog,
+  other: ({ data: { form } }) => ({ ask: form.next.slot, slots: form.values, done: form.complete }),
+  nested: (reply) => ({ ...reply, ask: reply.messages.find((m) => m.type === "question")?.slot }),
+}[shape];
 
 function request(talk) {
+  talk.turn++;
+  if (shape === "everyday") headers["X-Turn-Id"] = `${talk.session}-${talk.turn}`;
+  else if (shape === "other") headers["Idempotency-Key"] = crypto.randomUUID();
   return JSON.stringify({ session: talk.session, text: talk.text });
 }
 
 // Scores a reply and words the next message. False when the dialogue is over.
-function follow(talk, reply) {
+function follow(talk, body) {
   const { task, stated } = talk;
-  if (stated) check(reply, { slot: (r) => r.slots[stated] === task[stated] });
-  if (reply.done || ++talk.turns >= 20) {
-    success.add(Object.keys(task).every((slot) => reply.slots[slot] === task[slot]));
+  const { ask, slots: held, done } = read(JSON.parse(body));
+  if (stated && held[stated] !== task[stated]) wrong.add(1);
+  if (done || talk.turn >= 20) {
+    for (const slot of slots) if (held[slot] !== task[slot]) wrong.add(1);
     return false;
   }
-  const ask = spec.nested ? reply.messages.find((m) => m.type === "question").slot : reply.ask;
-  const templates = spec.templates[ask];
-  const template = templates[Math.floor(Math.random() * templates.length)];
-  talk.text = template.replace(`{${ask}}`, task[ask]);
+  const options = wordings[ask];
+  talk.text = options[Math.floor(Math.random() * options.length)].join(task[ask]);
   talk.stated = ask;
   return true;
 }
@@ -48,28 +60,34 @@ function follow(talk, reply) {
 function overHttp(talk) {
   let response;
   do {
-    if (spec.think_s) sleep(Math.random() * spec.think_s);
-    response = http.post(spec.url, request(talk), params);
-  } while (follow(talk, response.json()));
+    if (thinkS) sleep(Math.random() * thinkS);
+    response = http.post(url, request(talk), params);
+  } while (follow(talk, response.body));
 }
 
 // k6/ws is a little faster here than k6/experimental/websockets.
 function overSocket(talk) {
-  ws.connect(spec.url, {}, (socket) => {
+  ws.connect(url, {}, (socket) => {
     socket.on("open", () => socket.send(request(talk)));
-    socket.on("message", (frame) =>
-      follow(talk, JSON.parse(frame)) ? socket.send(request(talk)) : socket.close());
+    socket.on("message", (frame) => (follow(talk, frame) ? socket.send(request(talk)) : socket.close()));
   });
 }
 
+const converse = url.startsWith("ws") ? overSocket : overHttp;
+
 export default function () {
-  (spec.url.startsWith("ws") ? overSocket : overHttp)(start());
+  const task = tasks[__ITER % tasks.length];
+  try {
+    converse({ task, session: `k6-${__VU}-${__ITER}`, text: opening, stated: null, turn: 0 });
+  } catch {
+    wrong.add(1); // A refused turn has no JSON.
+  }
 }
 
 export function handleSummary({ metrics }) {
   const totals = {
     turns: (metrics.ws_msgs_received || metrics.http_reqs).values.count,
-    success_rate: Math.min(metrics.success.values.rate, metrics.checks.values.rate),
+    success_rate: 1 - (metrics.wrong?.values.count ?? 0) / (metrics.iterations?.values.count ?? 1),
     p50_ms: metrics.http_req_duration?.values.med,
     p99_ms: metrics.http_req_duration?.values["p(99)"],
   };

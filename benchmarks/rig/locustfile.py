@@ -9,7 +9,9 @@ from pathlib import Path
 
 from locust import FastHttpUser, events, task
 
-SPEC, TASKS = (json.loads(Path(os.environ[name]).read_bytes()) for name in ("CASE", "TASKS"))
+SPEC = json.loads(Path(os.environ["CASE"]).read_bytes())
+SHARES = sorted(Path(os.environ["TASKS"]).iterdir())
+TASKS = [goal for share in SHARES for goal in json.loads(share.read_bytes())]
 numbers = itertools.count()
 checks, dialogues = Counter(), Counter()
 
