@@ -1,7 +1,7 @@
 """One session's cookies, by RFC 6265. The standard library's jar takes longer than a whole turn."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from math import inf
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Cookie(Struct, frozen=True, gc=False):
         """The attribute that keeps it out of such a request, or "" if none does."""
         if host != self.domain and not (self.covers_subdomains and _is_within(host, self.domain)):
             return "Domain"
-        if path != self.path and not path.startswith(self.path.removesuffix("/") + "/"):
+        if self.path not in ("/", path) and not path.startswith(self.path.removesuffix("/") + "/"):
             return "Path"
         return SECURE if self.needs_tls and not has_tls else ""
 
@@ -91,22 +91,25 @@ class CookieJar:
         if expires_s <= now_s:
             self._cookies.pop(key, None)
             return value
-        self._cookies[key] = Cookie(name, value, key[1], key[2], bool(domain), secure, expires_s)
+        self._cookies[key] = Cookie(
+            name, value, key[1], key[2], bool(domain), secure, expires_s
+        )
         if len(self._cookies) > MAX_COOKIES:
             self._make_room(now_s)
         return value
 
     def pairs_for(self, host: str, path: str, has_tls: bool, now_s: float) -> list[str]:
         """Each `name=value` to send: those with longer paths first, and then the older ones."""
-        cookies = []
-        for cookie in self._cookies.values():
+        pairs = []
+        cookies: Iterable[Cookie] = self._cookies.values()
+        if len(self._cookies) > 1:
+            cookies = sorted(cookies, key=lambda cookie: -len(cookie.path))
+        for cookie in cookies:
             if cause := cookie.barred_by(host, path, has_tls):
                 self._withhold(cookie.name, cause)
             elif now_s < cookie.expires_s:
-                cookies.append(cookie)
-        if len(cookies) > 1:
-            cookies.sort(key=lambda cookie: -len(cookie.path))
-        return [f"{cookie.name}={cookie.value}" for cookie in cookies]
+                pairs.append(f"{cookie.name}={cookie.value}")
+        return pairs
 
     def _withhold(self, name: str, cause: str) -> None:
         if len(self.withheld) < MAX_COOKIES:

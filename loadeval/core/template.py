@@ -103,9 +103,17 @@ class Placeholders:
             layout += after.replace("%", "%%")
         if not getters:
             return layout % ()
-        return lambda conversation: (
-            layout % tuple([escape(as_text(get(conversation))) for get in getters])
-        )
+
+        def filled(conversation: Conversation) -> str:
+            texts = []
+            for get in getters:
+                value = get(conversation)
+                if type(value) is not int:  # `%` writes a whole number, which needs no escape.
+                    value = escape(value if type(value) is str else as_text(value))
+                texts.append(value)
+            return layout % tuple(texts)
+
+        return filled
 
 
 def _cell(table: str, key: str) -> Getter:

@@ -1,15 +1,15 @@
 """Reads a Reply out of a target's JSON."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import jmespath
 import msgspec
 
 from loadeval.core.conversation import REPLY_FIELDS, Reply
 from loadeval.core.conversation import excerpt as excerpt
 from loadeval.core.errors import TurnError
+from loadeval.targets.direct import direct_decoder
 from loadeval.targets.path import compile_optional_path, compile_path, json_in
 from loadeval.targets.reply.reader import ReplyReader
 from loadeval.targets.status import reports_failure
@@ -63,7 +63,7 @@ class ReplyMapping:
         self._error = compile_optional_path(paths.get("error"))
         self._takes_plain_text = list(paths.values()) == ["@"] and not batch
         self._may_be_empty = self._reader.may_be_empty and not self._takes_plain_text
-        self._direct = None if batch else _direct_decoder(paths, self._reader)
+        self._direct = None if batch else direct_decoder(paths, self._reader)
 
     def read(self, raw: bytes, ended_ns: int) -> Reply:
         if self._direct:
@@ -111,17 +111,3 @@ class ReplyMapping:
 
 def is_web_page(text: str) -> bool:
     return bool(_WEB_PAGE.match(text))
-
-
-def _direct_decoder(
-    paths: Mapping[str, str], reader: ReplyReader
-) -> Callable[[bytes], Reply] | None:
-    """Where each path is a different top-level key, msgspec fills the Reply and skips the rest."""
-    nodes = {name: jmespath.compile(path).parsed for name, path in paths.items()}
-    keys = {name: node["value"] for name, node in nodes.items() if node["type"] == "field"}
-    if len(set(keys.values())) != len(paths):
-        return None
-    try:
-        return msgspec.json.Decoder(reader.plain_reply(keys)).decode
-    except ValueError:  # msgspec takes no key with a quote or a control character in it.
-        return None

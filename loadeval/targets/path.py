@@ -17,6 +17,7 @@ from jmespath.visitor import Options, TreeInterpreter
 from loadeval.core.reasoning import without_reasoning
 
 Path = Callable[[Any], Any]
+Steps = tuple[str | int, ...]  # Each is a key or an index.
 
 
 def json_in(text: str) -> Any:
@@ -72,6 +73,24 @@ def keys_in(expression: str) -> set[str]:
     return {node["value"] for node in nodes if node["type"] == "field"}
 
 
+def steps_in(expression: str) -> Steps:
+    """The steps of a path such as `a.b[0].c`. There are none for one that does anything more."""
+    return _steps(jmespath.compile(expression).parsed) or ()
+
+
+def _steps(node: Any) -> Steps | None:
+    if node["type"] in ("field", "index"):
+        return (node["value"],)
+    if node["type"] not in ("subexpression", "index_expression", "identity"):
+        return None
+    steps: Steps = ()
+    for more in map(_steps, node["children"]):
+        if more is None:
+            return None
+        steps += more
+    return steps
+
+
 def compared_paths(expression: str) -> list[tuple[str, Path]]:
     """The paths that a test such as `state != 'pass'` or `!safe` reads, each with its last key."""
     nodes: list[Any] = [jmespath.compile(expression).parsed]
@@ -91,12 +110,6 @@ def _compile(node: Any) -> Path:
     kind, children, value = node["type"], node["children"], node.get("value")
     if kind == "field":
         return lambda found: found.get(value) if type(found) in _WITH_KEYS else None
-    if kind == "index":
-        return lambda found: (
-            found[value]
-            if type(found) in _WITH_ITEMS and -len(found) <= value < len(found)
-            else None
-        )
     if kind in ("identity", "current"):
         return lambda found: found
     if kind == "not_expression":
@@ -110,8 +123,8 @@ def _compile(node: Any) -> Path:
     if kind == "multi_select_list":
         items = list(map(_compile, children))
         return lambda found: None if found is None else [get(found) for get in items]
-    if kind == "subexpression" and all(child["type"] == "field" for child in children):
-        return _keys([child["value"] for child in children])
+    if steps := _steps(node):
+        return _follow(steps)
     if kind in ("subexpression", "index_expression", "pipe"):
         return _chain([_compile(child) for child in children])
     if kind in ("projection", "filter_projection"):
@@ -146,12 +159,20 @@ def _short_circuit(first: Path, second: Path, stops_at: bool) -> Path:
     return evaluate
 
 
-def _keys(keys: list[str]) -> Path:
+def _follow(steps: Steps) -> Path:
+    typed_steps = [(step, dict if isinstance(step, str) else list) for step in steps]
+
     def follow(found: Any) -> Any:
-        for key in keys:
-            if type(found) not in _WITH_KEYS:
+        for step, holder in typed_steps:
+            if type(found) is not holder and type(found) is not KeyedList:
                 return None
-            found = found.get(key)
+            if holder is dict:
+                found = found.get(step)
+                continue
+            try:
+                found = found[step]
+            except IndexError:
+                return None
         return found
 
     return follow

@@ -9,7 +9,7 @@ from loadeval.core.errors import TurnError
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.target import check_url
 from loadeval.targets.transport.http import UserConnections
-from loadeval.targets.transport.request import Request, origin_of, usual_headers
+from loadeval.targets.transport.request import Request, origin_of, request_of, usual_headers
 from loadeval.targets.transport.response import Head, Response, without_secrets
 
 # Single sign-on takes a handful. More than this is a loop.
@@ -85,7 +85,7 @@ class LoginRedirects:
         else:
             raise _redirected(head, url, "and credentials do not follow to another origin")
         path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-        return Request(method, origin, path, headers)
+        return request_of(method, origin, path, headers)
 
 
 def _redirected(head: Head, url: str, why: str) -> TurnError:

@@ -19,7 +19,7 @@ from loadeval.targets.transport.aiohttp_session import (
 from loadeval.targets.transport.body import BodyReader
 from loadeval.targets.transport.client import Client, Server
 from loadeval.targets.transport.request import Request
-from loadeval.targets.transport.response import Head, Response, Sink
+from loadeval.targets.transport.response import Response, Sink, head_of
 
 _BYTES_AROUND_FIELD = len(": \r\n")
 
@@ -75,7 +75,7 @@ class AiohttpClient(Client):
         meter, fields = self.server.meter, response.raw_headers
         for name, value in fields:
             meter.received_bytes += len(name) + len(value) + _BYTES_AROUND_FIELD
-        self.latest_head = head = Head(response.status, fields, self.server.settings.encoding)
+        self.latest_head = head = head_of(response.status, fields, self.server.settings.encoding)
         body = BodyReader(head, self.server.settings.max_reply_bytes, sink)
         async for data in response.content.iter_any():
             meter.received_bytes += len(data)

@@ -19,25 +19,25 @@ class BodyReader:
     """Inflates a body, caps its size, and keeps it or passes it to a sink as UTF-8."""
 
     def __init__(self, head: Head, limit: int, sink: Sink | None) -> None:
-        self.head = head
+        self.head, terms = head, head.terms
         self._limit = self._room = limit
         self._parts: list[bytes] = []
         # A server that was asked to stream may still answer in one piece, as with an error.
-        self._sink = None if head.is_json or not 200 <= head.status < 300 else sink
+        self._sink = None if terms.is_json or not 200 <= terms.status < 300 else sink
         self._decoder = None
-        if self._sink and head.charset.codec != UTF_8:
-            self._decoder = StreamDecoder(head.charset, self._sink)
+        if self._sink and terms.charset.codec != UTF_8:
+            self._decoder = StreamDecoder(terms.charset, self._sink)
             self._sink = self._decoder.feed
-        encoding = head.fields.get(b"content-encoding", b"identity").lower()
-        if encoding not in (b"identity", b"gzip", b"x-gzip", b"deflate"):
+        encoding = terms.compression
+        if encoding not in (b"", b"gzip", b"x-gzip", b"deflate"):
             raise TurnError("bad_reply", f"unsupported Content-Encoding: {excerpt(encoding)}")
-        self.inflater = None if encoding == b"identity" else _Inflater()
+        self._inflater = _Inflater() if encoding else None
         if self._sink:
             self._sink(b"", 0)  # This tells a sink that waits for the stream that it has opened.
 
     def feed(self, data: bytes, now_ns: int) -> None:
-        if self.inflater:
-            data = self.inflater.inflate(data, self._room + 1)
+        if self._inflater:
+            data = self._inflater.inflate(data, self._room + 1)
         self._room -= len(data)
         if self._room < 0:
             raise too_large(self._limit)
@@ -47,7 +47,7 @@ class BodyReader:
             self._parts.append(data)
 
     def finish(self, now_ns: int) -> Response:
-        if self.inflater and self.inflater.is_unfinished():
+        if self._inflater and self._inflater.is_unfinished():
             raise TurnError("bad_reply", "the compressed body ended early")
         if self._decoder:
             self._decoder.feed(b"", now_ns, is_last=True)

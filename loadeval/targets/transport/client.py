@@ -10,6 +10,7 @@ from loadeval.targets.transport.addresses import Lookup
 from loadeval.targets.transport.idle_guard import IdleGuard
 from loadeval.targets.transport.request import Origin, Request
 from loadeval.targets.transport.response import Head, Response, Sink
+from loadeval.targets.transport.response_parser import ResponseParser
 from loadeval.targets.transport.settings import ConnectionSettings
 
 
@@ -21,6 +22,8 @@ class Server:
         self.idle_guard = IdleGuard()
         # Most servers send the same few heads over and over, so the fast client parses each once.
         self.known_heads: dict[bytes, Head] = {}
+        # A connection has a parser only while it reads a response, so few are needed.
+        self.spare_parsers: list[ResponseParser] = []
 
 
 class Client(ABC):
@@ -77,7 +80,7 @@ class Client(ABC):
         idle_ns = sent_ns - self.idle_since_ns if self._has_replied() else 0
         head, _, ended_ns = response = await self.request(request, body, sink)
         addresses[self.host] = self.address
-        self.idle_guard.note_reply(idle_ns, ended_ns - sent_ns, head.idle_limit_ns(), ended_ns)
+        self.idle_guard.note_reply(idle_ns, ended_ns - sent_ns, head.terms.idle_limit_ns, ended_ns)
         if self._is_open and not self.lookup.has_dropped(self.address):
             self.ready_until_ns = self._retires_ns()
         return response

@@ -9,7 +9,10 @@ from loadeval.targets.transport.addresses import address_of
 from loadeval.targets.transport.client import Client, Server
 from loadeval.targets.transport.request import Request
 from loadeval.targets.transport.response import Response, Sink
-from loadeval.targets.transport.response_parser import ResponseParser
+from loadeval.targets.transport.response_parser import END_OF_HEAD, ResponseParser
+
+# Heads that hold a date or a request's id never repeat, so their store must be emptied in time.
+_MAX_KNOWN_HEADS = 512
 
 
 class FastClient(Client):
@@ -38,7 +41,7 @@ class _Connection(asyncio.Protocol):
     # Slots save memory, since there is one of these for each of ten thousand users.
     __slots__ = (
         *("_client", "_known_heads", "_meter", "_method", "_new_future", "_parser", "_sink"),
-        *("_transport", "_waiter", "closed"),
+        *("_spare_parsers", "_transport", "_waiter", "closed"),
     )
     _transport: asyncio.Transport
 
@@ -46,6 +49,7 @@ class _Connection(asyncio.Protocol):
         self.closed = False
         self._client = client
         self._known_heads, self._meter = client.server.known_heads, client.server.meter
+        self._spare_parsers = client.server.spare_parsers
         self._new_future = asyncio.get_running_loop().create_future
         self._waiter: asyncio.Future[Response] | None = None
         self._sink: Sink | None = None
@@ -58,7 +62,7 @@ class _Connection(asyncio.Protocol):
     def request(self, request: Request, body: bytes, sink: Sink | None) -> asyncio.Future[Response]:
         if self.closed:
             raise TurnError("closed", "the server closed the connection as it opened")
-        data = b"%b%d\r\n\r\n%b" % (request.wire, len(body), body)
+        data = b"%bContent-Length: %d\r\n\r\n%b" % (request.wire, len(body), body)
         self._meter.sent_bytes += len(data)
         self._transport.write(data)
         self._sink, self._method = sink, request.method
@@ -72,31 +76,42 @@ class _Connection(asyncio.Protocol):
         if waiter is None or waiter.done():
             self.close()  # Bytes that nobody asked for must not become the next reply.
             return
-        if self._parser is None:
+        parser, raw_head = self._parser, None
+        if parser is None:
             # A whole response with a head that has been seen before needs no parser.
-            raw_head, found, body = data.partition(b"\r\n\r\n")
+            raw_head, found, body = data.partition(END_OF_HEAD)
             head = self._known_heads.get(raw_head)
             if head is not None and head.length == len(body) and found and self._sink is None:
                 self._waiter = None
                 self._client.idle_since_ns = now_ns
                 waiter.set_result((head, body, now_ns))
                 return
-            self._parser = ResponseParser(self._client.server, self._sink, self._method, raw_head)
+            spare = self._spare_parsers
+            parser = spare.pop() if spare else ResponseParser(self._client.server.settings)
         try:
-            response = self._parser.feed(data, now_ns)
+            response = parser.feed(data, now_ns, self._method, self._sink)
         except TurnError as error:
+            response = None
             waiter.set_exception(error)
             self.close()
+        if not response:
+            self._parser, self._client.latest_head = parser, parser.head
             return
-        finally:
-            self._client.latest_head = self._parser.head
-        if response:
-            if self._parser.reusable:
-                self._client.idle_since_ns = now_ns
-            else:
-                self.close()
-            self._parser = self._waiter = None
-            waiter.set_result(response)
+        self._parser = self._waiter = None
+        waiter.set_result(response)
+        if not parser.reusable:
+            parser.discard()
+            self.close()
+            return
+        self._spare_parsers.append(parser)
+        self._client.idle_since_ns = now_ns
+        head = response[0]
+        # The head is remembered only if all that followed it was handed on exactly as it came.
+        if head.raw == raw_head and response[1] == body and not head.terms.compression:
+            if len(self._known_heads) >= _MAX_KNOWN_HEADS:
+                self._known_heads.clear()
+            head.length = len(body)
+            self._known_heads[raw_head] = head
 
     def connection_lost(self, error: Exception | None) -> None:
         if self.closed:

@@ -15,14 +15,11 @@ def store_cookies(conversation: Conversation, request: Request, head: Head, mete
     host, path = request.origin.host, request.path.partition("?")[0]
     now_s, seconds_until = meter.clock.elapsed_s(), partial(head.seconds_until, meter.clock)
     for header in head.cookies:
-        value = jar.store(header, host, path, now_s, seconds_until)
+        value = jar.store(header.decode(errors="replace"), host, path, now_s, seconds_until)
         meter.redactor.remember(value.strip('"'), "cookies")
 
 
 def with_cookies(request: Request, jar: CookieJar, clock: Clock) -> Request:
     origin, path = request.origin, request.path.partition("?")[0]
     pairs = jar.pairs_for(origin.host, path, origin.secure, clock.elapsed_s())
-    if not pairs:
-        return request
-    in_scenario = [value for name, value in request.headers.items() if name.lower() == "cookie"]
-    return request.with_headers({"Cookie": "; ".join(in_scenario + pairs)})
+    return request.with_cookies("; ".join(pairs)) if pairs else request

@@ -94,14 +94,15 @@ class UserConnections:
         else:
             response = await client.checked_request(conversation.addresses, request, body, sink)
         head, answer, _ = response
-        if head.is_plain_success and answer < BEFORE_ANY_MARK:
-            return response
-        if head.most_requests is not None:
-            client.count_request(head.most_requests)
-        if conversation.trial and head.charset.codec != UTF_8:
-            conversation.charset = head.charset.declared
-        if head.cookies:
+        terms = head.terms
+        if terms.most_requests is not None:
+            client.count_request(terms.most_requests)
+        if terms.sets_cookies:
             store_cookies(conversation, request, head, self._transport.meter)
+        if terms.is_plain_success and answer < BEFORE_ANY_MARK:
+            return response
+        if conversation.trial and terms.charset.codec != UTF_8:
+            conversation.charset = terms.charset.declared
         return response if unchecked else self._checked(response)
 
     async def fetch_untimed(
@@ -162,7 +163,7 @@ class UserConnections:
     def _checked(self, response: Response) -> Response:
         self.check_status(response)
         head, answer, ended_ns = response
-        if head.is_plain_success and answer < BEFORE_ANY_MARK:
+        if head.terms.is_plain_success and answer < BEFORE_ANY_MARK:
             return response
         return head, as_utf8(answer, head.charset), ended_ns
 

@@ -7,15 +7,16 @@ from string import punctuation
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, quote, unquote, urlencode, urlsplit
 
+from msgspec import Struct
+
 from loadeval.core.conversation import Conversation
 from loadeval.core.errors import InputError
 from loadeval.core.template import Placeholders, as_text, fill
 from loadeval.scenario.secrets import basic_credentials
 
 CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
-# A value put into a URL or a header can never end its line or start another part.
+# A value put into a URL can never start another part of it.
 _escape_for_url = partial(quote, safe="", errors="replace")
-escape_for_header = partial(quote, safe=punctuation + " ", errors="replace")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -26,26 +27,42 @@ class Origin(NamedTuple):
     authority: str  # This is the host and port as the URL writes them.
 
 
-class Request:
-    """A request's head. `wire` is its bytes, up to the value of Content-Length."""
+class Request(Struct, gc=False):
+    """A request's head. It is kept as the bytes to send, since most turns need nothing else."""
 
-    __slots__ = ("headers", "method", "origin", "path", "wire")
-
-    def __init__(self, method: str, origin: Origin, path: str, headers: dict[str, str]) -> None:
-        self.method, self.origin, self.path, self.headers = method, origin, path, headers
-        lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
-        self.wire = f"{method} {path} HTTP/1.1\r\n{lines}Content-Length: ".encode()
+    method: str
+    origin: Origin
+    path: str
+    wire: bytes  # This is the request line and the headers, without Content-Length.
+    has_cookie: bool
 
     @property
     def url(self) -> str:
         return f"{'https' if self.origin.secure else 'http'}://{self.origin.authority}{self.path}"
 
+    @property
+    def headers(self) -> dict[str, str]:
+        return dict(line.split(": ", 1) for line in self.wire.decode().split("\r\n")[1:-1])
+
     def with_headers(self, more: Mapping[str, str]) -> "Request":
-        return Request(self.method, self.origin, self.path, _merged(self.headers, more))
+        return request_of(self.method, self.origin, self.path, _merged(self.headers, more))
 
     def with_query(self, query: str) -> "Request":
         path = self.path + ("&" if "?" in self.path else "?") + query
-        return Request(self.method, self.origin, path, self.headers)
+        return request_of(self.method, self.origin, path, self.headers)
+
+    def with_cookies(self, pairs: str) -> "Request":
+        """They follow any that the scenario gives."""
+        if self.has_cookie:
+            given = [value for name, value in self.headers.items() if name.lower() == "cookie"]
+            return self.with_headers({"Cookie": "; ".join([*given, pairs])})
+        wire = self.wire + f"Cookie: {pairs}\r\n".encode()
+        return Request(self.method, self.origin, self.path, wire, True)
+
+
+def request_of(method: str, origin: Origin, path: str, headers: Mapping[str, str]) -> Request:
+    wire = f"{method} {path} HTTP/1.1\r\n{_lines(headers)}".encode()
+    return Request(method, origin, path, wire, _has_cookie(headers))
 
 
 class Endpoint:
@@ -72,21 +89,29 @@ class Endpoint:
         if parts.username or parts.password:
             login = unquote(parts.username or ""), unquote(parts.password or "")
             usual["Authorization"] = f"Basic {basic_credentials(*login)}"
-        self._headers = {}
-        for name, value in _merged(usual, headers).items():
-            value = value.strip()
+        headers = {name: value.strip() for name, value in _merged(usual, headers).items()}
+        for name, value in headers.items():
             _check_header(name, value, place)
-            self._headers[name] = placeholders.text(value, f"{place}: headers", escape_for_header)
+        self._lines = placeholders.text(_lines(headers), f"{place}: headers", escape_for_header)
+        self._has_cookie = _has_cookie(headers)
         # With no placeholder anywhere, this one request serves every conversation.
         self.constant: Request | None = None
-        if all(isinstance(part, str) for part in (self._path, *self._headers.values())):
+        if isinstance(self._path, str) and isinstance(self._lines, str):
             self.constant = self.request(Conversation("", 0, 0, ""))
 
     def request(self, conversation: Conversation) -> Request:
         if self.constant:
             return self.constant
-        headers = {name: fill(value, conversation) for name, value in self._headers.items()}
-        return Request(self._method, self.origin, fill(self._path, conversation), headers)
+        method, path = self._method, fill(self._path, conversation)
+        wire = f"{method} {path} HTTP/1.1\r\n{fill(self._lines, conversation)}".encode()
+        return Request(method, self.origin, path, wire, self._has_cookie)
+
+
+def escape_for_header(value: str) -> str:
+    """A value put into a header can never end its line. A user's hook may give it as bytes."""
+    if type(value) is str and value.isascii() and value.isprintable():
+        return value
+    return quote(value, safe=punctuation + " ", errors="replace")
 
 
 def origin_of(url: SplitResult) -> Origin:
@@ -124,6 +149,14 @@ def _check_header(name: str, value: str, place: str) -> None:
         raise InputError(f"{place}: the header {name} is set for each request; remove it")
     if re.search(r"[\0\r\n]", value):
         raise InputError(f"{place}: the header {name} has a line break in it")
+
+
+def _lines(headers: Mapping[str, str]) -> str:
+    return "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+
+
+def _has_cookie(headers: Mapping[str, str]) -> bool:
+    return "cookie" in map(str.lower, headers)
 
 
 def _merged(headers: Mapping[str, str], more: Mapping[str, str]) -> dict[str, str]:

@@ -6,7 +6,8 @@ from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from loadeval.core.clock import Clock
 from loadeval.core.errors import TurnError
@@ -28,40 +29,49 @@ _KEEP_ALIVE_MAX = re.compile(rb'\bmax\s*=\s*"?(\d{1,18})', re.IGNORECASE)
 _SECRETS_IN_URL = re.compile(r"(?<=//)[^/?#]*@|[?#;].*")
 # All users' replies carry the same few dates and types, so each text is parsed once.
 _KNOWN_TEXTS = 256
+# Only these fields matter to every turn, so a head is searched for them and not split into fields.
+_find_terms = re.compile(
+    rb"\n((?i:(?:content-type|content-encoding|keep-alive):[^\r]*+|set-cookie:))"
+).findall
+_find_cookies = re.compile(rb"\n(?i:set-cookie):([^\r]*+)").findall
+_STATUS = slice(len("HTTP/1.1 "), len("HTTP/1.1 200"))
 
 
-class _Terms(NamedTuple):
-    """What a head says of its body and its connection."""
+class Terms(Struct, gc=False):
+    """What a head says of its body and its connection. Most of a server's heads say the same."""
 
+    status: int
     is_json: bool
     charset: Charset
+    compression: bytes  # This is the Content-Encoding, and is empty for none.
     most_requests: int | None  # The connection may carry this many.
-    needs_no_work: bool  # UTF-8 is passed on as it is, where a parser will check the bytes.
+    idle_limit_ns: int | None  # The server says that it keeps an idle connection open this long.
+    sets_cookies: bool
+    # Its body is passed on as it is: a success in UTF-8, whose bytes a parser will check.
+    is_plain_success: bool
 
 
-class Head:
-    __slots__ = (
-        *("charset", "cookies", "fields", "is_json", "is_plain_success", "length"),
-        *("most_requests", "status"),
-    )
+class Head(Struct, gc=False):
+    raw: bytes  # These are the status line and the fields, with no blank line after them.
+    terms: Terms
+    length: int = -1  # The fast client sets this to the body's length, to use the head again.
 
-    def __init__(
-        self, status: int, fields: Iterable[tuple[bytes, bytes]], encoding: str | None = None
-    ) -> None:
-        self.status = status
-        self.fields: dict[bytes, bytes] = {}
-        self.cookies: list[str] = []
-        for name, value in fields:
-            name = name.lower()
-            if name == b"set-cookie":
-                self.cookies.append(value.decode(errors="replace"))
-            else:
-                self.fields[name] = value
-        self.length = -1  # The fast client sets this to the body's length, to use the head again.
-        self.is_json, self.charset, self.most_requests, needs_no_work = _read_terms(
-            self.fields.get(b"content-type", b""), self.fields.get(b"keep-alive", b""), encoding
-        )
-        self.is_plain_success = needs_no_work and 200 <= status < 300 and not self.cookies
+    @property
+    def status(self) -> int:
+        return self.terms.status
+
+    @property
+    def charset(self) -> Charset:
+        return self.terms.charset
+
+    @property
+    def fields(self) -> dict[bytes, bytes]:
+        """They are by their names in lower case."""
+        return _by_name(self.raw.split(b"\r\n")[1:])
+
+    @property
+    def cookies(self) -> list[bytes]:
+        return _find_cookies(self.raw)
 
     @property
     def location(self) -> str:
@@ -79,11 +89,6 @@ class Head:
             detail = f"redirected to {without_secrets(self.location)} {detail}".rstrip()
         raise TurnError(kind, detail, min(max(self._retry_after_s(clock), 0), MAX_RETRY_AFTER_S))
 
-    def idle_limit_ns(self) -> int | None:
-        """How long the server says that it keeps an idle connection open."""
-        found = _KEEP_ALIVE_TIMEOUT.search(self.fields.get(b"keep-alive", b""))
-        return int(float(found[1]) * 1e9) if found else None
-
     def seconds_until(self, clock: Clock, http_date: str) -> float | None:
         """The server's clock may differ from ours, so its own `Date` is taken for the present."""
         if (then_s := _epoch_s(http_date)) is None:
@@ -97,7 +102,8 @@ class Head:
         return self.seconds_until(clock, self._text(b"retry-after")) or 0.0
 
     def _text(self, name: bytes) -> str:
-        return self.fields.get(name, b"").decode(errors="replace").strip()
+        found = re.findall(rb"\n(?i:%b):([^\r]*)" % name, self.raw)
+        return str(found[-1].decode(errors="replace")).strip() if found else ""
 
 
 # A response is the head, the body (empty where a sink took it), and perf_counter_ns at its end.
@@ -105,19 +111,47 @@ class Head:
 Response = tuple[Head, bytes, int]
 
 
+def read_head(raw: bytes, encoding: str | None = None) -> Head:
+    """A parser must have found `raw` valid. `encoding` is the scenario's."""
+    return Head(raw, _read_terms(raw[_STATUS], encoding, *_find_terms(raw)))
+
+
+def head_of(
+    status: int, fields: Iterable[tuple[bytes, bytes]], encoding: str | None = None
+) -> Head:
+    """The same, for a head that aiohttp has split already."""
+    return read_head(b"\r\n".join([b"HTTP/1.1 %03d" % status, *map(b": ".join, fields)]), encoding)
+
+
 def without_secrets(url: str) -> str:
     """An address that a server gave, fit to be shown."""
     return _SECRETS_IN_URL.sub("", url)
 
 
+def _by_name(lines: Iterable[bytes]) -> dict[bytes, bytes]:
+    pairs = (line.partition(b":") for line in lines)
+    return {name.lower(): value.strip() for name, _, value in pairs}
+
+
 @lru_cache(_KNOWN_TEXTS)
-def _read_terms(content_type: bytes, keep_alive: bytes, encoding: str | None) -> _Terms:
+def _read_terms(status: bytes, encoding: str | None, *lines: bytes) -> Terms:
+    fields = _by_name(lines)
+    content_type, keep_alive = fields.get(b"content-type", b""), fields.get(b"keep-alive", b"")
+    compression = fields.get(b"content-encoding", b"").lower()
     is_json = content_type.startswith(b"application/json")
-    charset = charset_of(content_type, encoding)
-    found = _KEEP_ALIVE_MAX.search(keep_alive)
     has_parser = is_json or content_type.startswith(b"text/event-stream")
-    needs_no_work = has_parser and charset.codec == UTF_8 and not found
-    return _Terms(is_json, charset, int(found[1]) if found else None, needs_no_work)
+    charset = charset_of(content_type, encoding)
+    most, timeout = _KEEP_ALIVE_MAX.search(keep_alive), _KEEP_ALIVE_TIMEOUT.search(keep_alive)
+    return Terms(
+        status=int(status),
+        is_json=is_json,
+        charset=charset,
+        compression=b"" if compression == b"identity" else compression,
+        most_requests=int(most[1]) if most else None,
+        idle_limit_ns=int(float(timeout[1]) * 1e9) if timeout else None,
+        sets_cookies=b"set-cookie" in fields,
+        is_plain_success=has_parser and charset.codec == UTF_8 and status.startswith(b"2"),
+    )
 
 
 @lru_cache(_KNOWN_TEXTS)

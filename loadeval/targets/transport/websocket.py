@@ -24,7 +24,7 @@ from loadeval.targets.transport.aiohttp_session import (
 )
 from loadeval.targets.transport.cookies import store_cookies
 from loadeval.targets.transport.request import Request
-from loadeval.targets.transport.response import Head
+from loadeval.targets.transport.response import head_of
 from loadeval.targets.transport.settings import ConnectionSettings
 
 # A server has this long to answer our closing frame with its own.
@@ -83,7 +83,7 @@ class WebSocketTransport:
         if handshake.connection and handshake.connection.transport:
             conversation.addresses[host] = address_of(handshake.connection.transport)
         if "Set-Cookie" in handshake.headers:
-            head = Head(handshake.status, handshake.raw_headers)
+            head = head_of(handshake.status, handshake.raw_headers)
             store_cookies(conversation, request, head, self._meter)
         return WebSocketConnection(socket, handshake, sink, self._meter, self._tasks)
 
@@ -102,7 +102,7 @@ class WebSocketTransport:
             refusal = await response.content.read(_REFUSAL_BYTES)
         finally:
             response.close()
-        Head(response.status, response.raw_headers).check_status(refusal, self._meter.clock)
+        head_of(response.status, response.raw_headers).check_status(refusal, self._meter.clock)
         raise TurnError("protocol", f"HTTP {response.status} in place of a WebSocket")
 
 

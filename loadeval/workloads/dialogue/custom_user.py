@@ -59,8 +59,11 @@ class CustomUser:
         for turn in range(self._max_turns):
             if turn == 0 and self._model and self._has_opening:
                 openings = dialogue.task.openings
-                dialogue.said.append(opening := openings[draw % len(openings)])
-                reply = yield opening.message_in(conversation)
+                opening = openings[draw % len(openings)].utterance(
+                    conversation, dialogue.task.pairs
+                )
+                dialogue.said.append(opening)
+                reply = yield opening.message
             else:
                 reply = yield next_message()
             # The user chooses every message, so only a rule that ends the dialogue counts.

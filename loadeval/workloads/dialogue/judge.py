@@ -43,7 +43,9 @@ class DialogueJudge:
         tally = self._tallies[conversation.variant]
         finished = conversation.outcome in ("finished", "not_done") and not conversation.error
         closing_slots = replies[-1].slots if replies else None
-        closed_with_task = closing_slots == pairs
+        closed_with_task = closing_slots == pairs or bool(
+            pairs and closing_slots and pairs.items() <= closing_slots.items()
+        )
         hidden = hidden_slots(conversation) if finished and not closed_with_task else ()
         if hidden:
             self._unobserved_statements += len(hidden)

@@ -32,15 +32,15 @@ class ReplyRule:
     ) -> Utterance | str:
         """What the user says next, or the outcome that ends the dialogue."""
         rule, replies = self._rule, conversation.replies
-        utterance = self._template.utterance(task.row, task.pairs)
+        utterance = self._template.utterance(conversation, task.pairs)
         if rule.pick is not None:
-            payload = _payload_of(replies[-1].buttons, utterance.message_in(conversation).text)
+            payload = _payload_of(replies[-1].buttons, utterance.message.text)
             if payload is None:
                 return NO_BUTTON
             return Utterance(message_of(payload), utterance.statements)
         if rule.confirm is not None and (wrong := self._misheard(found, replies, task)):
             denial = Utterance(message_of(rule.deny))
-            return joined([denial, *map(state_pair, wrong)], conversation)
+            return joined([denial, *map(state_pair, wrong)])
         return rule.end or utterance
 
     def _misheard(self, found: Match, replies: Sequence[Reply], task: Task) -> list[str]:

@@ -7,17 +7,17 @@ from msgspec import Struct
 
 from loadeval.core.template import Placeholders
 from loadeval.scenario.dialogues import Dialogues
-from loadeval.workloads.dialogue.wording import Statement, Template, Utterance, message_of
+from loadeval.workloads.dialogue.wording import Template, Utterance
 
-# Only this many tasks are kept worded, which bounds the memory that a huge table takes.
-_CACHED_TASKS = 10_000
+# Rows with the same columns filled in share their templates. This many such sets are kept.
+_KEPT_LAYOUTS = 1000
 
 
 class Task(Struct, gc=False):
     row: Mapping[str, str]
-    pairs: dict[str, str]  # These are the row's slots and values, without its other columns.
-    openings: tuple[Utterance, ...]
-    wordings: dict[str, tuple[Utterance, ...]]  # These are the ways to say each slot's pair.
+    pairs: Mapping[str, str]  # These are the row's slots and values, without its other columns.
+    openings: tuple[Template, ...]
+    wordings: dict[str, tuple[Template, ...]]  # These are the ways to say each slot's pair.
 
 
 class Dialogue(Struct, gc=False):
@@ -30,8 +30,6 @@ class Dialogue(Struct, gc=False):
 
 
 class TaskDatabase:
-    """`task(index)` gives the task of that row, worded with the scenario's templates."""
-
     def __init__(
         self,
         section: Dialogues,
@@ -45,22 +43,26 @@ class TaskDatabase:
         self._templates: dict[str, list[Template]] = {}
         for slot in slots:
             texts = given.get(slot.casefold(), ())
-            self._templates[slot] = [Template(text, placeholders, "templates") for text in texts]
-        self.task = lru_cache(_CACHED_TASKS)(self._task)
+            self._templates[slot] = [
+                Template(text, placeholders, "templates", slot) for text in texts
+            ]
+        self._bare = {slot: Template.bare(slot, placeholders) for slot in slots}
+        self._templates_for = lru_cache(_KEPT_LAYOUTS)(self._fitting_templates)
 
-    def _task(self, index: int) -> Task:
+    def task(self, index: int) -> Task:
         row = self._rows[index]
-        pairs = {slot: row[slot] for slot in self._templates if slot in row}
-        fitting = [template for template in self._openings if template.fits(row)]
-        openings = tuple(template.utterance(row, pairs) for template in fitting or self._openings)
-        wordings = {slot: self._wordings(row, pairs, slot) for slot in pairs}
+        openings, wordings, has_only_slots = self._templates_for(*row)
+        pairs = row if has_only_slots else {slot: row[slot] for slot in wordings}
         return Task(row, pairs, openings, wordings)
 
-    def _wordings(
-        self, row: Mapping[str, str], pairs: Mapping[str, str], slot: str
-    ) -> tuple[Utterance, ...]:
-        """Where no template fits the task, the user says the bare value."""
-        if fitting := [template for template in self._templates[slot] if template.fits(row)]:
-            return tuple(template.utterance(row, pairs, slot) for template in fitting)
-        bare = Statement(slot, pairs[slot], f"{{{slot}}}")
-        return (Utterance(message_of(bare.value), (bare,)),)
+    def _fitting_templates(
+        self, *columns: str
+    ) -> tuple[tuple[Template, ...], dict[str, tuple[Template, ...]], bool]:
+        """Where no template of a slot fits, the user says the bare value."""
+        openings = [template for template in self._openings if template.fits(columns)]
+        wordings = {
+            slot: tuple(one for one in templates if one.fits(columns)) or (self._bare[slot],)
+            for slot, templates in self._templates.items()
+            if slot in columns
+        }
+        return tuple(openings or self._openings), wordings, tuple(wordings) == columns

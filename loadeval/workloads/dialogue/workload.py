@@ -84,7 +84,7 @@ class DialogueWorkload:
         self.size = self._rows * len(self._weighted_user_types)
 
     def script(self, conversation: Conversation) -> ScriptGenerator:
-        """Runs for every turn, so a guided user who is asked for one slot calls no other method."""
+        """Runs for every turn, so a guided user who is asked for one slot takes a short way."""
         row, draw = self._pick(conversation.number)
         task = self._task(row)
         said: list[Utterance] = []
@@ -105,17 +105,14 @@ class DialogueWorkload:
         if user_type == "checking" or self._rules:
             conversation.needs_slots = True
         reads_text = self._patterns or self._rules
-        wordings, options = task.wordings, task.openings
+        wordings, pairs = task.wordings, task.pairs
+        options: tuple[Template | Utterance, ...] = task.openings
         for _ in range(self._max_turns):
-            if len(options) == 1:
-                utterance = options[0]
-            else:
+            if len(options) > 1:
                 draw = draw * _MULTIPLIER % DRAW_RANGE
-                utterance = options[draw % len(options)]
+            utterance = options[draw % len(options)].utterance(conversation, pairs)
             said.append(utterance)
-            reply = yield (
-                utterance.message_in(conversation) if utterance.template else utterance.message
-            )
+            reply = yield utterance.message
 
             if reads_text and (ruled := self._read_text(reply, conversation, draw + len(said))):
                 if isinstance(ruled, str):
@@ -156,7 +153,7 @@ class DialogueWorkload:
 
     def _next_options(
         self, reply: Reply, conversation: Conversation, draw: int
-    ) -> tuple[Utterance, ...]:
+    ) -> tuple[Template | Utterance, ...]:
         """The ways to say the next message. There are none when the dialogue is over."""
         dialogue: Dialogue = conversation.item
         task, user_type = dialogue.task, conversation.variant
@@ -174,8 +171,10 @@ class DialogueWorkload:
             slots = misheard or slots
         if len(slots) == 1 and slots[0] in task.wordings:
             return task.wordings[slots[0]]
-        parts = [self._state_pair(task, draw + place, slot) for place, slot in enumerate(slots)]
-        return (joined(parts, conversation),)
+        parts = [
+            self._state_pair(conversation, draw + place, slot) for place, slot in enumerate(slots)
+        ]
+        return (joined(parts),)
 
     def _asked_slots(self, ask: str | list[str] | None) -> list[str]:
         """Each is spelled as the task database spells it, if it is there."""
@@ -183,12 +182,12 @@ class DialogueWorkload:
         names = [name for name in (ask if isinstance(ask, list) else [ask]) if name]
         return [known.get(name) or known.get(fold(name), name) for name in names[:_MAX_ASKED_SLOTS]]
 
-    def _state_pair(self, task: Task, draw: int, slot: str) -> Utterance:
+    def _state_pair(self, conversation: Conversation, draw: int, slot: str) -> Utterance:
         """Asked for a slot that its task lacks, the user says that it does not mind."""
         draw = draw * _MULTIPLIER % DRAW_RANGE
-        if options := task.wordings.get(slot):
-            return options[draw % len(options)]
-        return self._dont_care[draw % len(self._dont_care)].utterance(task.row, task.pairs)
+        task: Task = conversation.item.task
+        options = task.wordings.get(slot) or self._dont_care
+        return options[draw % len(options)].utterance(conversation, task.pairs)
 
     def _read_text(
         self, reply: Reply, conversation: Conversation, draw: int
@@ -202,7 +201,7 @@ class DialogueWorkload:
                 # Once the system is done there is no more to say, but a rule may name the outcome.
                 if (rule.ends or not reply.done) and (found := rule.when.search(text)):
                     dialogue: Dialogue = conversation.item
-                    state_pair = partial(self._state_pair, dialogue.task, draw)
+                    state_pair = partial(self._state_pair, conversation, draw)
                     return rule.answer(found, conversation, dialogue.task, state_pair)
         except PatternTimeout as timeout:
             self._pattern_timeouts[timeout.place] += 1

@@ -10,7 +10,7 @@ import pytest
 from loadeval.core.errors import TurnError
 from loadeval.targets.transport.body import BodyReader
 from loadeval.targets.transport.charsets import as_utf8
-from loadeval.targets.transport.response import Head
+from loadeval.targets.transport.response import head_of
 
 TEXT = "data: 天气很好 é\n\n"
 NOW_S = 1_900_000_000
@@ -19,7 +19,7 @@ CLOCK = SimpleNamespace(wall_s=lambda: NOW_S)
 
 def head(status=200, **fields):
     pairs = [(name.replace("_", "-").encode(), value.encode()) for name, value in fields.items()]
-    return Head(status, pairs)
+    return head_of(status, pairs)
 
 
 def streamed(data, step, limit=10**6, **fields):

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from loadeval.targets.transport.idle_guard import IdleGuard
-from loadeval.targets.transport.response import Head
+from loadeval.targets.transport.response import head_of
 
 
 def ns(seconds):
@@ -95,7 +95,7 @@ def test_a_learnt_limit_holds_below_an_announced_one():
     [(b"timeout=5", 5), (b'max=100, Timeout = "1.5"', 1.5), (b"max=5", 0), (b"timeout=soon", 0)],
 )
 def test_the_keep_alive_header_is_read(value, seconds):
-    assert Head(200, [(b"Keep-Alive", value)]).idle_limit_ns() == (ns(seconds) or None)
+    assert head_of(200, [(b"Keep-Alive", value)]).terms.idle_limit_ns == (ns(seconds) or None)
 
 
 @pytest.mark.parametrize(("has_reused", "reused_later"), [(False, False), (True, True)])
