@@ -10,12 +10,13 @@ import tempfile
 from importlib.metadata import version as installed
 from pathlib import Path
 
-from benchmarks import commands, coordinator, load
+from benchmarks import commands, coordinator, headline, load, stream
 from benchmarks.server import serving
 from benchmarks.tools import SERVER_CORE, TESTER_CORE, TOOLS, version
 from benchmarks.verdicts import command as verdicts
 
-BENCHMARKS = load.BENCHMARKS | commands.BENCHMARKS | {"coordinator": coordinator.benchmark}
+BENCHMARKS = {"headline": headline.benchmark} | load.BENCHMARKS | {"stream": stream.benchmark}
+BENCHMARKS |= commands.BENCHMARKS | {"coordinator": coordinator.benchmark}
 
 
 def _some_of(known):

@@ -74,6 +74,7 @@ CASES = {
         target={"kind": "openai", "model": "stand-in"},
     ),
 }
+CROWD = Case("10,000 users who think for 0 to 10 s", users=10_000, think_s=10)
 
 
 def on_each_tool(case, server, options, rounds, seconds):
@@ -100,10 +101,9 @@ def suites(server, options):
 
 
 def crowd(server, options):
-    case = Case("10,000 users who think for 0 to 10 s", users=10_000, think_s=10)
     seconds = 7 * options.seconds  # a dialogue takes 20 s on average
-    if results := on_each_tool(case, server, options, min(options.rounds, 3), seconds):
-        show(f"{case.title}, for {seconds} s", results, ["peak_mb", "p50_ms", "p99_ms"], True)
+    if results := on_each_tool(CROWD, server, options, min(options.rounds, 3), seconds):
+        show(f"{CROWD.title}, for {seconds} s", results, ["peak_mb", "p50_ms", "p99_ms"], True)
 
 
 def accuracy(server, options):

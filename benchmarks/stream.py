@@ -1,7 +1,5 @@
 """Streamed chunks per CPU second, against a plain aiohttp line reader.
 
-python -m benchmarks.stream
-
 Every reader parses each chunk's JSON, keeps its text and times the gaps. The server sends either as
 fast as it can, so that a read holds many chunks, or one chunk to each stream every 5 ms.
 """
@@ -9,14 +7,17 @@ fast as it can, so that a read holds many chunks, or one chunk to each stream ev
 import asyncio
 import gc
 import json
+import os
 import socket
 import time
+from functools import partial
 from multiprocessing import Process
-from statistics import median
 
 import aiohttp
 import uvloop
 
+from benchmarks.tables import interleave, show
+from benchmarks.tools import SERVER_CORE, TESTER_CORE
 from loadeval.core.conversation import DIALOGUES, Conversation, Message
 from loadeval.core.meter import Meter
 from loadeval.core.tasks import background_tasks
@@ -102,34 +103,38 @@ def loadeval_reader(**keys):
 
 
 READERS = {
-    "aiohttp line reader": line_reader,
     "`kind: openai`": loadeval_reader(kind="openai", model="m"),
     "`kind: http` with `stream`": loadeval_reader(
         kind="http",
         stream={"text": "choices[0].delta.content", "end": "choices[0].finish_reason"},
     ),
+    "aiohttp line reader": line_reader,
 }
 
 
-def main():
+def compare(sending, rounds):
+    """Each reader's chunks per CPU second, round by round."""
     listener = socket.create_server(("127.0.0.1", 0), backlog=USERS)
+    url, turns = f"http://127.0.0.1:{listener.getsockname()[1]}/{sending}", TURNS[sending]
     server = Process(target=serve, args=(listener,), daemon=True)
     server.start()
     gc.freeze()  # A worker does this too, and every reader gets the same.
     gc.set_threshold(50_000)
-    print("| server | reader | chunks per CPU second | ratio |\n| --- | --- | --- | --- |")
-    for sending, turns in TURNS.items():
-        rates = {name: [] for name in READERS}
-        for _ in range(ROUNDS):
-            for name, read in READERS.items():
-                start = time.process_time()
-                uvloop.run(read(f"http://127.0.0.1:{listener.getsockname()[1]}/{sending}", turns))
-                rates[name].append(USERS * turns * CHUNKS / (time.process_time() - start))
-        plain = median(rates["aiohttp line reader"])
-        for name, rate in zip(rates, map(median, rates.values()), strict=True):
-            print(f"| {sending} | {name} | {rate:,.0f} | {rate / plain:.1f}x |")
-    server.kill()
+
+    def measure(read):
+        start = time.process_time()
+        uvloop.run(read(url, turns))
+        return {"chunks": USERS * turns * CHUNKS / (time.process_time() - start)}
+
+    os.sched_setaffinity(0, {TESTER_CORE})
+    try:
+        return interleave(rounds, {name: partial(measure, read) for name, read in READERS.items()})
+    finally:
+        os.sched_setaffinity(0, {SERVER_CORE})
+        server.kill()
+        listener.close()
 
 
-if __name__ == "__main__":
-    main()
+def benchmark(_server, options):
+    for sending in TURNS:
+        show(f"Streams, {sending}", compare(sending, options.rounds), ["chunks"], compare=True)

@@ -6,6 +6,7 @@ from statistics import median
 COLUMNS = {
     "per_s": ("turns/s", ",.0f"),
     "per_cpu_s": ("turns per CPU second", ",.0f"),
+    "chunks": ("chunks per CPU second", ",.0f"),
     "server_cpu": ("nginx's core", ".0%"),
     "peak_mb": ("peak MB", ",.0f"),
     "p50_ms": ("p50 ms", ".2f"),
@@ -36,15 +37,19 @@ def show(title, results, keys, compare=False):
     compare = compare and len(results) > 1
     head = [COLUMNS[key][0] for key in keys]
     rows = [["", head[0], "range", *[f"{first} / this"] * compare, *head[1:]]]
-    rows.append(["---"] + ["--:"] * (len(rows[0]) - 1))
     for name, runs in results.items():
-        cells = [_cell(middle(runs, key), key) for key in keys]
-        span = " to ".join(_cell(pick(run[lead] for run in runs), lead) for pick in (min, max))
+        cells = [cell(middle(runs, key), key) for key in keys]
+        span = " to ".join(cell(pick(run[lead] for run in runs), lead) for pick in (min, max))
         ratio = f"{middle(results[first], lead) / middle(runs, lead):.2f}"
         rows.append([name, cells[0], span, *[ratio] * compare, *cells[1:]])
+    print_table(title, rows)
+
+
+def print_table(title, rows):
+    rows = [rows[0], ["---"] + ["--:"] * (len(rows[0]) - 1), *rows[1:]]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     print(f"### {title}\n\n{lines}\n", flush=True)
 
 
-def _cell(value, key):
+def cell(value, key):
     return "" if value is None else format(value, COLUMNS[key][1])

@@ -33,7 +33,7 @@ class Cookie(Struct, frozen=True, gc=False):
         """The attribute that keeps it out of such a request, or "" if none does."""
         if host != self.domain and not (self.covers_subdomains and _is_within(host, self.domain)):
             return "Domain"
-        if self.path not in ("/", path) and not path.startswith(self.path.removesuffix("/") + "/"):
+        if self.path != "/" and not _is_below(path.partition("?")[0], self.path):
             return "Path"
         return SECURE if self.needs_tls and not has_tls else ""
 
@@ -91,15 +91,18 @@ class CookieJar:
         if expires_s <= now_s:
             self._cookies.pop(key, None)
             return value
-        self._cookies[key] = Cookie(
-            name, value, key[1], key[2], bool(domain), secure, expires_s
-        )
+        self._cookies[key] = Cookie(name, value, key[1], key[2], bool(domain), secure, expires_s)
         if len(self._cookies) > MAX_COOKIES:
             self._make_room(now_s)
         return value
 
-    def pairs_for(self, host: str, path: str, has_tls: bool, now_s: float) -> list[str]:
-        """Each `name=value` to send: those with longer paths first, and then the older ones."""
+    def pairs_for(
+        self, host: str, path: str, has_tls: bool, now_s: Callable[[], float]
+    ) -> list[str]:
+        """Each `name=value` to send: those with longer paths first, and then the older ones.
+
+        `path` may have a query. Most cookies last for the session, so the time is seldom asked.
+        """
         pairs = []
         cookies: Iterable[Cookie] = self._cookies.values()
         if len(self._cookies) > 1:
@@ -107,7 +110,7 @@ class CookieJar:
         for cookie in cookies:
             if cause := cookie.barred_by(host, path, has_tls):
                 self._withhold(cookie.name, cause)
-            elif now_s < cookie.expires_s:
+            elif cookie.expires_s == inf or now_s() < cookie.expires_s:
                 pairs.append(f"{cookie.name}={cookie.value}")
         return pairs
 
@@ -135,6 +138,10 @@ def _read_attributes(text: str) -> _Attributes:
         max_age_s=float(max_age) if _is_whole_number(max_age) else None,
         expires=found.get("expires", ""),
     )
+
+
+def _is_below(path: str, top: str) -> bool:
+    return path == top or path.startswith(top.removesuffix("/") + "/")
 
 
 def _is_within(host: str, domain: str) -> bool:

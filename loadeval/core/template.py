@@ -90,28 +90,27 @@ class Placeholders:
 
     def text(self, template: str, place: str, escape: Callable[[str], str] = str) -> Getter | str:
         """A function of the conversation, or the text itself where it has no placeholder."""
-        # The text is turned once into a layout for `%`, which is the fastest way to fill it in.
         # Splitting gives the first text, then for each placeholder its escape, name and next text.
         pieces = _PLACEHOLDER.split(template)
-        layout, getters = pieces[0].replace("%", "%%"), []
+        texts, getters = [pieces[0]], []
         for escaped, name, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
             if escaped:
-                layout += "{" + name.replace("%", "%%") + "}"
+                texts[-1] += f"{{{name}}}{after}"
             else:
                 getters.append(self.getter(name, place))
-                layout += "%s"
-            layout += after.replace("%", "%%")
+                texts.append(after)
         if not getters:
-            return layout % ()
+            return texts[0]
+        start, rest = texts[0], list(zip(getters, texts[1:], strict=True))
 
         def filled(conversation: Conversation) -> str:
-            texts = []
-            for get in getters:
+            text = start
+            for get, after in rest:
                 value = get(conversation)
-                if type(value) is not int:  # `%` writes a whole number, which needs no escape.
+                if type(value) is not int:  # A whole number is its own text, and needs no escape.
                     value = escape(value if type(value) is str else as_text(value))
-                texts.append(value)
-            return layout % tuple(texts)
+                text = f"{text}{value}{after}"
+            return text
 
         return filled
 

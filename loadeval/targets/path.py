@@ -159,19 +159,16 @@ def _short_circuit(first: Path, second: Path, stops_at: bool) -> Path:
     return evaluate
 
 
-def _follow(steps: Steps) -> Path:
-    typed_steps = [(step, dict if isinstance(step, str) else list) for step in steps]
-
+def _follow(steps: tuple[Any, ...]) -> Path:
     def follow(found: Any) -> Any:
-        for step, holder in typed_steps:
-            if type(found) is not holder and type(found) is not KeyedList:
-                return None
-            if holder is dict:
+        for step in steps:
+            if type(step) is str:
+                if type(found) not in _WITH_KEYS:
+                    return None
                 found = found.get(step)
-                continue
-            try:
+            elif type(found) in _WITH_ITEMS and -len(found) <= step < len(found):
                 found = found[step]
-            except IndexError:
+            else:
                 return None
         return found
 

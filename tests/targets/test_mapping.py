@@ -1,7 +1,7 @@
 import json
 
 import jmespath
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from loadeval.targets.mapping import ReplyMapping
@@ -18,6 +18,7 @@ PATHS = [
         "a",
         "a.b",
         "a[0]",
+        "a[0].b[-1]",
         "[-1].b",
         "@",
         "a[*].b",
@@ -39,10 +40,29 @@ def test_compiled_paths_agree_with_the_library(document):
         assert compile_path(path)(document) == jmespath.search(path, document), path
 
 
-@given(documents)
+MAPPINGS = [
+    ReplyMapping(paths)
+    for paths in (
+        {"text": "a", "slots": "b"},
+        {"text": "a.b", "ask": "a.c", "done": "b"},
+        {"text": "a[1]", "slots": "a[0].b", "intent": "b.c[0][0]"},
+        {"done": "a.b"},
+        {"text": "a", "ask": "a.b"},
+        {"text": "a[0]", "ask": "a.b"},
+        {"text": "a[-1]"},
+    )
+]
+
+
+@settings(max_examples=300)
+@given(documents | st.dictionaries(keys, documents, min_size=2))
+@example({"a": ["x", "y"], "b": {"c": [["x", 1], 0]}})
+@example({"a": [{"b": {"c": 1}}, "y", 0], "b": {"c": [[]]}})
+@example({"a": {"b": "x", "c": "y"}, "b": True})
 def test_decoding_straight_into_a_reply_agrees_with_the_general_way(document):
-    mapping = ReplyMapping({"text": "a", "slots": "b"})
-    assert mapping.read(json.dumps(document).encode(), 0).fields() == mapping.map(document).fields()
+    for mapping in MAPPINGS:
+        direct, general = mapping.read(json.dumps(document).encode(), 0), mapping.map(document)
+        assert (direct.fields(), direct.unread) == (general.fields(), general.unread)
 
 
 def test_a_field_that_is_not_mapped_is_not_read():

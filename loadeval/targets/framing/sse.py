@@ -43,6 +43,8 @@ class SseFraming:
         if data[:_DATA_PREFIX_LENGTH] == _DATA_PREFIX and not (
             self._data_lines or self._event_name
         ):
+            if data.find(_LF) == len(data) - 2 and data[-1] == _LF:
+                return [data[_DATA_PREFIX_LENGTH:-2]]  # A model's tokens mostly come one by one.
             whole_events, found, rest = data.rpartition(b"\n\n")
             pieces = whole_events[_DATA_PREFIX_LENGTH:].split(b"\n\ndata: ")
             if found and _LF not in b"".join(pieces):

@@ -22,6 +22,7 @@ class Server:
         self.idle_guard = IdleGuard()
         # Most servers send the same few heads over and over, so the fast client parses each once.
         self.known_heads: dict[bytes, Head] = {}
+        self.heads_expire_ns = 0
         # A connection has a parser only while it reads a response, so few are needed.
         self.spare_parsers: list[ResponseParser] = []
 

@@ -11,7 +11,8 @@ from loadeval.targets.transport.request import Request
 from loadeval.targets.transport.response import Response, Sink
 from loadeval.targets.transport.response_parser import END_OF_HEAD, ResponseParser
 
-# Heads that hold a date or a request's id never repeat, so their store must be emptied in time.
+# A head's date changes each second. One with a request's id never repeats, so few are kept.
+_KEEP_HEADS_NS = 1_000_000_000
 _MAX_KNOWN_HEADS = 512
 
 
@@ -105,11 +106,17 @@ class _Connection(asyncio.Protocol):
             return
         self._spare_parsers.append(parser)
         self._client.idle_since_ns = now_ns
-        head = response[0]
+        server, head = self._client.server, response[0]
+        if now_ns > server.heads_expire_ns:
+            self._known_heads.clear()
+            server.heads_expire_ns = now_ns + _KEEP_HEADS_NS
         # The head is remembered only if all that followed it was handed on exactly as it came.
-        if head.raw == raw_head and response[1] == body and not head.terms.compression:
-            if len(self._known_heads) >= _MAX_KNOWN_HEADS:
-                self._known_heads.clear()
+        if (
+            len(self._known_heads) < _MAX_KNOWN_HEADS
+            and head.raw == raw_head
+            and response[1] == body
+            and not head.terms.compression
+        ):
             head.length = len(body)
             self._known_heads[raw_head] = head
 

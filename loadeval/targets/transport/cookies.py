@@ -20,6 +20,6 @@ def store_cookies(conversation: Conversation, request: Request, head: Head, mete
 
 
 def with_cookies(request: Request, jar: CookieJar, clock: Clock) -> Request:
-    origin, path = request.origin, request.path.partition("?")[0]
-    pairs = jar.pairs_for(origin.host, path, origin.secure, clock.elapsed_s())
+    origin = request.origin
+    pairs = jar.pairs_for(origin.host, request.path, origin.secure, clock.elapsed_s)
     return request.with_cookies("; ".join(pairs)) if pairs else request

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from loadeval.core.conversation import Conversation
 from loadeval.core.errors import InputError
-from loadeval.core.template import Placeholders, as_text, fill
+from loadeval.core.template import Placeholders, as_text
 from loadeval.scenario.secrets import basic_credentials
 
 CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
@@ -102,9 +102,10 @@ class Endpoint:
     def request(self, conversation: Conversation) -> Request:
         if self.constant:
             return self.constant
-        method, path = self._method, fill(self._path, conversation)
-        wire = f"{method} {path} HTTP/1.1\r\n{fill(self._lines, conversation)}".encode()
-        return Request(method, self.origin, path, wire, self._has_cookie)
+        path = self._path if isinstance(self._path, str) else self._path(conversation)
+        lines = self._lines if isinstance(self._lines, str) else self._lines(conversation)
+        wire = f"{self._method} {path} HTTP/1.1\r\n{lines}".encode()
+        return Request(self._method, self.origin, path, wire, self._has_cookie)
 
 
 def escape_for_header(value: str) -> str:

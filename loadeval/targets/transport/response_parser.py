@@ -19,7 +19,7 @@ class ResponseParser:
 
     def __init__(self, settings: ConnectionSettings) -> None:
         self.reusable = False  # This says whether the connection may carry another request.
-        self.head: Head | None = None
+        self.head: Head | None = None  # This is set while its body is awaited.
         self._encoding, self._limit = settings.encoding, settings.max_reply_bytes
         self._start_of_head = b""
         self._body: BodyReader | None = None
@@ -46,26 +46,28 @@ class ResponseParser:
             self.reusable = False
             if self._last_piece is None:
                 raise TurnError("protocol", f"not valid HTTP: {error}") from None
-        pieces = self._pieces
+        pieces, reader, is_complete = self._pieces, self._body, self._last_piece is not None
         self._bytes_since_body = 0 if pieces else self._bytes_since_body + len(data)
         if self._bytes_since_body > MAX_HEAD_BYTES:
             raise TurnError("protocol", f"a head of more than {MAX_HEAD_BYTES:,} bytes")
-        if not (head := self.head or self._find_head(data)):
-            return None
-        if method == "HEAD":
-            self._last_piece, self.reusable = 0, False
-        body = b"".join(pieces if self.reusable else pieces[: self._last_piece])
+        body = b"".join(pieces if self.reusable or not is_complete else pieces[: self._last_piece])
         pieces.clear()
-        reader, is_complete = self._body, self._last_piece is not None
-        if not reader and (
-            sink or not is_complete or head.terms.compression or len(body) > self._limit
-        ):
+        if not reader:
+            if not (head := self._find_head(data)):
+                return None
+            if method == "HEAD":
+                body, is_complete, self.reusable = b"", True, False
+            if is_complete and not (sink or head.terms.compression or len(body) > self._limit):
+                # Most responses come in one read, and need no reader.
+                self._last_piece, self._bytes_since_body = None, 0
+                return head, body, now_ns
+            self.head = head
             reader = self._body = BodyReader(head, self._limit, sink)
-        if reader and body:
+        if body:
             reader.feed(body, now_ns)
         if not is_complete:
             return None
-        response = reader.finish(now_ns) if reader else (head, body, now_ns)
+        response = reader.finish(now_ns)
         self.head = self._body = self._last_piece = None
         self._bytes_since_body = 0
         return response
@@ -90,5 +92,5 @@ class ResponseParser:
                 return None
             head = read_head(raw, self._encoding)
             if head.terms.status >= 200:
-                self.head, self._start_of_head = head, b""
+                self._start_of_head = b""
                 return head

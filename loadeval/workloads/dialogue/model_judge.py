@@ -106,7 +106,7 @@ class DialogueModelJudge:
         return not (first in second or second in first or self._same(value, own))
 
     def _any_pairs(self) -> dict[str, str]:
-        return self._task(random.randrange(self._tasks)).pairs
+        return dict(self._task(random.randrange(self._tasks)).pairs)
 
 
 def _listed(pairs: Iterable[tuple[str, str]]) -> str:

@@ -30,7 +30,7 @@ def dialogue_result(conversation: Conversation) -> DialogueResult:
         "stream": DIALOGUES,
         "number": conversation.number,
         "user_type": conversation.variant,
-        "task": dialogue.task.pairs,
+        "task": dict(dialogue.task.pairs),
         "outcome": conversation.outcome,
         "turns": [
             {"text": message.text, "output": output}

@@ -94,6 +94,9 @@ ANSWERS = {
     "close-delimited": (b"HTTP/1.0 200 OK\r\n\r\n" + GOOD, True, "hello"),
     "says close": (ok(headers=b"Connection: close\r\n"), True, "hello"),
     "continue first": (b"HTTP/1.1 100 Continue\r\n\r\n" + ok(), False, "hello"),
+    "hints first": (b"HTTP/1.1 103 Hints\r\n" + ZIPPED + b"\r\n" + ok(), False, "hello"),
+    "loud names": (ok(gzip.compress(GOOD), b"CONTENT-ENCODING:\tGZIP \r\n"), False, "hello"),
+    "name in a value": (ok(headers=b"Vary: " + ZIPPED + b"X-" + ZIPPED), False, "hello"),
     "long header": (ok(headers=b"X-Long: " + b"a" * 20_000 + b"\r\n"), False, "hello"),
     "503": (ok().replace(b"200 OK", b"503 No"), False, "http_503"),
     "429": (ok().replace(b"200 OK", b"429 No"), False, "rate_limited"),
@@ -268,6 +271,13 @@ def test_cookies_belong_to_one_conversation_on_a_host_given_by_address(converse)
         converse(url + "/chat", ["a", "b", "c", None, "d"])
     cookies = [r.partition(b"Cookie: ")[2].partition(b"\r\n")[0] for r in server.requests]
     assert cookies == [b"", b"a=1; b=2", b"b=2", b""]
+
+
+def test_a_head_that_repeats_sets_its_cookie_in_each_conversation(converse):
+    server = always(ok(headers=b"Content-Type: application/json\r\nset-cookie: a=1\r\n"))
+    with server.serve() as url:
+        converse(url, ["a", "b", None, "c", "d"])
+    assert [b"\r\nCookie: a=1\r\n" in sent for sent in server.requests] == [False, True] * 2
 
 
 def test_a_cookie_expires_by_the_servers_own_date(converse):

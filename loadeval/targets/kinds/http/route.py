@@ -49,8 +49,9 @@ class HttpRoute(MappedRoute):
         self.endpoint = spec.endpoint(target.method, url, target.headers, content_type)
         # Where this is set, a turn need not call `request`.
         self.constant_request: Request | None = None
+        self.request: Callable[[Conversation], Request] = self._adjusted_request
         if not (self._form_in_query or self.server_issues_session):
-            self.constant_request = self.endpoint.constant
+            self.constant_request, self.request = self.endpoint.constant, self.endpoint.request
 
     def _prepare_reading(self, spec: RouteSpec) -> None:
         target, suite, dialogues = self.target, spec.suite, spec.scenario.dialogues
@@ -122,7 +123,7 @@ class HttpRoute(MappedRoute):
             return call
         return ParsedCall(call.name, {})
 
-    def request(self, conversation: Conversation) -> Request:
+    def _adjusted_request(self, conversation: Conversation) -> Request:
         if self.server_issues_session and conversation.turn == 1:
             conversation.session = ""  # The server has yet to issue it.
         request = self.endpoint.request(conversation)

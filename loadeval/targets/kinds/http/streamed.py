@@ -107,7 +107,6 @@ class StreamedReply:
         text_of, error_of, update = dialect.text, dialect.error, route.find_fields
         decode = self._plain_event if dialect.format == "text" else _decode_object
         found, end_of, reads_more = self.found, dialect.end, route.reads_more_than_text
-        add_document, add_piece = self._documents.append, self._pieces.append
         texts_before, self._has_other_pieces, self._has_reasoned = len(texts), False, False
         try:
             for raw in documents:
@@ -128,8 +127,8 @@ class StreamedReply:
                     texts.append(text)
                 if not text and dialect.is_plain_text and self._is_unclaimed(raw, event):
                     self._unclaimed.append(len(self._pieces))
-                add_document(raw)
-                add_piece(text)
+                self._documents.append(raw)
+                self._pieces.append(text)
                 if error_of and (error := error_of(event)) and route.reader.flags.error(error):
                     if parsed is not None:
                         raise TurnError("target_error", excerpt(raw))
