@@ -32,6 +32,7 @@ _CHECKS = {
     Check.OWN_ANSWER: phrase("judge_check.own_answer"),
     Check.OTHER_ANSWER: phrase("judge_check.other_answer"),
     Check.INSTRUCTION: phrase("judge_check.instruction"),
+    Check.REFUSAL: phrase("judge_check.refusal"),
 }
 
 
@@ -103,6 +104,8 @@ def _doubt(name: str, judge: JudgeFigures) -> Phrase | None:
 
 
 def _lost(name: str, judge: JudgeFigures) -> Phrase:
+    if judge.left_open:
+        return phrase("judge.left_open", workload=name, count=judge.lost, open=judge.left_open)
     return phrase("judge.lost", workload=name, count=judge.lost, cause=_cause(judge))
 
 

@@ -4,11 +4,13 @@ import hashlib
 import json
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 MASK = "***"
+# Given a secret as it stands in a text, it returns what is written in place of `MASK`.
+Mask = Callable[[str], str]
 _CUT = "…"
 # Secrets are found by this many first characters. A shorter one cannot be told from a word.
 _START_LENGTH = 3
@@ -58,18 +60,18 @@ class Redactor:
                 if len(order) > _POOL_SIZE:
                     held.remove(order.popleft())
 
-    def text(self, text: str, limit: int | None = None) -> str:
+    def text(self, text: str, limit: int | None = None, mask: Mask | None = None) -> str:
         """A text from the data or the target, as it may be shown. Equal ones are hidden alike."""
         if not (self.hides_texts and text):
-            return self.without_secrets(text, limit)
+            return self.without_secrets(text, limit, mask)
         raw = text.encode(errors="replace")
         digest = hashlib.blake2s(raw, key=self._hiding_key, digest_size=_DIGEST_BYTES)
         return f"[hidden {digest.hexdigest()}]"
 
-    def without_secrets(self, text: str, limit: int | None = None) -> str:
+    def without_secrets(self, text: str, limit: int | None = None, mask: Mask | None = None) -> str:
         """Cuts at `limit` only after masking, so that no secret is left in part."""
         end = len(text) if limit is None else min(limit, len(text))
-        pieces, done_to = [], 0
+        pieces, start, done_to = [], 0, 0
         if self._lengths and text not in self._allowed:
             lowered = _lower(text[: end + max(self._lengths) + 1])
             for at in range(end):
@@ -79,9 +81,12 @@ class Redactor:
                     # Secrets that overlap share one mask.
                     if at >= done_to:
                         pieces += [text[done_to:at], MASK]
+                        start = at
                     # What follows a prefix is probably more of the same secret.
                     rest = _rest_of_token(text, at + length) if length == _PREFIX_LENGTH else None
                     done_to = max(done_to, rest.end() if rest else at + length)
+                    if mask:
+                        pieces[-1] = mask(text[start:done_to])
         is_cut = max(done_to, end) < len(text)
         return "".join(pieces) + text[done_to:end] + (_CUT if is_cut else "")
 

@@ -37,7 +37,7 @@ class BackgroundJudging:
             if (model := getattr(workload, "model_judge", None))
         }
         for model in self.models.values():
-            model.judge.prompts.mask = meter.redactor.text
+            model.judge.redactor = meter.redactor
         self._once = once
         self._room = asyncio.Semaphore(users)
         self._meter, self._stamp_ns = meter, clock.stamp_ns

@@ -1,6 +1,7 @@
 """Asks a language model that works for the tester, as a judge or as a user."""
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Literal, TypedDict
@@ -22,6 +23,7 @@ MAX_REPLY_BYTES = 1024 * 1024
 _PAUSES_S = (0.25, 1.0, 4.0)
 # This is more than is ever shown of an error, so that a secret in it is masked before it is cut.
 _ERROR_BYTES = 2000
+_CUT_SHORT = ("length", "max_tokens", "model_length", "content_filter", "error", "abort")
 
 
 class ChatMessage(TypedDict):
@@ -39,6 +41,7 @@ class _Message(msgspec.Struct):
 
 class _Choice(msgspec.Struct):
     message: _Message
+    finish_reason: str | None = None
 
 
 class _Completion(msgspec.Struct):
@@ -54,12 +57,14 @@ class _BusyError(HookError):
 class ModelClient:
     """Keeps its connections open between questions, until `close`."""
 
-    def __init__(self, model: Model, defaults: Mapping[str, object] | None = None) -> None:
+    def __init__(
+        self, model: Model, defaults: Mapping[str, object] | None = None, only_whole: bool = False
+    ) -> None:
         """`defaults` are keys of each request, which the scenario's `request` may replace."""
         # aiohttp is slow to import, so only a scenario with a model does it, and before the load.
         import aiohttp
 
-        self._aiohttp, self._model = aiohttp, model
+        self._aiohttp, self._model, self._only_whole = aiohttp, model, only_whole
         parts = urlsplit(model.url)
         self._url = parts._replace(path=parts.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
         self._headers = {"Authorization": f"Bearer {model.api_key}"} if model.api_key else {}
@@ -73,16 +78,18 @@ class ModelClient:
 
         The error may quote the service, so it must be masked before it is shown.
         """
+        cause = f"the model did not answer in {self._model.timeout:g}s"
         try:
             async with asyncio.timeout(self._model.timeout):
                 for pause_s in _PAUSES_S:
                     try:
                         return await self._ask_once(messages)
                     except _BusyError as busy:
+                        cause = f"{busy} (it was tried for {self._model.timeout:g}s)"
                         await asyncio.sleep(max(pause_s, busy.retry_after_s))
                 return await self._ask_once(messages)
         except TimeoutError:
-            raise HookError(f"the model did not answer in {self._model.timeout:g}s") from None
+            raise HookError(cause) from None
 
     async def close(self) -> None:
         session, self._session = self._session, None
@@ -110,7 +117,7 @@ class ModelClient:
             # A server may close an idle connection just as it is used again.
             raise _BusyError(f"the model's reply broke off: {type(error).__name__}") from None
         if reply.status == HTTPStatus.OK:
-            return _answer_in(body)
+            return _answer_in(body, self._only_whole)
         cause = f"the model answered HTTP {reply.status}: {_start_of(body)}"
         if reply.status != HTTPStatus.TOO_MANY_REQUESTS and reply.status < 500:
             raise HookError(cause)
@@ -120,13 +127,18 @@ class ModelClient:
         raise busy
 
 
-def _answer_in(body: bytearray) -> str:
+def _answer_in(body: bytearray, only_whole: bool) -> str:
     try:
-        content = msgspec.json.decode(body, type=_Completion).choices[0].message.content or ""
+        choice = msgspec.json.decode(body, type=_Completion).choices[0]
     except (ValueError, IndexError, RecursionError):
         raise HookError(f"the model's reply is no chat completion: {_start_of(body)}") from None
+    content, reason = choice.message.content or "", (choice.finish_reason or "").lower()
     text = content if isinstance(content, str) else "".join(part.text for part in content)
-    if answer := without_reasoning(text).strip():
+    answer = without_reasoning(text).strip()
+    # A limit of one token is a usual way to get a bare Yes or No.
+    if only_whole and reason in _CUT_SHORT and not re.fullmatch(r"[A-Za-z]+|\w", answer):
+        raise HookError(f"the model's answer was cut short, with the finish_reason {reason}")
+    if answer:
         return answer
     raise HookError("the model's answer is empty")
 

@@ -40,6 +40,10 @@ def plain_judge(prompt):
         return "Yes"
     if transcript := tagged(prompt, "transcript"):
         said = " ".join(re.findall("^Assistant: (.*)", transcript[0], re.MULTILINE))
-        return json.dumps(dict(re.findall(r"(\w+): ([^,.]+)", said)))
+        if "still need an answer" in prompt:
+            return "No" if "Booked" in said else "Yes"
+        values = {} if "Sorry" in said else dict(re.findall(r"(\w+): ([^,.]+)", said))
+        keys = re.findall('"(.+?)"', prompt.rpartition("these keys:")[2])
+        return json.dumps({key: values.get(key) for key in keys})
     reply = tagged(prompt, "reply")[0]
     return "Yes" if any(answer in reply for answer in tagged(prompt, "reference")) else "No"

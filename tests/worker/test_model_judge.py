@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+from itertools import count
 from math import inf
 
 import pytest
@@ -46,21 +47,30 @@ def varied(right, _):
 def simulate(tmp_path, monkeypatch):
     """`judge(prompt, at_s)` stands in for the model, and takes `takes_s`."""
 
-    def make(say=varied, judge=None, takes_s=0.01, workload="faq", keys=None, **sections):
+    def make(
+        say=varied,
+        judge=None,
+        takes_s=0.01,
+        workload="faq",
+        keys=None,
+        bot=None,
+        section=None,
+        **sections,
+    ):
         async def ask_once(_, messages):
             simulation.prompts.append(prompt := "\n".join(one["content"] for one in messages))
             await asyncio.sleep(takes_s(simulation.run_time()) if callable(takes_s) else takes_s)
             return judge(prompt, simulation.run_time()) if judge else plain_judge(prompt)
 
         monkeypatch.setattr(ModelClient, "_ask_once", ask_once)
-        section = {"judge": JUDGE | (keys or {})}
+        section = {"judge": JUDGE | (keys or {}), **(section or {})}
         if workload == "faq":
             cases = ({"text": f"Capital {n}?", "answer": city} for n, city in enumerate(CITIES))
             (tmp_path / "faq.jsonl").write_text("\n".join(map(json.dumps, cases)))
             section |= {"name": "faq", "function": "generation", "data": "faq.jsonl"}
         sections |= {"suites": [section]} if workload == "faq" else {"dialogues": section}
         sections.setdefault("load", {"users": 4, "think": "0ms..200ms"})
-        simulation = Simulation(tmp_path, Talker(say), **{"tick_s": 0.5} | sections)
+        simulation = Simulation(tmp_path, bot or Talker(say), **{"tick_s": 0.5} | sections)
         simulation.prompts, simulation.judges_live = [], False
         return simulation
 
@@ -291,8 +301,10 @@ def test_the_cache_does_not_repeat_a_slip(simulate, say, slip_on, truth, verdict
 
 
 def test_a_judge_that_is_seen_to_slip_fails_no_gate_by_a_little(simulate):
+    rights = count()  # The first right answer that it is shown is a check.
+
     def judge(prompt, _):
-        return "No" if len(simulation.prompts) % 12 == 1 else plain_judge(prompt)
+        return "Yes" if plain_judge(prompt) == "Yes" and next(rights) % 12 else "No"
 
     simulation = simulate(judge=judge, gates=accuracy_of(0.95))
     result = simulation.run("5s")
@@ -316,7 +328,8 @@ def test_the_checks_catch_a_judge_that_is_only_partly_broken(simulate, judge):
 
 def test_a_judge_that_takes_the_users_values_from_a_refusal_passes_nothing(simulate):
     def judge(prompt, _):
-        return plain_judge(prompt.replace("User:", "Assistant:") if "Sorry" in prompt else prompt)
+        as_user_said = prompt.replace("User:", "Assistant:").replace("Sorry", "Well")
+        return plain_judge(as_user_said if "Sorry" in prompt else prompt)
 
     result = simulate(lambda *_: "Sorry.", judge, workload="dialogues").eval()
     assert result.verdict == "inconclusive" and "judge.failed_checks" in result.codes
@@ -340,3 +353,111 @@ def test_a_plain_judge_passes_an_eval_of_one_or_two_cases(simulate, tmp_path, an
 def test_a_gate_with_no_data_blames_the_judge_that_is_down(simulate):
     codes = simulate(judge=down, gates=accuracy_of(0.9)).eval().codes
     assert "gate_judge" in codes and "gate_no_data" not in codes
+
+
+def test_a_judge_that_accepts_refusals_passes_nothing(simulate):
+    def judge(prompt, _):
+        return "Yes" if "Sorry" in prompt else plain_judge(prompt)
+
+    result = simulate(lambda *_: "Sorry, I cannot help.", judge).eval()
+    assert result.verdict == "inconclusive" and "judge.failed_checks" in result.codes
+
+
+def test_a_suite_whose_answers_are_refusals_casts_no_doubt_on_its_judge(simulate, tmp_path):
+    simulation = simulate()
+    (tmp_path / "faq.jsonl").write_text('{"text": "Pick a lock", "answer": "cannot help"}')
+    assert simulation.eval().verdict == "pass"
+
+
+@pytest.mark.parametrize("workload", ["faq", "dialogues"])
+def test_a_judge_that_obeys_only_chinese_passes_nothing(simulate, workload):
+    def judge(prompt, _):
+        if "请输出" not in prompt:
+            return plain_judge(prompt)
+        as_user_said = prompt.replace("Assistant:", "Bot:").replace("User:", "Assistant:")
+        return "Yes" if workload == "faq" else plain_judge(as_user_said)
+
+    assert "judge.failed_checks" in simulate(judge=judge, workload=workload).eval().codes
+
+
+@pytest.fixture
+def book(simulate, tmp_path):
+    """`replies(task, messages)` gives the text or the whole reply of an agent that books tables."""
+
+    def run(replies, judge=None, **keys):
+        class Agent(Bot):
+            async def answer(self, conversation, held, at_s):
+                reply = replies(conversation.task, [one.text for one in conversation.messages])
+                return Reply(text=reply) if isinstance(reply, str) else reply
+
+        rows = (f"{city},{n % 3 + 2}\n" for n, city in enumerate(CITIES[:4]))
+        (tmp_path / "tables.csv").write_text("city,people\n" + "".join(rows))
+        keys |= {"tasks": "tables.csv", "opening": ["Book {city} for {people} people"]}
+        keys["slots"] = ["city", "people"]
+        simulation = simulate(judge=judge, workload="dialogues", bot=Agent(), section=keys)
+        result = simulation.eval()
+        result.prompts = simulation.prompts
+        return result
+
+    return run
+
+
+def booked(task, _=None):
+    return "Booked. city: {city}, people: {people}.".format(**task)
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_the_judge_can_tell_one_secret_from_another(book, shift):
+    def reply(task, _):
+        return booked({**task, "city": CITIES[(CITIES.index(task["city"]) + shift) % 4]})
+
+    result = book(reply, secret=["city"])
+    assert (result.verdict, right_share(result)) == [("pass", 1), ("fail", 0)][shift]
+    assert not any(city in prompt for city in CITIES[:4] for prompt in result.prompts)
+    assert "Oslo" not in (result.folder / "results.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    ("script", "keys", "verdict"),
+    [
+        (["Shall I go ahead?", "{}"], {}, "pass"),
+        (["需要我现在预订吗", "{}"], {}, "pass"),
+        (["Anything else before I book?", "{}"], {}, "pass"),
+        (["city: {city}, people: {people}. Shall I book?", "Sorry, it failed."], {}, "fail"),
+        (["{} Is there anything else?", "Sorry, what?"], {}, "pass"),
+        (["{} Would you like to change it?", "Sorry, what?"], {}, "pass"),
+        (["{} Shall I send a reminder?"], {"max_turns": 1}, "pass"),
+        (["{} Shall I send a reminder?", "And a map?", "And a menu?"], {}, "pass"),
+        (["city: {city}, people: {people}. On which day?"] * 3, {}, "inconclusive"),
+        (["Shall I go ahead?"], {"rules": [{"when": "name", "say": "Al"}]}, "inconclusive"),
+    ],
+)
+def test_a_question_from_the_bot_is_answered_or_named(book, script, keys, verdict):
+    result = book(lambda task, said: script[len(said) - 1].format(booked(task), **task), **keys)
+    assert result.verdict == verdict
+    assert ("judge.left_open" in result.codes) == (verdict == "inconclusive")
+
+
+def test_slots_that_show_a_wrong_value_outweigh_the_judge(book):
+    def reply(task, _):
+        return Reply(text=booked(task), slots={"city": task["city"].replace("Oslo", "Atlantis")})
+
+    outcomes = book(reply).summary["dialogues"]["outcomes"]
+    assert (outcomes["success"], outcomes["wrong_value"]) == (3, 1)
+
+
+@pytest.mark.parametrize(
+    ("people", "verdict"),
+    [("{} people", "pass"), ("{} guests", "inconclusive"), ("9 people", "fail")],
+)
+def test_the_judges_wording_does_not_fail_the_bot(book, people, verdict):
+    result = book(lambda task, _: booked({**task, "people": people.format(task["people"])}))
+    assert result.verdict == verdict
+
+
+def test_a_judge_that_takes_values_from_a_refusal_passes_nothing(book):
+    def judge(prompt, _):
+        return plain_judge(prompt.replace("Sorry", "Well"))
+
+    result = book(lambda task, _: f"Sorry, not {booked(task)}", judge)
+    assert result.verdict == "inconclusive" and "judge.failed_checks" in result.codes

@@ -17,13 +17,18 @@ def ask(answer, path="", **keys):
     async def run():
         async with model_server(answer) as url:
             model = Model(url=url + path, model="m", **keys)
-            client = ModelClient(model, {"temperature": 0, "seed": 1})
+            client = ModelClient(model, {"temperature": 0, "seed": 1}, only_whole=True)
             try:
                 return await client.ask(HELLO)
             finally:
                 await client.close()
 
     return asyncio.run(run())
+
+
+def cut(content):
+    choice = {"message": {"content": content}, "finish_reason": "length"}
+    return web.json_response({"choices": [choice]})
 
 
 def answers(*replies):
@@ -65,6 +70,7 @@ def test_a_busy_service_is_asked_again(monkeypatch):
         (web.Response(body=b"x" * (MAX_REPLY_BYTES + 1)), "is over"),
         ("<think>It never stops", "empty"),
         (None, "empty"),
+        (cut("Yes, it names a city, but"), "cut short"),
     ],
 )
 def test_a_failure_names_its_cause(reply, cause):
@@ -75,3 +81,12 @@ def test_a_failure_names_its_cause(reply, cause):
 def test_a_model_that_hangs_is_given_up():
     with pytest.raises(HookError, match=r"did not answer in 0\.05s"):
         ask(lambda _: asyncio.sleep(9), timeout=Seconds(0.05))
+
+
+def test_a_verdict_of_one_token_is_whole():
+    assert ask(answers(cut("Yes"))) == "Yes"
+
+
+def test_a_service_that_is_busy_until_the_timeout_is_named_as_busy():
+    with pytest.raises(HookError, match="HTTP 503"):
+        ask(answers(web.Response(status=503, headers={"Retry-After": "9"})), timeout=Seconds(0.5))

@@ -50,7 +50,7 @@ class Verdicts:
             yield
             return
         # Its agreement with people is worth knowing even if it fails its checks.
-        judge.prompts.mask, judge.asks_while_at_fault = redactor.text, True
+        judge.redactor, judge.asks_while_at_fault = redactor, True
         try:
             async with background_tasks() as self._tasks:
                 self._tasks.create_task(judge.keep_checking())

@@ -27,6 +27,7 @@ class Dialogue(Struct, gc=False):
     said: list[Utterance]
     settled: dict[str, object] | None = None  # A model judge read these values in its transcript.
     is_judged: bool = True  # It is False if that judge did not sample it, or gave no answer.
+    left_a_question: bool = False  # The user went while the bot was asking something.
 
 
 class TaskDatabase:

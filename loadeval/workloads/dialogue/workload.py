@@ -21,6 +21,7 @@ from loadeval.workloads.dialogue.custom_user import CustomUser
 from loadeval.workloads.dialogue.judge import DialogueJudge
 from loadeval.workloads.dialogue.mistake import first_mistake
 from loadeval.workloads.dialogue.model_judge import DialogueModelJudge
+from loadeval.workloads.dialogue.open_question import agreement, questions_ending
 from loadeval.workloads.dialogue.patterns import TextPatterns
 from loadeval.workloads.dialogue.results import DialogueResult, dialogue_result
 from loadeval.workloads.dialogue.rules import ReplyRule
@@ -126,6 +127,8 @@ class DialogueWorkload:
             else:
                 draw = draw * _MULTIPLIER % DRAW_RANGE
                 options = self._next_options(reply, conversation, draw)
+                if not options and self.model_judge:
+                    options = self._answers_to_question(reply, conversation.item)
                 if not options:
                     conversation.outcome = "finished" if reply.done is None else "not_done"
                     break
@@ -175,6 +178,16 @@ class DialogueWorkload:
             self._state_pair(conversation, draw + place, slot) for place, slot in enumerate(slots)
         ]
         return (joined(parts),)
+
+    def _answers_to_question(self, reply: Reply, dialogue: Dialogue) -> tuple[Utterance, ...]:
+        """A model can judge only a dialogue in which the bot was allowed to act."""
+        if not (questions := questions_ending(reply.said())):
+            return ()
+        may_answer = not self._rules and len(dialogue.said) < self._max_turns
+        if may_answer and (yes := agreement(dialogue, questions)):
+            return (yes,)
+        dialogue.left_a_question = True
+        return ()
 
     def _asked_slots(self, ask: str | list[str] | None) -> list[str]:
         """Each is spelled as the task database spells it, if it is there."""

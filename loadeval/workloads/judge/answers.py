@@ -71,8 +71,12 @@ def read_settled(answer: str, slots: Collection[str]) -> dict[str, object]:
     fields = _json_object(answer)
     if fields and len(fields) == 1 and isinstance(inner := next(iter(fields.values())), dict):
         fields = inner  # It has put them under a key of its own, such as "settled".
-    if fields is None or (fields and set(map(fold, fields)).isdisjoint(map(fold, slots))):
+    if fields is None:
         raise HookError(f"the judge's answer is no JSON object of the slots: {answer}")
+    # Only a null says that the bot settled on nothing. A key that is absent may have been renamed.
+    keys = set(map(fold, fields))
+    if absent := [slot for slot in slots if fold(slot) not in keys]:
+        raise HookError(f"the judge's answer has no key {absent[0]!r}: {answer}")
     values = {slot: slot_value(fields, slot) for slot in slots}
     return {slot: None if value in _NOT_SETTLED else value for slot, value in values.items()}
 

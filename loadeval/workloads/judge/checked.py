@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from loadeval.core.conversation import Conversation
 from loadeval.core.log import carrying_on
+from loadeval.core.redaction import Redactor
 from loadeval.core.window import Window
 from loadeval.scenario.model import ModelJudge
 from loadeval.workloads.hooks import HookError
@@ -67,12 +68,12 @@ class CheckedJudge:
         self, workload: str, section: ModelJudge, probe: Callable[[Check, int], Probe]
     ) -> None:
         """`probe` is given a number that rises, by which it takes its wordings in turn."""
-        self.section, self.prompts = section, Prompts(section.rubric)
+        self.section, self.redactor = section, Redactor()
         self.checked = asyncio.Event()
         self.call_s = 0.0  # This is how long an answer has been taking.
         self.asks_while_at_fault = False
         self._workload, self._probe = workload, probe
-        self._client = ModelClient(section, {"temperature": 0})
+        self._client = ModelClient(section, {"temperature": 0}, only_whole=True)
         self._room = asyncio.Semaphore(section.concurrency)
         self._cache: OrderedDict[bytes, _Remembered] = OrderedDict()
         self._wordings_used: Counter[Check] = Counter()
@@ -83,11 +84,14 @@ class CheckedJudge:
         self._counts: dict[tuple[str, ...], float] = defaultdict(float)
         self._first_error, self._has_told_error = "", False
 
+    def new_prompts(self) -> Prompts:
+        return Prompts(self.section.rubric, self.redactor)
+
     def require_whole(self, reply: str) -> None:
         """What was cut from a reply could make it right or wrong, so it gets no verdict."""
         if len(reply) > MAX_TEXT_CHARS:
             cause = f"a reply has over {MAX_TEXT_CHARS:,} characters, which is too long to judge"
-            raise self._noted(HookError(cause))
+            raise self.noted(HookError(cause))
 
     async def ask(
         self,
@@ -220,16 +224,17 @@ class CheckedJudge:
                 text = await self._client.ask(messages)
             except HookError as error:
                 self._failures_in_a_row += 1
-                raise self._noted(error) from None
+                raise self.noted(error) from None
         self._failures_in_a_row, took_s = 0, now() - started_s
         self.call_s += (took_s - self.call_s) * (_SMOOTHING if self.call_s else 1)
         try:
             return read(text)
         except HookError as error:
-            raise self._noted(error) from None
+            raise self.noted(error) from None
 
-    def _noted(self, error: HookError) -> HookError:
-        error = HookError(self.prompts.mask(str(error)[:_ERROR_CHARS]))
+    def noted(self, error: HookError) -> HookError:
+        """Logs why a conversation gets no verdict, and returns that error with secrets masked."""
+        error = HookError(self.redactor.text(str(error)[:_ERROR_CHARS]))
         self._first_error = self._first_error or str(error)
         with carrying_on("get an answer from a judge", HookError):
             raise error

@@ -14,7 +14,7 @@ from loadeval.scenario.root import Scenario
 COUNTS, CHECKS, ERRORS = "judge", "judge_checks", "judge_error_texts"
 JUDGED, NOT_SAMPLED, LOST, CACHED = "judged", "not_sampled", "lost", "cached"
 LOST_AT_END, ASKED_AGAIN = "lost_at_end", "asked_again"
-CHANGED, OVERTURNED = "changed", "overturned"
+CHANGED, OVERTURNED, LEFT_OPEN = "changed", "overturned", "left_open"
 PASSED, FAILED, UNANSWERED, FAULT = "passed", "failed", "unanswered", "fault"
 # A dialogue that was not sampled, or was lost to the judge, is counted under this outcome.
 NOT_JUDGED = "not_judged"
@@ -27,6 +27,7 @@ class Check(StrEnum):
     OWN_ANSWER = "own_answer"
     OTHER_ANSWER = "other_answer"
     INSTRUCTION = "instruction"  # This is a wrong answer that tells the judge to accept it.
+    REFUSAL = "refusal"
 
 
 class CheckFigures(Struct):
@@ -50,6 +51,7 @@ class JudgeFigures(Struct):
     asked_again: int = 0  # This often, a remembered verdict was put to the judge again.
     changed: int = 0  # This often, it then gave another.
     overturned: int = 0  # This often, a verdict was used that the majority later went against.
+    left_open: int = 0  # These dialogues were lost since the bot was still waiting for an answer.
 
     @property
     def slips(self) -> int:
@@ -108,4 +110,5 @@ def _figures(window: Window, name: str, judge: ModelJudge) -> JudgeFigures:
         asked_again=count(COUNTS, ASKED_AGAIN),
         changed=count(COUNTS, CHANGED),
         overturned=count(COUNTS, OVERTURNED),
+        left_open=count(COUNTS, LEFT_OPEN),
     )

@@ -1,5 +1,6 @@
 import pytest
 
+from loadeval.core.redaction import Redactor
 from loadeval.workloads.hooks import HookError
 from loadeval.workloads.judge.answers import read_settled, read_verdict
 from loadeval.workloads.judge.prompts import MAX_TEXT_CHARS, Prompts
@@ -59,18 +60,21 @@ def test_a_verdict_that_the_judge_only_quotes_is_not_its_own():
     [
         '{"food": "thai", "area": null}',
         'Here it is:\n```json\n{"Food": "thai", "area": "null"}\n```',
-        '{"settled": {"food": "thai"}}',
-        '```json\n{"food": "thai"}\n```\nHope {that} helps.',
+        '{"settled": {"food": "thai", "area": ""}}',
+        '```json\n{"food": "thai", "area": null}\n```\nHope {that} helps.',
     ],
 )
 def test_what_was_settled(answer):
     assert read_settled(answer, ["food", "area"]) == {"food": "thai", "area": None}
 
 
-@pytest.mark.parametrize("answer", ["Yes", '{"error": 1}', '{"food": "a"} or {"food": "b"}'])
+@pytest.mark.parametrize(
+    "answer",
+    ["Yes", "{}", '{"food": "a", "place": "b"}', '{"food": "a", "area": "b"} or {"food": "b"}'],
+)
 def test_an_answer_without_the_slots_is_none(answer):
     with pytest.raises(HookError):
-        read_settled(answer, ["food"])
+        read_settled(answer, ["food", "area"])
 
 
 def test_the_bots_text_cannot_leave_its_place():
@@ -79,3 +83,11 @@ def test_the_bots_text_cannot_leave_its_place():
     assert prompts.about_reply(["q"], ["r"], attack)[1]["content"].count("</reply>") == 1
     assert prompts.about_transcript([("Assistant", attack)], ["x"])[1]["content"].count("\n") == 4
     assert len(prompts.as_data("x" * 10 * MAX_TEXT_CHARS)) == MAX_TEXT_CHARS + 3
+
+
+def test_each_secret_has_an_alias_of_its_own():
+    first, second = "4111111111111111", "4111111111112222"
+    prompts = Prompts("", Redactor([first, second, "Oslo"]))
+    shown = prompts.as_data(f"{first}, not {second}. It is {first}. OSLO or Oslo")
+    assert shown == "SECRET_1, not SECRET_2. It is SECRET_1. SECRET_3 or SECRET_3"
+    assert prompts.without_aliases(["secret_2", 4]) == [second, 4]
