@@ -66,8 +66,12 @@ def rate(
     from loadeval.standard.rating_sheets import SHEET, export_sheet, read_sheets
 
     if items and not (read or sheets):
-        names = [name.strip() for name in items.replace("，", ",").split(",") if name.strip()]
-        found = export_sheet(run, names, count, scale)
+        names = [
+            name.strip()
+            for name in items.replace("，", ",").replace("、", ",").split(",")
+            if name.strip()
+        ]
+        found = export_sheet(run, names, count, scale, lang)
         few = " (no more were kept; `loadeval eval` keeps all)" if found < count else ""
         show(f"Wrote {found} conversations{few} to {run / SHEET}")
         show(f"Each rater fills in a copy with scores from 1 to {scale}. Then:")

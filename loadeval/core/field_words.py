@@ -18,7 +18,9 @@ def fields_in_words(fields: Mapping[str, object], lang: Language) -> str:
             lines += by_turn((fields_in_words(labels, lang) for labels in value), lang)
         elif name not in ("text", *_NOT_SHOWN):
             words = value_in_words(value, lang)
-            lines.append(render(phrase("line.of", name=name_of("field", name, lang), text=words), lang))
+            lines.append(
+                render(phrase("line.of", name=name_of("field", name, lang), text=words), lang)
+            )
     return "\n".join(lines)
 
 
@@ -34,7 +36,9 @@ def value_in_words(value: object, lang: Language) -> str:
         case bool():
             return name_of("sheet", "yes" if value else "no", lang)
         case {"entity": kind, **rest}:
-            label = ".".join(str(part) for part in (kind, rest.get("group"), rest.get("role")) if part)
+            label = ".".join(
+                str(part) for part in (kind, rest.get("group"), rest.get("role")) if part
+            )
             span = f"[{rest.get('start')}:{rest.get('end')}]"
             return f"{label} = {value_in_words(rest.get('value', span), lang)}"
         case {"title": title, **rest} if rest.keys() <= {"payload"}:

@@ -47,7 +47,9 @@ class Result(Struct):
             return self.turns
         outputs = self.output if isinstance(self.output, list) else [self.output]
         if isinstance(self.text, list):
-            return [ResultTurn(text or "", output) for text, output in zip_longest(self.text, outputs)]
+            return [
+                ResultTurn(text or "", output) for text, output in zip_longest(self.text, outputs)
+            ]
         return [ResultTurn(" / ".join(filter(None, (self.text, self.text2))), outputs[0])]
 
 

@@ -47,16 +47,20 @@ def _reports(
     record: Record, run: Run, summary: Summary, lang: Language
 ) -> dict[str, Callable[[], str | Iterable[str]]]:
     """Smallest first, for a disk that is nearly full."""
+    from loadeval.report.files.failed_cases import FAILED_CASES, failed_case_lines
     from loadeval.report.files.hlog import hlog_lines
     from loadeval.report.files.junit import junit_xml
     from loadeval.report.files.markdown import markdown
     from loadeval.report.files.timeseries import csv_lines
     from loadeval.report.html.report import report_html
 
-    return {
+    reports: dict[str, Callable[[], str | Iterable[str]]] = {
         "junit.xml": lambda: junit_xml(summary),
         "summary.md": lambda: markdown(summary),
         "report.html": lambda: report_html(run, summary, lang),
         "timeseries.csv": lambda: csv_lines(run.series),
         "latency.hlog": lambda: hlog_lines(run, read_intervals(record, series_level(record))),
     }
+    if not run.manifest.imported_from:  # A log holds no texts.
+        reports[FAILED_CASES] = lambda: failed_case_lines(run, record.folder)
+    return reports

@@ -12,6 +12,8 @@ from loadeval.core.spreadsheet import BOM, text_row
 from loadeval.datasets.tables.header import name_key
 from loadeval.datasets.tables.not_data import is_none_mark
 from loadeval.datasets.tables.table import Scan, as_text, scan_table
+from loadeval.messages.formatting import LANGUAGES, Language
+from loadeval.messages.phrase import name_of
 from loadeval.record.files import write_file
 from loadeval.record.load import RATINGS, read_ratings
 from loadeval.record.store import Record
@@ -19,16 +21,21 @@ from loadeval.standard.rating_sample import sample_conversations
 from loadeval.workloads.suite.values import number
 
 SHEET = "rating-sheet.csv"
-_OWN_COLUMNS = ("id", "conversation")
+# A sheet is read in either language, whichever it went out in.
+_ID_COLUMNS = [name_of("sheet", "id", lang) for lang in LANGUAGES]
+_OWN_COLUMNS = [*_ID_COLUMNS, *(name_of("sheet", "conversation", lang) for lang in LANGUAGES)]
 
 
-def export_sheet(folder: Path, items: list[str], count: int, scale: int) -> int:
+def export_sheet(
+    folder: Path, items: list[str], count: int, scale: int, lang: Language | None = None
+) -> int:
     """Returns how many conversations the sheet holds."""
     keys = [name_key(name) for name in (*_OWN_COLUMNS, *items)]
     if not all(keys) or len(set(keys)) < len(keys):
-        raise InputError("--items: give different names, other than id and conversation")
+        raise InputError(f"--items: give different names, other than {', '.join(_OWN_COLUMNS)}")
     with Record(folder) as record:
-        conversations = sample_conversations(record, count)
+        lang = lang or record.manifest.lang
+        conversations = sample_conversations(record, count, lang)
     if not conversations:
         raise InputError(f"{folder}: this run kept no conversation to rate")
     if (folder / SHEET).exists():
@@ -36,7 +43,8 @@ def export_sheet(folder: Path, items: list[str], count: int, scale: int) -> int:
     if (earlier := read_ratings(folder)) and earlier.sheets:
         raise InputError(f"{folder / RATINGS} holds scores; delete it to start again")
     blank_scores = [""] * len(items)
-    rows = [(*_OWN_COLUMNS, *items), *((name, text, *blank_scores) for name, text in conversations)]
+    header = (name_of("sheet", "id", lang), name_of("sheet", "conversation", lang), *items)
+    rows = [header, *((name, text, *blank_scores) for name, text in conversations)]
     _save(folder, Ratings(items, scale, [name for name, _ in conversations]))
     write_file(folder / SHEET, [BOM, *map(text_row, rows)])
     return len(conversations)
@@ -67,13 +75,14 @@ def _save(folder: Path, ratings: Ratings) -> None:
 def _read_sheet(table: Scan, ratings: Ratings) -> dict[str, dict[str, float]]:
     path, rows = table.path, list(table.rows)
     columns = {name_key(column): column for column in table.columns}
-    for column in ("id", *ratings.items):
+    id_column = next((name for name in _ID_COLUMNS if name in columns), "id")
+    for column in (id_column, *ratings.items):
         if name_key(column) not in columns:
             raise InputError(f"{path}: it has no column '{column}'")
     scores: dict[str, dict[str, float]] = {item: {} for item in ratings.items}
     names = {name.casefold(): name for name in ratings.sample}
     for row_number, row in rows:
-        written = as_text(row.get(columns["id"], "")).strip()
+        written = as_text(row.get(columns[id_column], "")).strip()
         for item in ratings.items:
             cell = as_text(row.get(columns[name_key(item)], ""))
             if cell and not is_none_mark(cell):
@@ -89,8 +98,8 @@ def _read_sheet(table: Scan, ratings: Ratings) -> dict[str, dict[str, float]]:
 
 
 def _score(cell: str, scale: int, place: str) -> float:
-    """A rater may type full-width digits, or a decimal comma."""
-    score = number(normalize("NFKC", cell).replace(",", "."))
+    """A rater may type full-width digits, a decimal comma, or the unit as in 4分."""
+    score = number(normalize("NFKC", cell).strip().removesuffix("分").strip().replace(",", "."))
     if score is None or not 1 <= score <= scale:
         raise InputError(f"{place}: '{cell[:40]}' is not a score from 1 to {scale}")
     return score

@@ -58,7 +58,9 @@ class _Rows:
         variant: Text = name_of("user_type", result.user_type, self._lang)
         if result.variant:
             variant = phrase("sheet.changed", change=result.variant, original=result.original)
-        return self._row(result.workload, result.task or result.label, turns, result.outcome, why)._replace(
+        return self._row(
+            result.workload, result.task or result.label, turns, result.outcome, why
+        )._replace(
             number=str(result.row or result.number or 0),
             id=str(result.id),
             variant=render(variant, self._lang),
@@ -73,7 +75,9 @@ class _Rows:
             why = self._wrong_slots(transcript.task, turns, None)
         why.append(error_phrase(transcript.note))
         table = "user_type" if is_dialogue else "perturbation"
-        return self._row(transcript.workload, transcript.task, turns, transcript.outcome, why)._replace(
+        return self._row(
+            transcript.workload, transcript.task, turns, transcript.outcome, why
+        )._replace(
             number=str(transcript.number),
             id=transcript.session,
             time=self._calendar(transcript.at_s),
@@ -82,7 +86,12 @@ class _Rows:
         )
 
     def _row(
-        self, workload: str, expected: Fields, turns: Sequence[ResultTurn], outcome: str, why: Sequence[Text]
+        self,
+        workload: str,
+        expected: Fields,
+        turns: Sequence[ResultTurn],
+        outcome: str,
+        why: Sequence[Text],
     ) -> _Row:
         lang, no_reply = self._lang, name_of("sheet", "no_reply", self._lang)
         said = [turn.text for turn in turns]
@@ -93,7 +102,9 @@ class _Rows:
         return _Row._make([""] * len(_Row._fields))._replace(
             workload=name_of("owner", workload, lang),
             input="\n".join(said),
-            expected=fields_in_words({"slots": expected} if workload == DIALOGUES else expected, lang),
+            expected=fields_in_words(
+                {"slots": expected} if workload == DIALOGUES else expected, lang
+            ),
             got="\n".join(got),
             outcome=ending,
             why="\n".join(render(text, lang) for text in why if text) or ending,
@@ -103,12 +114,16 @@ class _Rows:
         self, task: Fields, turns: Sequence[ResultTurn], settled: Fields | None
     ) -> list[Text]:
         """A slot that a later reply leaves out keeps its last value."""
-        shown = [settled] if settled is not None else [t.output.get("slots") for t in turns if t.output]
+        shown = (
+            [settled] if settled is not None else [t.output.get("slots") for t in turns if t.output]
+        )
         wrong: list[Text] = []
         for slot, expected in task.items() if any(shown) else ():
             values = (slot_value(slots, slot) for slots in reversed(shown))
             held = next((value for value in values if value is not None), None)
             if not self._matcher.same(held, expected):
                 got = value_in_words(held, self._lang)
-                wrong.append(phrase("sheet.slot_differs", slot=slot, expected=str(expected), got=got))
+                wrong.append(
+                    phrase("sheet.slot_differs", slot=slot, expected=str(expected), got=got)
+                )
         return wrong

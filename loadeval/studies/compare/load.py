@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
-
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import measure, summarize
 from loadeval.core.errors import InputError
@@ -12,21 +10,12 @@ from loadeval.core.progress import Period
 from loadeval.core.seal import Seal
 from loadeval.core.window import Window
 from loadeval.record.load import read_run
+from loadeval.record.results import has_results, read_results
 from loadeval.record.store import HOURS, MINUTES, RAW, Record
 from loadeval.studies.compare.figures import Side
 
 BLOCKS = 10
-
-
-class _Result(msgspec.Struct):
-    """What identifies a line of results.jsonl, and how it ended."""
-
-    workload: str = msgspec.field(name="stream")
-    outcome: str
-    row: int | None = None
-    number: int | None = None
-    variant: str = ""
-    user_type: str = ""
+_RIGHT = ("right", "success")
 
 
 def read_side(folder: Path, zone: str | None = None) -> Side:
@@ -57,16 +46,10 @@ def _blocks(record: Record, run: Run, left_out: Sequence[Period]) -> list[Window
 
 def _outcomes(folder: Path, run: Run) -> dict[tuple[object, ...], bool]:
     """Whether each case of an eval was right. Dialogues are the same only under the same seed."""
-    path, decode = folder / "results.jsonl", msgspec.json.Decoder(_Result).decode
-    if run.progress.ended != "finished" or not path.is_file():
+    if run.progress.ended != "finished" or not has_results(folder):
         return {}
-    try:
-        with path.open("rb") as file:
-            return {
-                (r.workload, r.row or (run.scenario.seed, r.number, r.user_type)): r.outcome
-                in ("right", "success")
-                for r in map(decode, file)
-                if not r.variant and r.outcome != "judge_error"
-            }
-    except (OSError, msgspec.DecodeError) as error:
-        raise InputError(f"{path}: cannot be read: {error}") from None
+    return {
+        (r.workload, r.row or (run.scenario.seed, r.number, r.user_type)): r.outcome in _RIGHT
+        for r in read_results(folder)
+        if not r.variant and r.outcome != "judge_error"
+    }
