@@ -16,7 +16,7 @@ from loadeval.record.results import Fields, Result, ResultTurn, has_results, rea
 
 FAILED_CASES = "failed-cases.csv"
 # These were right, or were never judged.
-_NOT_FAILED = ("right", "success", "finished", "judge_error", "not_judged", "cut_off", "off_task")
+_NOT_FAILED = ("right", "success", "finished", "judge_error", "not_judged", "cut_off")
 
 
 class _Row(NamedTuple):
