@@ -12,6 +12,7 @@ its value is written:
     {share:.1%}        any of Python's own formats
 """
 
+import re
 import tomllib
 from collections.abc import Callable
 from functools import cache
@@ -36,6 +37,9 @@ _NUMBER_FORMATS: dict[str, Callable[[float], str]] = {
     "amount": amount,
     "percent": percent,
 }
+_HAN = "[\u4e00-\u9fff]"
+_NEEDS_SPACE = re.compile(f"{_HAN}[A-Za-z0-9]|[A-Za-z0-9%]{_HAN}")
+_NEEDS_NO_SPACE = re.compile(f"{_HAN} {_HAN}")
 _LIST_SEPARATORS = {"en": ", ", "zh": "、"}
 _CLAUSE_SEPARATORS = {
     "commas": {"en": ", ", "zh": "，"},
@@ -67,7 +71,7 @@ def render(text: Text, lang: Language, in_utc: bool = False) -> str:
     if isinstance(text, str):
         return text
     code = "time.utc" if in_utc and text.code == "time.local" else text.code
-    return _Renderer(lang, in_utc).vformat(template_of(code, lang), (), text.values)
+    return _Renderer(lang, in_utc).fill(template_of(code, lang), text.values)
 
 
 def render_values(text: Phrase, lang: Language) -> dict[str, str]:
@@ -111,9 +115,31 @@ def catalogue() -> dict[str, dict[str, list[str]]]:
     return tables
 
 
+def _spaced(left: str, right: str) -> str:
+    """Chinese has a space beside a Latin word or a number, and none between its own words."""
+    if _NEEDS_SPACE.fullmatch(left[-1:] + right[:1]):
+        return f"{left} {right}"
+    if _NEEDS_NO_SPACE.fullmatch(left[-2:] + right[:1]):
+        return left[:-1] + right
+    if _NEEDS_NO_SPACE.fullmatch(left[-1:] + right[:2]):
+        return left + right[1:]
+    return left + right
+
+
 class _Renderer(Formatter):
     def __init__(self, lang: Language, in_utc: bool = False) -> None:
         self._lang, self._in_utc = lang, in_utc
+
+    def fill(self, template: str, values: dict[str, Value]) -> str:
+        if self._lang == "en":
+            return self.vformat(template, (), values)
+        # A value may begin or end in either script, so a template cannot know where spaces go.
+        text = ""
+        for literal, name, spec, _ in self.parse(template):
+            text = _spaced(text, literal)
+            if name:
+                text = _spaced(text, self.format_field(values[name], spec or ""))
+        return text
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec in _CLAUSE_SEPARATORS:

@@ -50,12 +50,15 @@ def in_chinese(reply, at_s):
 
 
 def simulation(folder, wrong_share, sampler=None, **sections):
-    (folder / "tasks.csv").write_text("序号,菜系,区域\n1,川菜,城北\n2,粤菜,城南\n合计,,\n")
+    (folder / "tasks.csv").write_text("菜系,区域\n川菜,城北\n菜系,区域\n粤菜,城南\n")
     (folder / "cases.jsonl").write_text("".join(f"{json.dumps(case)}\n" for case in CASES))
     sections |= {
         "name": "订餐",
         "report": {"lang": "zh", "zone": "Asia/Shanghai"},
-        "dialogues": {"opening": ["你好"], "templates": {"菜系": ["要{value}"], "区域": ["在{value}"]}},
+        "dialogues": {
+            "opening": ["你好"],
+            "templates": {"菜系": ["要{菜系}"], "区域": ["在{区域}"]},
+        },
         "suites": [{"name": "意图", "function": "intent", "data": "cases.jsonl"}],
     }
     bot = Bot(wrong_share=wrong_share, change_reply=in_chinese)
@@ -100,8 +103,16 @@ def test_the_pages_of_studies_have_no_english(soaked, evaluated):
         assert "候选版本" in page and english_in(page) == set()
     step = step_of(soak.summary, "step")
     result = CapacityResult(
-        **{"max_users": 2, "failed_users": 4, "format": 2, "verdict": "pass", "limit": Limit.TARGET},
-        **{"reason": step.reasons[0], "notes": [], "name": "订餐", "demo": True, "folder": "out"},
+        max_users=2,
+        failed_users=4,
+        format=2,
+        verdict="pass",
+        limit=Limit.TARGET,
+        reason=step.reasons[0],
+        notes=[],
+        name="订餐",
+        demo=True,
+        folder="out",
         gates=["latency.p99_ms < 40"],
         steps=[step],
     )
@@ -134,10 +145,10 @@ def test_the_sheet_has_every_failure_of_an_eval_as_text(evaluated):
     assert {row["来源"] for row in rows} == {"全部结果"}
     cases = {row["输入"]: row for row in rows}
     assert cases["明天下雨吗"]["用例编号或会话编号"] == "'007"
-    assert cases["'=1+1"]["错误原因"] == "意图应为算术，实际为其他"
+    assert cases["'=1+1"]["错误原因"] == "意图应为算术，实为其他"
     assert cases["去北京"]["期望结果"] == "意图：导航\n实体：城市 = 北京"
     assert cases["去北京"]["实际结果"] == "好的。\n对话结束：是\n意图：其他"
-    assert any(row["错误原因"] == "菜系：期望川菜，实际为别的" for row in rows)
+    assert any(row["错误原因"] == "菜系：应为川菜，实为别的" for row in rows)
 
 
 def test_the_sheet_of_a_soak_says_that_it_is_a_sample(soaked):
@@ -196,9 +207,9 @@ def test_a_stored_error_is_translated_and_a_targets_own_words_are_kept(error, ch
 
 def test_the_chinese_keeps_to_the_sources_terms():
     chinese = "".join(pair[1] for table in catalogue().values() for pair in table.values())
-    used = "结果判定 语义理解效果 语义理解效率 语义理解吞吐率 系统稳定性 主观体验测试 上下文相关的多轮会话"
+    used = "结果判定 语义理解效果 语义理解效率 语义理解吞吐率 系统稳定性 主观体验测试"
     used += " 归一化折损累计增益 平均排序倒数 关键词准确率 对话系统准确率 系统引导类型 核对查询类型"
-    used += " 随机查询类型 负载时长 未判定"
+    used += " 随机查询类型 上下文相关的多轮会话 负载时长 未判定"
     assert [term for term in used.split() if term not in chinese] == []
     assert re.findall("加载时长|槽位准确率|主观评分|文本吞吐率", chinese) == []
 

@@ -72,7 +72,7 @@ def test_a_gaps_cause_can_be_read_in_chinese(tmp_path):
     simulation = Simulation(tmp_path)
     simulation.at(1.5, simulation.kill_worker)
     [gap] = simulation.soak("3s").progress.gaps
-    assert render(gap.cause, "zh") == "worker 1 失去联系"
+    assert render(gap.cause, "zh") == "worker 1 失联"
 
 
 def test_a_worker_stuck_while_the_others_see_the_time_out_is_still_a_gap(tmp_path):

@@ -70,7 +70,8 @@ class _Rows:
     def of_transcript(self, transcript: Transcript) -> _Row:
         lines, is_dialogue = transcript.lines, transcript.workload == DIALOGUES
         turns = [ResultTurn(line.said, None if line.error else line.heard) for line in lines]
-        why = [error_phrase(line.error) for line in lines if line.error]
+        why = [text for line in lines if (text := error_phrase(line.error) or line.mistake)]
+        # A record from before transcripts marked their mistakes has only the replies.
         if not why and is_dialogue:
             why = self._wrong_slots(transcript.task, turns, None)
         why.append(error_phrase(transcript.note))
