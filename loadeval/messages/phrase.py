@@ -115,10 +115,15 @@ def catalogue() -> dict[str, dict[str, list[str]]]:
     return tables
 
 
-def _spaced(left: str, right: str) -> str:
-    """Chinese has a space beside a Latin word or a number, and none between its own words."""
+def _spaced(left: str, right: str, at_name: bool) -> str:
+    """Chinese has a space beside a Latin word or a number, and none between its own words.
+
+    A user's name for something keeps the spaces that the template puts round it.
+    """
     if _NEEDS_SPACE.fullmatch(left[-1:] + right[:1]):
         return f"{left} {right}"
+    if at_name:
+        return left + right
     if _NEEDS_NO_SPACE.fullmatch(left[-2:] + right[:1]):
         return left[:-1] + right
     if _NEEDS_NO_SPACE.fullmatch(left[-1:] + right[:2]):
@@ -134,11 +139,12 @@ class _Renderer(Formatter):
         if self._lang == "en":
             return self.vformat(template, (), values)
         # A value may begin or end in either script, so a template cannot know where spaces go.
-        text = ""
+        text, is_name = "", False
         for literal, name, spec, _ in self.parse(template):
-            text = _spaced(text, literal)
+            text = _spaced(text, literal, is_name)
             if name:
-                text = _spaced(text, self.format_field(values[name], spec or ""))
+                is_name = not spec and not isinstance(values[name], Phrase)
+                text = _spaced(text, self.format_field(values[name], spec or ""), is_name)
         return text
 
     def format_field(self, value: Any, format_spec: str) -> str:

@@ -50,7 +50,7 @@ def _text(turns: list[ResultTurn], lang: Language) -> str:
     lines = []
     for turn in turns:
         # Raters see what a user would. Only a reply with no text is shown by its other fields.
-        heard = turn.output or {}
+        heard = {name: value for name, value in (turn.output or {}).items() if value != []}
         seen = {name: heard[name] for name in ("text", "buttons") if heard.get(name)}
         answer = fields_in_words(seen or heard, lang) or name_of("sheet", "no_reply", lang)
         lines += [phrase("sheet.user", text=turn.text), phrase("sheet.system", text=answer)]

@@ -12,7 +12,8 @@ import pytest
 import loadeval
 from loadeval.core.errors import TurnError
 from loadeval.core.resources import MB
-from loadeval.messages.phrase import catalogue, render
+from loadeval.core.window import ProcessEvent
+from loadeval.messages.phrase import catalogue, phrase, render
 from loadeval.messages.recognise import error_phrase, recognised
 from loadeval.report.outputs import write_outputs
 from loadeval.standard.rating_sheets import SHEET, export_sheet
@@ -76,8 +77,10 @@ def soaked(tmp_path_factory):
         events={"maintenance": ["100s..105s"]},
         target={"timeout": "5s"},
     )
+    soak.sampler.watched["bot"] = phrase("watched.adopted")
     soak.bot.latency_s, soak.judges_live = during(60, 75, 30, 0.05), False
-    soak.at(20, soak.bot_exits)
+    crash = ProcessEvent(20, "exit", "bot", phrase("process.pid_exited", pid=1))
+    soak.at(20, soak.sampler.events.append, crash)
     soak.at(90, soak.interrupt)
     soak.soak(130)
     return soak.resume(after_s=10).folder
@@ -148,7 +151,7 @@ def test_the_sheet_has_every_failure_of_an_eval_as_text(evaluated):
     assert cases["'=1+1"]["错误原因"] == "意图应为算术，实为其他"
     assert cases["去北京"]["期望结果"] == "意图：导航\n实体：城市 = 北京"
     assert cases["去北京"]["实际结果"] == "好的。\n对话结束：是\n意图：其他"
-    assert any(row["错误原因"] == "菜系：应为川菜，实为别的" for row in rows)
+    assert any(row["错误原因"] == "菜系：应为 川菜，实为 别的" for row in rows)
 
 
 def test_the_sheet_of_a_soak_says_that_it_is_a_sample(soaked):

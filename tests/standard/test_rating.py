@@ -82,6 +82,26 @@ def test_sheets_go_out_and_come_back_as_people_save_them(tmp_path):
     assert "<td>natural</td><td>4</td><td>2.5</td>" in (result.folder / "report.html").read_text()
 
 
+def test_a_chinese_sheet_and_an_english_one_read_back_together(healthy, tmp_path):
+    """Earlier releases wrote English columns for every run, and knew a row by its id as now."""
+    shutil.copy(healthy / "record.sqlite", tmp_path)
+    export_sheet(tmp_path, ["自然度"], 3, 5, "zh")
+    header, *rows = rows_of(tmp_path)
+    assert header == ["编号", "对话内容", "自然度"] and rows[0][1].startswith("用户：")
+    filled = [[*row[:2], score] for row, score in zip(rows, ["４", "5分", "无"], strict=True)]
+    with (tmp_path / "甲.csv").open("w", encoding="gb18030", newline="") as file:
+        csv.writer(file).writerows([header, *filled])
+    older = save(
+        tmp_path / "older.csv", [["id", "conversation", "自然度"], [rows[0][0], '{"a": 1}', 2]]
+    )
+    read_sheets(tmp_path, [tmp_path / "甲.csv"], "gb18030")
+    read_sheets(tmp_path, [older], "utf-8")
+    assert read_ratings(tmp_path).sheets == {
+        "甲": {"自然度": {rows[0][0]: 4, rows[1][0]: 5}},
+        "older": {"自然度": {rows[0][0]: 2}},
+    }
+
+
 @pytest.mark.parametrize(
     "change, message",
     [
