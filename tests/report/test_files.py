@@ -30,7 +30,14 @@ from loadeval.report.outputs import write_outputs
 from tests.support.runs import summary_of, typed_summary
 
 JAR = Path("/usr/share/java/hdrhistogram.jar")
-FILES = {"report.html", "junit.xml", "latency.hlog", "summary.md", "timeseries.csv"}
+FILES = {
+    "report.html",
+    "junit.xml",
+    "latency.hlog",
+    "summary.md",
+    "timeseries.csv",
+    "failed-cases.csv",
+}
 
 
 def read_hlog(path):
@@ -115,7 +122,7 @@ def test_junit_is_red_just_where_the_verdict_is(healthy, faulty):
     assert {"latency.p99_ms < 500", "crash", "nlu rss", "gateway handles"} <= cases.keys()
     red, _ = results((faulty / "junit.xml").read_bytes())
     failed = ["up", "fast", "steady", "latency.max_ms < 5000", "crash", "hang", "errors", "nlu rss"]
-    assert red == dict.fromkeys(failed, "failure") | {"nlu vms": "error"}
+    assert red == dict.fromkeys(failed, "failure")
 
 
 def test_an_inconclusive_run_is_not_green_in_junit(healthy):

@@ -45,6 +45,15 @@ def failed_case_lines(run: Run, folder: Path) -> Iterator[str]:
         yield from (text_row(rows.of_transcript(one)) for one in sorted(kept, key=lambda t: t.at_s))
 
 
+def has_failed_cases(folder: Path) -> bool:
+    """Whether the sheet was written, and has a row under its header."""
+    try:
+        with (folder / FAILED_CASES).open("rb") as file:
+            return bool(file.readline() and file.readline())
+    except OSError:
+        return False
+
+
 class _Rows:
     def __init__(self, run: Run) -> None:
         self._lang, self._calendar = run.manifest.lang, run.calendar

@@ -1,12 +1,13 @@
 """`report.html`: the document that a run is signed off on."""
 
-import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from loadeval.analysis.close_ups import all_incidents, chosen_incidents, incident_count
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import Summary
+from loadeval.core.field_words import fields_in_words
 from loadeval.core.reading import MOST_FILES_SHOWN
 from loadeval.core.resources import FIXED_OWNERS
 from loadeval.core.transcript import TranscriptTurn
@@ -98,20 +99,17 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         success_notes=success_notes,
         gate_words=gate_words,
         fixed_owners=FIXED_OWNERS,
-        pairs=_pairs,
-        read=_read,
+        pairs=partial(_pairs, t=t),
+        read=partial(_read, t=t),
     )
 
 
-def _pairs(values: Mapping[str, Any]) -> str:
-    return ", ".join(
-        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in values.items()
-    )
+def _pairs(values: Mapping[str, Any], t: Words) -> str:
+    return fields_in_words(values, t.lang).replace("\n", t("report.semicolon"))
 
 
-def _read(line: TranscriptTurn) -> tuple[str, str]:
+def _read(line: TranscriptTurn, t: Words) -> tuple[str, str]:
     """A reply's text, and the rest of what was read from it."""
     rest = {name: value for name, value in line.heard.items() if value is not False}
     text = rest.pop("text", "")
-    return " ".join(map(str, text)) if isinstance(text, list) else str(text), _pairs(rest)
+    return " ".join(map(str, text)) if isinstance(text, list) else str(text), _pairs(rest, t)

@@ -9,6 +9,7 @@ from loadeval.analysis.gates import GateResult
 from loadeval.analysis.summary import Summary
 from loadeval.analysis.verdict import Status
 from loadeval.report.figure_lines import figure_rows
+from loadeval.report.files.failed_cases import FAILED_CASES, has_failed_cases
 from loadeval.report.lines import (
     PASS_BY_TURNS_ONLY,
     gate_value,
@@ -41,6 +42,8 @@ def show_summary(summary: Summary, folder: Path) -> None:
     rows += [("notes", str(text)) for text in summary.notes]
     rows += [("not judged", str(text)) for text in summary.not_judged]
     rows.append(("digest", summary.digest))
+    if has_failed_cases(folder):
+        rows.append(("failures", str(folder / FAILED_CASES)))
     report = folder / "report.html"
     rows.append(("report", str(report if report.exists() else folder / "summary.json")))
     reasons = [f"  - {reason}" for reason in reason_lines(summary)]
