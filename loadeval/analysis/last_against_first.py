@@ -99,7 +99,7 @@ def _compare(run: Run, last: PeriodFigures, first: PeriodFigures) -> Iterator[_C
         if timed >= least:
             after, before = getattr(last.latency, name), getattr(first.latency, name)
             is_worse = after - before > max(limits.slower_by * before, limits.slower_by_ms)
-            text = phrase(f"periods.{name}", last=after, first=before)
+            text = Phrase(f"periods.{name}", {"last": after, "first": before})
             yield _Comparison(text, is_worse, Part.FAST)
 
     after, before = last.turns.error_rate or 0, first.turns.error_rate or 0

@@ -75,7 +75,8 @@ def _save(folder: Path, ratings: Ratings) -> None:
 def _read_sheet(table: Scan, ratings: Ratings) -> dict[str, dict[str, float]]:
     path, rows = table.path, list(table.rows)
     columns = {name_key(column): column for column in table.columns}
-    id_column = next((name for name in _ID_COLUMNS if name in columns), "id")
+    either = "' or '".join(_ID_COLUMNS)
+    id_column = next((name for name in _ID_COLUMNS if name in columns), either)
     for column in (id_column, *ratings.items):
         if name_key(column) not in columns:
             raise InputError(f"{path}: it has no column '{column}'")

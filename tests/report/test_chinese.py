@@ -80,7 +80,7 @@ def soaked(tmp_path_factory):
     soak.sampler.watched["bot"] = phrase("watched.adopted")
     soak.bot.latency_s, soak.judges_live = during(60, 75, 30, 0.05), False
     crash = ProcessEvent(20, "exit", "bot", phrase("process.pid_exited", pid=1))
-    soak.at(20, soak.sampler.events.append, crash)
+    soak.at(20, lambda: soak.sampler.events.append(crash))
     soak.at(90, soak.interrupt)
     soak.soak(130)
     return soak.resume(after_s=10).folder
