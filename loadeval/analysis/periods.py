@@ -13,7 +13,7 @@ from loadeval.core.figures import Count
 from loadeval.core.progress import Event
 from loadeval.core.resources import FIXED_OWNERS
 from loadeval.core.window import Window
-from loadeval.messages.phrase import Phrase, phrase
+from loadeval.messages.phrase import Phrase
 
 DAY_S, _MINUTE_S = 86400, 60
 _LEAST_DAYS = 2
@@ -65,7 +65,7 @@ def period_figures(
         is_last = number == len(windows)
         periods.append(
             PeriodFigures(
-                name=phrase(code, number=number),
+                name=Phrase(code, {"number": number}),
                 start_s=window.start_s,
                 end_s=window.end_s,
                 loaded_s=figures.coverage.loaded_s,
