@@ -24,6 +24,7 @@ from loadeval.core.transcript import Transcript
 MOST_CHARTED, MOST_SHOWN = 12, 40
 # A close-up has this much before and after. Of a longer incident, it has only the start.
 _MARGIN_S, LONGEST_S = 120, 600
+_MARGIN_OF_RUN = 0.2  # A short run has less, or each close-up would be the whole of it.
 # A turn is known only by its second, and a timeout comes after the stall that it was part of.
 _NEAR_S = 2
 
@@ -121,8 +122,9 @@ def chosen_incidents(incidents: Iterable[Incident]) -> list[Incident]:
 
 
 def around(run: Run, incident: Incident) -> Around:
-    start = max(int(incident.start_s) - _MARGIN_S, 0)
-    stop = max(ceil(min(incident.shown_end_s + _MARGIN_S, run.total.end_s)), start + 1)
+    margin_s = min(ceil(_MARGIN_OF_RUN * run.total.end_s), _MARGIN_S)
+    start = max(int(incident.start_s) - margin_s, 0)
+    stop = max(ceil(min(incident.shown_end_s + margin_s, run.total.end_s)), start + 1)
     # A second is reported once it is over, which may be in the next window.
     windows = list(run.history.finest(start, stop + _NEAR_S))
     seconds = Stretch(start, stop, start, rolled_up(windows).seconds)

@@ -62,7 +62,7 @@ class TranscriptSampler:
             self._failures_by_sort[sort] += 1
             if self._failures_by_sort[sort] <= _MAX_ALIKE:
                 workload = self._workloads[conversation.workload]
-                mistake = None if conversation.error else workload.mistake(conversation)
+                mistake = workload.mistake(conversation)
                 self._kept.append(
                     transcript_of("failed", conversation, self._meter, mistake=mistake)
                 )

@@ -54,7 +54,7 @@ class Workload(Protocol):
         """Tally a finished `conversation` and set its outcome. None when it cannot be judged."""
 
     def mistake(self, conversation: Conversation) -> Mistake | None:
-        """Where one that was answered, and judged wrong, went wrong. Few are asked about."""
+        """Where one that failed first got a wrong reply, if it did. Few are asked about."""
 
     def results(self, conversation: Conversation) -> Sequence[Mapping[str, object]]:
         """The lines of `results.jsonl` for a judged `conversation`.

@@ -8,7 +8,7 @@ import pytest
 from loadeval.analysis.history import total_of
 from loadeval.core.errors import InputError
 from loadeval.core.histogram import Histogram
-from loadeval.core.transcript import Transcript
+from loadeval.core.transcript import Transcript, TranscriptTurn
 from loadeval.core.window import Window
 from loadeval.record.load import read_run
 from loadeval.record.store import HOURS, MINUTES, RAW, Record, Writer
@@ -83,3 +83,24 @@ def test_a_value_cut_short_is_refused_as_damage(tmp_path, manifest, table):
         db.execute(f"UPDATE {table} SET value = substr(value, 1, 20)")
     with pytest.raises(InputError, match="damaged"), Record(tmp_path / "run") as record:
         read_run(record)
+
+
+def test_each_minute_of_a_week_keeps_the_failures_of_its_worst_window(tmp_path, manifest):
+    manifest.planned_s, manifest.window_s = 7 * 86400, 10
+    day_7 = 6 * 86400
+
+    def write(writer, at_s, failed):
+        window, line = Window(at_s, at_s + 10, 10), TranscriptTurn("a", error="b", at_s=at_s + 1)
+        window.count("turns", ("s", "refused"), failed)
+        kept = [Transcript("failed", "s", at_s + n, "", at_s, "x", 0, [line]) for n in range(6)]
+        writer.write({}, window, kept)
+
+    with closing(Writer(tmp_path / "run", manifest)) as writer:
+        for at_s in range(0, 600, 10):
+            write(writer, at_s, 6)
+    with closing(Writer(tmp_path / "run")) as writer:  # The run is resumed.
+        for at_s in range(day_7, day_7 + 60, 10):
+            write(writer, at_s, 500 if at_s == day_7 + 30 else 6)
+        assert [one.moment_s for one in writer.moments(day_7, day_7 + 59)] == [day_7 + 31] * 3
+        assert len(writer.moments(0, day_7 + 60)) == 3 * 11
+        assert [one.total("turns") for one in writer.cut_at([70, day_7])] == [42, 318, 530]

@@ -47,8 +47,8 @@ def _what_users_saw(incident: Incident, near: Around, t: Words) -> Iterator[str]
         yield t("close_up.only_start", time=incident.shown_end_s - incident.start_s)
     during = near.during(incident)
     if np.isfinite(near.is_loaded[during]).any():
-        answered, failed = int(near.answered[during].sum()), int(near.failed[during].sum())
-        yield t("close_up.turns", answered=answered, failed=failed)
+        silent = int(np.sum(near.answered[during] * near.is_loaded[during] == 0))
+        yield t("close_up.turns", failed=int(near.failed[during].sum()), silent=silent)
     if age_s := max((age for age, users in near.waiting.items() if users[during].any()), default=0):
         yield t("close_up.waiting", users=int(near.waiting[age_s][during].max()), age=age_s)
 
@@ -77,9 +77,8 @@ class _Charts:
                 self._by_window(names[1], series["failed"] / loaded_s, RED),
             ]
         yield self._chart("per_s", lines)
-        slowest = t("close_up.slowest", time=self._run.manifest.window_s)
         lines = [
-            self._by_window(slowest, series["max_ms"], GREY),
+            self._by_window(t("close_up.slowest"), series["max_ms"], GREY),
             self._by_second(t("close_up.typical"), near.typical_ms, BLUE),
         ]
         yield self._chart("latency", lines, log=True)

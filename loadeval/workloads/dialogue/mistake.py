@@ -13,7 +13,7 @@ from loadeval.workloads.dialogue.task import Dialogue
 Same = Callable[[object, object], bool]
 
 
-def first_mistake(conversation: Conversation, same: Same) -> Mistake:
+def first_mistake(conversation: Conversation, same: Same) -> Mistake | None:
     """A value that was misheard and then put right did not fail it, and so is passed over."""
     dialogue: Dialogue = conversation.item
     mistakes = [
@@ -22,7 +22,7 @@ def first_mistake(conversation: Conversation, same: Same) -> Mistake:
         if not same(held, dialogue.task.pairs[slot])
     ]
     outcome = phrase("transcript.outcome", outcome=conversation.outcome)
-    otherwise = Mistake(phrase("transcript.success"), outcome)
+    otherwise = None if conversation.error else Mistake(phrase("transcript.success"), outcome)
     return min(mistakes, key=lambda mistake: mistake.turn, default=otherwise)
 
 
@@ -30,6 +30,8 @@ def _held_at_the_end(conversation: Conversation) -> Mapping[str, object]:
     """These are the values that the judge went by."""
     dialogue: Dialogue = conversation.item
     pairs, replies = dialogue.task.pairs, conversation.replies
+    if conversation.error:  # What it had no time to take in is no mistake.
+        return {slot: value for slot in pairs if (value := last_value(replies, slot)) is not None}
     if dialogue.settled is not None:
         return dialogue.settled
     if conversation.confirmed and conversation.booked is not None:

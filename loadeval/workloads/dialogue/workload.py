@@ -136,7 +136,7 @@ class DialogueWorkload:
             conversation.outcome = "max_turns"
         yield None
 
-    def mistake(self, conversation: Conversation) -> Mistake:
+    def mistake(self, conversation: Conversation) -> Mistake | None:
         return first_mistake(conversation, self._same)
 
     def results(self, conversation: Conversation) -> list[DialogueResult]:

@@ -119,7 +119,7 @@ class SuiteJudge:
     def _judge(self, case: Case, replies: list[Reply] | None) -> Judgement:
         result = self._judge_by_rules(case, replies)
         if not replies:
-            result.outcome, result.reason = "failed", "no answer"
+            result.outcome, result.reason, result.mistake = "failed", "no answer", None
         elif result.reason and result.outcome == "right":
             result.outcome = "wrong"
         if self._has_footnote:
