@@ -112,3 +112,12 @@ def test_of_500_incidents_those_that_fail_and_the_longest_are_shown():
     chosen = chosen_incidents([*hangs, crash])
     assert chosen == [*hangs[401 - MOST_SHOWN : 400], crash]
     assert [one for one in chosen if one.is_charted] == chosen[-MOST_CHARTED:]
+
+
+def test_a_drill_and_the_outage_that_it_caused_are_one_close_up(tmp_path):
+    drill = {"name": "restart", "at": "60s", "run": ["true"], "recover_within": "30s"}
+    soak(tmp_path, Bot(error=during(61, 70, "refused")), "2m", drills=[drill])
+    section = page(tmp_path).split('id="incidents"')[1].split("<h2")[0]
+    [shown] = section.split("<h3>")[1:]
+    assert 'id="close-up-drill-1"' in shown and 'id="close-up-event-1"' in shown
+    assert "Drill “restart” at 2030-01-07 00:01:00" in shown and "Connection refused" in shown
