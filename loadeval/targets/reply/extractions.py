@@ -14,6 +14,7 @@ _VALUE_KEYS = (
     *("values", "value", "slotvalue", "entityvalue", *_UNDERSTOOD_KEYS, "text", "word", "mention"),
     *("originalvalue", "originalword", "rawvalue", "sourcetext"),
 )
+_DENIED = ("DENIED", "Denied", "denied")
 _TYPE_KEYS = (
     *("slotname", "entity", "entitytype", "entitygroup", "type", "slot", "label", "category"),
     *("tag", "name"),
@@ -70,9 +71,12 @@ def _slot_value(held: Any, slot: str = "") -> Any:
         understood = first_of(fields, _UNDERSTOOD_KEYS)
         if "resolutions" in fields:
             understood = _alexa_resolution(fields)
-        return _slot_value(
+        value = _slot_value(
             first_of(fields, _VALUE_KEYS) if understood in (None, "") else understood
         )
+        # Were it read as empty, an earlier reply's value would stand for it.
+        is_denied = value is not None and fields.get("confirmationstatus") in _DENIED
+        return f"{value} (denied)" if is_denied else value
     # Dialogflow wraps some values, as in {"name": "Bo"} for a person.
     return _slot_value(*held.values()) if len(held) == 1 else held
 

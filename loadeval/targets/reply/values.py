@@ -76,16 +76,32 @@ def read_text(value: Any) -> str | list[str]:
         if part is None or is_aside or is_reasoning(fields):
             continue
         if (text := first_of(fields, _TEXT_KEYS)) is not None:
-            texts += listed(read_text(text))
+            texts += [*listed(read_text(text)), *_rows_of(fields)]
         elif medium := min(_MEDIA.intersection([*fields, str(kind)]), default=""):
             media.append(f"[{medium}]")
             card = inner if isinstance(inner := fields.get(medium), dict) else fields
             texts += [card[key] for key in _CAPTION_KEYS if isinstance(card.get(key), str)]
+            texts += _rows_of(card)
         elif not kind or any(
             isinstance(one, str | list | dict) and one != kind for one in fields.values()
         ):
             raise ValueError  # Only a part with no words at all, such as a pause, is passed over.
     return texts or media  # A reply with only a picture is still a reply.
+
+
+def _rows_of(card: Mapping[str, Any]) -> list[str]:
+    """A card may set out what was booked as a small table."""
+    rows = card.get("fields") or card.get("facts") or []
+    if isinstance(rows, dict):
+        pairs = list(rows.items())
+    else:
+        objects = [keyed(row) for row in listed(rows) if isinstance(row, dict)]
+        pairs = [(first_of(row, (*_TITLE_KEYS, "key")), row.get("value")) for row in objects]
+    return [
+        f"{name}: {value}" if name else str(value)
+        for name, value in pairs
+        if isinstance(value, str | int | float)
+    ]
 
 
 def _name(item: Any, keys: Iterable[str]) -> str:
