@@ -22,6 +22,7 @@ from loadeval.standard.run_results import Compliance
 from loadeval.standard.systems import by_mode, version_of
 
 REPORT, TEXT_TIMES = "report.html", "text-times.csv"
+_FOOTER_DIGITS = 16  # The foot of a sheet has no room for several whole digests.
 
 
 def write_campaign(
@@ -45,7 +46,12 @@ def _html(campaign: Campaign) -> str:
     return render(
         "campaign.html",
         campaign.lang,
-        [t("campaign.footer", runs=[run.id for run in runs])],
+        [
+            t(
+                "campaign.footer",
+                runs=[f"{run.id} ({run.summary.digest[:_FOOTER_DIGITS]})" for run in runs],
+            )
+        ],
         campaign=campaign,
         standard=StandardTables(runs, campaign.clauses),
         numbers={status: campaign.numbers(status) for status in Compliance},

@@ -56,10 +56,10 @@ class Campaign:
 
     @property
     def headline(self) -> Phrase:
-        if not_met := self.numbers(Compliance.NOT_MET):
-            return phrase("campaign.some_not_met", count=len(not_met))
-        if unproved := self.unproved:
-            return phrase("campaign.some_unproved", count=len(unproved))
+        if self.numbers(Compliance.NOT_MET):
+            return phrase("campaign.some_not_met")
+        if self.unproved:
+            return phrase("campaign.some_unproved")
         if any(run.summary.verdict is not Status.PASS for run in self.runs):
             return phrase("campaign.runs_failed")
         return phrase("campaign.all_met")

@@ -31,6 +31,18 @@ class ModeResult:
     runs: list[RunResult] = field(default_factory=list)
     is_disputed: bool = False
 
+    @property
+    def bystanders(self) -> list[RunResult]:
+        """The runs that only measured a clause which others decided, and do not contradict it."""
+        if self.status not in (Compliance.MET, Compliance.NOT_MET):
+            return []
+        return [
+            result
+            for result in self.runs
+            if result.status is Compliance.NOT_JUDGED and result.run.is_real
+            if result.items and not any(item.status for item in result.items)
+        ]
+
 
 @dataclass
 class Clause:
@@ -71,6 +83,8 @@ def data_of(runs: Iterable[RunEvidence]) -> DataFindings | None:
 
 class _SystemJudge:
     def __init__(self, mode: str, runs: Sequence[RunEvidence]) -> None:
+        # Beside a real system, the built-in bot must not even leave a clause in doubt.
+        runs = [run for run in runs if not run.summary.run.demo] or runs
         self._mode, self._runs = mode, runs
         self._data = self._judge_data()
         doubts = [phrase("why.other_systems")] if differing_versions(runs) else []

@@ -28,7 +28,7 @@ class Compliance(StrEnum):
     MET = "met"
 
 
-@dataclass
+@dataclass(eq=False)
 class RunResult:
     run: RunEvidence
     status: Compliance

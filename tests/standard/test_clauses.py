@@ -98,7 +98,10 @@ def test_met_needs_a_whole_unchanged_run_on_a_real_target(run):
     killed.summary.coverage.ended, killed.summary.verdict = "killed", Status.INCONCLUSIVE
     altered.summary.seal = Seal.BROKEN
     assert (met(down), met(killed)) == (ALL - {"7.2"}, {"5.1"})
-    assert met(altered) == met(another(run, demo=True)) == set()
+    demo = another(run, demo=True)
+    assert met(altered) == met(demo) == set()
+    demo.summary.suites["s"].function = "sensitive"
+    assert met(run, demo) == ALL
 
 
 def test_simulated_dialogues_do_not_meet_the_multi_turn_clause(healthy):

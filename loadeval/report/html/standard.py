@@ -63,13 +63,17 @@ class StandardTables:
     def reasons(self, result: ModeResult) -> list[Reasons]:
         alike: dict[tuple[str, ...], Reasons] = {}
         for its in result.runs:
-            key = (its.status, *map(str, its.why))
-            alike.setdefault(key, Reasons([], its.status, its.why)).runs.append(its.run.id)
+            why = [phrase("why.bystander")] if its in result.bystanders else its.why
+            key = (its.status, *map(str, why))
+            alike.setdefault(key, Reasons([], its.status, why)).runs.append(its.run.id)
         return list(alike.values())
 
     def _groups(self) -> Iterator[ItemGroup]:
         for clause in self.clauses:
-            for result in (its for mode in clause.modes for its in mode.runs):
+            results = [
+                its for mode in clause.modes for its in mode.runs if its not in mode.bystanders
+            ]
+            for result in results:
                 rows: dict[str, list[ItemRow]] = {}
                 for item in result.items:
                     row = ItemRow(_in_words(item), result.judgement(item))

@@ -12,9 +12,9 @@ from loadeval.standard.run_results import Compliance
 
 
 def show_campaign(campaign: Campaign, verdict: Status, report: Path) -> None:
-    show_verdict(verdict, f"campaign. {campaign.headline}")
+    show_verdict(verdict, f"as a campaign of runs. GB/T 41813.2: {str(campaign.headline).lower()}")
     runs = [
-        (its.run.id, its.run.summary.run.command, its.run.summary.verdict.value, str(its.folder))
+        (its.run.id, its.run.summary.run.name, its.run.summary.verdict.value, str(its.folder))
         for its in campaign.members
     ]
     rows = [
