@@ -80,7 +80,7 @@ def capacity_page(result: CapacityResult, scenario: Scenario, lang: Language) ->
         return line(name, [getattr(step, key) for step in steps])
 
     def limits(*paths: tuple[str, ...]) -> list[Line]:
-        ends = [0, *loads[-1:]]
+        ends = [0, loads[0]] if len(set(loads)) == 1 else [*loads[:1], *loads[-1:]]
         chosen = (gate for gate in scenario.gates if gate.path in paths and loads)
         return [Line(gate.text, ends, [gate.limit] * 2, RED, dashed=True) for gate in chosen]
 
