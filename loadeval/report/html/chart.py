@@ -184,7 +184,8 @@ def _pieces(line: Line, columns: int, log: bool) -> list[list[Point]]:
 
 def _round_ticks(values: Sequence[float], format_value: Callable[[float], str]) -> Ticks:
     low, high = min(values), max(values)
-    rough = (high - low or abs(high) or 1) / _TICKS_WANTED
+    # A line that is always 0 gets an axis from 0 to 1, since a quarter of a user means nothing.
+    rough = (high - low or abs(high)) / _TICKS_WANTED or 1
     decade = 10.0 ** floor(log10(rough))
     step = next(factor * decade for factor in (1, 2, 2.5, 5, 10) if factor * decade >= rough)
     first = floor(low / step + _ROUNDING)
