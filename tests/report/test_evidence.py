@@ -33,7 +33,7 @@ def judged(tmp_path_factory):
     )
     with Record(simulation.soak("40s").folder) as record:
         run = read_run(record)
-        return run, summarize(run)
+        yield run, summarize(run)
 
 
 def test_reasons_lead_to_their_own_rows(judged):
