@@ -22,8 +22,14 @@ class CountArray(Struct, array_like=True, eq=False):
 
     def add_each(self, indexes: Array, amounts: Array | None = None) -> None:
         """Adds one, or the matching amount, at each of `indexes`, which may repeat."""
-        if len(indexes):
-            first = int(indexes.min())
+        if not len(indexes):
+            return
+        first = int(indexes.min())
+        if self.first <= first and indexes.max() < self.stop:
+            # A tick adds a few cases of a large suite, and must not pay for the span between them.
+            added = 1 if amounts is None else amounts.astype(np.int64)
+            np.add.at(self.counts, indexes - self.first, added)
+        else:
             self.merge(CountArray(first, np.bincount(indexes - first, amounts).astype(np.int64)))
 
     def merge(self, other: "CountArray") -> None:

@@ -162,7 +162,7 @@ class RunJudge:
         facts = self._summary.run
         result = self._result(clause, items, doubts, faults[0])
         if not facts.demo and (clause in _SHOWN_BY_A_LOG or not facts.imported_from):
-            result.status, result.why = Compliance.NOT_MET, faults
+            result.status, result.why, result.items = Compliance.NOT_MET, faults, items
         return result
 
     def _result(
@@ -174,8 +174,7 @@ class RunJudge:
         status: Compliance = Compliance.MET,
     ) -> RunResult:
         if not self._run.is_real:
-            is_shown = self._summary.run.demo or clause in _SHOWN_BY_A_LOG
-            if items and is_shown:
+            if items and (self._summary.run.demo or clause == "efficiency"):
                 return RunResult(self._run, Compliance.NOT_JUDGED, self._not_real(), items)
             return RunResult(self._run, Compliance.NOT_TESTED, self._not_real())
         if self._summary.seal == "broken":

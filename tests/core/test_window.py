@@ -1,5 +1,6 @@
 from collections import Counter
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -45,3 +46,11 @@ def test_values_match_as_text():
     assert fold("STRASSE") == fold("Straße")
     synonyms = Matcher({"centre": ["Center", "downtown"]})
     assert synonyms.canonical("CENTER") == synonyms.canonical("downtown") == "centre"
+
+
+def test_counts_add_up_whether_or_not_the_span_must_grow():
+    counts = Window().per_item("cases", "s")
+    for indexes, amounts in ([5, 7], [1, 2]), ([6, 6, 7], [3, 4, 5]), ([4, 8], [6, 7]):
+        counts.add_each(np.array(indexes), np.array(amounts))
+    counts.add_each(np.array([8, 8]))
+    assert counts.between(3, 10).tolist() == [0, 6, 1, 7, 7, 9, 0]
