@@ -13,7 +13,7 @@ from loadeval.core.figures import Count
 from loadeval.core.progress import Event
 from loadeval.core.resources import FIXED_OWNERS
 from loadeval.core.window import Window
-from loadeval.messages.phrase import Phrase
+from loadeval.messages.phrase import Phrase, phrase
 
 DAY_S, _MINUTE_S = 86400, 60
 _LEAST_DAYS = 2
@@ -43,6 +43,13 @@ class PeriodFigures(Struct, kw_only=True):
     answers: Answers
     events: Count  # These began in it, and have no excuse.
     memory: dict[str, Memory]  # This is by watched process.
+
+    @property
+    def under_load(self) -> Phrase:
+        """A day is given in hours, since a duration's two largest units would hide its minutes."""
+        if self.loaded_s >= DAY_S - 1:
+            return phrase("periods.line_hours", hours=self.loaded_s / HOUR_S)
+        return phrase("periods.line_loaded", time=self.loaded_s)
 
 
 def period_windows(run: Run) -> list[Window]:

@@ -30,7 +30,7 @@ def most_grown(periods: Sequence[PeriodFigures]) -> list[str]:
 
 def _line(period: PeriodFigures, owners: Sequence[str]) -> Phrase:
     turns, p50, p99 = period.turns, period.latency.p50_ms, period.latency.p99_ms
-    figures: list[Text] = [phrase("periods.line_loaded", time=period.loaded_s)]
+    figures: list[Text] = [period.under_load]
     figures.append(phrase("periods.line_turns", total=turns.total, failed=turns.failed))
     if p50 is not None and p99 is not None:
         figures.append(phrase("periods.line_latency", p50=p50, p99=p99))

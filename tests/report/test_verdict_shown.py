@@ -40,9 +40,9 @@ BUSY = {"users": 4, "think": "100ms"}
 
 
 def judged(folder):
-    with Record(folder) as record:
-        run = read_run(record)
-        return run, summarize(run)
+    """The record stays open, since the page reads its close-ups from it."""
+    run = read_run(Record(folder))
+    return run, summarize(run)
 
 
 def outputs(run, summary, folder, capsys):
