@@ -137,7 +137,8 @@ def _script(folder, case, server, seconds, *arguments):
 
 
 def _k6(*given):
-    return _script(*given, "run", "--no-usage-report", "--quiet", "--address=", RIG / "dialogue.js")
+    options = ("--no-usage-report", "--no-thresholds", "--quiet", "--address=")
+    return _script(*given, "run", *options, RIG / "dialogue.js")
 
 
 def _locust(folder, case, server, seconds):

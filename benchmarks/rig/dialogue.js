@@ -17,6 +17,7 @@ const wrong = new Counter("wrong");
 const headers = { "Content-Type": "application/json" };
 if (spec.token) headers.Authorization = `Bearer ${spec.token}`;
 const params = { headers };
+http.setResponseCallback(null); // This spares a metric on each request. `wrong` counts the failures.
 
 const load = spec.rate
   ? { executor: "constant-arrival-rate", rate: spec.rate, preAllocatedVUs: spec.users }
