@@ -123,7 +123,10 @@ def stability_items(run: RunEvidence) -> Iterator[Condition]:
         is_forbidden = kind in (EventKind.CRASH, EventKind.HANG)
         if is_forbidden or kind in failing:
             status = unless("events", kind in failing) if count else Status.PASS
-            yield Condition(phrase("item.events", kind=str(kind)), none, number(count), status)
+            note = phrase("item.excused") if status is Status.INCONCLUSIVE else None
+            yield Condition(
+                phrase("item.events", kind=str(kind)), none, number(count), status, note
+            )
     trends = [
         (phrase("item.resource", owner=owner, name=name), trend)
         for owner, its in stability.of_target().items()
