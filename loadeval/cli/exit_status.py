@@ -4,6 +4,7 @@ Status 1 says that the target failed: a pipeline blames the release for it, and 
 does not resume the run. Python and click both exit with 1 for failures of their own.
 """
 
+import gc
 import io
 import os
 import sys
@@ -48,6 +49,7 @@ def run_to_exit(command: Callable[[], object]) -> NoReturn:
     except BaseException as error:  # A panic in an extension is not an Exception.
         log_file.mask(_possible_secrets())
         _fail(_pointing_to_log(f"the tester met an unexpected error: {log_unexpected(error)}"))
+    gc.freeze()  # Python would spend up to 0.2 s on garbage that goes with the process anyway.
     sys.exit(status)
 
 

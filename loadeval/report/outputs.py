@@ -1,8 +1,9 @@
 """Reads a run's record and writes its summary and reports."""
 
+import gc
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from loadeval.analysis.run import Run
@@ -16,6 +17,17 @@ from loadeval.record.store import Record
 from loadeval.report.files.summary_json import summary_json
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A report leaves hardly any cycles, and looking for them would take 5% of its time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collections()
 def write_outputs(
     folder: Path,
     lang: Language | None = None,
