@@ -76,10 +76,11 @@ def test_it_finds_the_rate_of_a_server_that_queues(tmp_path, monkeypatch):
     path = write_scenario(
         tmp_path, "http://bot", load=load, watch=[], gates=["latency.p99_ms < 300"]
     )
-    found = capacity.Capacity(path, 10, 100, {}, tmp_path / "out", 50).find(lambda _: None)
+    study = capacity.Capacity(path, 10, 100, {}, tmp_path / "out", 50)
+    found = study.find(lambda _: None)
     assert (found.verdict, found.limit, found.max_users) == ("pass", "target", None)
     assert found.max_rate == pytest.approx(40 / 3, rel=0.05) and found.failed_rate > 40 / 3
-    assert "up to 13.5 arrivals a second" in capacity_page(found, [])
+    assert "up to 13.5 arrivals a second" in capacity_page(found, study.scenario, "en")
 
 
 def test_one_bad_moment_does_not_set_the_limit():
