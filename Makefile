@@ -6,7 +6,7 @@ PINS = $(shell $(PYTHON) -c "import sys; print('-c constraints.txt' * (sys.versi
 # It lies inside .venv, so that git and the linters pass over it.
 LOWEST := .venv/lowest
 # Between them, these tests use every dependency.
-LOWEST_TESTS := tests/core/test_histogram.py tests/datasets/test_table.py \
+LOWEST_TESTS := tests/core/test_histogram.py tests/datasets/tables/test_table.py \
 	tests/demo/test_bot.py::test_the_commands_help_explains_the_switches \
 	tests/monitor/test_gpu.py tests/monitor/test_processes.py tests/record/test_formats.py \
 	tests/report/test_exporter.py tests/report/test_page.py tests/run/cluster \

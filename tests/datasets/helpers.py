@@ -53,3 +53,11 @@ def cases_in(path, function="intent", **keys):
 
 def tasks_in(path, **keys):
     return load_tasks(scenario_with(dialogues={"tasks": str(path), **keys}))
+
+
+def range_query(*series, kind="matrix"):
+    result = [
+        {"metric": labels, "values": [[1_800_000_000 + 3600 * h, str(v)] for h, v in points]}
+        for labels, points in series
+    ]
+    return json.dumps({"status": "success", "data": {"resultType": kind, "result": result}})

@@ -4,7 +4,6 @@ import pytest
 
 from loadeval.core.errors import InputError
 from loadeval.datasets.tasks import load_accounts
-from loadeval.datasets.timeseries.table import read_timeseries
 from tests.datasets.helpers import read_table, said, scenario_with, tasks_in, write, write_jsonl
 
 HEADER, BODY = "city,people,budget\n", "Oslo,4,25.5\nRome,2,30\n"
@@ -162,18 +161,3 @@ def test_accounts_keep_their_marks_and_lose_their_signatures(tmp_path):
     path = write(tmp_path, "a.csv", "user,password\nann,-\n\n编制：甲,审核：乙\n")
     scenario = scenario_with(dialogues={"tasks": "x"}, accounts={"data": str(path)})
     assert load_accounts(scenario).rows == [{"user": "ann", "password": "-"}]
-
-
-def test_a_time_series_takes_its_units_from_their_row(tmp_path):
-    text = "No.,time,memory\n,min,MB\n1,0,100\n2,5,／\n3,10,102\n,Average,101\n"
-    found = read_timeseries(write(tmp_path, "t.csv", text))
-    assert found.times.tolist() == [0, 300, 600]
-    assert list(found.columns) == ["memory"]
-    assert found.columns["memory"].values[[0, 2]].tolist() == [100 * 2**20, 102 * 2**20]
-
-
-def test_times_that_may_be_dates_or_seconds(tmp_path):
-    rows = "45360.5,1\n45361,2\n45361.5,3\n"
-    with pytest.raises(InputError, match="name the column days or seconds"):
-        read_timeseries(write(tmp_path, "t.csv", f"time,rss\n{rows}"))
-    assert read_timeseries(write(tmp_path, "t.csv", f"days,rss\n{rows}")).times[-1] == 86400
