@@ -18,6 +18,7 @@ from tests.support.cli import COMMAND
 
 _LENGTH = re.compile(r"--days \d+|--duration \w+")
 _INCONCLUSIVE = 3
+_WAIT_FOR_PORT = "until (: </dev/tcp/127.0.0.1/{}); do sleep 0.1; done 2>/dev/null"
 _END = re.compile(r"^@@ (\d+)\n", re.MULTILINE)
 
 
@@ -38,9 +39,7 @@ def follow(page, folder, changes, shorten_to=None):
                 script += [command, 'printf "\\n@@ %s\\n" $?']
                 steps.append((command, []))
                 if port := re.search(r"demo --port (\d+).*&$", command):
-                    script.append(
-                        f"until (: </dev/tcp/127.0.0.1/{port[1]}); do sleep .1; done 2>&-"
-                    )
+                    script.append(_WAIT_FOR_PORT.format(port[1]))
     pieces = _END.split(_run("\n".join(script), folder))
     for (command, lines), output, status in zip(steps, pieces[:-1:2], pieces[1::2], strict=True):
         _check(command, lines, output, int(status), bool(shorten_to))
@@ -73,7 +72,7 @@ def _check(command, lines, output, status, is_shortened):
     allowed = {int(named[1]) if named else 0}
     # A busy host, or a few seconds in place of a week, may leave a pass in doubt.
     is_busy = "tester was the limit" in output or "tester's timers" in output
-    if not named and (is_busy or (is_shortened and re.search("soak|compare", command))):
+    if not named and (is_busy or (is_shortened and re.search("--duration|compare", command))):
         allowed.add(_INCONCLUSIVE)
     assert status in allowed, f"{command}\n{output}"
     for line in () if is_busy else lines:

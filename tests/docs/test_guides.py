@@ -1,6 +1,7 @@
 """The tutorial and the guides, followed to the letter against servers like those they describe."""
 
 import json
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -51,7 +52,7 @@ def test_connecting_a_bot(tmp_path):
         return {"answer": {"text": reply["text"]}, "state": state}
 
     with serve(shop) as url:
-        follow("guides/connect.md", tmp_path, {BOT: url}, shorten_to="6s")
+        follow("guides/connect.md", tmp_path, {BOT: url}, shorten_to="2s")
 
 
 def test_an_llm_agent(tmp_path):
@@ -60,8 +61,9 @@ def test_an_llm_agent(tmp_path):
         said = [one["content"] for one in body["messages"] if one["role"] == "user"]
         delta = {"content": FAQ.get(said[-1], "And what else?")}
         if len(said) == 3:
-            held = {"food": text.split()[-2] for text in said if "food" in text}
-            held |= {"area": text.split()[-1] for text in said if text.startswith("in the")}
+            heard = " ".join(said)
+            held = {"food": re.search(r"(\w+) food", heard)[1]}
+            held["area"] = re.search(r"in the (\w+)", heard)[1]
             call = {"name": "book_table", "arguments": json.dumps(held)}
             delta = {"tool_calls": [{"index": 0, "id": "c", "type": "function", "function": call}]}
         events = [
