@@ -91,7 +91,7 @@ def test_a_bot_in_kubernetes(tmp_path):
 
 def test_gating_a_pull_request(tmp_path):
     # The bot shares this test's process, so its own speed is not what is being compared.
-    lenient = {"loadeval compare": "loadeval compare --latency-tolerance 1000"}
+    lenient = {"loadeval compare": "loadeval compare --latency-tolerance 100"}
     with booking_bot(tmp_path) as changes:
         follow("guides/pull-request.md", tmp_path, changes | lenient, shorten_to="3s")
     assert "PASS" in (tmp_path / "step-summary.md").read_text()
