@@ -1,4 +1,4 @@
-"""Every comparison with another tool that docs/performance.md leads with, in one table."""
+"""Every comparison with another tool that docs/speed.md leads with, in one table."""
 
 from dataclasses import replace
 

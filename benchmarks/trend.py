@@ -1,6 +1,6 @@
 """The accuracy of resource verdicts on seeded week-long series, beside plain Mann-Kendall's.
 
-Run `python -m benchmarks.trend`. It prints the tables of docs/stability.md.
+Run `python -m benchmarks.trend`. It prints the tables of docs/reference/stability.md.
 """
 
 import argparse

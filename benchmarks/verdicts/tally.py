@@ -1,4 +1,7 @@
-"""Counts simulated turns into windows, as the workers would. docs/record.md lists the counts."""
+"""Counts simulated turns into windows, as the workers would.
+
+docs/reference/record.md lists the counts.
+"""
 
 import numpy as np
 

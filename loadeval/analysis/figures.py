@@ -1,4 +1,4 @@
-"""The summary's figures for any slice of a run. docs/method.md defines each."""
+"""The summary's figures for any slice of a run. docs/reference/method.md defines each."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The target's tokens, and what they cost. docs/cost.md defines each figure."""
+"""The target's tokens, and what they cost. docs/reference/cost.md defines each figure."""
 
 from msgspec import Struct
 

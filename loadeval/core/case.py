@@ -1,4 +1,4 @@
-"""A labelled case, in the native form. docs/suites.md says how each field is judged."""
+"""A labelled case, in the native form. docs/reference/suites.md says how each field is judged."""
 
 import re
 from collections.abc import Collection

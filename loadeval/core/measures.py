@@ -1,7 +1,7 @@
 """What a window holds second by second, and item by item, for the analysis to judge afterwards.
 
 Nothing here depends on what is usual for the target, since that is known only once the run is over.
-The workers and the import of a log both fill these in, and docs/record.md lists them.
+The workers and the import of a log both fill these in, and docs/reference/record.md lists them.
 """
 
 import numpy as np

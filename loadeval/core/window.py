@@ -1,6 +1,6 @@
 """The Window: the one unit of result, for a slice of run time. Every output derives from these.
 
-docs/record.md lists the counters, histograms and gauges in use.
+docs/reference/record.md lists the counters, histograms and gauges in use.
 """
 
 from collections.abc import Mapping

@@ -3,7 +3,7 @@
 A relay sends on each request much as it came, waits for the answer, and hands that back. A bot
 that calls a model sends a prompt that is far larger than the turn, and one that calls a database
 spends most of the turn elsewhere or gets a bare acknowledgement. Only sizes and times are known.
-docs/watching.md states these rules for users.
+docs/reference/watching.md states these rules for users.
 """
 
 from collections import Counter, defaultdict

@@ -1,7 +1,7 @@
 """The digest of a record's rows.
 
 Digests are printed on signed reports, so no release may change what is hashed here, or how.
-docs/record.md defines it for those who want to check it with a program of their own.
+docs/reference/record.md defines it for those who want to check it with a program of their own.
 """
 
 import hashlib

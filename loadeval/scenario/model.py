@@ -1,4 +1,7 @@
-"""The keys of a language model that the tester itself asks. docs/judge.md explains each."""
+"""The keys of a language model that the tester itself asks.
+
+docs/reference/judge.md explains each.
+"""
 
 from typing import Annotated, Any, Self
 

@@ -1,4 +1,4 @@
-"""The keys of `replay`. docs/replay.md explains each."""
+"""The keys of `replay`. docs/reference/replay.md explains each."""
 
 from typing import Annotated, Literal
 

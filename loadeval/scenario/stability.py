@@ -1,6 +1,6 @@
 """The `stability` keys: every limit that the verdict applies when the scenario gives no gate.
 
-docs/verdict.md explains each.
+docs/reference/verdict.md explains each.
 """
 
 from typing import Annotated

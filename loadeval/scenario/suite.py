@@ -1,4 +1,4 @@
-"""The keys of one suite of labelled cases. docs/suites.md explains each."""
+"""The keys of one suite of labelled cases. docs/reference/suites.md explains each."""
 
 from typing import Annotated, Any, Literal
 

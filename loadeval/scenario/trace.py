@@ -1,4 +1,4 @@
-"""The keys of `target.trace`. docs/traces.md explains each."""
+"""The keys of `target.trace`. docs/reference/traces.md explains each."""
 
 import re
 from typing import Annotated

@@ -51,7 +51,7 @@ def verify(folder, *options):
 
 
 def test_no_release_may_change_a_digest(tmp_path):
-    """A separate program gave this value, from the definition in docs/record.md."""
+    """A separate program gave this value, from the definition in docs/reference/record.md."""
     folder = shutil.copytree(FORMAT_1 / "failed", tmp_path / "old")
     assert digest(folder) == "69d865af77b3d8b7f6a4e2aa1d71b5c06966bf8a6ee9872121e74c7a85906e1c"
 

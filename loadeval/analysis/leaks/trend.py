@@ -1,4 +1,7 @@
-"""The verdict on one resource, and the figures behind it. docs/stability.md explains each."""
+"""The verdict on one resource, and the figures behind it.
+
+docs/reference/stability.md explains each.
+"""
 
 from enum import StrEnum
 from typing import Self

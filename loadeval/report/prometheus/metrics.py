@@ -1,4 +1,7 @@
-"""A run as Prometheus series, from the same windows as the summary. docs/grafana.md lists them."""
+"""A run as Prometheus series, from the same windows as the summary.
+
+docs/reference/grafana.md lists them.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Tells a change between two runs from noise. docs/compare.md gives the method.
+"""Tells a change between two runs from noise. docs/reference/compare.md gives the method.
 
 Turns in one run are not independent: they share queues, caches and a machine. So a run is cut into
 blocks of time, and the scatter between its blocks says how sure its figure is.

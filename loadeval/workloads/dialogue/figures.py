@@ -1,4 +1,4 @@
-"""The patent's figures and ours, from a window's counts. docs/method.md defines each."""
+"""The patent's figures and ours, from a window's counts. docs/reference/method.md defines each."""
 
 from collections import Counter
 from collections.abc import Sequence

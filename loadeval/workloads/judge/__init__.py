@@ -1,1 +1,4 @@
-"""A language model as the judge of a suite or of dialogues. docs/judge.md describes it."""
+"""A language model as the judge of a suite or of dialogues.
+
+docs/reference/judge.md describes it.
+"""

@@ -1,4 +1,4 @@
-"""What a judge is asked. docs/judge.md prints the prompts, so keep the two alike."""
+"""What a judge is asked. docs/reference/judge.md prints the prompts, so keep the two alike."""
 
 import re
 from collections.abc import Iterable, Sequence

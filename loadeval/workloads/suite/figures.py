@@ -1,4 +1,4 @@
-"""A suite's figures, from the tallies in a window. docs/suites.md defines each."""
+"""A suite's figures, from the tallies in a window. docs/reference/suites.md defines each."""
 
 from collections import defaultdict
 from collections.abc import Sequence
