@@ -11,8 +11,9 @@ from loadeval.targets.transport.request import Request
 from loadeval.targets.transport.response import Response, Sink
 from loadeval.targets.transport.response_parser import END_OF_HEAD, ResponseParser
 
-# A head's date changes each second. One with a request's id never repeats, so few are kept.
+# A head's date changes each second, so heads are kept no longer than that.
 _KEEP_HEADS_NS = 1_000_000_000
+# So many in that time show that they do not repeat, as with a request's id. None is then looked up.
 _MAX_KNOWN_HEADS = 512
 
 
@@ -78,7 +79,7 @@ class _Connection(asyncio.Protocol):
             self.close()  # Bytes that nobody asked for must not become the next reply.
             return
         parser, raw_head = self._parser, None
-        if parser is None:
+        if parser is None and len(self._known_heads) < _MAX_KNOWN_HEADS:
             # A whole response with a head that has been seen before needs no parser.
             raw_head, found, body = data.partition(END_OF_HEAD)
             head = self._known_heads.get(raw_head)
@@ -87,6 +88,7 @@ class _Connection(asyncio.Protocol):
                 self._client.idle_since_ns = now_ns
                 waiter.set_result((head, body, now_ns))
                 return
+        if parser is None:
             spare = self._spare_parsers
             parser = spare.pop() if spare else ResponseParser(self._client.server.settings)
         try:
@@ -111,12 +113,7 @@ class _Connection(asyncio.Protocol):
             self._known_heads.clear()
             server.heads_expire_ns = now_ns + _KEEP_HEADS_NS
         # The head is remembered only if all that followed it was handed on exactly as it came.
-        if (
-            len(self._known_heads) < _MAX_KNOWN_HEADS
-            and head.raw == raw_head
-            and response[1] == body
-            and not head.terms.compression
-        ):
+        if raw_head and head.raw == raw_head and response[1] == body and not head.terms.compression:
             head.length = len(body)
             self._known_heads[raw_head] = head
 

@@ -204,3 +204,19 @@ def test_rules_say_pick_and_end():
         [{"text": "choose", "buttons": [{"title": "greek"}]}], [TASK | {"name": "N"}], rules=rules
     )
     assert conversations[0].outcome == "no_such_button"
+
+
+def test_each_message_has_its_own_task_and_session_however_many_tasks_share_a_value():
+    rows = [{"food": f"dish{number}", "area": "north"} for number in range(1200)]
+    templates = {"food": ["{food} in the {area}"], "area": ["{area}, for {session}"]}
+    bot = [{"ask": "food"}, {"ask": "area"}, {"done": True}]
+    conversations, _ = hold(bot, rows, count=2400, templates=templates)
+    for talk in conversations:
+        assert said(talk)[1:] == [f"{talk.task['food']} in the north", f"north, for {talk.session}"]
+
+
+@pytest.mark.parametrize(("area", "success_rate"), [("north", 1), ("south", 0)])
+def test_a_slot_that_the_task_lacks_does_not_change_the_outcome(area, success_rate):
+    closing = {"done": True, "slots": {"food": "thai", "area": area, "tags": ["web"]}}
+    _, figures = hold([{"ask": "food"}, {"ask": "area", "slots": {"food": "thai"}}, closing])
+    assert figures["success_rate"] == success_rate
