@@ -159,17 +159,18 @@ def _short_circuit(first: Path, second: Path, stops_at: bool) -> Path:
     return evaluate
 
 
-def _follow(steps: tuple[Any, ...]) -> Path:
+def _follow(steps: Steps) -> Path:
+    typed_steps: list[tuple[Any, bool]] = [(step, type(step) is str) for step in steps]
+    item_at = list.__getitem__  # Unlike `[]`, this takes no character out of a text.
+
     def follow(found: Any) -> Any:
-        for step in steps:
-            if type(step) is str:
-                if type(found) not in _WITH_KEYS:
-                    return None
-                found = found.get(step)
-            elif type(found) in _WITH_ITEMS and -len(found) <= step < len(found):
-                found = found[step]
-            else:
-                return None
+        try:
+            for step, is_key in typed_steps:
+                if found is None:
+                    break
+                found = found.get(step) if is_key else item_at(found, step)
+        except (AttributeError, TypeError, IndexError):
+            return None
         return found
 
     return follow
