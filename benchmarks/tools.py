@@ -30,7 +30,7 @@ PROGRAMS = {
 POLL_S = 0.2
 EVERYDAY_TASKS = 50_000
 # k6 is faster when Go collects garbage less often, at a cost in memory.
-K6_FOR_SPEED = {"GOGC": "800"}
+K6_FOR_SPEED = {"GOGC": os.environ.get("GOGC", "800")}
 
 
 @dataclass(frozen=True)
