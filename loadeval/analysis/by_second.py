@@ -10,7 +10,7 @@ from loadeval.core import measures
 from loadeval.core.counts import Array
 from loadeval.core.window import Window
 
-_KEPT = (measures.ANSWERED, measures.FAILED, measures.LOG_LATENCY)
+_KEPT = (measures.ANSWERED, measures.FAILED, measures.LOG_LATENCY, measures.WRONG, measures.FORGOT)
 
 
 class BySecond:
@@ -28,5 +28,5 @@ class BySecond:
                         )
 
     def column(self, name: str, workload: str | None = None) -> Array:
-        """One workload's answered turns, failed turns or `log_latency`, or all added up."""
+        """One workload's count of each second, or all added up."""
         return self._columns[name, workload]

@@ -16,6 +16,8 @@ from loadeval.scenario.timeline import Timeline
 
 # One load can stand as the reference for another if it is at least this share of it.
 LIKE_LOAD = 0.85
+# Latency and failures may grow with this power of the load. Three times the load is 27 times.
+STEEPEST_POWER = 3
 # Users leave between conversations, so a load lingers for this many mean conversations.
 _LINGERING_CONVERSATIONS, _LEAST_LINGER_S, _MOST_LINGER_S = 2, 2, 600
 # A log's turns are averaged over about this many, so that chance moves their rate by a tenth.
@@ -66,7 +68,7 @@ def planned_shape(timeline: Timeline, total: Window) -> LoadShape | None:
     after_ramp = levels[ceil(timeline.ramp_s) :]
     if not len(after_ramp) or not np.ptp(after_ramp):
         return None
-    return LoadShape(levels, _linger_s(total), is_planned=True)
+    return LoadShape(levels, linger_s(total), is_planned=True)
 
 
 def observed_shape(series: Series, total: Window, is_replay: bool) -> LoadShape | None:
@@ -87,10 +89,11 @@ def observed_shape(series: Series, total: Window, is_replay: bool) -> LoadShape 
         if not np.ptp(users) or np.corrcoef(users, rates)[0, 1] < _USERS_FOLLOW:
             return None
     rows = np.searchsorted(series["start_s"], np.arange(ceil(total.end_s)), "right") - 1
-    return LoadShape(rates[np.maximum(rows, 0)], _linger_s(total), is_planned=False)
+    return LoadShape(rates[np.maximum(rows, 0)], linger_s(total), is_planned=False)
 
 
-def _linger_s(total: Window) -> int:
+def linger_s(total: Window) -> int:
+    """By this long after a moment, the conversations that were under way have ended."""
     conversation_s = total.total("user_s") / (total.total("started") or np.inf)
-    linger_s = ceil(_LINGERING_CONVERSATIONS * conversation_s)
-    return min(max(linger_s, _LEAST_LINGER_S), _MOST_LINGER_S)
+    seconds = ceil(_LINGERING_CONVERSATIONS * conversation_s)
+    return min(max(seconds, _LEAST_LINGER_S), _MOST_LINGER_S)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from loadeval.analysis.ageing.blocks import split_at_warm_up
 from loadeval.analysis.ageing.items import items_gone_wrong
 from loadeval.analysis.ageing.judge import Ageing
+from loadeval.analysis.ageing.peaks import slower_spikes
 from loadeval.analysis.ageing.replies import changed_answers
 from loadeval.analysis.ageing.spells import SlowSpells, joined, judge_spells, wrong_spells
 from loadeval.analysis.ageing.unseen import unseen_changes
@@ -86,6 +87,10 @@ def judge_over_time(run: Run, figures: Figures) -> OverTime:
         ]
         spells = {Part.FAST: slow, Part.RIGHT: joined(wrong)}
         occurrences += _judge_ageing(run, warm, spells, excuses, found)
+        # Spikes are where a tester is likeliest to be the limit, and its lag is in their latency.
+        has_aged = any(one.code == "ageing" and one.part is Part.FAST for one in found.findings)
+        if not (has_aged or figures.generator.distorts_load):
+            occurrences += _judge_spike_ageing(run, excuses, found)
         found.findings += unseen_changes(run, cold, warm)
     found.events = [one.event() for one in occurrences]
     return found
@@ -120,6 +125,17 @@ def _judge_ageing(
         events += _apart_from([lost], events)
     for workload in run.scenario.unjudged:
         found.findings += changed_answers(run, workload, found.eras)
+    return events
+
+
+def _judge_spike_ageing(run: Run, excuses: Excuses, found: OverTime) -> list[Occurrence]:
+    each = (slower_spikes(run, workload, found.left_out) for workload in run.scenario.weights)
+    events = [event for event in each if event]
+    excuses.apply(events)
+    for event in (one for one in events if not one.excused):
+        when, advice = run.moment(event.start_s), phrase("advice.slower")
+        text = phrase("finding.ageing", evidence=event.evidence, when=when, advice=advice)
+        found.findings.append(finding(Part.FAST, Status.FAIL, text, event.kind))
     return events
 
 

@@ -50,6 +50,7 @@ def rests_of(run: Run) -> list[Rest]:
             loaded, resting = (values[each][np.isfinite(values[each])] for each in rows)
             if len(loaded) and len(resting):
                 before, after = float(np.median(loaded)), float(np.median(resting))
+                before, after = float(round(before)), float(round(after))  # Both units are whole.
                 change = after - last[owner, name] if (owner, name) in last else None
                 figures = AtRest(kind_of(owner, name).unit, before, after, before - after, change)
                 rest.resources.setdefault(owner, {})[name], last[owner, name] = figures, after

@@ -214,7 +214,9 @@ def _judge_gates(run: Run, measured: Measurements, over_time: OverTime) -> list[
     whole_phases = _phase_figures(run, run.total) if over_time.left_out else phases
     for result in gates:
         figures = whole_phases.get(result.phase) if result.phase else measured
-        if not result.period and (whole := value_at(figures, result.path)) != result.value:
+        # A gate on periods leaves out those of drills, and so needs the whole run's figure too.
+        is_comparable = not result.period or any(one.ran for one in over_time.drills)
+        if is_comparable and (whole := value_at(figures, result.path)) != result.value:
             result.whole_run_value = whole
     return gates
 

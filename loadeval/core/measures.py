@@ -9,12 +9,15 @@ import numpy as np
 from loadeval.core.counts import Array
 
 # These are the names in `Window.seconds`. A turn belongs to the second in which it ends.
-# The first five are kept for each workload, and the rest for all together, under "".
+# The first seven are kept for each workload, and the rest for all together, under "".
 ANSWERED = "answered"
 LOG_LATENCY = "log_latency"  # This is the sum of `log_latency` over the answered turns.
 FAILED = "failed"  # It leaves out the turns that the tester's own limits lost.
 UNREACHABLE = "unreachable"  # This is the part of FAILED that found no server, or lost it.
 OVERDUE = "overdue"  # This is the part of FAILED that ran out of time.
+WRONG = "wrong"  # These are the conversations that were answered to the end, but wrongly.
+# These are the dialogues in which a held slot went blank again. A counter has this name too.
+FORGOT = "forgot"
 USER_MS = "user_ms"  # This is the time that users were active, added up.
 PARKED_MS = "parked_ms"  # This is the time that users spent backing off or obeying Retry-After.
 LATE_MS = "late_ms"  # This is the worst lag of a worker's timer, if it was LEAST_LATE_MS or more.

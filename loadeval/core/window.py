@@ -5,7 +5,7 @@ docs/reference/record.md lists the counters, histograms and gauges in use.
 
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from loadeval.core.counts import CountArray
 from loadeval.core.histogram import Histogram
@@ -43,6 +43,8 @@ class ProcessEvent(Struct, frozen=True):
     kind: str
     owner: str
     detail: Text = ""
+    # It is set where missed samples leave the time open, from `at_s` until this.
+    found_s: float | UnsetType = UNSET
 
 
 class Window(Struct, omit_defaults=True):

@@ -4,9 +4,11 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from math import inf
 from typing import Self
 
 import psutil
+from msgspec import UNSET
 from psutil import Process
 
 from loadeval.core.errors import InputError
@@ -26,6 +28,8 @@ from loadeval.monitor.tree_workers import OomKills, Workers
 
 # A search reads every process or socket of the host, and it is repeated while the target is down.
 SEARCH_CORE_SHARE = 0.05
+# Samples come each second, so after this long some have been missed.
+_MISSED_AFTER_S = 2.0
 
 
 class ProcessSource:
@@ -50,6 +54,7 @@ class ProcessSource:
         self._usage, self._strays, self._workers = TreeUsage(), Strays(table), Workers()
         self._oom_kills, self._identity = OomKills(roots), local_identity(roots)
         self._search = Throttle(SEARCH_CORE_SHARE)
+        self._sampled_s = inf
 
     @classmethod
     def by_pid(cls, name: str, table: ProcessTable, pid: int) -> Self:
@@ -75,6 +80,7 @@ class ProcessSource:
         self._table.refresh(at_s)
         roots_before = list(self.roots)
         self._drop_exited_roots(window, at_s)
+        self._sampled_s = at_s
         if self._missing_roots:
             self._add_new_roots(window, at_s)
         if self.roots != roots_before:
@@ -100,7 +106,11 @@ class ProcessSource:
                 detail = phrase("process.pid_exited", pid=root.pid)
                 if self._oom_kills.claim(1):
                     detail = phrase("death.pid_out_of_memory", pid=root.pid)
-                window.marks.append(ProcessEvent(at_s, LifeEvent.EXIT, self._name, detail))
+                # Its life is known to last only as far as the last sample that saw it.
+                is_late = at_s - self._sampled_s > _MISSED_AFTER_S
+                died_s, found_s = (self._sampled_s + 1, at_s) if is_late else (at_s, None)
+                event = ProcessEvent(died_s, LifeEvent.EXIT, self._name, detail, found_s or UNSET)
+                window.marks.append(event)
 
     def _count_workers_exits(self, window: Window, at_s: float) -> None:
         members = self._usage.members

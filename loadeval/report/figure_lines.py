@@ -9,7 +9,7 @@ from loadeval.core.figures import Times
 from loadeval.messages.formatting import Language, amount, money, percent
 from loadeval.messages.phrase import Phrase, Text, name_of, phrase, render
 from loadeval.report.explain import recounted_successes
-from loadeval.report.lines import describe_event, moment
+from loadeval.report.lines import describe_drill, describe_event, moment
 from loadeval.report.periods import period_lines
 from loadeval.report.phases import rest_lines, spike_line
 from loadeval.workloads.dialogue.causes import TemplateCause, ValueCause
@@ -58,6 +58,7 @@ def _rows(summary: Summary) -> Iterator[_Row]:
         yield "judge", phrase("line.of_workload", name=name, text=judge.describe())
     yield from (("periods", line) for line in period_lines(summary))
     yield from _phases(summary)
+    yield from _drills(summary)
     yield from _stability(summary)
 
 
@@ -93,6 +94,17 @@ def _phases(summary: Summary) -> Iterator[_Row]:
     # The first rest and the last two show how the level at rest has moved.
     for text in rest_lines(summary.rests[:1] + summary.rests[1:][-2:]):
         yield "rests", text
+    if more := len(summary.rests[1:-2]):
+        yield "rests", phrase("phases.more_rests", count=more)
+
+
+def _drills(summary: Summary) -> Iterator[_Row]:
+    """Where there are too many to show, the failed ones and the slowest matter most."""
+    worst = sorted(summary.drills, key=lambda one: (one.status.rank, -(one.recovery_s or 0)))
+    for drill in sorted(worst[:_MOST_PERIODS], key=lambda one: one.at_s):
+        yield "drills", describe_drill(drill, summary.run.calendar)
+    if worst[_MOST_PERIODS:]:
+        yield "drills", phrase("line.more_periods")
 
 
 def _tokens_and_cost(summary: Summary) -> Iterator[_Row]:

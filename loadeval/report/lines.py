@@ -12,7 +12,6 @@ from loadeval.messages.times import Calendar
 from loadeval.report.gate_words import measured
 
 PASS_BY_TURNS_ONLY = phrase("line.by_turns_only")
-_MOST_DRILL_LINES = 10
 
 
 def status_words(status: Status) -> str:
@@ -75,19 +74,15 @@ def describe_event(event: Event, calendar: Calendar, is_live: bool = False) -> P
     )
 
 
-def describe_drill(drill: DrillResult, calendar: Calendar) -> str:
-    line = f"{drill.status}: {drill.name} at {moment(calendar, drill.at_s)}: {drill.reason}"
-    if drill.conversations_lost:
-        line += f"; {drill.turns_lost:,} turns and {drill.conversations_lost:,} conversations lost"
+def describe_drill(drill: DrillResult, calendar: Calendar) -> Phrase:
+    texts: list[Text] = [drill.reason]
+    if drill.harm_after_command_s:
+        texts.append(phrase("drill.late_harm", delay=drill.harm_after_command_s))
+    if lost := drill.conversations_lost:
+        texts.append(phrase("drill.lost", turns=drill.turns_lost, conversations=lost))
     if drill.sessions_survived is not None:
-        line += f"; sessions under way {'' if drill.sessions_survived else 'not all '}survived"
-    return line
-
-
-def drill_lines(summary: Summary) -> list[str]:
-    """Where there are too many to show, those that did not pass matter most."""
-    calendar = summary.run.calendar
-    shown = sorted(summary.drills, key=lambda drill: drill.status.rank)[:_MOST_DRILL_LINES]
-    lines = [describe_drill(drill, calendar) for drill in sorted(shown, key=lambda d: d.at_s)]
-    more = len(summary.drills) - len(shown)
-    return [*lines, f"{more:,} more are in summary.json"] if more else lines
+        is_kept = drill.sessions_survived
+        texts.append(phrase("drill.sessions_kept") if is_kept else phrase("drill.sessions_lost"))
+    when = moment(calendar, drill.at_s)
+    status = Phrase(f"status.{drill.status}")
+    return phrase("drill.line", status=status, name=drill.name, when=when, texts=texts)

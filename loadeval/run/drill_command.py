@@ -49,7 +49,7 @@ def run_command(argv: list[str], folder: str, timeout_s: float, leave: threading
         _reap_later(child)
         failure = phrase("drill.timed_out", limit=timeout_s)
     elif status:
-        failure = phrase("drill.exit_status", status=status)
+        failure = phrase("drill.exit_status", status=str(status))
     return Outcome(failure or "", output.finish())
 
 

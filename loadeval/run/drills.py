@@ -36,9 +36,12 @@ def check_drills(plan: Plan) -> list[str]:
         if not _is_runnable(scenario, drill.run[0]):
             # Arguments may be secret, even those that were written into the first word by mistake.
             program, space, _ = drill.run[0].partition(" ")
-            hint = "a file of the scenario's folder is written ./NAME, and must be executable"
             if space:
-                hint = "there is no shell, so write each argument as an item of the list"
+                raise InputError(
+                    f"{place}.run: its first item holds '{program}' and more, and there is no "
+                    "shell to split it; write each argument as an item of the list"
+                )
+            hint = "a file of the scenario's folder is written ./NAME, and must be executable"
             raise InputError(f"{place}.run: '{program}' is not a program that can be run; {hint}")
         if (count := drill.count_in(planned_s)) > MAX_TIMES:
             raise InputError(

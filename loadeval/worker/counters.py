@@ -60,8 +60,11 @@ class WorkloadCounters:
         """Moves everything into the open window. The turns ended in this second of run time."""
         if self.latencies or self.failures:
             self._count_turns(meter, bands_ns, second)
-        self._count_conversations(meter.window)
+        self._count_conversations(meter.window, second)
+        forgot_before = meter.window.total(measures.FORGOT)
         self.workload.drain(meter.window)
+        forgot = int(meter.window.total(measures.FORGOT) - forgot_before)
+        count_in_second(meter.window, measures.FORGOT, self.name, second, forgot)
         if self._reply_sample:
             self._reply_sample.drain(meter)
         self._clear()
@@ -118,7 +121,7 @@ class WorkloadCounters:
         total_ns = sum(in_flight_ns for _, _, in_flight_ns in self.failures)
         window.count("busy_ns", (), float(total_ns))
 
-    def _count_conversations(self, window: Window) -> None:
+    def _count_conversations(self, window: Window, second: int) -> None:
         started = len(self.verdicts) + len(self.cut_off_variants)
         if self.failures:
             # A dropped arrival is judged as failed, but the target never saw it.
@@ -130,6 +133,8 @@ class WorkloadCounters:
             for verdict, times in Counter(self.verdicts).items():
                 if verdict is not None:
                     window.count("judged", (self.name, _VERDICT_LABELS[verdict]), times)
+                if verdict is False:
+                    count_in_second(window, measures.WRONG, self.name, second, times)
         if self.name == DIALOGUES:
             for variant in self.cut_off_variants:
                 window.count("dialogues", (variant, "cut_off"))

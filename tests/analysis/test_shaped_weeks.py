@@ -33,7 +33,8 @@ def test_ageing_is_judged_as_far_as_the_load_has_a_like():
 
 
 def test_memory_that_rises_with_an_endless_slope_is_neither_a_leak_nor_stable():
-    assert reasons(shaped_soak([{"for": "600s", "to": "100%"}], 600)) == {"undecided"}
+    found = reasons(shaped_soak([{"for": "600s", "to": "100%"}], 600))
+    assert found == {"undecided", "unlike_load"}  # Its latency rises with the slope too.
 
 
 @pytest.fixture

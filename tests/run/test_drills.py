@@ -69,7 +69,7 @@ def test_output_is_logged_within_bounds_and_no_file_holds_a_secret(tmp_path, mon
     [
         ({"at": 1, "run": ["./absent.sh"]}, r"drills\[0\].run: './absent.sh' is not a program"),
         ({"at": 1, "run": ["./tasks.csv"]}, "must be executable"),
-        ({"at": 1, "run": ["echo s3cret"]}, "'echo' is not a program.*no shell"),
+        ({"at": 1, "run": ["echo s3cret"]}, "holds 'echo' and more.*no shell"),
         ({"every": 1}, "limit is 500"),
         ({"every": 0}, "1s or more"),
         ({}, "needs .at."),

@@ -29,7 +29,14 @@ def curve_of(levels, step_s):
 
 
 def shaped_soak(
-    profile, length_s=WEEK, seed=1, leak_mb=0, slow_from_s=None, slow_by=3, imported=False
+    profile,
+    length_s=WEEK,
+    seed=1,
+    leak_mb=0,
+    slow_from_s=None,
+    slow_by=3,
+    imported=False,
+    peaks_slower_by=1,
 ):
     """The summary. `leak_mb` is lost over the whole run, a little with each turn."""
     rng = np.random.default_rng(seed)
@@ -45,6 +52,7 @@ def shaped_soak(
     system.failures.append(Failure("http_503", (0.009 * levels**2).round(4)))
     if slow_from_s:
         system.slowness[slow_from_s:] *= slow_by
+    system.slowness *= (peaks_slower_by ** ((levels == 1) * np.linspace(0, 1, length_s))).round(1)
     system.imported = imported
     run = simulate(system, rng)
     run.scenario.watch = None

@@ -7,6 +7,7 @@ their counts of turns suggest.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -32,6 +33,8 @@ _LEAST_COMPARABLE = 0.25
 _SAME_RATE_SHARE = 0.75
 # Few blocks often understate the wander by chance, so it is raised by this over their number.
 _FEW_BLOCKS = 8
+# Under a profile, this share of the time may go unjudged for want of a like load.
+_MOST_UNLIKE_SHARE = 1 / 3
 _MAD_TO_SD = 1.4826
 
 
@@ -68,26 +71,38 @@ def changes(blocks: Sequence[Window], values: Column, loads: Column) -> Iterator
     return _changes(blocks, values, values - _middle(values[:span]), like_load=False)
 
 
-def changes_under_profile(
-    blocks: Sequence[Window], values: Column, loads: Column
-) -> tuple[list[Change], float | None]:
-    """The changes, and the time from which none could be judged, if there is one.
+class UnderProfile(NamedTuple):
+    changes: list[Change]
+    like_until_s: float | None = None  # From here on, no early block bore the same load.
+    has_busier: bool = False  # The end was held against a busier time instead.
 
-    A planned load is the cause of whatever goes with it. So an end that bore a load of its own
-    raises no doubt, and the run is judged as far as its load has a like.
+
+def changes_under_profile(blocks: Sequence[Window], values: Column, loads: Column) -> UnderProfile:
+    """A planned load is the cause of whatever goes with it.
+
+    So a brief end that bore a load of its own raises no doubt, and the run is judged as far as its
+    load has a like. A long one is held against the start, which is a doubt if it is worse.
     """
     span = _span(blocks)
     found: list[Change] = []
+    busier, like_until_s = None, blocks[0].start_s
     for stop in range(len(blocks), LEAST_BLOCKS - 1, -max(span // _QUARTERS, 1)):
         kept = blocks[:stop]
         rises = _rises_at_like_load(values[:stop], loads[:stop], _span(kept), stop // 2, False)
         if rises is not None:
             found += _changes(kept, values[:stop], rises)
-            return found, None if stop == len(blocks) else kept[-1].end_s
+            if stop == len(blocks):
+                return UnderProfile(found)
+            like_until_s = kept[-1].end_s
+            break
         if stop == len(blocks):
-            rises = _rises_at_like_load(values, loads, span, stop // 2, may_be_busier=True)
-            found += () if rises is None else _changes(blocks, values, rises)
-    return found, blocks[0].start_s
+            busier = _rises_at_like_load(values, loads, span, stop // 2, may_be_busier=True)
+    end_s = blocks[-1].end_s
+    if busier is not None:
+        found += _changes(blocks, values, busier)
+    elif end_s - like_until_s > _MOST_UNLIKE_SHARE * (end_s - blocks[0].start_s):
+        found += _changes(blocks, values, values - _middle(values[:span]), like_load=False)
+    return UnderProfile(found, like_until_s, busier is not None)
 
 
 def _span(blocks: Sequence[Window]) -> int:

@@ -7,7 +7,13 @@ from math import exp, sqrt
 import numpy as np
 
 from loadeval.analysis.ageing.blocks import loads_of, pooled, right_and_answered
-from loadeval.analysis.ageing.change import LEAST_BLOCKS, Change, changes, changes_under_profile
+from loadeval.analysis.ageing.change import (
+    LEAST_BLOCKS,
+    Change,
+    UnderProfile,
+    changes,
+    changes_under_profile,
+)
 from loadeval.analysis.events import Excuses, Occurrence
 from loadeval.analysis.history import total_of
 from loadeval.analysis.judges import believed_workloads
@@ -74,7 +80,7 @@ class Ageing:
         self._run, self._blocks, self._excuses = run, blocks, excuses
         self._limits = run.scenario.stability
         self.events: list[Occurrence] = []
-        self._not_judged_from_s: list[float] = []
+        self._under_profile: list[UnderProfile] = []
 
     def findings(self) -> Iterator[Finding]:
         yield from self._worst(Part.UP, EventKind.ERRORS, self._errors())
@@ -83,18 +89,20 @@ class Ageing:
                 yield from self._of_workload(workload)
         first_token = list(self._percentiles("first_token", None, 50))
         yield from self._worst(Part.FAST, EventKind.SLOWDOWN, first_token)
-        if self._not_judged_from_s:
-            when = self._run.moment(min(self._not_judged_from_s))
+        # A figure that needs long blocks may have a spike in each early one, though the load of the
+        # end did come early on. It is then held against those, and the other figures are not.
+        had_like = any(one.like_until_s is None for one in self._under_profile)
+        ends = (one for one in self._under_profile if not (had_like and one.has_busier))
+        if ends_s := [one.like_until_s for one in ends if one.like_until_s is not None]:
+            when = self._run.moment(min(ends_s))
             yield finding(Part.FAST, Status.NOT_JUDGED, phrase("phases.no_like_load", when=when))
 
     def _changes(self, blocks: Sequence[Window], values: Column) -> Iterable[Change]:
         loads, shape = loads_of(self._run, blocks), self._run.shape
         if not (shape and shape.is_planned):
             return changes(blocks, values, loads)
-        found, not_judged_from_s = changes_under_profile(blocks, values, loads)
-        if not_judged_from_s is not None:
-            self._not_judged_from_s.append(not_judged_from_s)
-        return found
+        self._under_profile.append(found := changes_under_profile(blocks, values, loads))
+        return found.changes
 
     def _of_workload(self, workload: str) -> Iterator[Finding]:
         times = [*self._percentiles("latency", workload, 50, 90), *self._mean(workload)]

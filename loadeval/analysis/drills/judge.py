@@ -7,7 +7,7 @@ import numpy as np
 
 from loadeval.analysis.drill_periods import SLACK_S, period_of
 from loadeval.analysis.drills.comeback import Comeback, comeback_of
-from loadeval.analysis.drills.losses import losses_of
+from loadeval.analysis.drills.losses import Losses, losses_of
 from loadeval.analysis.drills.result import DrillResult
 from loadeval.analysis.events import Occurrence
 from loadeval.analysis.figures import Figures
@@ -26,6 +26,8 @@ _HELD_S = 2.0
 _STILL_ON_S = 3
 # It is sought in this much of the run before the drill, which also shows what is usual.
 _BEFORE_S = 600
+# Harm that begins later than this after a command has ended may have had another cause.
+_SOON_S = 5
 
 
 class DrillJudge:
@@ -83,6 +85,12 @@ class DrillJudge:
                 when = phrase("drill.and_more", when=when, count=len(more))
             text = phrase("drill.not_passed", name=first.name, when=when, reason=first.reason)
             yield finding(Part.UP, first.status, text)
+        for one in self.results:
+            if one.harm_after_command_s and one.is_final:
+                when, delay = self._run.moment(one.at_s), one.harm_after_command_s
+                text = phrase("drill.charged", name=one.name, when=when, delay=delay)
+                yield finding(Part.UP, Status.NOTE, text)
+                break
 
     def _missed(self) -> Iterator[DrillResult]:
         run, planned_s = self._run, self._run.manifest.planned_s
@@ -131,7 +139,10 @@ class DrillJudge:
             caused = [one.end_s for one in own if one.start_s >= at_s]
             period = Period(at_s, max([period.end_s, *caused]))
         counted_s = min(max(period.end_s, back.bad_until_s + SLACK_S), until_next_s)
-        losses = losses_of(run, at_s, counted_s, self._harmed)
+        # Once the target is back, the turns that fail under a heavier load are that load's.
+        back_s = max(back.bad_until_s, drill.ended_s or at_s) + _HELD_S
+        failed_until_s = back.heavier_from_s if back.heavier_from_s > back_s else inf
+        losses = losses_of(run, at_s, counted_s, failed_until_s, self._harmed)
         result.turns_lost, result.dialogues_gone_wrong = losses.turns, losses.gone_wrong
         result.conversations_lost = losses.turns + losses.gone_wrong
         result.sessions_survived = losses.sessions_survived
@@ -144,8 +155,11 @@ class DrillJudge:
         if back.served_s < inf:
             result.recovery_s = round(back.served_s - at_s, 1) if back.bad_until_s > at_s else 0.0
         if not drill.failure:
-            lost_until_s = losses.until_s if losses.gone_wrong else at_s
-            result.status, result.reason = self._status_of(drill, period, back, lost_until_s)
+            result.status, result.reason = self._status_of(drill, period, back, losses)
+            if result.status is Status.PASS and back.doubt_until_s > back.bad_until_s + SLACK_S:
+                result.recovery_s = round(back.doubt_until_s - at_s, 1)
+            if result.status is Status.PASS and harm_until_s > at_s:
+                result.harm_after_command_s = _delay_s(drill, own, back)
             if result.status is Status.INCONCLUSIVE:
                 result.recovery_s = None
             is_over = run.total.end_s > period.end_s + _HELD_S and drill.ended_s is not None
@@ -153,7 +167,7 @@ class DrillJudge:
         return result
 
     def _status_of(
-        self, drill: DrillRun, period: Period, back: Comeback, lost_until_s: float
+        self, drill: DrillRun, period: Period, back: Comeback, losses: Losses
     ) -> tuple[Status, Phrase]:
         run, at_s, limit = self._run, period.start_s, period.end_s - period.start_s
         if (earlier := self._under_way.get(at_s)) and not self._is_planned(earlier.start_s, at_s):
@@ -166,6 +180,8 @@ class DrillJudge:
                 return Status.FAIL, phrase("drill.late", time=back.served_s - at_s, limit=limit)
             time = back.bad_until_s - at_s
             return Status.FAIL, phrase("drill.not_back", time=time, limit=limit)
+        if back.doubt_until_s > period.end_s:
+            return Status.INCONCLUSIVE, phrase("drill.heavier_load", limit=limit)
         if drill.ended_s is None:
             return Status.INCONCLUSIVE, phrase("drill.unfinished")
         # Answers that came before the command had done its work show nothing.
@@ -173,6 +189,7 @@ class DrillJudge:
             run, max(back.bad_until_s, min(drill.ended_s, period.end_s - 1)), period.end_s + SLACK_S
         )
         proof = proof[run.by_second.column(ANSWERED)[proof] > 0]
+        lost_until_s = losses.until_s if losses.gone_wrong else at_s
         seen_s = max(proof[0] if len(proof) else period.end_s, lost_until_s) + _HELD_S
         if seen_s > run.total.end_s:
             return Status.INCONCLUSIVE, phrase("drill.run_ended")
@@ -180,6 +197,13 @@ class DrillJudge:
             return Status.INCONCLUSIVE, phrase("drill.in_gap")
         if not len(proof):
             return Status.INCONCLUSIVE, phrase("drill.no_load", limit=limit)
+        if back.served_s == inf:
+            return Status.INCONCLUSIVE, phrase("drill.run_ended")
+        if back.doubt_until_s > back.bad_until_s + SLACK_S:
+            time = back.doubt_until_s - at_s
+            return Status.PASS, phrase("drill.at_the_latest", time=time, limit=limit)
+        if back.bad_until_s == at_s and (losses.turns or losses.sessions_survived is False):
+            return Status.PASS, phrase("drill.only_losses")
         if back.bad_until_s == at_s:
             return Status.PASS, phrase("drill.unnoticed")
         return Status.PASS, phrase("drill.recovered", time=back.served_s - at_s, limit=limit)
@@ -189,3 +213,16 @@ class DrillJudge:
         others = (period for period in self._periods if period.start_s != own_s)
         in_drill = any(one.start_s - SLACK_S <= moment_s <= one.end_s for one in others)
         return in_drill or bool(self._run.timeline.maintenance(moment_s, moment_s + SLACK_S))
+
+
+def _delay_s(drill: DrillRun, incidents: Sequence[Occurrence], back: Comeback) -> float | None:
+    """How long after the command's end the last harm began, if all had been well in between."""
+    ended_s = drill.ended_s or drill.at_s
+    quiet_from_s, delay_s = ended_s, None
+    for one in sorted(incidents, key=lambda one: one.start_s):
+        if one.start_s > quiet_from_s + _SOON_S:
+            delay_s = round(one.start_s - ended_s, 1)
+        quiet_from_s = max(quiet_from_s, one.end_s)
+    if incidents or back.began_s <= ended_s + _SOON_S:
+        return delay_s
+    return round(back.began_s - ended_s, 1)

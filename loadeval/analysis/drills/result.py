@@ -15,6 +15,8 @@ class DrillResult(Struct, kw_only=True):
     recover_within_s: float
     ran: bool = True
     is_final: bool = True  # While a run is live, a drill's result may still change.
+    # It is set where harm that began only this long after the command ended was charged to it.
+    harm_after_command_s: float | None = None
     turns_lost: int = 0
     conversations_lost: int = 0
     # These are the part of the lost conversations that were answered to the end, but wrongly.

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from loadeval.analysis.ageing.usual import usual_by_load
+from loadeval.analysis.drill_periods import drill_periods
 from loadeval.analysis.events import Occurrence
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.gates import own_limit
 from loadeval.analysis.incidents.failures import FailureBursts
 from loadeval.analysis.incidents.stalls import Stalls
-from loadeval.analysis.load_shape import LoadShape
+from loadeval.analysis.load_shape import STEEPEST_POWER, LoadShape
 from loadeval.analysis.run import Run
 from loadeval.analysis.seconds import Stretch
 from loadeval.analysis.series import Column
@@ -32,8 +33,6 @@ _AT_THE_END_S = 0.5
 _COMMON_TURN_SHARE = 0.02
 # The gate limits the failures of all workloads together, so a small one may fail more by habit.
 _MOST_OWN_HABIT = 0.1
-# Latency and failures may grow with this power of the load. Three times the load is 27 times.
-_STEEPEST_POWER = 3
 
 
 class IncidentFinder:
@@ -95,6 +94,9 @@ class IncidentFinder:
                 detail = event.detail or phrase("evidence.exited")
                 evidence = phrase("evidence.of_process", owner=event.owner, detail=detail)
                 at_s = event.at_s
+                # Where samples are missing, it may have lived until a drill that came among them.
+                if event.found_s and (drills := drill_periods(self._run, at_s, event.found_s)):
+                    at_s = max(at_s, drills[0].start_s)
                 yield Occurrence(kinds[event.kind], at_s, at_s, evidence, died_s=at_s)
 
 
@@ -119,7 +121,7 @@ def _joined(earlier: Occurrence, later: Occurrence) -> Occurrence:
 
 def _most_factor(shape: LoadShape, levels: Column) -> Column:
     """How many times worse than usual a healthy target may be at these levels."""
-    return np.asarray(np.maximum(levels / shape.median, 1) ** _STEEPEST_POWER)
+    return np.asarray(np.maximum(levels / shape.median, 1) ** STEEPEST_POWER)
 
 
 def _habit_at_load(

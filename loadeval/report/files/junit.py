@@ -132,7 +132,7 @@ class _Cases:
             times = [drill for drill in summary.drills if drill.name == name]
             settled = (drill.status for drill in times if drill.is_final)
             status = min(settled, key=lambda status: status.rank, default=Status.NOT_JUDGED)
-            lines = (describe_drill(drill, calendar) for drill in times)
+            lines = (str(describe_drill(drill, calendar)) for drill in times)
             cases.append(_Case("drills", name, status, "\n".join(lines)))
         return cases
 

@@ -9,9 +9,10 @@ from collections.abc import Mapping, Sequence
 
 from loadeval.core.conversation import Conversation
 from loadeval.core.matching import Matcher, slot_value
+from loadeval.core.measures import FORGOT
 from loadeval.core.patterns import UNJUDGED
 from loadeval.core.window import Window
-from loadeval.workloads.dialogue.slots import holds_any, last_value
+from loadeval.workloads.dialogue.slots import holds_any, last_value, went_blank
 from loadeval.workloads.dialogue.tally import (
     AGAIN_RIGHT,
     AGAIN_WRONG,
@@ -30,6 +31,7 @@ class DialogueJudge:
         self._tallies = {name: Tally() for name in user_types}
         self._same = matcher.same
         self._shows_slots = shows_slots
+        self._forgotten = 0
         self._dialogues_with_slots = 0
         self._successes_closed_with_slots = 0
         self._unobserved_statements = 0
@@ -53,6 +55,7 @@ class DialogueJudge:
 
         # Each statement is checked against the reply that it got.
         checks, answered = tally.checks, len(replies)
+        restated_before = len(checks[AGAIN_RIGHT])
         stated: set[str] = set()
         for turn, utterance in enumerate(said):
             for statement in utterance.statements:
@@ -69,6 +72,9 @@ class DialogueJudge:
                 stated.add(slot)
         if hidden:
             stated.update(hidden)
+        # A system that forgot a slot has asked for it again, or has closed without it.
+        if len(checks[AGAIN_RIGHT]) > restated_before or not (closed_with_task or hidden):
+            self._forgotten += went_blank(replies, pairs)
         shown = closing_slots is not None or any(reply.slots is not None for reply in replies)
         self._dialogues_with_slots += shown
         if shown and tally.shows_slots != AT_ONCE:
@@ -122,7 +128,8 @@ class DialogueJudge:
         window.count("slots_shown", (), self._dialogues_with_slots)
         window.count("closed_with_slots", (), self._successes_closed_with_slots)
         window.count("unobserved_statements", (), self._unobserved_statements)
-        self._dialogues_with_slots = 0
+        window.count(FORGOT, (), self._forgotten)
+        self._dialogues_with_slots = self._forgotten = 0
         self._successes_closed_with_slots = 0
         self._unobserved_statements = 0
 

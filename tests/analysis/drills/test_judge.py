@@ -62,7 +62,7 @@ def test_a_restart_is_shown_everywhere_and_begins_a_new_life(tmp_path):
     bot = Bot(error=during(40, 46, "refused"))
     simulation = simulate(tmp_path, bot, sampler=sampler, reports=True)
     simulation.at(40.2, simulation.bot_exits)
-    simulation.at(46, sampler.events.append, ProcessEvent(46, "start", "bot"))
+    simulation.at(46, lambda: sampler.events.append(ProcessEvent(46, "start", "bot")))
     simulation.judges_live = True
     result = simulation.soak(100)
     assert result.summary["parts"]["up"] == "pass"
@@ -150,7 +150,7 @@ def test_lost_state_is_counted_and_excused_only_for_a_while(tmp_path, until_s, v
 def test_a_failed_command_excuses_only_what_it_may_have_caused(tmp_path, error, verdict):
     result = simulate(tmp_path, Bot(error=error), [drill(run=["false"])]).soak(100)
     assert (result.verdict, statuses(result)) == (verdict, ["inconclusive"]), result.codes
-    assert "exit status 1" in result.summary["drills"][0]["reason"]
+    assert "(exit status 1)" in result.summary["drills"][0]["reason"]
 
 
 def test_a_drill_without_load_shows_nothing_but_excuses_the_restart(tmp_path):
