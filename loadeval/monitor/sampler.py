@@ -9,14 +9,15 @@ from loadeval.core.errors import InputError
 from loadeval.core.log import carrying_on
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text, phrase
-from loadeval.monitor import find
-from loadeval.monitor.default_watch import DefaultWatch
+from loadeval.monitor.discovery.default_watch import DefaultWatch
+from loadeval.monitor.discovery.survey import listener_at
 from loadeval.monitor.gpu import GpuSource
 from loadeval.monitor.host import HostSource
-from loadeval.monitor.process_source import ProcessSource, TesterSource
-from loadeval.monitor.process_table import ProcessTable
+from loadeval.monitor.processes import find
+from loadeval.monitor.processes.process_source import ProcessSource, TesterSource
+from loadeval.monitor.processes.table import ProcessTable
 from loadeval.monitor.source import Source, WatchedSource
-from loadeval.monitor.watches import SourceContext, listener_at, open_watch
+from loadeval.monitor.watches import SourceContext, open_watch
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.watch import Watch
 

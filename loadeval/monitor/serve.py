@@ -15,9 +15,9 @@ from loadeval.core.identity import LocalIdentity
 from loadeval.core.lives import WORKER_EXITS, WORKER_EXITS_METRIC, LifeEvent, WorkerExit
 from loadeval.core.resources import HOST, KINDS, kind_of
 from loadeval.core.window import Window
-from loadeval.monitor.identity import Sample
+from loadeval.monitor.pages.watch_command import IDENTITY, RESTARTS, TARGET_UP
 from loadeval.monitor.sampler import DEFAULT_NAME, Watcher
-from loadeval.monitor.served import IDENTITY, RESTARTS, TARGET_UP
+from loadeval.monitor.source import Sample
 
 MIN_SAMPLE_INTERVAL_S = 0.1  # CPU time is counted too coarsely for a rate over a shorter span.
 

@@ -1,16 +1,29 @@
 """What the sampler asks of anything that it reads.
 
-To add a source, write a class that fits `WatchedSource` in a new module here, give it a key in
+To add a source, write a class that fits `WatchedSource` in a new module, give it a key in
 `scenario/watch.py`, and open it in `watches.py`. A source that waits on the network or on another
 program reads on a `Poller`'s thread; one that gets a page of numbers extends `PageSource`.
-So that a resumed run notices a restart in its gap, `sample` calls `identity.identify`.
+So that a resumed run notices a restart in its gap, `sample` calls `identify`.
 """
 
 from collections.abc import Mapping
 from typing import Protocol
 
+from loadeval.core.identity import Identity
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text
+
+
+class Sample(Window):
+    """One sample of a run's sources. Its identities are not merged into any other window."""
+
+    identities: dict[str, Identity] = {}  # These are by owner.
+
+
+def identify(window: Window, owner: str, identity: Identity) -> None:
+    """Says what is now running as `owner`. A source must not call it while that is down."""
+    if isinstance(window, Sample):
+        window.identities[owner] = identity
 
 
 class Source(Protocol):

@@ -10,7 +10,8 @@ from loadeval.core.identity import Identity
 from loadeval.core.tasks import background_tasks
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text
-from loadeval.monitor.identity import Identities, Sample
+from loadeval.monitor.restarts import Identities
+from loadeval.monitor.source import Sample
 
 SAMPLE_EVERY_S = 1.0
 # A timer may fire this much early. It must not then be set for the same moment again.

@@ -6,8 +6,8 @@ from collections import defaultdict
 
 from loadeval.core.clock import Clock
 from loadeval.core.window import Window
-from loadeval.monitor.identity import Sample
-from loadeval.monitor.page_source import PageSource
+from loadeval.monitor.polling.page_source import PageSource
+from loadeval.monitor.source import Sample
 from loadeval.scenario.matchers import parse_select
 from loadeval.scenario.watch import Watch
 

@@ -10,10 +10,10 @@ import pytest
 from loadeval.core.errors import InputError
 from loadeval.core.lives import WORKER_EXITS
 from loadeval.core.window import Window
-from loadeval.monitor import cgroup
-from loadeval.monitor.cgroup_source import CgroupSource
 from loadeval.monitor.gpu import GpuSource
-from loadeval.monitor.process_table import ProcessTable
+from loadeval.monitor.processes import cgroup
+from loadeval.monitor.processes.cgroup_source import CgroupSource
+from loadeval.monitor.processes.table import ProcessTable
 from tests.monitor.conftest import kill, read
 
 MB = 2**20

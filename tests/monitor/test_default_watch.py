@@ -9,7 +9,7 @@ import pytest
 from loadeval.core.clock import Clock
 from loadeval.core.window import Window
 from loadeval.messages.phrase import render
-from loadeval.monitor.find import reached
+from loadeval.monitor.addresses import reached
 from tests.monitor.conftest import kill
 
 TURN, ANSWER = 200, 300
@@ -56,8 +56,8 @@ class Node:
 @pytest.fixture(autouse=True)
 def no_timing(monkeypatch):
     """On a busy host, a process may take seconds to start, and a look may fall inside a call."""
-    monkeypatch.setattr("loadeval.monitor.traffic.STALE_AFTER_MS", 600_000)
-    monkeypatch.setattr("loadeval.monitor.survey.Survey._keep_looking", lambda _: None)
+    monkeypatch.setattr("loadeval.monitor.discovery.traffic.STALE_AFTER_MS", 600_000)
+    monkeypatch.setattr("loadeval.monitor.discovery.survey.Survey._keep_looking", lambda _: None)
 
 
 @pytest.fixture

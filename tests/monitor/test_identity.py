@@ -5,7 +5,8 @@ import pytest
 from msgspec.structs import replace
 
 from loadeval.core.identity import Identity, ReportedIdentity
-from loadeval.monitor.identity import Identities, Sample, identify
+from loadeval.monitor.restarts import Identities
+from loadeval.monitor.source import Sample, identify
 from tests.monitor.conftest import kill
 
 RESUMED_AT_S = 500

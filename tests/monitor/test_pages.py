@@ -11,9 +11,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.window import Window
-from loadeval.monitor import command_source, polled
-from loadeval.monitor.metrics_source import MetricsSource
-from loadeval.monitor.page import Page
+from loadeval.monitor.pages.page import Page
+from loadeval.monitor.polling import command_source, polled_source
+from loadeval.monitor.polling.metrics_source import MetricsSource
 from loadeval.scenario.watch import Watch
 from tests.monitor.conftest import kill, read, until
 
@@ -148,7 +148,7 @@ def test_a_stuck_or_failing_scrape_is_absent_and_holds_nothing_up(sampler, expor
 
 
 def test_a_watch_that_shows_nothing_is_refused_with_no_secret(sampler, exporter, monkeypatch):
-    for module in (polled, command_source):
+    for module in (polled_source, command_source):
         monkeypatch.setattr(module, "MAX_BYTES", 2**20)
     for watch, cause in (
         ({"url": exporter.url, "gauges": {"queue": "depth"}}, "gauges.queue: depth is not in"),

@@ -6,7 +6,8 @@ import pytest
 from pytest import approx
 
 from loadeval.core.errors import InputError
-from loadeval.monitor import prometheus_source, replica_set
+from loadeval.monitor.polling import prometheus_source
+from loadeval.monitor.replicas import replica_set
 from loadeval.scenario.root import from_plain
 from loadeval.scenario.secrets import masked, secrets_of
 from loadeval.scenario.watch import Collect, Watch

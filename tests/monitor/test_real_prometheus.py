@@ -10,7 +10,7 @@ import pytest
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.window import Window
-from loadeval.monitor.prometheus_source import PrometheusSource
+from loadeval.monitor.polling.prometheus_source import PrometheusSource
 from loadeval.scenario.watch import Watch
 from tests.monitor.pods import running_cluster
 from tests.support.bots import FormBot, serve

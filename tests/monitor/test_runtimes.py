@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from loadeval.monitor.gauge_reader import shows_anything
-from loadeval.monitor.page import Page
-from loadeval.monitor.runtimes import RUNTIME_SERIES, HeapReader
+from loadeval.monitor.pages.gauge_reader import shows_anything
+from loadeval.monitor.pages.page import Page
+from loadeval.monitor.pages.runtimes import RUNTIME_SERIES, HeapReader
 
 
 def real(name):

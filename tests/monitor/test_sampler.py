@@ -4,7 +4,7 @@ import pytest
 
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Phrase, render
-from loadeval.monitor import cgroup
+from loadeval.monitor.processes import cgroup
 from tests.monitor.conftest import kill
 from tests.monitor.test_cgroup import Groups
 

@@ -3,8 +3,9 @@ import socket
 
 import pytest
 
-from loadeval.monitor.sockets import Address, Direction, Socket, sockets_beside
-from loadeval.monitor.traffic import Likeness, Traffic
+from loadeval.monitor.addresses import Address
+from loadeval.monitor.discovery.sockets import Direction, Socket, sockets_beside
+from loadeval.monitor.discovery.traffic import Likeness, Traffic
 
 FRONT, BACK, OTHER = Address("127.0.0.1", 80), Address("10.0.0.1", 90), Address("10.0.0.2", 90)
 LISTENER = Socket(1, True, Address("0.0.0.0", 80), Address("0.0.0.0"))

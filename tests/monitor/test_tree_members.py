@@ -11,8 +11,8 @@ import pytest
 
 from loadeval.core.lives import WORKER_EXITS
 from loadeval.core.window import Window
-from loadeval.monitor import tree_workers
-from loadeval.monitor.tree_limits import java_heap_limit, node_heap_limit
+from loadeval.monitor.processes import worker_exits
+from loadeval.monitor.processes.limits import java_heap_limit, node_heap_limit
 from tests.monitor.conftest import kill, read, until
 
 MB = 2**20
@@ -113,7 +113,7 @@ def test_a_workers_exit_is_counted_once_and_a_helpers_is_not(
 def oom_kills(monkeypatch):
     """The kernel's count is as long as this list."""
     kills = ["an old one"]
-    monkeypatch.setattr(tree_workers, "oom_kills_around", lambda pid: kills.__len__)
+    monkeypatch.setattr(worker_exits, "oom_kills_around", lambda pid: kills.__len__)
     return kills
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from loadeval.core.identity import ReportedIdentity
-from loadeval.monitor.identity import identify
+from loadeval.monitor.source import identify
 from tests.support.virtual import Simulation
 from tests.support.virtual_bot import FakeSampler
 

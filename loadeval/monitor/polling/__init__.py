@@ -1,0 +1,1 @@
+"""The sources that ask another program, each on a thread of its own."""

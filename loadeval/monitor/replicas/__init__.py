@@ -1,0 +1,1 @@
+"""Sorts the series of cAdvisor, Kubernetes and Prometheus into replicas, and follows each."""
