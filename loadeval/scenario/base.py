@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 DAY_S = 86400
 # A longer duration is a slip of the pen, and a huge one would overflow a stamp in nanoseconds.
 MAX_SECONDS = 366 * DAY_S
+LONGEST_NAME = 100  # This limits the names of a scenario and of its suites, watches and drills.
 _SECONDS_IN_UNIT = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": DAY_S}
 _BARE_NUMBER = r"\d+(\.\d+)?(e-?\d+)?"
 _NUMBER_AND_UNIT = r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*"
@@ -39,6 +40,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
 Setting = Annotated[str, Role.SETTING]
 Name = Annotated[str, Role.NAME]
+Title = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
 Credential = Annotated[str, Role.CREDENTIAL]
 HttpMethod = Annotated[str, Meta(pattern="^[A-Za-z]+$"), Role.SETTING]
 

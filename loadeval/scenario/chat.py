@@ -8,7 +8,7 @@ from loadeval.core.errors import suggest
 from loadeval.core.redaction import MASK
 from loadeval.scenario.base import Credential, Name, Role, Seconds
 from loadeval.scenario.expressions import JmesPath
-from loadeval.scenario.target import NetworkTarget, Traits
+from loadeval.scenario.target import NetworkTarget, Traits, check_added_request
 
 
 class _AddsRequest(NetworkTarget, kw_only=True):
@@ -16,8 +16,7 @@ class _AddsRequest(NetworkTarget, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.request, dict | None):
-            raise ValueError("request must be keys and values, which are added to each request")
+        check_added_request(self.request)
 
 
 class RasaTarget(_AddsRequest, tag="rasa", kw_only=True):

@@ -16,6 +16,7 @@ from loadeval.scenario.base import (
 )
 from loadeval.scenario.expressions import JmesPath, Pattern, SlotPattern
 from loadeval.scenario.model import ModelJudge, ModelUser
+from loadeval.scenario.suite import NO_JUDGE
 
 UserType = Literal["guided", "checking", "random", "custom"]
 Message = Annotated[str, Role.MESSAGE]
@@ -83,7 +84,7 @@ class Dialogues(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         check_hook(self.user_hook)
-        if isinstance(self.judge, str) and self.judge != "none":
+        if isinstance(self.judge, str) and self.judge != NO_JUDGE:
             raise ValueError("judge must be `none`, or a model like {url: URL, model: NAME}")
         if len(set(self.columns.values())) < len(self.columns):
             raise ValueError("columns: two names have one position")

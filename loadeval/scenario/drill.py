@@ -1,11 +1,11 @@
-"""The `drills` keys: commands that do the target harm on purpose, and when they run."""
+"""The `drills` keys: commands that harm the target on purpose, and when they run."""
 
 from math import ceil
 from typing import Annotated
 
 from msgspec import Meta, field
 
-from loadeval.scenario.base import Role, Seconds, Section
+from loadeval.scenario.base import Role, Seconds, Section, Title
 from loadeval.scenario.local import Argument
 
 # Each time is saved with every window, and is judged whenever the run is.
@@ -17,7 +17,7 @@ _LEAST_TIMEOUT_S = 60.0
 
 
 class Drill(Section, kw_only=True):
-    name: Annotated[str, Meta(min_length=1, max_length=100)]
+    name: Title
     run: Annotated[list[Argument], Meta(min_length=1), Role.COMMAND]
     at: Seconds | None = None
     every: Seconds | None = None
@@ -33,7 +33,8 @@ class Drill(Section, kw_only=True):
 
     @property
     def first_s(self) -> float:
-        return float(self.every or 0 if self.at is None else self.at)
+        """With no `at`, it first runs after one `every`."""
+        return float(self.at if self.at is not None else (self.every or 0))
 
     @property
     def timeout_s(self) -> float:

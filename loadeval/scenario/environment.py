@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from loadeval.scenario.base import Role
 from loadeval.scenario.secrets import is_credential, secrets_in_header, values_in_query
@@ -10,7 +10,7 @@ from loadeval.scenario.secrets import is_credential, secrets_in_header, values_i
 _VARIABLE = re.compile(r"\$(?P<escaped>\$?)\{(?P<name>\w+)\}")
 _PAST_THE_HOST = re.compile(r"^/|\?|://[^/]*/")
 # A command that sends nothing never uses these sections, so their variables may be unset.
-_USED_TO_SEND = ("target.", "accounts.", "session.", "events.", "watch[")
+_USED_TO_SEND = ("target.", "accounts.", "session.", "events.", "watch[", "drills[")
 
 
 class Environment:
@@ -55,6 +55,13 @@ class Environment:
         # The stand-in only has to pass the key's checks, and "1" suits a text, a port or a time.
         starts_url = role is Role.URL and variable.start() == 0
         return "http://unset.invalid" if starts_url else "1"
+
+
+def expand_from(values: Mapping[str, str], written: str) -> str:
+    """The text as a run would read it, if `values` were the environment."""
+    return _VARIABLE.sub(
+        lambda found: found[0][1:] if found["escaped"] else values[found["name"]], written
+    )
 
 
 def _substitute(written: str, expand: Callable[[re.Match[str], str], str]) -> str:

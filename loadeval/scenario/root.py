@@ -8,7 +8,17 @@ import msgspec
 from msgspec import Meta, field
 
 from loadeval.core.conversation import DIALOGUES
-from loadeval.scenario.base import DAY_S, Count, Name, Role, Seconds, Section, Setting, Span
+from loadeval.scenario.base import (
+    DAY_S,
+    LONGEST_NAME,
+    Count,
+    Name,
+    Role,
+    Seconds,
+    Section,
+    Setting,
+    Span,
+)
 from loadeval.scenario.chat import OpenAITarget, RasaTarget, WebSocketTarget
 from loadeval.scenario.dialogues import Dialogues
 from loadeval.scenario.drill import Drill
@@ -85,7 +95,7 @@ class Load(Section, kw_only=True):
 
 
 class Scenario(Section, kw_only=True):
-    name: Annotated[str, Meta(max_length=100)] = ""
+    name: Annotated[str, Meta(max_length=LONGEST_NAME)] = ""
     mode: Literal["online", "offline"] = "online"
     seed: int = 1
     target: AnyTarget

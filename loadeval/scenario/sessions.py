@@ -14,13 +14,7 @@ from loadeval.scenario.base import (
     count_given,
 )
 from loadeval.scenario.expressions import JmesPath, Pattern
-from loadeval.scenario.target import check_url
-
-
-def _check_url_or_path(url: str) -> None:
-    """A bare path is on the target's host."""
-    if not url.startswith("/"):
-        check_url(url, "http", "https")
+from loadeval.scenario.target import check_url_or_path
 
 
 def _form_fields(text: str) -> dict[str, str | list[str]]:
@@ -33,6 +27,11 @@ def _form_fields(text: str) -> dict[str, str | list[str]]:
         raise ValueError(
             "a form's request must be keys and values, or a text like a=1&b=2"
         ) from None
+    return as_form(fields)
+
+
+def as_form(fields: dict[str, list[str]]) -> dict[str, str | list[str]]:
+    """A form as a scenario writes it, in which only a field that repeats is a list."""
     return {name: values if len(values) > 1 else values[0] for name, values in fields.items()}
 
 
@@ -47,7 +46,7 @@ class Step(Section, kw_only=True):
     capture: dict[str, JmesPath] = {}
 
     def __post_init__(self) -> None:
-        _check_url_or_path(self.url)
+        check_url_or_path(self.url)
         if self.body == "form" and isinstance(self.request, str):
             self.request = _form_fields(self.request)
 
@@ -73,7 +72,7 @@ class OAuth2(Section):
     credentials: Literal["header", "body"] = "header"
 
     def __post_init__(self) -> None:
-        _check_url_or_path(self.url)
+        check_url_or_path(self.url)
 
 
 class Accounts(Section, kw_only=True):

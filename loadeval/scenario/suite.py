@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field
 
 from loadeval.core.case import LABELS
-from loadeval.scenario.base import Count, Name, Setting, Weight, check_hook
+from loadeval.scenario.base import Count, Name, Setting, Title, Weight, check_hook
 from loadeval.scenario.expressions import JmesPath
 from loadeval.scenario.model import ModelJudge
 from loadeval.scenario.source import Source
@@ -30,7 +30,7 @@ NO_JUDGE = "none"
 
 
 class Suite(Source, kw_only=True):
-    name: Annotated[str, Meta(min_length=1, max_length=100)]
+    name: Title
     function: Function
     weight: Weight = 1
     # How many texts go in each request.

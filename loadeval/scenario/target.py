@@ -48,6 +48,18 @@ def check_url(url: str, *schemes: str) -> None:
         raise ValueError("a placeholder cannot stand in the url's host")
 
 
+def check_url_or_path(url: str) -> None:
+    """A bare path is on the target's host."""
+    if not url.startswith("/"):
+        check_url(url, "http", "https")
+
+
+def check_added_request(request: object) -> None:
+    """For a kind that builds its own requests, so that `request` only adds to them."""
+    if not isinstance(request, dict | None):
+        raise ValueError("request must be keys and values, which are added to each request")
+
+
 class Tls(Section):
     verify: bool = True
     ca: Name | None = None
@@ -215,8 +227,8 @@ class HttpTarget(NetworkTarget, tag="http", kw_only=True):
                 raise ValueError(f"capture: '{name}' cannot be the name of a new placeholder")
         if self.receive:
             self.receive.check(self.timeout, has_stream=bool(self.stream))
-            if self.receive.url and not self.receive.url.startswith("/"):
-                check_url(self.receive.url, "http", "https")
+            if self.receive.url:
+                check_url_or_path(self.receive.url)
 
     def check_stream(self) -> None:
         stream = EventStream() if self.stream is True else self.stream

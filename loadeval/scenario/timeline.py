@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from loadeval.core.window import Window
 from loadeval.scenario.base import MAX_SECONDS
-from loadeval.scenario.events import Maintenance, Period
+from loadeval.scenario.maintenance import Maintenance, Period
 from loadeval.scenario.profile import Curve, Stage
 from loadeval.scenario.root import Load, Scenario
 
@@ -80,7 +80,7 @@ class Timeline:
     def __init__(self, scenario: Scenario, started: datetime = _EPOCH) -> None:
         """`started` places maintenance that is given by the calendar. Load never depends on it."""
         self._load = load = scenario.load
-        self._maintenance = Maintenance(scenario.events, started)
+        self._maintenance = Maintenance(scenario.events.maintenance, started)
         self.ramp_s = float(load.ramp)
         once, repeated = _pieces_of(load)
         self._pieces, self._first_repeated = once + repeated, len(once)
@@ -247,6 +247,7 @@ def _pieces_of(load: Load) -> tuple[list[_Piece], list[_Piece]]:
 def _sloped(stages: list[Stage], level: float) -> list[_Piece]:
     pieces = []
     for stage in stages:
-        first, level = level if stage.at is None else stage.level, stage.level
-        pieces.append(_Piece(float(stage.length), first, level, stage.name))
+        first = level if stage.at is None else stage.level
+        pieces.append(_Piece(float(stage.length), first, stage.level, stage.name))
+        level = stage.level
     return pieces

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, field
 
-from loadeval.scenario.base import Role, Seconds, Section, Setting
+from loadeval.scenario.base import Role, Seconds, Section, Setting, Title, count_given
 from loadeval.scenario.matchers import Matcher, parse_select
 from loadeval.scenario.target import check_url
 
@@ -42,7 +42,7 @@ class Collect(Section):
 
 
 class Watch(Section, kw_only=True):
-    name: Annotated[str, Meta(min_length=1, max_length=100)]
+    name: Title
     # Exactly one of the next seven says what is watched.
     pid: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
@@ -60,16 +60,8 @@ class Watch(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         self.command = self.argv or None
-        ways = (
-            self.pid,
-            self.port,
-            self.match,
-            self.cgroup,
-            self.prometheus,
-            self.url,
-            self.command,
-        )
-        if sum(way is not None for way in ways) != 1:
+        by_process = (self.pid, self.port, self.match, self.cgroup)
+        if count_given(*by_process, self.prometheus, self.url, self.command) != 1:
             raise ValueError(
                 "give exactly one of pid, port, match, cgroup, prometheus, url and command"
             )

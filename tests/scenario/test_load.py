@@ -39,7 +39,7 @@ BASE = "dialogues:\n  tasks: tasks.csv\ntarget:\n  url: http://127.0.0.1:1/chat\
         ("gates: [dialogues.success_rate >= 95]", "from 0 to 1; write 95%"),
         ("seed: 99999999999999999999999", "line 5: seed: this number is too large"),
         ('name: "\\ud83d"', "half of a character"),
-        ("system: " + "[" * 2000, "deep"),
+        pytest.param("system:\n" + "- " * 2000, "deep", id="nested"),
     ],
 )
 def test_a_mistake_names_the_file_the_place_and_the_cure(saved, more, expected):
@@ -71,12 +71,20 @@ def test_text_stays_as_typed_and_numbers_may_come_from_the_environment(saved, mo
     assert (scenario.load.users, scenario.load.think.low, scenario.load.think.high) == (7, 0.25, 60)
 
 
-@pytest.mark.parametrize(
-    "path", sorted(shipped("scenarios").glob("*/loadeval.yaml")), ids=lambda p: p.parent.name
-)
-def test_every_shipped_scenario_fits_the_schema_and_points_at_loopback(path):
-    plain = YAML(typ="safe").load(path)
-    jsonschema.validate(plain, json_schema())
-    assert "//127.0.0.1" in plain["target"].get("url", "//127.0.0.1")
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(plain | {"lod": {}}, json_schema())
+def test_a_command_that_sends_nothing_needs_no_variable_of_a_drill(saved):
+    path = saved(BASE + "drills: [{name: kill, at: 1m, run: [kill, '${NO_SUCH_VARIABLE}']}]")
+    assert load_scenario(path, sends=False).drills[0].name == "kill"
+    with pytest.raises(InputError, match="NO_SUCH_VARIABLE is not set"):
+        load_scenario(path)
+
+
+def test_every_shipped_scenario_fits_the_schema_and_points_at_loopback():
+    jsonschema.Draft202012Validator.check_schema(schema := json_schema())
+    validator = jsonschema.Draft202012Validator(schema)
+    paths = list(shipped("scenarios").glob("*/loadeval.yaml"))
+    assert paths
+    for path in paths:
+        plain = YAML(typ="safe").load(path)
+        validator.validate(plain)
+        assert "//127.0.0.1" in plain["target"].get("url", "//127.0.0.1"), path
+        assert not validator.is_valid(plain | {"lod": {}}), path

@@ -10,8 +10,9 @@ import msgspec
 from msgspec import Struct, field, structs
 
 from loadeval.scenario.base import Credential, Name, Seconds
+from loadeval.scenario.placeholders import with_texts_changed
 from loadeval.scenario.stream import EventStream, History
-from loadeval.scenario.target import HttpTarget, Traits
+from loadeval.scenario.target import HttpTarget, Traits, check_added_request
 
 Keys = dict[str, Any]  # These are keys of a `target`, as a scenario would write them.
 _VALUE = "$value"
@@ -67,8 +68,7 @@ class NamedTarget(HttpTarget, kw_only=True):
                 )
         if self.stream is False and protocol.unstreamed is None:
             raise ValueError(f"kind {self.kind} always streams")
-        if not isinstance(self.request, dict | None):
-            raise ValueError("request must be keys and values, which are added to each request")
+        check_added_request(self.request)
 
     @property
     def shows_slots(self) -> bool:
@@ -115,11 +115,7 @@ def _given(section: Struct) -> Keys:
 
 
 def _with_value(part: Any, value: str) -> Any:
-    if isinstance(part, dict):
-        return {key: _with_value(inner, value) for key, inner in part.items()}
-    if isinstance(part, list):
-        return [_with_value(inner, value) for inner in part]
-    return part.replace(_VALUE, value) if isinstance(part, str) else part
+    return with_texts_changed(part, lambda text: text.replace(_VALUE, value))
 
 
 class AnthropicTarget(NamedTarget, tag="anthropic"):
