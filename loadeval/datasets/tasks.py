@@ -1,14 +1,16 @@
 """The task database, and the table of accounts."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import InputError
 from loadeval.core.reading import Reading
-from loadeval.datasets.tables.header import name_key
+from loadeval.datasets.tables.grid import UNNAMED
+from loadeval.datasets.tables.header import NumberedRow, name_key
 from loadeval.datasets.tables.not_data import data_rows, holds_row_numbers, is_none_mark
 from loadeval.datasets.tables.table import (
-    UNNAMED,
     Scan,
     as_text,
     check_secrets,
@@ -22,17 +24,7 @@ from loadeval.scenario.root import Scenario
 # In a column that also holds its opposite, a mark for none is a value: parking is 有 or 无.
 _OPPOSITES = {"无": "有", "無": "有", "-": "+"}
 # A bot may ask for these, but more often they are there for whoever keeps the table.
-_SELDOM_SLOTS = (
-    "id",
-    "编号",
-    "用例编号",
-    "备注",
-    "说明",
-    "remarks",
-    "notes",
-    "comment",
-    "comments",
-)
+_SELDOM_SLOTS = "id 编号 用例编号 备注 说明 remarks notes comment comments"
 _TextRows = list[tuple[int, dict[str, str]]]
 
 
@@ -60,12 +52,14 @@ def load_tasks(scenario: Scenario) -> Tasks:
         rows=dialogues.rows,
         has_header=not dialogues.columns,
     )
-    rows = _task_rows(scan, dialogues.columns, is_pointed_at=bool(dialogues.rows))
-    check_secrets(scan.path, scan.columns, dialogues.secret)
+    rows = _task_rows(scan, has_row_path=bool(dialogues.rows))
+    if dialogues.columns:
+        rows = _named_by_position(scan, rows, dialogues.columns)
+    check_secrets(scan, dialogues.secret)
     if dialogues.slots:
-        slots = {find_column(scan.path, scan.columns, s, "dialogues.slots"): s for s in named}
+        slots = {find_column(scan, slot, "dialogues.slots"): slot for slot in named}
     else:
-        slots = _every_column(scan, rows, named, dialogues.secret)
+        slots = _slots_of_all_columns(scan, rows, named, dialogues.secret)
     reading = scan.reading
     also_used = set(map(name_key, [*columns_in(scenario, "task"), *dialogues.templates]))
     for column in scan.columns:
@@ -100,8 +94,8 @@ def load_accounts(scenario: Scenario) -> Accounts:
     scan = scan_table(
         scenario.path(accounts.data), encoding=encoding, sheet=accounts.sheet, expect=named
     )
-    rows = [{name_key(name): row[name] for name in row} for _, row in _as_text(scan) if row]
-    check_secrets(scan.path, scan.columns, accounts.secret)
+    rows = [{name_key(name): row[name] for name in row} for _, row in _as_text(scan.rows) if row]
+    check_secrets(scan, accounts.secret)
     if not rows:
         raise InputError(f"{scan.path}: no accounts; the table needs a header and a row for each")
     scan.refuse_errors(column for column in scan.columns if name_key(column) in named)
@@ -117,40 +111,42 @@ def load_accounts(scenario: Scenario) -> Accounts:
     return Accounts(rows, reading)
 
 
-def _as_text(scan: Scan) -> _TextRows:
+def _as_text(rows: Iterable[NumberedRow]) -> _TextRows:
     return [
         (number, {name: text for name, value in row.items() if (text := as_text(value))})
-        for number, row in scan.rows
+        for number, row in rows
     ]
 
 
-def _task_rows(scan: Scan, positions: dict[str, int], is_pointed_at: bool) -> _TextRows:
-    """`positions` names the columns of a table with no header, and they replace the scan's."""
+def _task_rows(scan: Scan, has_row_path: bool) -> _TextRows:
     found = list(scan.rows)
     if not found:
         raise InputError(f"{scan.path}: no tasks; the table needs a header and a row for each")
-    is_one_object = scan.reading.format == "JSON" and scan.unit == "line" and not is_pointed_at
+    is_one_object = scan.reading.format == "JSON" and scan.unit == "line" and not has_row_path
     if is_one_object and all(isinstance(cell, list | dict) for cell in found[0][1].values()):
         raise InputError(
             f"{scan.path}: one object of lists or objects may be one task or many; write a list "
             "with an object for each task, or say where the tasks' objects are with `rows`"
         )
-    scan.rows = iter(found)
-    rows = _as_text(scan)
+    rows = _as_text(found)
     if scan.typed:
         # JSON that was exported from a sheet has kept its row of totals.
         rows = list(data_rows(iter(rows), scan.reading))
-    if positions:
-        names = {str(place): name for name, place in positions.items()}
-        if missing := names.keys() - set(scan.columns):
-            raise InputError(f"{scan.path}: no column {min(missing)}, which `columns` names")
-        for column in sorted(set(scan.columns) - names.keys(), key=int):
-            scan.reading.leave_out_column(column, phrase("data_file.unused"))
-        scan.refuse_errors(names)
-        scan.columns = list(positions)
-        rows = [(n, {names[at]: row[at] for at in row if at in names}) for n, row in rows]
-        if all(name_key(cell) == name_key(name) for name, cell in rows[0][1].items()):
-            scan.reading.leave_out_row(rows.pop(0)[0], phrase("data_file.repeated_header"))
+    return rows
+
+
+def _named_by_position(scan: Scan, rows: _TextRows, positions: dict[str, int]) -> _TextRows:
+    """`positions` names the columns of a table with no header, and they replace the scan's."""
+    names = {str(place): name for name, place in positions.items()}
+    if missing := names.keys() - set(scan.columns):
+        raise InputError(f"{scan.path}: no column {min(missing)}, which `columns` names")
+    for column in sorted(set(scan.columns) - names.keys(), key=int):
+        scan.reading.leave_out_column(column, phrase("data_file.unused"))
+    scan.refuse_errors(names)
+    scan.columns = list(positions)
+    rows = [(n, {names[at]: row[at] for at in row if at in names}) for n, row in rows]
+    if all(name_key(cell) == name_key(name) for name, cell in rows[0][1].items()):
+        scan.reading.leave_out_row(rows.pop(0)[0], phrase("data_file.repeated_header"))
     return rows
 
 
@@ -167,7 +163,7 @@ def _slots_mentioned(scenario: Scenario) -> list[str]:
     return [*names, *scenario.dialogues.columns]
 
 
-def _every_column(
+def _slots_of_all_columns(
     scan: Scan, rows: _TextRows, named: list[str], secret: list[str]
 ) -> dict[str, str]:
     """Slots that the scenario never spells are case-folded: the header's case changes nothing."""
@@ -193,7 +189,7 @@ def _every_column(
             )
         else:
             slots[column] = spellings.get(key, key)
-            if key not in spellings and key in _SELDOM_SLOTS:
+            if key not in spellings and key in _SELDOM_SLOTS.split():
                 scan.reading.note(phrase("data_file.may_be_no_slot", column=column))
     return slots
 

@@ -14,10 +14,7 @@ from loadeval.core.lives import LifeEvent
 from loadeval.core.resources import HOST_PREFIX, KINDS
 from loadeval.core.text import printable
 from loadeval.core.window import Gauge, ProcessEvent, Window
-from loadeval.datasets.tables.amounts import decimal_mark
-from loadeval.datasets.tables.table import UNNAMED, as_text, scan_table
 from loadeval.datasets.timeseries.table import TimeColumn, TimeTable, read_timeseries
-from loadeval.datasets.timeseries.times import read_times
 from loadeval.logs.labels import name_of
 from loadeval.messages.formatting import format_duration
 from loadeval.messages.phrase import phrase
@@ -56,7 +53,7 @@ class Resources:
             raise InputError(f"{path}: over the limit of {_MOST_COLUMNS} series; export fewer")
         self.skipped = table.skipped
         self.left_out = table.reading.details()
-        self._first_s = _first_time_s(path, table, options)
+        self._first_s = _first_time_s(table, options.zone)
         self._times_s = table.times
         self._restarted = np.isin(table.times, table.restarts)  # This is true of a row after one.
         self._values: dict[str, NDArray[np.float64]] = {}
@@ -94,7 +91,9 @@ class Resources:
                 ProcessEvent(at_s, LifeEvent.EXIT, OWNER, phrase("process.restarted")),
                 ProcessEvent(at_s, LifeEvent.START, OWNER, phrase("process.new")),
             ]
-        for name, values in self._values.items() if rows.start < rows.stop else ():
+        if rows.start == rows.stop:
+            return
+        for name, values in self._values.items():
             if known := values[rows][np.isfinite(values[rows])].tolist():
                 window.gauges[OWNER, name] = Gauge(min(known), max(known), sum(known), len(known))
 
@@ -120,22 +119,12 @@ def _as_gauge(name: str, column: TimeColumn) -> tuple[str, NDArray[np.float64]]:
     return name, values
 
 
-def _first_time_s(path: Path, table: TimeTable, options: TableOptions) -> float:
-    """The time of the earliest row, from which `table.times` count."""
-    scan = scan_table(
-        path, encoding=options.encoding, sheet=options.sheet, expect=table.columns, as_shown=False
-    )
-    rows = [row for _, row in scan.rows]
-    series = {*table.columns, *table.skipped, *table.reading.unused_columns}
-    names = [name for name in scan.columns if name not in series]
-    texts = [" ".join(as_text(row.get(name)) for name in names).strip() for row in rows]
-    usual = decimal_mark(as_text(row.get(name)) for row in rows for name in table.columns)
-    name = next((name for name in names if not name.startswith(UNNAMED)), "")
-    name += f" ({scan.units[name]})" if name in scan.units else ""
-    first_s = float(read_times(name, texts, options.decimal, usual).min())
-    is_local = ":" in texts[0] and not _ZONE_AT_THE_END.search(texts[0].rpartition(" ")[2])
-    if first_s > _EARLIEST_SHEET_DATE_S and ":" not in texts[0]:
+def _first_time_s(table: TimeTable, zone: tzinfo | None) -> float:
+    """The time of the earliest row, from which `table.times` count. It is since 1970 if dated."""
+    first_s, has_clock = table.first_s, ":" in table.first_written
+    is_local = has_clock and not _ZONE_AT_THE_END.search(table.first_written.rpartition(" ")[2])
+    if first_s > _EARLIEST_SHEET_DATE_S and not has_clock:
         first_s, is_local = first_s - _SHEET_LEAD_S, True
-    if is_local and options.zone and first_s >= _EARLIEST_DATE_S:
-        return datetime.fromtimestamp(first_s, UTC).replace(tzinfo=options.zone).timestamp()
+    if is_local and zone and first_s >= _EARLIEST_DATE_S:
+        return datetime.fromtimestamp(first_s, UTC).replace(tzinfo=zone).timestamp()
     return first_s

@@ -186,6 +186,14 @@ def test_a_counter_of_cpu_time_is_no_leak_and_no_evidence_alone(tmp_path, memory
     assert imported(tmp_path, steady(120), resources=path)["parts.steady"] == part
 
 
+def test_a_long_name_does_not_make_a_column_of_restarts_part_of_the_time(tmp_path):
+    restarts = "kube_pod_container_status_restarts_total{pod=bot-7d9f8b6c5-x2x4z namespace=support}"
+    path = table(tmp_path, f"queue,{restarts}", lambda at_s: f"{100 + at_s},0")
+    imported(tmp_path, steady(3), resources=path)
+    with Record(tmp_path / "run") as record:
+        assert next(record.windows()).gauges["target", "queue"].mean == 100
+
+
 def test_resources_of_another_time_are_refused(tmp_path):
     path = table(tmp_path, "rss_mb", lambda _: 300, dates(ZoneInfo("Asia/Tokyo")))
     with pytest.raises(InputError, match=r"table\.csv: .* cover under half .* --zone"):

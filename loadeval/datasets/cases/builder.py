@@ -30,7 +30,7 @@ Fields = dict[str, Any]
 _READ_FIELDS = frozenset({*FIELDS, "examples"})
 
 
-class Context(msgspec.Struct):
+class FileContext(msgspec.Struct):
     """What the builders of one file's rows, turns and examples have in common."""
 
     columns: ColumnMatcher
@@ -45,7 +45,7 @@ class CaseBuilder:
     """All that depends on the columns alone is worked out once. Its methods raise OddRow."""
 
     def __init__(
-        self, names: Sequence[str], parsers: Parsers, context: Context, in_turn: bool = False
+        self, names: Sequence[str], parsers: Parsers, context: FileContext, in_turn: bool = False
     ) -> None:
         self.column_of = {
             field: name for name, field in context.columns.match(names, in_turn).items()
@@ -103,7 +103,7 @@ class CaseBuilder:
                 break
             except msgspec.ValidationError as error:
                 field = re.findall(r"at `\$\.(\w+)", str(error))[0]
-                self._give_up(field, self._type_fault(field, fields.pop(field), error))
+                self._unreadable(field, self._type_fault(field, fields.pop(field), error))
         if case.columns and len(self._shared_mappings) < _MAX_SHARED_MAPPINGS:
             case.columns = self._shared_mappings.setdefault(str(case.columns), case.columns)
         return case
@@ -129,14 +129,14 @@ class CaseBuilder:
                     fields[field] = parse(row[name]) if parse else row[name]
                 except ValueError as error:
                     fields.pop(field, None)
-                    self._give_up(field, error)
+                    self._unreadable(field, error)
         for name, key in self._to_carry:
             if name in row:
                 fields.setdefault("columns", {})[key] = row[name]
         return fields
 
-    def _give_up(self, field: str, cause: object) -> None:
-        """Only a field that the suite needs makes the row an odd one."""
+    def _unreadable(self, field: str, cause: object) -> None:
+        """Raises OddRow if the suite needs the field. Any other is only noted as left out."""
         column = self.column_of.get(field, field)
         if field in self._context.columns.needed:
             why = phrase("case_file.bad_cell", column=column)
@@ -157,7 +157,7 @@ class CaseBuilder:
         try:
             marked = self._read_text(fields, row, tokens)
         except ValueError as error:
-            self._give_up("text", error)
+            self._unreadable("text", error)
         if "turns" in fields:
             turns = fields["turns"] = self._turns(fields["turns"])
             if len(turns) == 1 and not takes_turns(self._context.columns.function):
@@ -167,7 +167,7 @@ class CaseBuilder:
             try:
                 fields["entities"] = read_entities(fields.pop("entities"), text, tokens)
             except (ValueError, RecursionError) as error:
-                self._give_up("entities", error)
+                self._unreadable("entities", error)
         elif marked is not None and "entities" in self._context.columns.fields:
             fields["entities"], self._context.is_marked_up = marked.entities, True
 
@@ -218,7 +218,7 @@ class CaseBuilder:
                 return items
         except ValueError:
             pass
-        self._give_up(field, "expected a JSON list")
+        self._unreadable(field, "expected a JSON list")
         return []
 
     def _inner(self, item: object, in_turn: bool) -> tuple["CaseBuilder", TableRow]:

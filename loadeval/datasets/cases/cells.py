@@ -49,8 +49,7 @@ def _text(value: Any) -> Any:
     return value if type(value) is str or isinstance(value, list | dict) else as_text(value)
 
 
-def _label(value: Any) -> Any:
-    """A million cases share a few labels, so each label is kept in memory once."""
+def _interned(value: Any) -> Any:
     return intern(value) if type(value) is str else value
 
 
@@ -205,7 +204,7 @@ FROM_JSON: Parsers = {
     **dict.fromkeys(("reject", "sensitive"), _verdict),
     **dict.fromkeys(("similar", "done"), _flag),
     **dict.fromkeys(("number", "tolerance"), _number),
-    "intent": _label,
+    "intent": _interned,
     "score": _similarity,
 }
 FROM_TEXT: Parsers = {

@@ -35,6 +35,7 @@ class ColumnMatcher:
         self.function = function = suite.function
         self.mapped = {name_key(name): field for field, name in suite.named_columns.items()}
         self._chosen = suite.columns.keys()
+        self._main_label = column_names.FIELD_OF_LABEL.get(function, "answer")
         self.fields = {*(FIELDS if suite.judge else _COMMON_FIELDS), *LABELS[function]}
         self.fields |= {"turn", "speaker", "examples", *self.mapped.values()}
         if function == "similarity":
@@ -53,15 +54,10 @@ class ColumnMatcher:
             # A rejection suite has no label of its own, but an intent may say what to reject.
             self.needed |= {*(LABELS[function] or ["intent"]), "reject", "tolerance"} - {*unjudged}
         self._labels = [label for label in (*LABELS[function], "reject") if label in self.needed]
-        self.label_names = {
-            name
-            for field, names in (*self._aliases(), *((label, label) for label in self._labels))
-            if field in self._labels
-            for name in names.split()
-        }
+        self.label_names = {name for _, names in self._names_of_labels() for name in names.split()}
 
     def names(self) -> list[str]:
-        """All that a header might hold."""
+        """All the names that a header might hold."""
         aliases = " ".join(names for _, names in self._aliases()).split()
         return [*self.mapped, *self.fields, *aliases, *column_names.EXPECTED_RESULT.split()]
 
@@ -91,9 +87,8 @@ class ColumnMatcher:
 
         for field, names in self._aliases():
             if field in self._labels:
-                take(
-                    field, " ".join(n for n in names.split() if n.startswith(column_names.EXPECTED))
-                )
+                expected = (n for n in names.split() if n.startswith(column_names.EXPECTED))
+                take(field, " ".join(expected))
         for field in self.fields - {"dialogue", "examples"}:
             take(field, field)
         for field, names in self._aliases():
@@ -113,17 +108,21 @@ class ColumnMatcher:
             for name in column_names.INTENT_OF_EXAMPLES.split():
                 take("intent", name)
         if found.keys().isdisjoint(LABELS[self.function]) and self._labels:
-            field = column_names.FIELD_OF_LABEL.get(self.function, "answer")
-            take(field, column_names.EXPECTED_RESULT)
+            take(self._main_label, column_names.EXPECTED_RESULT)
         self._refuse_misspelt(free)
         field_of = {column: field for field, column in found.items()}
         return {column: field_of[column] for column in columns if column in field_of}
 
     def passed_over(self, unused: Collection[str]) -> Iterator[tuple[str, str]]:
         """Each label with an unused column whose name would also have made it that label."""
-        for field, names in (*self._aliases(), *((label, label) for label in self._labels)):
-            if field in self._labels and field not in self._chosen:
+        for field, names in self._names_of_labels():
+            if field not in self._chosen:
                 yield from ((field, name) for name in unused if _as_alias(name) in names.split())
+
+    def _names_of_labels(self) -> Iterator[tuple[str, str]]:
+        """Each judged label with each rank of its aliases, and then with its own name."""
+        yield from ((field, names) for field, names in self._aliases() if field in self._labels)
+        yield from ((label, label) for label in self._labels)
 
     def _aliases(self) -> Iterator[tuple[str, str]]:
         """Each rank of names with its field, in the order in which they choose."""
@@ -134,10 +133,8 @@ class ColumnMatcher:
             yield from (("entities", names) for names in column_names.OF_EXTRACTION)
         if field_of_label := column_names.FIELD_OF_LABEL.get(self.function):
             yield field_of_label, column_names.LABEL
-        if self.function not in ("entities", "retrieval"):
-            field = column_names.FIELD_OF_LABEL.get(self.function, "answer")
-            if field in self.fields:
-                yield field, column_names.TRUE_LABEL
+        if self.function not in ("entities", "retrieval") and self._main_label in self.fields:
+            yield self._main_label, column_names.TRUE_LABEL
         if self.function == "intent":
             yield from (("intent", names) for names in column_names.CATEGORY)
         yield "class", "类别"

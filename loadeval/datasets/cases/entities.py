@@ -11,6 +11,7 @@ from loadeval.core.case import Entity
 from loadeval.core.matching import comparable
 from loadeval.datasets.cases.cells import FROM_TEXT
 from loadeval.datasets.cases.markup import MARK, read_marks
+from loadeval.datasets.cases.offsets import Span, span_of
 from loadeval.datasets.cases.tags import TAG, tagged_case, token_starts
 from loadeval.datasets.tables.not_data import is_none_mark
 
@@ -20,20 +21,6 @@ _TYPE_KEYS = "entity slot slotname type entitytype label labels category tag nam
 _VALUE_KEYS = ("value", "slotvalue", "entityvalue")
 # Unlike a value, which may be normalised, these are the words as they stand in the text.
 _WORDS_KEYS = ("text", "matchtext", "word", "mention")
-# Each is the key of a start and of an end, and what to add to make the end one past the last
-# character. That is None where tools differ, so that only the entity's words can show it.
-_OFFSET_KEYS = (
-    ("start", "end", 0),
-    ("start", "exclusiveend", 0),
-    ("begin", "end", 0),
-    ("startoffset", "endoffset", 0),
-    ("startchar", "endchar", 0),
-    ("startpos", "endpos", 1),
-    ("startindex", "endindex", None),
-    ("startidx", "endidx", None),
-)
-_PAST_UTF16 = re.compile("[\U00010000-\U0010ffff]")
-Span = tuple[int, int]
 
 
 def are_native(written: Any, text: str) -> bool:
@@ -161,11 +148,16 @@ def _from_item(item: Any, text: str, tokens: Sequence[str] | None) -> list[Entit
         words = names.pop(0)  # Some tools keep the words under `entity`, beside their `type`.
     if not names:
         raise ValueError("an entity needs its type, under `entity`, `type` or `label`")
-    span = _span(keys, text, tokens, value, words)
+    span = span_of(keys, text, tokens, value, words)
     if span is None and value is words is None:
         raise ValueError(f"entity '{names[0]}' needs a `value`, or `start` and `end`")
-    fields = {"value": words if value is None else value, "role": keys.get("role") or None}
-    fields |= {"group": keys.get("group"), **dict(zip(("start", "end"), span or (), strict=False))}
+    fields = {
+        "value": words if value is None else value,
+        "role": keys.get("role") or None,
+        "group": keys.get("group"),
+    }
+    if span:
+        fields["start"], fields["end"] = span
     kinds = names[0] if isinstance(names[0], list) else names[:1]
     entities = [convert(fields | {"entity": kind}, Entity, strict=False) for kind in kinds]
     # LUIS nests the parts of an entity inside it.
@@ -174,88 +166,3 @@ def _from_item(item: Any, text: str, tokens: Sequence[str] | None) -> list[Entit
 
 def _first(keys: Mapping[str, Any], names: Sequence[str]) -> Any:
     return next((keys[name] for name in names if name in keys), None)
-
-
-def _span(
-    keys: Mapping[str, Any], text: str, tokens: Sequence[str] | None, value: Any, words: Any
-) -> Span | None:
-    for start_key, end_key, to_add in _OFFSET_KEYS:
-        if start_key in keys and end_key in keys:
-            start, end = convert((keys[start_key], keys[end_key]), Span, strict=False)
-            is_native = (start_key, end_key) == ("start", "end")
-            return _settle(text, start, end, to_add, value, words, is_native)
-    if "offset" in keys and "length" in keys:
-        start, length = convert((keys["offset"], keys["length"]), Span)
-        return _settle(text, start, start + length, 0, value, words)
-    if "span" in keys and value is words is None:
-        places = convert(keys["span"], list[int])
-        starts = token_starts([token.lower() for token in tokens or ()], text.lower())
-        if not (tokens and starts and places):
-            raise ValueError("a `span` may count tokens or characters; it needs the row's `tokens`")
-        if places != list(range(len(tokens)))[places[0] : places[-1] + 1]:
-            raise ValueError("a `span` must list the places of tokens that follow one another")
-        return starts[places[0]], starts[places[-1]] + len(tokens[places[-1]])
-    if isinstance(pair := _first(keys, ("span", "offset")), list) and len(pair) == 2:
-        return _holding(words or value, text, *convert(pair, Span))
-    return None
-
-
-def _settle(
-    text: str,
-    start: int,
-    end: int,
-    to_add: int | None,
-    value: Any,
-    words: Any,
-    is_native: bool = False,
-) -> Span:
-    """The offsets in code points, with the end one past the last."""
-    if span := _holding(value if words is None else words, text, start, end):
-        return span
-    if words is not None:
-        raise ValueError("an entity's offsets hold other words than its own")
-    if to_add is None:
-        raise ValueError("an entity's end may or may not be part of it; give its words as `text`")
-    end += to_add
-    spans = {(start, end)} if 0 <= start < end <= len(text) else set()
-    if _PAST_UTF16.search(text, 0, end) and (other := _in_units(text, start, end, "utf-16-le")):
-        # A browser counts an emoji as two. The count that cuts no word in half is the one meant.
-        spans.add(other)
-        spans = {span for span in spans if _is_whole(text, *span)} or spans
-    if len(spans) > 1 and not is_native:
-        raise ValueError(
-            "offsets after an emoji may count code points or UTF-16 units; "
-            "give the entity's words as `text`"
-        )
-    if not spans:
-        raise ValueError("an entity has offsets outside the text")
-    return max(spans)
-
-
-def _holding(words: Any, text: str, start: int, end: int) -> Span | None:
-    """The first way to count the offsets, with or without the end, that finds these words."""
-    if words is not None:
-        for codec in ("utf-32-le", "utf-16-le", "utf-8"):
-            for span in (_in_units(text, start, end + extra, codec) for extra in (0, 1)):
-                if span and comparable(text[slice(*span)]) == comparable(words):
-                    return span
-    return None
-
-
-def _in_units(text: str, start: int, end: int, codec: str) -> Span | None:
-    """Offsets that count the codec's units, as code points. None if they fit no characters."""
-    width, encoded = len(" ".encode(codec)), text.encode(codec)
-    if not 0 <= start < end <= len(encoded) // width:
-        return None
-    try:
-        return len(encoded[: start * width].decode(codec)), len(
-            encoded[: end * width].decode(codec)
-        )
-    except UnicodeError:
-        return None
-
-
-def _is_whole(text: str, start: int, end: int) -> bool:
-    edges = (text[max(at - 1, 0) : at + 1] for at in (start, end))
-    cuts_a_word = any(re.fullmatch("[A-Za-z0-9]{2}", edge) for edge in edges)
-    return not cuts_a_word and text[start:end] == text[start:end].strip()

@@ -4,9 +4,7 @@ import glob
 import re
 from collections.abc import Iterator
 from functools import cached_property, partial
-from itertools import chain, islice
 from pathlib import Path
-from statistics import mode
 from typing import Any
 
 from loadeval.core.errors import InputError
@@ -14,15 +12,15 @@ from loadeval.core.reading import Reading
 from loadeval.datasets.cases.columns import ColumnMatcher
 from loadeval.datasets.cases.formats import bio, clinc, conll, qrels, snips
 from loadeval.datasets.cases.formats.rasa import RasaReader
-from loadeval.datasets.cases.native import TableReader
 from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
+from loadeval.datasets.cases.positions import scan_by_position
 from loadeval.datasets.cases.row_paths import choose_rows, is_row, paths_to_rows
+from loadeval.datasets.cases.table_reader import TableReader
 from loadeval.datasets.files import is_json, is_json_lines, read_head, read_json, read_lines
-from loadeval.datasets.tables.header import SAMPLE_ROWS, name_key
+from loadeval.datasets.tables.header import name_key
 from loadeval.datasets.tables.json_rows import rows_of_frame
 from loadeval.datasets.tables.table import (
     Scan,
-    TableRow,
     check_secrets,
     is_binary_table,
     scan_table,
@@ -128,7 +126,6 @@ class CaseFiles:
         return read_json(path, self.encoding)
 
     def _tell_format(self, path: Path, document: Any) -> str:
-        suffix = path.suffix.lower()
         if self.suite.queries:
             return "qrels"
         if path.name == bio.TOKENS:
@@ -145,7 +142,7 @@ class CaseFiles:
             return "snips"
         if is_json(path, head := read_head(path, self.encoding)):
             return "table"
-        if suffix == ".conll" or conll.is_conll(head):
+        if path.suffix.lower() == ".conll" or conll.is_conll(head):
             return "conll"
         if qrels.is_trec(head):
             raise InputError(f"{path}: TREC qrels need `queries`, a table of query ids and texts")
@@ -163,7 +160,7 @@ class CaseFiles:
         misfits: list[tuple[int, str]] = []
         scan = self._scan(path, rows, misfits)
         if rows == "@" and not suite.rows:
-            scan.unit = scan.reading.unit = "line"
+            scan.reading.unit = "line"
         if found:
             scan.reading.note(phrase("case_file.found_rows", rows=str(rows)))
         # A column that a placeholder reads is kept under its own name, even if it fills a field.
@@ -179,7 +176,7 @@ class CaseFiles:
                     # The row may be a turn, without which the rest of its dialogue is unfair.
                     raise InputError(f"{scan.place(number)}: {cause}")
                 yield scan.unit, number, OddRow(cause)
-            check_secrets(path, scan.columns, suite.secret)
+            check_secrets(scan, suite.secret)
             self.marked_up |= reader.context.is_marked_up
 
         return scan.reading, cases()
@@ -199,20 +196,7 @@ class CaseFiles:
         positions = set(self.suite.named_columns.values()) - {FILE_NAME}
         if not positions or not all(re.fullmatch("[1-9][0-9]*", name) for name in positions):
             return scan()
-        bare = scan(has_header=False)
-        sample = list(islice(bare.rows, SAMPLE_ROWS))
-        for number, row in sample[:1]:
-            cells = {name_key(str(cell)) for cell in row.values()}
-            if len(cells) > 1 and cells >= positions and all(map(str.isdigit, cells)):
-                return scan()
-            if len(cells.intersection(expect) - positions) >= min(len(cells), 2):
-                bare.reading.leave_out_row(number, phrase("case_file.header"))
-                del sample[0]
-        usual = mode([max(map(int, row), default=0) for _, row in sample] or [0])
-        bare.rows = _no_wider_than(
-            max(usual, *map(int, positions)), chain(sample, bare.rows), misfits
-        )
-        return bare
+        return scan_by_position(scan(has_header=False), positions, expect, misfits) or scan()
 
     def _judged_queries(self, path: Path) -> tuple[Reading, Iterator[PlacedRow]]:
         assert self.suite.queries is not None
@@ -232,17 +216,6 @@ class CaseFiles:
             raise InputError(f"{path}: `split` is set, but this has no splits")
 
 
-def _no_wider_than(
-    width: int, rows: Iterator[tuple[int, TableRow]], misfits: list[tuple[int, str]]
-) -> Iterator[tuple[int, TableRow]]:
-    """A separator inside a text would move a part of it into the label's position."""
-    for number, row in rows:
-        if (cells := int(next(reversed(row), 0))) > width:
-            misfits.append((number, f"{cells} cells, but most rows have {width}"))
-        else:
-            yield number, row
-
-
 def _is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yml", ".yaml")
 
@@ -252,4 +225,5 @@ def _unjudged_labels(scenario: Scenario, suite: Suite) -> set[str]:
     mapped = scenario.reply_paths(suite)
     if suite.function != "intent" or not mapped:
         return set()
-    return {"entities", "keywords", "triples"} - {*mapped, "entities" if "slots" in mapped else ""}
+    judged = {*mapped, "entities"} if "slots" in mapped else set(mapped)
+    return {"entities", "keywords", "triples"} - judged

@@ -36,9 +36,9 @@ def load_cases(scenario: Scenario, suite: Suite) -> Cases:
     for path in files.paths():
         reading, rows = files.read(path)
         readings.append(reading)
-        _add_cases(
-            cases, rows, suite, scenario.path(suite.queries) if suite.queries else path, reading
-        )
+        # With qrels, the rows are those of the table of queries.
+        rows_path = scenario.path(suite.queries) if suite.queries else path
+        _add_cases(cases, rows, suite, rows_path, reading)
     if not cases:
         raise InputError(f"{scenario.path(suite.data)}: no cases")
     function = suite.function
@@ -52,11 +52,8 @@ def load_cases(scenario: Scenario, suite: Suite) -> Cases:
     if files.marked_up and function != "entities":
         _drop_unused_entity_labels(cases)
     if function == "similarity" and suite.label_threshold is None:
-        if needs_labels and {c.score for c in cases if c.similar is None} in (
-            {-1},
-            {-1, 0},
-            {-1, 0, 1},
-        ):
+        scores = {case.score for case in cases if case.similar is None}
+        if needs_labels and scores in ({-1}, {-1, 0}, {-1, 0, 1}):
             raise InputError(
                 f"{scenario.path(suite.data)}: the label -1 may be a grade, or mark a pair that "
                 "has no label; remove such pairs, or set `label_threshold` if it is a grade"

@@ -1,11 +1,12 @@
 """Texts that carry their own entities, as marks or as labelled segments."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
-from loadeval.core.case import Case, Entity
+from loadeval.core.case import Case, Entity, Value
 
 # The marks are [type : words], as MASSIVE and SLURP write them, and Rasa's [words](type) and
 # [words]{"entity": "type"}.
@@ -15,6 +16,13 @@ MARK = re.compile(
 )
 # A rare text may happen to look marked. If one in this many does, the marks may be labels.
 _TEXTS_FOR_EACH_MARKED_ONE = 10
+
+
+class _Annotation(msgspec.Struct):
+    entity: str
+    value: Value | bool | None = None
+    role: str | int | None = None
+    group: str | int | None = None
 
 
 class _Segment(msgspec.Struct):
@@ -45,20 +53,43 @@ def are_labels(marked: list[str], texts: int, may_be_plain: bool) -> bool:
 
 def read_marks(marked: str) -> Case:
     """The text without its marks, and their entities. Raises ValueError for a broken mark."""
+    text, entities = cut_marks(marked, MARK, trims_words=True)
+    return Case(text, entities=[with_value(entity, text, {}) for entity in entities])
+
+
+def cut_marks(
+    marked: str, pattern: re.Pattern[str], trims_words: bool = False
+) -> tuple[str, list[Entity]]:
+    """The plain text and its entities, each with a value only if its mark gives one.
+
+    `pattern` has the groups of MARK, and may lack those of MASSIVE's form.
+    """
     text, read_to = "", 0
     entities = []
-    for mark in MARK.finditer(marked):
-        text += marked[read_to : mark.start()]
-        words = (mark["words"] or mark["marked"]).strip()
-        label = Entity(mark["type"] or mark["name"], mark["value"])
-        if mark["json"]:
-            label = msgspec.json.decode(mark["json"], type=Entity)
-        value = words if label.value is None else label.value
-        end = len(text) + len(words)
-        entities.append(msgspec.structs.replace(label, value=value, start=len(text), end=end))
+    for found in pattern.finditer(marked):
+        mark = found.groupdict()
+        text += marked[read_to : found.start()]
+        words = mark.get("words") or mark["marked"]
+        words = words.strip() if trims_words else words
+        labels = [_Annotation(mark.get("type") or mark["name"], mark["value"])]
+        if written := mark["json"]:
+            listed = f"[{written}]" if written.startswith("{") else written
+            labels = msgspec.json.decode(listed, type=list[_Annotation])
+        start, end = len(text), len(text) + len(words)
+        for label in labels:
+            role, group = (None if one is None else str(one) for one in (label.role, label.group))
+            entities.append(Entity(label.entity, label.value, start, end, role, group))
         text += words
-        read_to = mark.end()
-    return Case(text + marked[read_to:], entities=entities)
+        read_to = found.end()
+    return text + marked[read_to:], entities
+
+
+def with_value(entity: Entity, text: str, synonyms: Mapping[str, Value | bool]) -> Entity:
+    """An entity that was given no value has its own words, or what they are a synonym of."""
+    if entity.value is not None:
+        return entity
+    words = text[entity.start : entity.end]
+    return msgspec.structs.replace(entity, value=synonyms.get(words.casefold(), words))
 
 
 def join_segments(segments: Any) -> Case:

@@ -8,6 +8,7 @@ from unicodedata import numeric
 
 from loadeval.core.matching import fold
 from loadeval.datasets.cases.odd_rows import OddRow
+from loadeval.datasets.tables.header import NumberedRow
 from loadeval.datasets.tables.not_data import is_none_mark
 from loadeval.datasets.tables.table import TableRow
 from loadeval.messages.phrase import phrase
@@ -50,13 +51,12 @@ def is_the_user(speaker: object) -> bool:
 
 
 def dialogues_in(
-    rows: Iterable[tuple[int, TableRow]], layout: Layout
+    rows: Iterable[NumberedRow], layout: Layout
 ) -> Iterator[tuple[int, list[TurnRow] | OddRow]]:
     """Each dialogue's rows in the order of their turns, after the number of its first row."""
     turn_rows = [TurnRow(number, row, turn_number(row.get(layout.turn))) for number, row in rows]
     # The user's first turn is 0 or 1, or 2 if the system always opens.
-    numbered = (row.turn for row in turn_rows if row.turn not in (None, _UNREADABLE))
-    first_turn = max(min(filter(None, numbered), default=1), 1)
+    first_turn = min((row.turn for row in turn_rows if row.turn and row.turn > 0), default=1)
     for group in _groups(turn_rows, layout):
         turns = {row.turn for row in group if row.turn is not None}
         if not turns:

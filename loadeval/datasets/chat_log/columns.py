@@ -124,9 +124,8 @@ class LogColumns:
         """A list of parts, each with its `type`, is one message."""
         match next((row[column] for row in self._sample if row.get(column)), None):
             case [{"type": _} as first, *_]:
-                return any(_is_among(key, _ROLE_NAMES) for key in first) or bool(
-                    fold(first["type"]) in _USUAL_WRITERS
-                )
+                has_role = any(_is_among(key, _ROLE_NAMES) for key in first)
+                return has_role or fold(first["type"]) in _USUAL_WRITERS
             case [*_]:
                 return not _is_among(column, "parts content")
             case str(cell):

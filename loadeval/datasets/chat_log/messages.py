@@ -170,14 +170,11 @@ class MessageReader:
             self.reading.leave_out_row(number, _NOT_A_USERS)
             return None
         answer = _text_of(cell(item, "answer")) if "answer" in of else None
-        return LoggedMessage(
-            number,
-            session,
-            self._time(item, columns),
-            turn_number(cell(item, "turn")) if "turn" in of else None,
-            text if is_users else None,
-            answer or None if is_users else text,
-        )
+        time = self._time(item, columns)
+        turn = turn_number(cell(item, "turn")) if "turn" in of else None
+        if is_users:
+            return LoggedMessage(number, session, time, turn, text, answer or None)
+        return LoggedMessage(number, session, time, turn, None, text)
 
     def _time(self, row: TableRow, columns: LogColumns) -> str:
         time = as_text(columns.cell(row, "time"))

@@ -21,14 +21,12 @@ from loadeval.datasets.tables.table import TableRow
 from loadeval.datasets.timeseries.times import read_times
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.replay import Replay
-from loadeval.scenario.root import Scenario
+from loadeval.scenario.root import MAX_USERS, Scenario
 
 # This many messages are in memory at once.
 _BATCH = 20_000
 # Late columns, and then late dates, may each call for one more reading.
 _MOST_READINGS = 4
-# Each needs a connection, and this is the limit of `load.users` too.
-_MOST_AT_ONCE = 1_000_000
 # As milliseconds since 1970, a time like 20250314150926 would be centuries ahead.
 _DIGITS_OF_DATE = re.compile(r"(20\d{6})(\d{6})")
 _EPOCH_TIME = re.compile(r"[1-9]\d{8,18}(\.\d+)?", re.ASCII)
@@ -143,8 +141,9 @@ class _Sorter:
                 self._known_times[first.time] = first.row
                 raise _Reread
             previous, batch = self._last, [one for one in batch if self._has_time(one)]
-            times_s = self._seconds([previous, *batch] if previous.time else batch)
-            times_s = times_s[bool(previous.time) :]
+            # The last message of the batch before shows whether the times go on rising or falling.
+            overlap = [previous] if previous.time else []
+            times_s = self._seconds(overlap + batch)[len(overlap) :]
         self._database.executemany(
             "INSERT INTO unsorted VALUES (?, ?, ?, ?, ?)",
             (
@@ -195,8 +194,9 @@ class _Sorter:
             while ends_s and ends_s[0] < start_s:
                 heappop(ends_s)
             heappush(ends_s, end_s)
-            if (most := max(most, len(ends_s))) > _MOST_AT_ONCE:
-                cause = f"over {_MOST_AT_ONCE:,} sessions are under way at once"
+            most = max(most, len(ends_s))
+            if most > MAX_USERS:  # Each session needs a connection, as a user does.
+                cause = f"over {MAX_USERS:,} sessions are under way at once"
                 raise InputError(f"{self._reader.scan.path}: {cause}")
         return most
 

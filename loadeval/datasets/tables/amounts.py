@@ -20,8 +20,8 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[.,]\d{3})+")
 _SIZE = re.compile(r"(?:([kmgt])i?b?|b|bytes?)(/s)?", re.IGNORECASE)
 _SIZE_IN_NAME = re.compile(r"(?<![a-z])([kmgt])(?:i?b|bytes)(?![a-z/])")
 _COUNTS = {"k": 1e3, "m": 1e6, "mil": 1e6, "bil": 1e9}
-SECONDS = {"ns": 1e-9, "μs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "second": 1}
-SECONDS |= {"min": 60, "minute": 60, "h": 3600, "hour": 3600, "d": 86400, "day": 86400}
+_SECONDS = {"ns": 1e-9, "μs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "second": 1}
+_SECONDS |= {"min": 60, "minute": 60, "h": 3600, "hour": 3600, "d": 86400, "day": 86400}
 
 
 class BadCell(ValueError):
@@ -39,6 +39,11 @@ def _match_amount(text: str) -> re.Match[str] | None:
 
 def is_number(text: str) -> bool:
     return _match_amount(text) is not None
+
+
+def seconds_in(unit: str) -> float | None:
+    """The length of a unit of time, whose name is in lower case and may be a plural."""
+    return _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"))
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
@@ -109,7 +114,7 @@ def _scales(
             units_per_byte = 8 if size[2] and "b/" in unit else 1
             scales[unit] = (1000.0 if steps_of_1000 else 1024.0) ** power / units_per_byte
             kinds[unit] = "bytes/s" if size[2] else "bytes"
-        elif seconds := SECONDS.get(folded) or SECONDS.get(folded.removesuffix("s")):
+        elif seconds := seconds_in(folded):
             scales[unit], kinds[unit] = seconds, "s"
         else:
             scales[unit], kinds[unit] = 1.0, unit

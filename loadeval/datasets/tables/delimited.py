@@ -13,6 +13,7 @@ from loadeval.datasets.files import open_text
 from loadeval.datasets.tables.header import SAMPLE_ROWS, NumberedCells, find_header
 
 MAX_CELL = 2**20
+OPEN_QUOTE = 'a cell that opens with " must end with one, and write any inside it as ""'
 # A row may span several lines, and some lines are empty, so more lines than rows are sampled.
 _SAMPLE_LINES = 10 * SAMPLE_ROWS
 # No file has this separator, so it reads each line as one cell.
@@ -83,7 +84,7 @@ def _rows(
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        cause = 'a cell that opens with " must end with one, and write any inside it as ""'
+        cause = OPEN_QUOTE
         if "limit" in str(error):
             cause = f"a cell is longer than the limit of {MAX_CELL:,} characters; is a quote open?"
         raise InputError(f"{path}, line {line}: {cause}") from None

@@ -9,8 +9,9 @@ from loadeval.core.errors import InputError
 from loadeval.core.reading import Reading
 from loadeval.datasets.tables.header import (
     SAMPLE_ROWS,
+    Header,
     NumberedCells,
-    TableRow,
+    NumberedRow,
     find_header,
     name_key,
     width,
@@ -20,7 +21,7 @@ from loadeval.messages.phrase import phrase
 UNNAMED = "unnamed column "
 # This is a cell of the line that Markdown draws under a header.
 _RULE = re.compile(r":?-{3,}:?|")
-NamedRows = tuple[list[str], Iterator[tuple[int, TableRow]]]
+NamedRows = tuple[list[str], Iterator[NumberedRow]]
 
 
 def by_position(rows: Iterator[NumberedCells]) -> NamedRows:
@@ -28,7 +29,7 @@ def by_position(rows: Iterator[NumberedCells]) -> NamedRows:
     sample = list(islice(rows, SAMPLE_ROWS))
     columns = [str(at + 1) for at in range(max((width(cells) for _, cells in sample), default=0))]
 
-    def table_rows() -> Iterator[tuple[int, TableRow]]:
+    def table_rows() -> Iterator[NumberedRow]:
         for number, cells in chain(sample, rows):
             columns.extend(str(at + 1) for at in range(len(columns), width(cells)))
             yield number, {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
@@ -52,21 +53,11 @@ def under_header(
     # Empty columns to the left of the table are a margin.
     margin = min(next(place for place, cell in enumerate(cells) if cell) for _, cells in sample)
     columns = [name or f"{UNNAMED}{place}" for place, name in enumerate(names, 1)]
-    keys = [name_key(column) for column in columns]
-    if len(set(keys)) < len(keys):
-        repeated = next(key for key in keys if keys.count(key) > 1)
-        places = [str(n) for n, key in enumerate(keys, 1) if key == repeated][:2]
+    header_place = f"{path}, {unit} {header_number}"
+    _refuse_repeated_names(header_place, columns)
+    if _may_be_title(header, header_number, body):
         raise InputError(
-            f"{path}, {unit} {header_number}: columns {' and '.join(places)} have one name"
-        )
-    # One unknown word with a gap under it could as well be the title of a column with no header.
-    numbers = [number for number, _ in body[:2]]
-    stands_apart = (
-        len(numbers) == 2 and numbers[0] > header_number + 1 and numbers[1] == numbers[0] + 1
-    )
-    if stands_apart and not header.has_several_columns and not header.expected_names:
-        raise InputError(
-            f"{path}, {unit} {header_number}: this may be a title or the column's name; "
+            f"{header_place}: this may be a title or the column's name; "
             "remove the title, or the empty row below the name"
         )
     for number, _ in sample[: header.place]:
@@ -95,16 +86,15 @@ def under_header(
         del cells[size:]
         return True
 
-    def table_rows() -> Iterator[tuple[int, TableRow]]:
+    def table_rows() -> Iterator[NumberedRow]:
         column_of, order = dict(zip(header_keys, columns, strict=True)), columns
+        sorted_keys = sorted(header_keys)
         for number, cells in chain(body, rows):
             if len(cells) > size and not cut_to_size(number, cells):
                 continue
             # Files joined end to end repeat the header, perhaps in another order.
             # In one column, a repeat may be a value.
-            if cells[-1].casefold() in column_of and sorted(map(name_key, cells)) == sorted(
-                header_keys
-            ):
+            if cells[-1].casefold() in column_of and sorted(map(name_key, cells)) == sorted_keys:
                 if not has_one_column:
                     is_same = list(map(name_key, cells)) == header_keys
                     order = columns if is_same else [column_of[name_key(cell)] for cell in cells]
@@ -117,6 +107,22 @@ def under_header(
                 yield number, row
 
     return columns[margin:], table_rows()
+
+
+def _refuse_repeated_names(header_place: str, columns: list[str]) -> None:
+    keys = [name_key(column) for column in columns]
+    if len(set(keys)) < len(keys):
+        repeated = next(key for key in keys if keys.count(key) > 1)
+        first, second, *_ = (number for number, key in enumerate(keys, 1) if key == repeated)
+        raise InputError(f"{header_place}: columns {first} and {second} have one name")
+
+
+def _may_be_title(header: Header, header_number: int, body: list[NumberedCells]) -> bool:
+    """One unknown word with a gap under it could be the title of a column with no header."""
+    if header.has_several_columns or header.expected_names or len(body) < 2:
+        return False
+    (first, _), (second, _), *_ = body
+    return first > header_number + 1 and second == first + 1
 
 
 def _translates(cells: list[str], names: list[str], expect: Collection[str]) -> bool:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 NumberedCells = tuple[int, list[str]]
 # This is a row by column name, without its empty cells. Values are text, except those from JSON.
 TableRow = dict[str, Any]
-MAX_TITLE_ROWS = 20
+NumberedRow = tuple[int, TableRow]
+_MAX_TITLE_ROWS = 20
 # With this many rows in the sample, the table's own outnumber those of the longest title.
 SAMPLE_ROWS = 60
 
@@ -43,7 +44,7 @@ def width(cells: Sequence[str]) -> int:
 def find_header(sample: Sequence[NumberedCells], expect: Collection[str]) -> Header:
     """The row with the most expected names, or else the first as wide as the rows mostly are."""
     rows = [cells for _, cells in sample]
-    top = rows[: MAX_TITLE_ROWS + 1]
+    top = rows[: _MAX_TITLE_ROWS + 1]
     names_found = [len({name_key(cell) for cell in cells} & set(expect)) for cells in top]
     if any(names_found):
         # A title may be one expected word, so of two equals the row with more cells wins.
@@ -76,7 +77,7 @@ def _place_by_shape(sample: Sequence[NumberedCells]) -> int:
         wide_enough = width(cells) >= usual_width and _filled(cells) + has_index >= least_filled
         return wide_enough and not _is_remark(cells)
 
-    top = zip(rows[: MAX_TITLE_ROWS + 1], [*rows[1:], [""]], strict=False)
+    top = zip(rows[: _MAX_TITLE_ROWS + 1], [*rows[1:], [""]], strict=False)
     place = next((place for place, pair in enumerate(top) if may_be_header(*pair)), 0)
     # Several cells right above that row are no title, but a header that the rows overflow.
     while place:

@@ -10,7 +10,7 @@ from jmespath.exceptions import JMESPathError
 from loadeval.core.errors import InputError
 from loadeval.core.reading import Reading
 from loadeval.datasets.files import is_json_lines, json_lines, parse_json, read_json
-from loadeval.datasets.tables.header import TableRow, name_key
+from loadeval.datasets.tables.header import NumberedRow, TableRow, name_key
 from loadeval.messages.phrase import phrase
 
 Items = Iterable[tuple[int, Any]]
@@ -42,21 +42,26 @@ def json_items(
     return [(1, document)]
 
 
-def rows_of_frame(document: Any) -> list[dict[str, Any]]:
+def rows_of_frame(document: Any) -> list[TableRow]:
     """The rows, if pandas wrote this: a column at a time as by default, or with `orient=split`."""
     match document:
         case {"columns": list(names), "data": list(rows)}:
             if all(isinstance(row, list) and len(row) == len(names) for row in rows):
                 return [dict(zip(map(str, names), row, strict=True)) for row in rows]
-        case dict() if len(document) > 1 and all(
-            isinstance(cells, dict) for cells in document.values()
-        ):
-            index = dict.fromkeys(at for cells in document.values() for at in cells)
-            if all(map(str.isdigit, index)) and all(
-                len(c) == len(index) for c in document.values()
-            ):
-                return [{name: cells[at] for name, cells in document.items()} for at in index]
+        case dict() if len(document) > 1:
+            return _rows_of_columns(document)
     return []
+
+
+def _rows_of_columns(columns: dict[str, Any]) -> list[TableRow]:
+    """Each column must be an object that has a cell under every number of the frame's index."""
+    if not all(isinstance(cells, dict) for cells in columns.values()):
+        return []
+    index = dict.fromkeys(at for cells in columns.values() for at in cells)
+    is_full = all(len(cells) == len(index) for cells in columns.values())
+    if not (is_full and all(map(str.isdigit, index))):
+        return []
+    return [{name: cells[at] for name, cells in columns.items()} for at in index]
 
 
 def rows_inside(path: Path, items: Items, rows: str | None, reading: Reading) -> Items:
@@ -82,7 +87,7 @@ def rows_inside(path: Path, items: Items, rows: str | None, reading: Reading) ->
 
 def as_rows(
     items: Items, has_header: bool, columns: list[str], misfit: Callable[[int, str], None]
-) -> Iterator[tuple[int, TableRow]]:
+) -> Iterator[NumberedRow]:
     """Adds each new key to `columns`; later spellings of it take the first."""
     spellings: dict[str, str] = {}
     by_key: dict[str, str] = {}
@@ -111,4 +116,6 @@ def as_rows(
 
 
 def _listed(found: Any) -> list[Any]:
-    return found if isinstance(found, list) else [] if found is None else [found]
+    if found is None:
+        return []
+    return found if isinstance(found, list) else [found]

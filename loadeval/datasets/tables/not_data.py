@@ -15,7 +15,7 @@ import numpy as np
 
 from loadeval.core.reading import Reading
 from loadeval.datasets.tables.amounts import BadCell, read_amounts
-from loadeval.datasets.tables.header import SAMPLE_ROWS, TableRow, name_key
+from loadeval.datasets.tables.header import SAMPLE_ROWS, NumberedRow, TableRow, name_key
 from loadeval.datasets.tables.workbooks.sheet import UNCALCULATED
 from loadeval.messages.phrase import Phrase, phrase
 
@@ -60,7 +60,6 @@ _ROW_NUMBER_NAME = re.compile(
     r"(?P<certain>序\s*号|行号|(row|s|sr|serial)[ ._/]*no?\.?|__index_level_\d__|unnamed: 0)"
     r"|(?P<nameless>unnamed column \d+)|no\.?|nr\.?|[#№]|index|idx|row"
 )
-NumberedRow = tuple[int, TableRow]
 
 
 class _LeaveOut(Enum):
@@ -113,64 +112,103 @@ def take_units(
 
 def data_rows(rows: Iterator[NumberedRow], reading: Reading) -> Iterator[NumberedRow]:
     """The rows, less totals, signatures, footnotes and stray cells."""
-    above: deque[TableRow] = deque(maxlen=_MOST_HELD_ROWS)
-    # These are no data if nothing comes after them that is.
-    foot: list[tuple[int, TableRow, Phrase]] = []
-    values: set[str] = set()  # A word such as `sum` that has once been data stays so.
-    signed: TableRow = {}  # This is the row before, if it was a sign-off row.
-    last: TableRow = {}
-    previous = gaps = 0
-    under_gap: list[int] = []  # These rows were read from under the table's only gap.
+    doubtful = _DoubtfulRows(reading)
+    last_number, last_row = 0, TableRow()
     for number, row in rows:
-        gap = number - previous - 1
-        if gap:
-            gap = _empty_rows(previous, last, number, reading) if previous else 0
-        previous, last = number, row
-        first = next(iter(row.values()), "")
-        if not (gap or foot or signed or under_gap or _may_be_no_data(first)):
+        gap = 0
+        if last_number and number != last_number + 1:
+            gap = _empty_rows(last_number, last_row, number, reading)
+        last_number, last_row = number, row
+        if gap or doubtful.is_watching or _may_be_no_data(next(iter(row.values()), "")):
+            yield from doubtful.add(number, row, gap)
+        else:
             # Nearly every row is settled here.
-            above.append(row)
+            doubtful.above.append(row)
             yield number, row
-            continue
-        is_set_apart = bool(foot or (gap and not gaps))
-        if is_set_apart and _is_statistic(row, above):
-            foot.append((number, row, phrase("data_file.totals")))
-            continue
-        is_odd = _may_be_no_data(first) or (gap >= _FAR_ROWS and len(row) == 1)
-        if signed and not is_odd and _continues(signed, first):
-            foot.append((number, row, phrase("data_file.sign_off")))
-            signed = {}
-            continue
-        signed = {}
-        if is_odd and above and first not in values:
-            # Where empty rows part groups of data, one more does not mark the table's foot.
-            why, when = _judge(row, above, is_set_apart)
-            if _SIGN_OFF.match(first) and when in (_LeaveOut.ANYWHERE, _LeaveOut.AT_THE_FOOT):
-                signed = row
-            if when is _LeaveOut.ANYWHERE:
-                reading.leave_out_row(number, why)
-                continue
-            if when is _LeaveOut.AT_THE_FOOT:
-                foot.append((number, row, why))
-                continue
-            if when is _LeaveOut.UNCLEAR:
-                reading.note(phrase("data_file.may_be_no_data", place=reading.place(number)))
+    doubtful.finish()
+
+
+class _DoubtfulRows:
+    """Decides on the rows whose words or place suggest that they are no data."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self.above: deque[TableRow] = deque(maxlen=_MOST_HELD_ROWS)  # These were read as data.
+        # While this is true the next row must be added too, whatever it looks like.
+        self.is_watching = False
+        # These are no data if nothing comes after them that is.
+        self._foot: list[tuple[int, TableRow, Phrase]] = []
+        self._data_words: set[str] = set()  # A word such as `sum` that has once been data stays so.
+        self._sign_off: TableRow = {}  # This is the row before, if it was a sign-off row.
+        self._gaps = 0
+        self._under_gap: list[int] = []  # These rows were read from under the table's only gap.
+
+    def add(self, number: int, row: TableRow, gap: int) -> list[NumberedRow]:
+        """The rows that are now known to be data. `gap` counts the empty rows above this one."""
+        first = next(iter(row.values()), "")
+        is_odd = bool(_may_be_no_data(first)) or (gap >= _FAR_ROWS and len(row) == 1)
+        is_data = not self._set_aside(number, row, gap, is_odd)
+        found = self._take_as_data(number, row, gap, is_odd) if is_data else []
+        self.is_watching = bool(self._foot or self._sign_off or self._under_gap)
+        return found
+
+    def finish(self) -> None:
+        reading = self._reading
+        for number, _, why in self._foot:
+            reading.leave_out_row(number, why)
+        if self._under_gap and 2 * len(self._under_gap) < len(self.above):
+            reading.note(phrase("data_file.under_gap", place=reading.place(*self._under_gap)))
+
+    def _set_aside(self, number: int, row: TableRow, gap: int, is_odd: bool) -> bool:
+        """Leaves the row out or holds it with the foot, and says whether it did either."""
+        first = next(iter(row.values()), "")
+        # Where empty rows part groups of data, one more does not mark the table's foot.
+        is_set_apart = bool(self._foot or (gap and not self._gaps))
+        if is_set_apart and _is_statistic(row, self.above):
+            self._foot.append((number, row, phrase("data_file.totals")))
+            return True
+        sign_off, self._sign_off = self._sign_off, {}
+        if sign_off and not is_odd and _continues(sign_off, first):
+            self._foot.append((number, row, phrase("data_file.sign_off")))
+            return True
+        if not is_odd or not self.above or first in self._data_words:
+            return False
+        why, when = _judge(row, self.above, is_set_apart)
+        match when:
+            case _LeaveOut.NEVER:
+                return False
+            case _LeaveOut.UNCLEAR:
+                self._note_doubt(number)
+                return False
+            case _LeaveOut.ANYWHERE:
+                self._reading.leave_out_row(number, why)
+            case _LeaveOut.AT_THE_FOOT:
+                self._foot.append((number, row, why))
+        if _SIGN_OFF.match(first):
+            self._sign_off = row
+        return True
+
+    def _take_as_data(
+        self, number: int, row: TableRow, gap: int, is_odd: bool
+    ) -> list[NumberedRow]:
+        """The rows that were held are data too, since they were not the table's foot after all."""
+        held = [(held_number, held_row) for held_number, held_row, _ in self._foot]
+        self._foot.clear()
+        for held_number, _ in held:
+            self._note_doubt(held_number)
         if is_odd:
-            values.add(first)
-        if foot:
-            for held_number, held, _ in foot:
-                reading.note(phrase("data_file.may_be_no_data", place=reading.place(held_number)))
-                yield held_number, held
-            foot.clear()
-        gaps += gap > 0
-        is_near_gap = gaps == 1 and (gap or under_gap) and len(under_gap) < _MOST_FOOT_ROWS
-        under_gap = [*under_gap, number] if is_near_gap and not is_odd else []
-        above.append(row)
-        yield number, row
-    for number, _, why in foot:
-        reading.leave_out_row(number, why)
-    if under_gap and 2 * len(under_gap) < len(above):
-        reading.note(phrase("data_file.under_gap", place=reading.place(*under_gap)))
+            self._data_words.add(next(iter(row.values())))
+        self._gaps += gap > 0
+        is_under_only_gap = self._gaps == 1 and (gap or self._under_gap)
+        if is_under_only_gap and len(self._under_gap) < _MOST_FOOT_ROWS and not is_odd:
+            self._under_gap.append(number)
+        else:
+            self._under_gap = []
+        self.above.append(row)
+        return [*held, (number, row)]
+
+    def _note_doubt(self, number: int) -> None:
+        self._reading.note(phrase("data_file.may_be_no_data", place=self._reading.place(number)))
 
 
 def _empty_rows(previous: int, row: TableRow, number: int, reading: Reading) -> int:
@@ -183,10 +221,13 @@ def _empty_rows(previous: int, row: TableRow, number: int, reading: Reading) -> 
 
 def _is_statistic(row: TableRow, above: deque[TableRow]) -> bool:
     """Whether it is a name for a count or a share, and a figure in a column of words."""
-    first, *figures = row.values()
-    return bool(
-        _STATISTIC.search(first) and figures and all(map(_NUMBER.match, figures))
-    ) and not any(_holds_numbers(column, list(islice(above, SAMPLE_ROWS))) for column in row)
+    if len(row) < 2:
+        return False
+    name, *figures = row.values()
+    if not (_STATISTIC.search(name) and all(map(_NUMBER.match, figures))):
+        return False
+    sample = list(islice(above, SAMPLE_ROWS))
+    return not any(_holds_numbers(column, sample) for column in row)
 
 
 def _continues(signed: TableRow, first: str) -> bool:
@@ -215,9 +256,8 @@ def _judge(row: TableRow, above: deque[TableRow], is_set_apart: bool) -> tuple[P
         labels = {found[1] for cell in row.values() for found in _LABEL.finditer(cell)}
         # Without a colon, 审核 and 批准 in two cells could as well be a text and its intent.
         is_sure = is_sure or (len(labels) > 1 and (has_colon or len(row) > 2))
-        is_likely = (is_set_apart and (has_colon or "人" in first)) or bool(
-            _ONLY_SIGNS.match(first)
-        )
+        is_labelled = has_colon or "人" in first
+        is_likely = (is_set_apart and is_labelled) or bool(_ONLY_SIGNS.match(first))
     elif _FOOTNOTE.match(first):
         why, is_likely = phrase("data_file.footnote"), False
     else:

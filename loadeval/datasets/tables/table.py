@@ -1,6 +1,6 @@
 """One reader for every table: CSV, TSV, workbooks, JSON, JSON Lines and Parquet."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,9 @@ from loadeval.core.reading import Reading
 from loadeval.datasets.files import check_file, is_json, read_head
 from loadeval.datasets.signatures import OFFICE, PARQUET, ZIP, binary_kind
 from loadeval.datasets.tables.delimited import delimited_rows
-from loadeval.datasets.tables.grid import UNNAMED as UNNAMED
 from loadeval.datasets.tables.grid import by_position, under_header
+from loadeval.datasets.tables.header import NumberedRow, name_key
 from loadeval.datasets.tables.header import TableRow as TableRow
-from loadeval.datasets.tables.header import name_key
 from loadeval.datasets.tables.json_rows import as_rows, json_items, rows_inside
 from loadeval.datasets.tables.not_data import data_rows, take_units
 from loadeval.datasets.tables.parquet import parquet_rows
@@ -32,13 +31,17 @@ class Scan(Struct):
     """A table, read as it is used. JSON's columns are not all known until its last row."""
 
     path: Path
-    unit: str  # This is what the rows' numbers count: line, row or item.
     columns: list[str]
-    rows: Iterator[tuple[int, TableRow]]
+    rows: Iterator[NumberedRow]
     reading: Reading  # It is complete once the rows have all been read.
     typed: bool = False  # The values are JSON's, and not only text.
     units: dict[str, str] = {}  # These are from a row of units under the header.
     errors: dict[str, tuple[int, str]] = {}  # This is each column's first failed formula.
+
+    @property
+    def unit(self) -> str:
+        """What the rows' numbers count: line, row or item."""
+        return self.reading.unit
 
     def place(self, number: int) -> str:
         return f"{self.path}, {self.unit} {number}"
@@ -100,13 +103,13 @@ def scan_table(
     if items is not None:
         columns: list[str] = []
         objects = as_rows(items, has_header, columns, misfit)
-        return Scan(path, reading.unit, columns, objects, reading, typed=True)
+        return Scan(path, columns, objects, reading, typed=True)
     if rows:
         raise InputError(f"{path}: `rows` finds rows inside JSON, and this is a plain table")
     columns, named = (
         under_header(path, cells, keys, reading, misfit) if has_header else by_position(cells)
     )
-    scan = Scan(path, reading.unit, columns, named, reading)
+    scan = Scan(path, columns, named, reading)
     if has_header:
         scan.units, named = take_units(named, reading)
     scan.rows = _noting_errors(data_rows(named, reading), scan)
@@ -118,9 +121,7 @@ def is_binary_table(path: Path) -> bool:
     return path.suffix.lower() in _WORKBOOK_SUFFIXES or binary_kind(path) in (ZIP, OFFICE, PARQUET)
 
 
-def _noting_errors(
-    rows: Iterator[tuple[int, TableRow]], scan: Scan
-) -> Iterator[tuple[int, TableRow]]:
+def _noting_errors(rows: Iterator[NumberedRow], scan: Scan) -> Iterator[NumberedRow]:
     for number, row in rows:
         if not _ERRORS.isdisjoint(row.values()):
             for column, cell in row.items():
@@ -129,20 +130,20 @@ def _noting_errors(
         yield number, row
 
 
-def find_column(path: Path, columns: Sequence[str], name: str, key: str) -> str:
+def find_column(scan: Scan, name: str, key: str) -> str:
     """The column that the scenario's `key` calls `name`."""
-    for column in columns:
+    for column in scan.columns:
         if name_key(column) == name_key(name):
             return column
-    nearest = suggest(name, map(name_key, columns))
-    raise InputError(f"{path}: no column '{name}', which `{key}` names; {nearest}")
+    nearest = suggest(name, map(name_key, scan.columns))
+    raise InputError(f"{scan.path}: no column '{name}', which `{key}` names; {nearest}")
 
 
-def check_secrets(path: Path, columns: Sequence[str], secret: Iterable[str]) -> None:
+def check_secrets(scan: Scan, secret: Iterable[str]) -> None:
     """A misspelt name would mask nothing. No columns are listed: a secret may stand as one."""
     for name in secret:
-        if name_key(name) not in map(name_key, columns):
-            raise InputError(f"{path}: no column '{name}', which `secret` names")
+        if name_key(name) not in map(name_key, scan.columns):
+            raise InputError(f"{scan.path}: no column '{name}', which `secret` names")
 
 
 def as_text(value: Any) -> str:

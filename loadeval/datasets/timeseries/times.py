@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from loadeval.datasets.tables.amounts import (
     MAX_CELL_LENGTH,
-    SECONDS,
     BadCell,
     is_number,
     read_amounts,
+    seconds_in,
 )
+from loadeval.scenario.base import DAY_S
 
-DAY = 86400.0
 # No test lasts ten years, so a wider span comes from a misread cell.
-MAX_SPAN_S = 3660 * DAY
+MAX_SPAN_S = 3660 * DAY_S
 # A time since 1970 above each bound is in nanoseconds, microseconds or milliseconds. Each bound is
 # 1973 in its own unit, and thousands of years ahead in the next larger one.
 _EPOCH_UNITS_PER_S = ((1e17, 1e9), (1e14, 1e6), (1e11, 1e3))
@@ -78,9 +78,9 @@ def _from_numbers(
         if middle > least:
             return values / per_s
     for word in re.findall(r"[^\W\d_]+", name.casefold()):
-        if scale := SECONDS.get(word) or SECONDS.get(word.removesuffix("s")):
+        if scale := seconds_in(word):
             return values * scale
-    return values * DAY if _are_sheet_dates(values) else values
+    return values * DAY_S if _are_sheet_dates(values) else values
 
 
 def _are_sheet_dates(values: NDArray[np.float64]) -> bool:
@@ -103,7 +103,7 @@ def _from_dates(texts: Sequence[str]) -> NDArray[np.float64]:
             date = date.replace(clock[0], " ")
         rows[index] = dates.setdefault(date, index)
     if not "".join(dates).strip():
-        if (back := np.flatnonzero(np.diff(clocks) < -DAY / 2)).size:
+        if (back := np.flatnonzero(np.diff(clocks) < -DAY_S / 2)).size:
             raise BadCell(int(back[0]) + 1, "passes midnight with no date; add the dates")
         return clocks
     # Every spelling is tried, and gives a reading if all the dates fit it.
@@ -122,7 +122,7 @@ def _from_dates(texts: Sequence[str]) -> NDArray[np.float64]:
     # Day and month swapped would put a month's hole between one day and the next.
     best = min(readings, key=np.ptp)
     differ = any(np.ptp(reading - best) for reading in readings)
-    if differ and np.median(np.diff(np.unique(best))) >= DAY:
+    if differ and np.median(np.diff(np.unique(best))) >= DAY_S:
         raise BadCell(0, f"could have its day or its month first; {_ADVICE}")
     return best
 

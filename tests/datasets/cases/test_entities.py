@@ -171,3 +171,8 @@ def test_a_broken_pattern_does_not_block_prompts_that_are_not_judged(tmp_path):
 )
 def test_a_conll_token_may_be_a_space(tmp_path, lines, text, entities):
     assert cases_in(write(tmp_path, "c.txt", lines), "entities") == [Case(text, entities=entities)]
+
+
+def test_a_mark_in_a_table_may_number_its_group_as_in_rasas_own_files(tmp_path):
+    marked = 'fly to [New York]{"entity": "city", "group": 1} now'
+    assert entities_of(tmp_path, marked) == [Entity("city", "New York", 7, 15, group="1")]

@@ -161,3 +161,8 @@ def test_accounts_keep_their_marks_and_lose_their_signatures(tmp_path):
     path = write(tmp_path, "a.csv", "user,password\nann,-\n\n编制：甲,审核：乙\n")
     scenario = scenario_with(dialogues={"tasks": "x"}, accounts={"data": str(path)})
     assert load_accounts(scenario).rows == [{"user": "ann", "password": "-"}]
+
+
+def test_an_empty_object_under_an_empty_line_is_no_task(tmp_path):
+    tasks = tasks_in(write(tmp_path, "t.jsonl", '{"a": "x"}\n{"a": "y"}\n\n{"a": null}\n'))
+    assert (tasks.rows, tasks.reading.left_out[0].first) == ([{"a": "x"}, {"a": "y"}], [4])

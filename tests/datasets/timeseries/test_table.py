@@ -83,6 +83,7 @@ def test_spellings_of_values(write, name, cells, values, unit):
         (("t,x", "0,1", "1740000000,1", "1740000060,1"), "line 2.*years away"),
         (("t,x", "23:59,1", "00:01,1"), "line 3.*midnight"),
         (("t,pod,x", "0,a,1", "0,b,2", "1,a,1", "1,b,2"), "'pod' tells several series apart"),
+        (("date,time,x", "2025-03-30,23:30,1", "2025-03-31,,2"), "line 3: the row has no time"),
         (("0,1", "1,2"), "must name the columns"),
         (("t", "1"), "at least one series"),
     ],

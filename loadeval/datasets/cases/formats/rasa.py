@@ -7,24 +7,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import YAMLError
 
 from loadeval.core.case import Case, Entity, Value
 from loadeval.core.errors import InputError
+from loadeval.datasets.cases.markup import cut_marks, with_value
 from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
 from loadeval.datasets.files import check_file, open_text
 
 # An entity is marked as [text](entity), [text](entity:value), [text]{...} or [text][{...}, {...}].
-_MARKUP = re.compile(r"\[([^\[\]]+)\](?:\(([^:()]+)(?::([^()]+))?\)|(\{[^{}]+\}|\[\{[^\[\]]*\]))")
-
-
-class _Annotation(Struct):
-    entity: str
-    value: Value | bool | None = None
-    role: str | int | None = None
-    group: str | int | None = None
+_MARKUP = re.compile(
+    r"\[(?P<marked>[^\[\]]+)\]"
+    r"(?:\((?P<name>[^:()]+)(?::(?P<value>[^()]+))?\)|(?P<json>\{[^{}]+\}|\[\{[^\[\]]*\]))"
+)
 
 
 class _Example(NamedTuple):
@@ -49,14 +45,7 @@ class RasaReader:
     def read(self, path: Path) -> Iterator[PlacedRow]:
         yield from self._files[path].odd_rows
         for line, intent, text, marked in self._files[path].examples:
-            entities = []
-            for entity in marked:
-                words = text[entity.start : entity.end]
-                value = self._synonyms.get(words.casefold(), words)
-                is_given = entity.value is not None
-                entities.append(
-                    entity if is_given else msgspec.structs.replace(entity, value=value)
-                )
+            entities = [with_value(entity, text, self._synonyms) for entity in marked]
             yield "line", line, Case(text, intent=intent, entities=entities)
 
     @cached_property
@@ -105,7 +94,7 @@ def _read_file(path: Path, encoding: str) -> _File:
             intent = _scalar(path, block["intent"])
             for line, marked in _examples(path, start, block):
                 try:
-                    file_read.examples.append(_Example(line, intent, *_unmarked(marked)))
+                    file_read.examples.append(_Example(line, intent, *cut_marks(marked, _MARKUP)))
                 except msgspec.DecodeError as error:
                     file_read.odd_rows.append(("line", line, OddRow(f"bad entity markup: {error}")))
         elif not block.keys() & {"synonym", "regex", "lookup"}:
@@ -141,22 +130,3 @@ def _examples(path: Path, start: int, block: dict[str, Node]) -> Iterator[tuple[
                 yield line, text[1:].strip()
             elif text and not text.startswith("#"):
                 raise InputError(f"{path}, line {line}: an example must start with '- '")
-
-
-def _unmarked(marked: str) -> tuple[str, list[Entity]]:
-    text, read_to = "", 0
-    entities = []
-    for found in _MARKUP.finditer(marked):
-        words, name, value, written = found.groups()
-        text += marked[read_to : found.start()]
-        labels = [_Annotation(name, value)]
-        if written:
-            written = f"[{written}]" if written[0] == "{" else written
-            labels = msgspec.json.decode(written, type=list[_Annotation])
-        for label in labels:
-            role, group = (None if one is None else str(one) for one in (label.role, label.group))
-            span = len(text), len(text) + len(words)
-            entities.append(Entity(label.entity, label.value, *span, role, group))
-        text += words
-        read_to = found.end()
-    return text + marked[read_to:], entities

@@ -78,8 +78,10 @@ def number_text(written: str, code: str, day_zero: datetime, as_shown: bool) -> 
         moment = day_zero + elapsed
         if as_shown and not _PLAIN_TIME.fullmatch(bare) and not _LOCAL_FORMAT.search(code):
             return _date_text(moment, tokens)
+        if value < 1:
+            return plain_text(moment.time())
         has_time = value % 1 or "h" in bare
-        return plain_text(moment.time() if value < 1 else moment if has_time else moment.date())
+        return plain_text(moment if has_time else moment.date())
     if as_shown and "%" in tokens:
         step = Decimal(10) ** -bare.partition(".")[2].count("0")
         return f"{(Decimal(f'{value:.15g}') * 100).quantize(step, ROUND_HALF_UP):f}%"

@@ -3,24 +3,23 @@
 import zlib
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook
 
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.reading import Reading
 from loadeval.datasets.files import MAX_BYTES
 from loadeval.datasets.signatures import binary_kind
 from loadeval.datasets.tables.header import SAMPLE_ROWS, NumberedCells, find_header
-from loadeval.datasets.tables.workbooks.number_formats import plain_text
 from loadeval.datasets.tables.workbooks.ods import CONTENT_PART, ods_entries
-from loadeval.datasets.tables.workbooks.sheet import Merge, Sheet, SheetEntry, cell_name
+from loadeval.datasets.tables.workbooks.sheet import Sheet, SheetEntry, cell_name
+from loadeval.datasets.tables.workbooks.xls import xls_entries
 from loadeval.datasets.tables.workbooks.xlsx import WORKBOOK_PART, XlsxBook
 from loadeval.messages.phrase import phrase
 
@@ -79,27 +78,7 @@ def _open(path: Path, as_shown: bool, stack: ExitStack) -> tuple[str, list[Sheet
         raise InputError(f"{path}: {cause or 'a zip archive; unpack it, and name the file inside'}")
     with path.open("rb") as file:
         book = stack.enter_context(CalamineWorkbook.from_filelike(file))
-    return "XLS", [
-        SheetEntry(it.name, it.visible == SheetVisibleEnum.Visible, partial(_read, book, it.name))
-        for it in book.sheets_metadata
-    ]
-
-
-def _read(book: CalamineWorkbook, name: str) -> Sheet:
-    stored, sheet = book.get_sheet_by_name(name, load_merged_cells=True), Sheet()
-    if stored.start is None:
-        return sheet
-    # The library starts at the sheet's first row, but at the first column that is in use.
-    rows: Iterator[Sequence[object]] = stored.iter_rows(preserve_errors=True)
-    for number, values in enumerate(rows, 1):
-        if values.count("") < len(values):
-            sheet.lacks_formats |= not {int, float}.isdisjoint(map(type, values))
-            texts = (it.value if isinstance(it, CellError) else plain_text(it) for it in values)
-            if cells := {at: text for at, text in enumerate(texts, stored.start[1] + 1) if text}:
-                sheet.rows[number] = cells
-    for first, last in stored.merged_cell_ranges:
-        sheet.merges.append(Merge(*(place + 1 for place in (*first, *last))))
-    return sheet
+    return "XLS", xls_entries(book)
 
 
 def _choose_sheet(

@@ -9,14 +9,14 @@ from jmespath.exceptions import JMESPathError
 from loadeval.core.case import LABELS, Case, takes_turns
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.matching import fold
-from loadeval.datasets.cases.builder import CaseBuilder, Context
+from loadeval.datasets.cases.builder import CaseBuilder, FileContext
 from loadeval.datasets.cases.cells import FROM_JSON, FROM_TEXT, keeping_words, names
 from loadeval.datasets.cases.columns import DIALOGUE_FUNCTIONS, SENT_FIELDS, ColumnMatcher
 from loadeval.datasets.cases.markup import MARK, are_labels
 from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
 from loadeval.datasets.cases.row_paths import column_path, hint_for_no_text
 from loadeval.datasets.cases.turns import Layout, TurnRow, dialogues_in, is_the_user, is_turn_number
-from loadeval.datasets.tables.header import name_key
+from loadeval.datasets.tables.header import NumberedRow, name_key
 from loadeval.datasets.tables.not_data import is_none_mark
 from loadeval.datasets.tables.table import Scan, TableRow, find_column
 from loadeval.messages.phrase import phrase
@@ -28,16 +28,18 @@ _LOOK_AHEAD_ROWS = 1000
 _DITTO_MARKS = frozenset(("同上", "〃"))
 # Prodigy keeps each suggested label, with one of these under `answer`.
 _DECISIONS = ("accept", "reject", "ignore")
-Rows = Iterable[tuple[int, TableRow]]
+Rows = Iterable[NumberedRow]
 
 
 class TableReader:
+    """Reads one table of one suite."""
+
     def __init__(
         self, scan: Scan, suite: Suite, columns: ColumnMatcher, keep: Collection[str]
     ) -> None:
         """`keep` names columns to carry along under their own name even when they fill a field."""
         self._scan, self._suite, self._reading = scan, suite, scan.reading
-        self.context = Context(columns, scan.reading, keep)
+        self.context = FileContext(columns, scan.reading, keep)
         self.has_joined_rows = False
         self._added: list[str] = []  # These are the columns that paths and the file's name give.
         self._found: set[str] = set()  # These are the ones among them that some row has.
@@ -58,22 +60,22 @@ class TableReader:
         self._builder = self._new_builder(str(scan.path))
         self._check_text(ahead[0][1] if ahead else {})
         self._look_for_marks(ahead)
-        if not scan.typed and not all(
-            _DITTO_MARKS.isdisjoint(map(str, row.values())) for _, row in ahead
-        ):
+        cells_ahead = (str(cell) for _, row in ahead for cell in row.values())
+        if not scan.typed and not _DITTO_MARKS.isdisjoint(cells_ahead):
             rows = self._without_dittos(rows)
         is_unused = "answer" in scan.columns and "answer" not in self._builder.column_of.values()
         if is_unused and all(row.get("answer") in _DECISIONS for _, row in ahead):
             rows = self._accepted(rows)
         if splits:
-            rows = self._in_splits(
-                rows, splits, is_only_file=self._scan.path.name == Path(self._suite.data).name
-            )
+            rows = self._in_splits(rows, splits)
         layout = self._layout(ahead)
         yield from self._dialogues(rows, layout) if layout else self._cases(rows)
         self._check_mapped_columns()
         scan.refuse_errors(self._builder.column_of.values())
-        for column in scan.columns:
+        self._note_unused_columns()
+
+    def _note_unused_columns(self) -> None:
+        for column in self._scan.columns:
             is_read = column in self._reading.columns or name_key(column) in self.context.keep
             if not is_read and not any(column in path for path in self._added):
                 self._reading.leave_out_column(column, phrase("data_file.unused"))
@@ -83,7 +85,7 @@ class TableReader:
                     phrase("case_file.passed_over", field=field, column=used, other=other)
                 )
 
-    def _without_dittos(self, rows: Rows) -> Iterator[tuple[int, TableRow]]:
+    def _without_dittos(self, rows: Rows) -> Iterator[NumberedRow]:
         """A user may well say "the same as above", so the text is left as it is."""
         above: TableRow = {}
         text = self._builder.column_of.get("text")
@@ -95,7 +97,7 @@ class TableReader:
             above = row
             yield number, row
 
-    def _accepted(self, rows: Rows) -> Iterator[tuple[int, TableRow]]:
+    def _accepted(self, rows: Rows) -> Iterator[NumberedRow]:
         self._reading.use_column("answer", "answer")
         for number, row in rows:
             if row.get("answer") in _DECISIONS[1:]:
@@ -127,10 +129,11 @@ class TableReader:
         try:
             fields = set(self.context.columns.match(columns).values())
             labels = fields & {*LABELS[self._suite.function], "reject", "turn"}
-            if not self._scan.typed and self._suite.function not in DIALOGUE_FUNCTIONS:
+            rows_stand_alone = self._suite.function not in DIALOGUE_FUNCTIONS
+            if not self._scan.typed and rows_stand_alone and labels in ({"intent"}, {"answer"}):
                 # Where a row has nothing else to be judged by, 无 is the label itself.
-                for only in labels if labels in ({"intent"}, {"answer"}) else ():
-                    parsers = parsers | {only: keeping_words(parsers[only])}
+                [only] = labels
+                parsers = parsers | {only: keeping_words(parsers[only])}
             return CaseBuilder(columns, parsers, self.context)
         except ValueError as error:
             raise InputError(f"{place}: {error}") from None
@@ -142,7 +145,7 @@ class TableReader:
         for field, name in before.items() - self._builder.column_of.items():
             raise InputError(f"{place}: earlier rows have their {field} in '{name}'; set `columns`")
 
-    def _with_added_columns(self, rows: Rows, file_name: str) -> Iterator[tuple[int, TableRow]]:
+    def _with_added_columns(self, rows: Rows, file_name: str) -> Iterator[NumberedRow]:
         paths = {name: column_path(name) for name in self._added}
         for number, row in rows:
             for name, path in paths.items():
@@ -162,7 +165,7 @@ class TableReader:
             if name in self._added and name not in self._found:
                 raise InputError(f"{self._scan.path}: `columns.{field}` finds nothing at '{name}'")
             if name not in self._added:
-                find_column(self._scan.path, self._scan.columns, name, f"columns.{field}")
+                find_column(self._scan, name, f"columns.{field}")
 
     def _check_text(self, first_row: TableRow) -> None:
         scan = self._scan
@@ -184,22 +187,19 @@ class TableReader:
 
     def _look_for_marks(self, ahead: Rows) -> None:
         column_of = self._builder.column_of
-        if self._suite.function in ("intent", "entities") and "entities" not in (
-            *column_of,
-            *self._suite.columns,
-        ):
-            texts = [row.get(column_of.get("text", "")) for _, row in ahead]
-            marked = [text for text in texts if isinstance(text, str) and MARK.search(text)]
-            may_be_plain = self._suite.function == "intent" and "intent" in column_of
-            if are_labels(marked, len(texts), may_be_plain):
-                self.context.has_marked_texts = True
-                self._reading.note(phrase("case_file.marked_texts"))
-            elif marked:
-                self._reading.note(phrase("case_file.few_marks"))
+        has_own_column = "entities" in column_of or "entities" in self._suite.columns
+        if has_own_column or self._suite.function not in ("intent", "entities"):
+            return
+        texts = [row.get(column_of.get("text", "")) for _, row in ahead]
+        marked = [text for text in texts if isinstance(text, str) and MARK.search(text)]
+        may_be_plain = self._suite.function == "intent" and "intent" in column_of
+        if are_labels(marked, len(texts), may_be_plain):
+            self.context.has_marked_texts = True
+            self._reading.note(phrase("case_file.marked_texts"))
+        elif marked:
+            self._reading.note(phrase("case_file.few_marks"))
 
-    def _in_splits(
-        self, rows: Rows, splits: Collection[str], is_only_file: bool
-    ) -> Iterator[tuple[int, TableRow]]:
+    def _in_splits(self, rows: Rows, splits: Collection[str]) -> Iterator[NumberedRow]:
         if not (column := self._builder.column_of.get("split")):
             raise InputError(
                 f"{self._scan.path}: `split` is set, but this has no splits; "
@@ -214,7 +214,9 @@ class TableReader:
             else:
                 self._reading.leave_out_row(number, why)
         # Where `data` names several files, each may well hold one split.
-        for split in sorted(wanted - seen) if is_only_file else ():
+        is_only_file = self._scan.path.name == Path(self._suite.data).name
+        if is_only_file and wanted - seen:
+            split = min(wanted - seen)
             nearest = suggest(split, sorted(filter(None, seen)))
             raise InputError(f"{self._scan.path}: no split '{split}'; {nearest}")
 
@@ -237,15 +239,12 @@ class TableReader:
             if len(self._scan.columns) != self._column_count:
                 self._take_new_columns(number)
             try:
-                yield (
-                    self._scan.unit,
-                    number,
-                    group if isinstance(group, OddRow) else self._dialogue(group, layout),
-                )
+                case = group if isinstance(group, OddRow) else self._dialogue(group, layout)
             except OddRow as odd:
-                yield self._scan.unit, number, odd
+                case = odd
+            yield self._scan.unit, number, case
 
-    def _of_the_user(self, rows: Rows) -> Iterator[tuple[int, TableRow]]:
+    def _of_the_user(self, rows: Rows) -> Iterator[NumberedRow]:
         speaker = self._builder.column_of.get("speaker", "")
         if speaker:
             self._reading.use_column(speaker, "speaker")
