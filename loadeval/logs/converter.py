@@ -17,7 +17,7 @@ from loadeval.logs.times import TimeReader
 from loadeval.messages.phrase import Phrase
 
 # Labels and users may never repeat, so only this many of each are told apart.
-MAX_LABELS, MAX_USERS = 20_000, 100_000
+_MOST_LABELS, MOST_USER_NAMES = 20_000, 100_000
 
 
 class Label(NamedTuple):
@@ -38,8 +38,8 @@ class Converter(ABC):
         # The tool may show that its users were still running after their last reply.
         self.last_active_ns = 0
         # A cache is far quicker than a call, and most cells repeat.
-        self._label_number = lru_cache(maxsize=MAX_LABELS)(self._number_label)
-        self._user_number = lru_cache(maxsize=MAX_USERS)(self._number_user)
+        self._label_number = lru_cache(maxsize=_MOST_LABELS)(self._number_label)
+        self._user_number = lru_cache(maxsize=MOST_USER_NAMES)(self._number_user)
         self._truth = lru_cache(truth)
         self._truth_or_unknown = lru_cache(truth_or_unknown)
 
@@ -64,12 +64,12 @@ class Converter(ABC):
 
     def _number_label(self, written: str, is_transaction: bool = False) -> int:
         label = Label(name_of(written), is_transaction)
-        if label not in self.labels and len(self.labels) >= MAX_LABELS:
+        if label not in self.labels and len(self.labels) >= _MOST_LABELS:
             label = Label(OTHER_LABELS, is_transaction)
         return self.labels.setdefault(label, len(self.labels))
 
     def _number_user(self, name: str) -> int:
-        if not name or len(self.users) >= MAX_USERS:
+        if not name or len(self.users) >= MOST_USER_NAMES:
             return self.users.get(name, UNKNOWN)
         return self.users.setdefault(name, len(self.users))
 

@@ -9,8 +9,7 @@ from loadeval.logs.jmeter_nesting import Nesting, Role
 from loadeval.logs.requests import MILLISECOND_NS, SECOND_NS, UNKNOWN, Requests
 from loadeval.logs.rows import Rows
 from loadeval.logs.times import DateOptions, TimeReader
-
-_MOST_THREADS = 1_000_000  # A scenario can have no more users.
+from loadeval.scenario.root import MAX_USERS
 
 
 class JMeterConverter(Converter):
@@ -65,6 +64,6 @@ def _thread_count(text: str) -> int:
         count = float(text.strip() or 0)
     except ValueError:
         count = -1
-    if not 0 <= count <= _MOST_THREADS:
+    if not 0 <= count <= MAX_USERS:
         raise ValueError("is not a number of threads")
     return int(count) or UNKNOWN

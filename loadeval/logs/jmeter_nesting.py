@@ -16,7 +16,7 @@ from enum import IntEnum
 import numpy as np
 
 from loadeval.core.counts import Array
-from loadeval.logs.converter import MAX_USERS
+from loadeval.logs.converter import MOST_USER_NAMES
 from loadeval.logs.requests import MILLISECOND_NS, Requests
 from loadeval.logs.rows import Rows
 
@@ -65,7 +65,8 @@ class Nesting:
     def roles(
         self, rows: Rows, requests: Requests, threads: list[str], resolution_ns: int
     ) -> Array:
-        if len(self._last) + len(self._open) > 2 * MAX_USERS:  # Threads' names may never repeat.
+        # Threads' names may never repeat, so what is kept by thread must be bounded.
+        if len(self._last) + len(self._open) > 2 * MOST_USER_NAMES:
             self._last, self._in_sub_samples, self._open = {}, set(), {}
         labels, messages = rows.texts("label"), rows.texts("responseMessage")
         roles, slack_ns = np.full(len(rows), Role.REQUEST), _ROUNDING_STEPS * resolution_ns
@@ -98,13 +99,14 @@ class Nesting:
         label, start_ns, end_ns = span
         number, length_ns = self._transaction_number(label), end_ns - start_ns
         self._seen[number] += 1
-        last = self._last.get(thread)
-        # The thread's last request was written before it, and yet did not begin before it.
-        if last and last[1] >= start_ns and last[2] - last[1] <= length_ns:
-            self._repeating[number] += 1
-        else:
-            earlier = self._open.get(thread, [])[-_MOST_OPEN:]
-            self._open[thread] = [*earlier, (number, start_ns, end_ns + pauses_ns, length_ns)]
+        if last := self._last.get(thread):
+            _, last_start_ns, last_end_ns = last
+            # The thread's last request was written before it, and yet did not begin before it.
+            if last_start_ns >= start_ns and last_end_ns - last_start_ns <= length_ns:
+                self._repeating[number] += 1
+                return
+        earlier = self._open.get(thread, [])[-_MOST_OPEN:]
+        self._open[thread] = [*earlier, (number, start_ns, end_ns + pauses_ns, length_ns)]
 
     def _note_request(self, thread: str, span: _Request) -> None:
         _, start_ns, end_ns = self._last[thread] = span
@@ -116,12 +118,15 @@ class Nesting:
 
     def _is_sub_sample(self, thread: str, span: _Request, slack_ns: int) -> bool:
         label, start_ns, end_ns = span
-        parent = self._last.get(thread)
-        if not parent or not label.startswith(parent[0]):
+        if thread not in self._last:
             return False
-        ending = label.removeprefix(parent[0])
+        parent, parent_start_ns, parent_end_ns = self._last[thread]
+        if not label.startswith(parent):
+            return False
+        ending = label.removeprefix(parent)
         is_named = ending == "-0" or (thread in self._in_sub_samples and _IS_NUMBERING(ending))
-        if is_named and parent[1] - slack_ns <= start_ns and end_ns <= parent[2] + slack_ns:
+        is_inside = parent_start_ns - slack_ns <= start_ns and end_ns <= parent_end_ns + slack_ns
+        if is_named and is_inside:
             self._in_sub_samples.add(thread)
             return True
         return False

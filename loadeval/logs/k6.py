@@ -19,8 +19,8 @@ from loadeval.logs.requests import UNKNOWN, Requests
 from loadeval.logs.rows import Rows
 from loadeval.logs.times import DateOptions, TimeReader
 from loadeval.messages.phrase import Phrase, phrase
+from loadeval.scenario.root import MAX_USERS
 
-_MOST_VUS = 1_000_000  # A scenario can have no more users.
 # One of our own runs may fall this far short of its planned load, too.
 _MOST_DROPPED_SHARE = 0.1
 _OUTSIDE_THE_LOAD = re.compile(r"::(setup|teardown)(::|$)").match
@@ -103,7 +103,7 @@ class K6Converter(Converter):
         if not len(rows):
             return np.full(len(lines), self._vus)
         counts = rows.numbers("metric_value")
-        rows.require((counts >= 0) & (counts <= _MOST_VUS), "metric_value", "is no count of VUs")
+        rows.require((counts >= 0) & (counts <= MAX_USERS), "metric_value", "is no count of VUs")
         if counts.any():
             times_ns = self.times.read(rows)[counts > 0]
             self.last_active_ns = max(self.last_active_ns, int(times_ns.max()))

@@ -12,6 +12,7 @@ from unicodedata import normalize
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.redaction import MASK
 from loadeval.core.text import printable
+from loadeval.scenario.base import LONGEST_NAME
 from loadeval.scenario.secrets import is_credential
 
 # Each workload is judged alone. With many more, judging a week would take over 500 MB.
@@ -20,7 +21,6 @@ OTHER_LABELS = "(other labels)"
 # Where labels must be pooled, one with fewer requests than this could show nothing alone.
 _LEAST_REQUESTS = 20
 _NO_LABEL = "(no label)"
-_LONGEST_NAME = 100  # A scenario allows no longer one.
 # The patterns should not spend time on a page of text.
 _LONGEST_LABEL = 2000
 _ID = "{id}"
@@ -62,10 +62,10 @@ def name_of(label: str) -> str:
         name = name.replace('"', "'")
     if name == DIALOGUES:
         return f"{name} (label)"
-    if len(name) > _LONGEST_NAME:
+    if len(name) > LONGEST_NAME:
         # Two labels that differ only near their ends must stay apart.
         ending = f"…{zlib.crc32(name.encode()):08x}"
-        return name[: _LONGEST_NAME - len(ending)] + ending
+        return name[: LONGEST_NAME - len(ending)] + ending
     return name
 
 

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -114,7 +114,7 @@ def _default_layout(cells: Sequence[str], separator: str, place: str) -> Layout:
             "first line that names them. JMeter writes one with "
             "-Jjmeter.save.saveservice.print_field_names=true"
         )
-    return Layout(layout.tool, separator, layout.width, layout.places, is_assumed=True)
+    return replace(layout, is_assumed=True)
 
 
 def _split(line: str) -> Iterator[tuple[str, list[str]]]:

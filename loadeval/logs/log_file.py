@@ -14,7 +14,8 @@ import numpy as np
 
 from loadeval.core.counts import Array
 from loadeval.core.errors import InputError
-from loadeval.datasets.tables.delimited import MAX_CELL
+from loadeval.datasets.files import check_file
+from loadeval.datasets.tables.delimited import MAX_CELL, OPEN_QUOTE
 from loadeval.logs.layout import find_layout, header_layout
 from loadeval.logs.requests import Requests
 from loadeval.logs.rows import Rows
@@ -30,8 +31,7 @@ Cells = list[list[str]]
 
 @contextmanager
 def open_log(path: Path, encoding: str) -> Iterator["LogFile"]:
-    if not path.is_file():
-        raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+    check_file(path, streamed=True)
     with _open(path, encoding) as file:
         yield LogFile(path, file)
 
@@ -109,10 +109,8 @@ class LogFile:
             line = int(_first_lines(cells, first_line)[-1])
             was_cut = self._ends_mid_line or self.cut_at
             if not (was_cut and "end of data" in str(error)):
-                raise InputError(
-                    f'{self.path}, line {line}: a cell that opens with " must end with one, and '
-                    'write any inside it as ""; mend or remove that row'
-                ) from None
+                cause = f"{OPEN_QUOTE}; mend or remove that row"
+                raise InputError(f"{self.path}, line {line}: {cause}") from None
             self.cut_at = line
         if self._skipped + self._reader.line_num + 1 == first_line + len(cells):
             return cells, first_line + np.arange(len(cells))

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from loadeval.core.manifest import DataFile, Manifest
-from loadeval.scenario.base import Seconds
+from loadeval.scenario.base import LONGEST_NAME, Seconds
 from loadeval.scenario.gate import Gate
 from loadeval.scenario.root import Load, Scenario, to_plain
 from loadeval.scenario.suite import NO_JUDGE, Suite
@@ -16,7 +16,6 @@ from loadeval.scenario.target import HttpTarget
 
 # A scenario must have a target. This name is reserved, so it can never be sent anything.
 _NO_TARGET = "http://imported.invalid/"
-_LONGEST_NAME = 100
 # Each divides an hour, and divides a minute or is whole minutes, as the record's roll-ups need.
 _WINDOW_LENGTHS_S = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 900, 1800, 3600)
 # A window has a histogram of up to 100 KB for each workload, and the judging may hold them all at
@@ -50,7 +49,7 @@ def scenario_of(
         for name in workloads
     ]
     return Scenario(
-        name=Path(log_name.removesuffix(".gz")).stem[:_LONGEST_NAME],
+        name=Path(log_name.removesuffix(".gz")).stem[:LONGEST_NAME],
         target=target,
         load=Load(users=users),
         suites=suites,

@@ -1,7 +1,7 @@
 """A log's column of times, as nanoseconds since 1970."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
@@ -110,7 +110,7 @@ class TimeReader:
 
 
 def _readings(
-    date: list[str], clock: str, orders: list[DateOrder] | tuple[DateOrder, ...]
+    date: list[str], clock: str, orders: Iterable[DateOrder]
 ) -> Iterator[tuple[DateOrder, datetime]]:
     for order in orders:
         year, month, day = (date[order.index(part)] for part in "ymd")

@@ -113,12 +113,11 @@ class _Builder:
         """The pending requests that began before this second, and those of them that ended."""
         pending, stop_ns = self._pending, stop * SECOND_NS
         begun = pending[: np.searchsorted(pending.start_ns, stop_ns)]
-        ends_ns = begun.end_ns
         if stop >= self._manifest.planned_s:
             # A request that ends at the run's very last instant belongs to its last second.
             begun = Requests.joined([pending])
             begun.start_ns -= np.maximum(begun.end_ns - (stop_ns - 1), 0)
-            ends_ns = begun.end_ns
+        ends_ns = begun.end_ns
         ended = np.flatnonzero(ends_ns < stop_ns)
         self._pending = Requests.joined([begun[ends_ns >= stop_ns], pending[len(begun) :]])
         return begun, begun[ended[np.argsort(ends_ns[ended], kind="stable")]]
