@@ -3,13 +3,12 @@
 import re
 from random import Random
 
-from loadeval.demo.messages import Answer, Entity, Wording
+from loadeval.demo.messages import Answer, Entity, Wording, is_chinese
 from loadeval.demo.sessions import Session
-from loadeval.demo.vocabulary import HAN, Mention, Vocabulary
+from loadeval.demo.vocabulary import Mention, Vocabulary
 
 ANY = "any"
 CONFIRM = "confirm"
-_CHINESE = re.compile(f"[{HAN}]")
 # It takes two words to switch to English, since a bare name or number belongs to no language.
 _ENGLISH = re.compile("[a-z] [a-z]", re.I)
 _REFERENCE = re.compile(r"(?:\breference is|编号是)\s*([\w-]{1,64})", re.I | re.A)
@@ -44,7 +43,7 @@ class Booking:
         self._random = random
 
     def answer(self, session: Session, text: str, mishear: float = 0.0) -> Answer:
-        if _CHINESE.search(text):
+        if is_chinese(text):
             session.chinese = True
         elif _ENGLISH.search(text):
             session.chinese = False
@@ -93,7 +92,7 @@ class Booking:
         return {"entity": slot, "value": value, "start": mention.start, "end": mention.end}
 
     def _intent(self, session: Session, text: str) -> str:
-        """Of a message that holds no value."""
+        """The intent of a message that holds no value."""
         if session.asked in self.slots and _DONT_MIND.search(text):
             return "dont_mind"
         if session.asked == CONFIRM and _NO.search(text):

@@ -18,7 +18,7 @@ from msgspec import Struct
 from loadeval.core.errors import InputError
 from loadeval.core.tasks import background_tasks
 from loadeval.demo.booking import Booking, tell_reference
-from loadeval.demo.faults import misbehave
+from loadeval.demo.faults import run_timed_faults
 from loadeval.demo.messages import Answer, Memory
 from loadeval.demo.sessions import Session, Sessions
 from loadeval.demo.switches import Switches
@@ -81,10 +81,10 @@ class Bot:
         self._since_crosstalk = 0
         self._last_with_reference: Session | None = None
 
-    async def run_timed_faults(self) -> None:
+    async def start_faults_when_due(self) -> None:
         await self._first_turn.wait()
         await asyncio.sleep(self._switches.after)
-        await misbehave(self._switches)
+        await run_timed_faults(self._switches)
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
         route, stats = (request.method, request.path), self._stats
@@ -148,7 +148,7 @@ class Bot:
         return answer
 
     def _crosstalk(self, session: Session) -> str:
-        """When it is due, and as soon as there is another customer's reference to give away."""
+        """Another customer's reference, if one is due to be given away, and there is one."""
         other = self._last_with_reference
         if session.reference:
             self._last_with_reference = session
@@ -160,7 +160,7 @@ class Bot:
 
 
 def serve(switches: Switches, host: str, port: int, announce: Callable[[str], None]) -> None:
-    """Until SIGINT or SIGTERM. `announce` is given the URL once the bot is listening."""
+    """Runs until SIGINT or SIGTERM. `announce` is given the URL once the bot is listening."""
     # Each user holds a connection. macOS refuses its own hard limit, and the soft one then stays.
     with suppress(ValueError, OSError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -182,7 +182,7 @@ async def _serve(bot: Bot, host: str, port: int, announce: Callable[[str], None]
         asyncio.get_running_loop().add_signal_handler(number, stopped.set)
     host_in_url = f"[{host}]" if ":" in host else host
     async with background_tasks() as tasks:
-        tasks.create_task(bot.run_timed_faults())
+        tasks.create_task(bot.start_faults_when_due())
         announce(f"http://{host_in_url}:{runner.addresses[0][1]}/chat")
         await stopped.wait()
     await runner.cleanup()

@@ -14,7 +14,7 @@ _MB = 1024 * 1024
 _MAX_LEAKED_BYTES = 2048 * _MB
 
 
-async def misbehave(switches: Switches) -> None:
+async def run_timed_faults(switches: Switches) -> None:
     """Runs from the moment that the faults begin."""
     began_s = time.monotonic()
     next_hang_s = 0.0 if switches.hang else inf

@@ -53,7 +53,7 @@ def start_demo(options: Mapping[str, object], folder: str) -> DemoBot:
 
 
 def _follow_parent() -> None:
-    """In a thread, so that a frozen bot ends too. The pipe closes however the parent dies."""
+    """The pipe closes however the parent dies. A thread runs this, so a frozen bot ends too."""
     os.read(0, 1)
     os._exit(0)
 

@@ -1,6 +1,14 @@
 """The shapes of what the bot says, answers and remembers."""
 
+import re
 from typing import NamedTuple, TypedDict
+
+HAN = "\u3400-\u9fff"
+_CHINESE = re.compile(f"[{HAN}]")
+
+
+def is_chinese(text: str) -> bool:
+    return bool(_CHINESE.search(text))
 
 
 class Wording(NamedTuple):

@@ -7,12 +7,12 @@ from msgspec import Struct
 
 class Session(Struct, gc=False):
     id: str
-    # The value of each slot, in the bot's order.
+    # This is the value of each slot, in the bot's order.
     values: list[str | None]
     reference: str = ""
     asked: str | None = None
     chinese: bool = False
-    # The understanding functions' `Memory`. As JSON it takes a fraction of a dict's size.
+    # This is the functions' `Memory`. As JSON it takes a fraction of a dict's size.
     memory: bytes = b""
 
 

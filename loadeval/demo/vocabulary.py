@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.matching import fold
+from loadeval.demo.messages import HAN
 
-HAN = "\u3400-\u9fff"
 # Chinese has no spaces, so each character is a token. Elsewhere "north" is not in "northern".
 _TOKEN = re.compile(rf"\d+(?:[.:]\d+)*|[^\W\d_{HAN}]+|\S")
 

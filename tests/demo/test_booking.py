@@ -103,10 +103,10 @@ def test_finished_sessions_never_push_out_open_ones():
 
 def test_abandoned_sessions_take_no_more_memory():
     tracemalloc.start()
-    sessions = Sessions(20_000, 3)
+    sessions = Sessions(2000, 3)
     before = tracemalloc.get_traced_memory()[0]
-    for n in range(100_000):
+    for n in range(10_000):
         sessions.open(f"{n:036}").reference = f"{n:020}"
     grown = tracemalloc.get_traced_memory()[0] - before
     tracemalloc.stop()
-    assert grown < 1_000_000
+    assert grown < 100_000

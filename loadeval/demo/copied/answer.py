@@ -7,7 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 from loadeval.demo.copied.credentials import looks_random
-from loadeval.demo.copied.request import SESSION_NAME, texts_in
+from loadeval.demo.copied.request import SESSION_NAME
+from loadeval.scenario.placeholders import texts_in
 from loadeval.targets.framing.base import NamedDocument
 from loadeval.targets.framing.sse import SseFraming
 from loadeval.targets.mapping import decoded, is_web_page
@@ -42,6 +43,8 @@ _POINTS = {
     r"related|recommend|legal|terms|banner|welcome|greeting|(question|query|title|label)s?$"
     r"|(\b|_)(hint|tip|note|chip|option)s?(\b|_)": -4,
 }
+_POINTS_FOR_PROSE, _POINTS_FOR_PIECES = 1, 3
+_POINTS_OF_STATUS = -1  # A text that describes the status has only these for its words.
 # Between texts with the same points, these words tell more than length does.
 _BOILERPLATE = re.compile(r"\bAI\b|make mistakes|rights reserved|terms of|仅供参考|AI ?生成")
 _CONTENTS = {"data", "result", "payload"}  # A `msg` beside one of these only describes the status.
@@ -118,7 +121,8 @@ def _in_document(document: Any, sent: Sequence[str]) -> Answer:
     path, [text], others = _best([document], sent, is_stream=False)
     # An `error` that is set beside an answer is a code, whose meaning is not known.
     # It comes last because an `error` of 0 would hide the tests after it.
-    errors += ["error"] * bool(top and not top.get("error"))
+    if top and not top.get("error"):
+        errors.append("error")
     reply = {"text": path} | ({"error": " || ".join(errors)} if errors else {})
     return Answer(text, {"reply": reply}, [document], others)
 
@@ -170,35 +174,12 @@ def _best(
         if isinstance(event, dict)
         for key in _CONTENTS
     )
-    places: dict[str, _Place] = {}
-    for event in events:
-        for place, _ in _places(event, _Place(), sent[0]):
-            is_aside = any(map(_ASIDE_SORT.search, place.sorts))
-            last_key = "".join(place.keys[-1:])
-            if not (
-                is_aside or any(map(_ASIDE_KEY.search, place.keys)) or _LABEL_KEY.search(last_key)
-            ):
-                places.setdefault(
-                    " && ".join([*(place.tests if is_stream else ()), place.path]), place
-                )
     ranked = []
-    for path, place in places.items():
-        pieces = list(
-            filter(None, ("\n".join(texts_in(v)) for v in map(compile_path(path), events)))
-        )
-        text = "".join(pieces).strip()
-        is_constant = len(pieces) > 1 and len(set(pieces)) == 1
-        is_label = _LABEL.fullmatch(text) or (" " not in text and looks_random(text))
-        is_label = is_label and not (text and place.keys[-1:] in _PLAINLY_THE_ANSWER)
-        if not (is_constant or is_label or text in sent):
-            words = " ".join((*place.sorts, *place.keys))
-            points = sum(gain for name, gain in _POINTS.items() if re.search(name, words, re.I))
-            is_prose = " " in text or not text.isascii()
-            if points > 0 or is_prose:
-                points = -1 if has_contents and STATUS_TEXT.fullmatch(place.path) else points
-                points += is_prose + 3 * (len(pieces) > 1)
-                rank = (points, not _BOILERPLATE.search(text), len(text))
-                ranked.append((rank, path, pieces))
+    for path, place in _candidates(events, sent[0], is_stream).items():
+        found = ("\n".join(texts_in(value)) for value in map(compile_path(path), events))
+        pieces = list(filter(None, found))
+        if rank := _rank(place, pieces, sent, has_contents):
+            ranked.append((rank, path, pieces))
     if not ranked:
         raise ValueError("no text in the reply looks like an answer")
     (_, path, pieces), *rest = sorted(ranked, key=lambda entry: entry[0], reverse=True)
@@ -206,7 +187,46 @@ def _best(
     return path, pieces, dict(others[:_MOST_OTHERS])
 
 
+def _candidates(events: list[Any], said: str, is_stream: bool) -> dict[str, _Place]:
+    """By its path, each place of a text whose keys do not show it to be an aside or a label."""
+    places: dict[str, _Place] = {}
+    for event in events:
+        for place, _ in _places(event, _Place(), said):
+            if any(map(_ASIDE_SORT.search, place.sorts)) or any(map(_ASIDE_KEY.search, place.keys)):
+                continue
+            if place.keys and _LABEL_KEY.search(place.keys[-1]):
+                continue
+            tests = place.tests if is_stream else ()
+            places.setdefault(" && ".join([*tests, place.path]), place)
+    return places
+
+
+def _rank(
+    place: _Place, pieces: list[str], sent: Sequence[str], has_contents: bool
+) -> tuple[int, bool, int] | None:
+    """The greater is the likelier to be the answer. None is for a text that cannot be."""
+    text = "".join(pieces).strip()
+    is_constant = len(pieces) > 1 and len(set(pieces)) == 1
+    looks_like_label = _LABEL.fullmatch(text) or (" " not in text and looks_random(text))
+    is_named_as_answer = text and place.keys[-1:] in _PLAINLY_THE_ANSWER
+    if is_constant or text in sent or (looks_like_label and not is_named_as_answer):
+        return None
+    words = " ".join((*place.sorts, *place.keys))
+    points = sum(gain for name, gain in _POINTS.items() if re.search(name, words, re.IGNORECASE))
+    is_prose = " " in text or not text.isascii()
+    if points <= 0 and not is_prose:
+        return None
+    if has_contents and STATUS_TEXT.fullmatch(place.path):
+        points = _POINTS_OF_STATUS
+    if is_prose:
+        points += _POINTS_FOR_PROSE
+    if len(pieces) > 1:
+        points += _POINTS_FOR_PIECES
+    return points, not _BOILERPLATE.search(text), len(text)
+
+
 def _places(value: Any, at: _Place, said: str) -> Iterator[tuple[_Place, str]]:
+    """Each text inside the value, with its place. `said` is the message that was sent."""
     if isinstance(value, dict):
         sorts = _sorts_of(value, _SORT_KEYS + _SPEAKER_KEYS)
         tests = [f"{at.then(key)} == '{sorts[key]}'" for key in _SORT_KEYS if key in sorts]
@@ -214,9 +234,8 @@ def _places(value: Any, at: _Place, said: str) -> Iterator[tuple[_Place, str]]:
         at = replace(at, sorts=(*at.sorts, *sorts.values(), *flags))
         at = at if at.is_in_list else replace(at, tests=(*at.tests, *tests))
         for key, inner in value.items():
-            yield from _places(
-                inner, replace(at, path=at.then(quoted_key(key)), keys=(*at.keys, key)), said
-            )
+            below = replace(at, path=at.then(quoted_key(key)), keys=(*at.keys, key))
+            yield from _places(inner, below, said)
     elif isinstance(value, list) and value:
         if at.keys and at.keys[-1] in _ALTERNATIVES:
             yield from _places(value[0], replace(at, path=at.then("[0]")), said)

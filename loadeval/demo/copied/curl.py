@@ -8,13 +8,21 @@ from getopt import GetoptError, gnu_getopt
 from typing import Any, Literal
 from urllib.parse import SplitResult, parse_qs, quote, unquote, urlsplit
 
-from loadeval.demo.copied.words import words_of
+from loadeval.demo.copied.shell_words import words_of
 from loadeval.scenario.secrets import basic_credentials
+from loadeval.scenario.sessions import as_form
 from loadeval.scenario.target import check_url
 from loadeval.targets.path import json_in
 
 _DATA = ("-d", "--data", "--data-raw", "--data-binary", "--data-ascii", "--json")
 _FORM = ("-F", "--form", "--form-string", "--data-urlencode")
+# A value that starts so tells curl to read a file. The other options never do.
+_NAMES_A_FILE = {
+    **dict.fromkeys(("-d", "--data", "--data-binary", "--data-ascii", "--json"), "@"),
+    **dict.fromkeys(("-F", "--form"), "[^=]*(@|=[@<])"),
+    "--data-urlencode": "[^=]*@",
+}
+_NO_FILES = "names a file, which is never read; paste its text"
 _HEADER_OF = {
     **dict.fromkeys(("-b", "--cookie"), "Cookie"),
     **dict.fromkeys(("-e", "--referer"), "Referer"),
@@ -57,7 +65,8 @@ def read_curl(command: str) -> CopiedRequest:
     method = (given.get("-X") or given.get("--request") or ("POST" if data else "GET")).upper()
     type_key = next((name for name in headers if name.lower() == "content-type"), "")
     content_type = headers.get(type_key, "")
-    request = CopiedRequest(method, url, headers, "form", {}, not {"-k", "--insecure"} & set(given))
+    verifies_tls = given.keys().isdisjoint(("-k", "--insecure"))
+    request = CopiedRequest(method, url, headers, "form", {}, verifies_tls)
     if content_type.startswith("multipart/"):
         del headers[type_key]  # Nearly every server takes the same fields in the simpler encoding.
         is_written_out = data.startswith("--")
@@ -98,17 +107,18 @@ def _headers(options: list[tuple[str, str]], url: SplitResult) -> dict[str, str]
     for option, value in options:
         if option in ("-H", "--header"):
             if value.startswith("@"):
-                raise ValueError(f"{option} names a file, which is never read; paste its text")
+                raise ValueError(f"{option} {_NO_FILES}")
             name, colon, value = value.partition(":")
             headers[name.strip() if colon else name.removesuffix(";")] = value.strip()
         elif option in ("-b", "--cookie") and value and "=" not in value:
-            raise ValueError(f"{option} names a file, which is never read; paste its text")
+            raise ValueError(f"{option} {_NO_FILES}")
         elif option in _HEADER_OF:
             headers[_HEADER_OF[option]] = value
         elif option in ("-u", "--user"):
             login = value
     if login:
-        headers["Authorization"] = f"Basic {basic_credentials(*login.partition(':')[::2])}"
+        user, _, password = login.partition(":")
+        headers["Authorization"] = f"Basic {basic_credentials(user, password)}"
     for name, value in headers.items():
         if name.lower() == "referer":  # The rest of a page's address may hold a credential.
             headers[name] = re.sub(r"(?<=//)(?:[^/]*@)?([^/?#]*).*", r"\1/", value, count=1)
@@ -116,16 +126,14 @@ def _headers(options: list[tuple[str, str]], url: SplitResult) -> dict[str, str]
 
 
 def _data(option: str, value: str) -> str:
-    from_file = r"[^=]*(@|=[@<])" if option in ("-F", "--form") else "@"
-    from_file = "[^=]*@" if option == "--data-urlencode" else from_file
-    if option not in ("--data-raw", "--form-string") and re.match(from_file, value):
-        raise ValueError(f"{option} names a file, which is never read; paste its text")
+    if option in _NAMES_A_FILE and re.match(_NAMES_A_FILE[option], value):
+        raise ValueError(f"{option} {_NO_FILES}")
     name, _, content = value.partition("=")
     return f"{quote(name)}={quote(content, safe='')}" if option in _FORM else value
 
 
 def _fields(form: str) -> dict[str, Any]:
-    return _single_where_possible(parse_qs(form, keep_blank_values=True))
+    return as_form(parse_qs(form, keep_blank_values=True))
 
 
 def _multipart(content_type: str, data: str) -> dict[str, Any]:
@@ -137,8 +145,4 @@ def _multipart(content_type: str, data: str) -> dict[str, Any]:
             raise ValueError("it uploads a file; copy a request that sends only text")
         name = str(part.get_param("name", header="content-disposition"))
         fields.setdefault(name, []).append(content.decode())
-    return _single_where_possible(fields)
-
-
-def _single_where_possible(fields: dict[str, list[str]]) -> dict[str, Any]:
-    return {name: values if len(values) > 1 else values[0] for name, values in fields.items()}
+    return as_form(fields)

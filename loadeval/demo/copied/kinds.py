@@ -32,13 +32,17 @@ _KINDS = {
         "jsonrpc",
         ("jsonrpc", "id", "method", "params"),
     ),
-    "ag-ui": _Signs("threadId && messages", "type == 'RUN_STARTED'", ("threadId", "runId"), False),
-    "vercel": _Signs("messages[-1].parts", "type == 'text-delta'", ("id", "trigger"), False),
+    "ag-ui": _Signs(
+        "threadId && messages", "type == 'RUN_STARTED'", ("threadId", "runId"), can_be_whole=False
+    ),
+    "vercel": _Signs(
+        "messages[-1].parts", "type == 'text-delta'", ("id", "trigger"), can_be_whole=False
+    ),
     "langgraph": _Signs(
         "assistant_id && input.messages && ends_with(path_, '/runs/stream')",
         "run_id",
         ("input", "stream_mode", "checkpoint", "checkpoint_id", "on_disconnect"),
-        False,
+        can_be_whole=False,
     ),
     "dify": _Signs(
         "query && ends_with(path_, '/chat-messages')",

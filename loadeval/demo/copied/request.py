@@ -16,6 +16,7 @@ from loadeval.demo.copied.credentials import (
     looks_random,
 )
 from loadeval.demo.copied.curl import CopiedRequest
+from loadeval.scenario.placeholders import texts_in
 from loadeval.targets.path import json_in
 
 ISSUED_ID = "conversation_id"  # This is the placeholder for an id that the server issues.
@@ -64,7 +65,12 @@ class Ids(Enum):
     KEPT = auto()  # It stays as it was, in the environment.
 
 
-class Template:
+class RequestTemplate:
+    """`keys` are the target's, with placeholders and variables in place of what was copied.
+
+    It is built twice. The first build shows where the message, the session and the secrets are.
+    """
+
     def __init__(
         self, copied: CopiedRequest, said: str, ids: Ids, kept: Collection[str] = ()
     ) -> None:
@@ -93,10 +99,10 @@ class Template:
     def _build(self) -> None:
         self.variables, self._has_message = Variables(), False
         self.sessions: list[str | None] = []  # These are the ids as they were copied.
-        self.renewed: dict[str, str] = {}  # Other ids that each session makes up, with their names.
-        self.shared: dict[
-            str, str
-        ] = {}  # The ids that all users send, as written, and their names.
+        # These are the other ids that each session makes up, as they were copied, with their names.
+        self.renewed: dict[str, str] = {}
+        # These are the ids that all users send, as the scenario writes them, with their names.
+        self.shared: dict[str, str] = {}
         self.history: dict[str, Any] = {}
         copied = self._copied
         headers = {name: self._header(name, value) for name, value in copied.headers.items()}
@@ -137,10 +143,9 @@ class Template:
 
     def _header(self, name: str, value: str) -> str:
         if name.lower() == "authorization":
-            scheme, space, token = (
-                value.partition(" ") if re.match(r"\w+ \S", value) else ("", "", value)
-            )
-            return scheme + space + self.variables.reference("token", token)
+            found_scheme = re.match(r"\w+ (?=\S)", value)
+            scheme = found_scheme[0] if found_scheme else ""
+            return scheme + self.variables.reference("token", value.removeprefix(scheme))
         if name.lower() in ("origin", "referer"):  # They name only a host, as the url does.
             return as_literal(value)
         if _HARMLESS_HEADER.fullmatch(name):
@@ -164,9 +169,8 @@ class Template:
             return self._messages(name, value) or [self._value(name, v, is_secret) for v in value]
         if isinstance(value, str) and value.startswith(("{", "[")) and (inner := json_in(value)):
             template = self._value(name, inner, is_secret)
-            return (
-                value if template == inner and as_literal(value) == value else {"$json": template}
-            )
+            is_constant = template == inner and as_literal(value) == value
+            return value if is_constant else {"$json": template}
         if isinstance(value, str | None) and (found := self._placeholder(name, value)):
             return found
         if type(value) is int and value and (found := self._id(name, str(value))):
@@ -199,9 +203,8 @@ class Template:
         return self._id(name, value)
 
     def _id(self, name: str, value: str | None) -> str | None:
-        if SESSION_NAME.search(name) or (
-            self._user_is_session and value and _USER_NAME.search(name)
-        ):
+        stands_for_session = self._user_is_session and value and _USER_NAME.search(name)
+        if stands_for_session or SESSION_NAME.search(name):
             self.sessions.append(value)
             if self._ids is Ids.KEPT:
                 if not value:
@@ -210,7 +213,7 @@ class Template:
                 return written
             if self._ids is Ids.ISSUED:
                 return "{session}" if value == "" else f"{{{ISSUED_ID}}}"
-            return "{session_uuid}" if UUID.fullmatch(value or "") else "{session}"
+            return _fresh_id(value or "")
         is_word = value and not value.isdigit()
         return "{uuid}" if is_word and _ONE_USE_NAME.search(name) else None
 
@@ -224,7 +227,7 @@ class Template:
             self.shared[written] = name
             return written
         self.renewed[value] = name
-        return "{session_uuid}" if UUID.fullmatch(value) else "{session}"
+        return _fresh_id(value)
 
     def _text(self, name: str, value: str, is_secret: bool = False) -> str:
         if value and (is_secret or is_secret_name(name) or self._is_secret(value)):
@@ -263,9 +266,9 @@ class Template:
             bot = self._message(reply or first | other, "{reply}")
             self.history = {"user": user, "bot": bot}
         history = "{history}" if holds_message else "{earlier}"
-        return (
-            [*(self._value("message", one) for one in standing), history] if standing else history
-        )
+        if not standing:
+            return history
+        return [*(self._value("message", one) for one in standing), history]
 
     def _message(self, message: dict[str, Any], placeholder: str) -> Any:
         """A message with the placeholder for its text, and with only its role and id besides."""
@@ -285,8 +288,6 @@ class Template:
         return kept
 
 
-def texts_in(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
-        inner = value.values() if isinstance(value, dict) else value
-        return [text for one in inner for text in texts_in(one)]
-    return [value] if isinstance(value, str) else []
+def _fresh_id(copied: str) -> str:
+    """A server that was sent a UUID may refuse an id of any other form."""
+    return "{session_uuid}" if UUID.fullmatch(copied) else "{session}"

@@ -1,42 +1,26 @@
-"""Sends a copied request, and writes the scenario that its reply calls for."""
+"""Writes the scenario that a copied request and its reply call for."""
 
-import asyncio
 import io
 import json
-import re
 import shlex
 import sys
-from collections.abc import Collection
 from pathlib import Path
-from typing import Any, NamedTuple
-from uuid import uuid4
 
 from ruamel.yaml import YAML
 
-from loadeval.core.conversation import Conversation, Message, excerpt
 from loadeval.core.errors import InputError, TurnError
-from loadeval.core.meter import Meter
 from loadeval.core.redaction import Redactor
 from loadeval.core.text import printable
-from loadeval.demo.copied import kinds
-from loadeval.demo.copied.answer import Answer, find_answer, issued_session
 from loadeval.demo.copied.curl import CopiedRequest, read_curl
-from loadeval.demo.copied.request import ISSUED_ID, Ids, Template, texts_in
+from loadeval.demo.copied.probe import learn_target
+from loadeval.demo.copied.request import Ids, RequestTemplate
 from loadeval.demo.starters import SCENARIO, refuse_if_taken, write_with_scenario
-from loadeval.scenario.root import from_plain
 from loadeval.scenario.secrets import secrets_in_header, values_in_query
-from loadeval.targets.kinds.http.target import Http
-from loadeval.targets.transport.http import UserConnections
 
 _PROMPTS = "prompts.jsonl"
-_SUITE = {"name": "prompts", "function": "generation", "data": _PROMPTS, "judge": "none"}
-_TIMEOUT_S = 60  # A language model may take this long.
 _LARGEST_FILE_BYTES = 500_000  # What is written from it must stay within a scenario's 1 MB.
 _LONGEST_SHOWN = 300
-_REFUSED_LOGIN = ("http_401", "http_403")
-_MOST_IDS_TRIED = 4  # Each costs the bot one more message.
 _LONGEST_OTHER = 60
-_USUAL = {"method": "POST", "body": "json"}
 _REST = """\
 load: {users: 5, think: 1s..2s}
 
@@ -47,12 +31,6 @@ suites:
 # gates:
 #   - latency.p99_ms < 2000
 """
-
-
-class _Learnt(NamedTuple):
-    target: dict[str, Any]
-    answer: Answer
-    template: Template
 
 
 def exports(file: Path, said: str) -> str:
@@ -70,7 +48,7 @@ def write_from_curl(file: Path, said: str, folder: Path) -> str:
     secrets = [part for value in values.values() for part in secrets_in_header(value)]
     redactor = Redactor([*secrets, *(v for one in secrets for v in values_in_query(f"={one}"))])
     try:
-        target, answer, template = _learn_with_fewest_shared(copied, said)
+        target, answer, template = learn_target(copied, said)
     except (TurnError, ValueError, RecursionError) as error:
         cause = redactor.text(str(error), 2 * _LONGEST_SHOWN)
         raise InputError(
@@ -89,7 +67,8 @@ def write_from_curl(file: Path, said: str, folder: Path) -> str:
     prompts = json.dumps({"text": said}, ensure_ascii=False) + "\n"
     wrote = write_with_scenario(folder, {SCENARIO: scenario.encode(), _PROMPTS: prompts.encode()})
     lines = [f"The bot answered: {shown(answer.text)}"]
-    lines += ["If that is not its answer, set `text` to one of these:"] * bool(others)
+    if others:
+        lines.append("If that is not its answer, set `text` to one of these:")
     lines += [f"  {shown(path)}: {shown(text, _LONGEST_OTHER)}" for path, text in others.items()]
     lines.append(wrote)
     if renewed := ", ".join(template.renewed.values()):
@@ -124,130 +103,11 @@ def _read(file: Path) -> CopiedRequest:
         raise InputError(f"{file}: {error}") from None
 
 
-def _template(file: Path, copied: CopiedRequest, said: str, ids: Ids) -> Template:
+def _template(file: Path, copied: CopiedRequest, said: str, ids: Ids) -> RequestTemplate:
     try:
-        return Template(copied, said, ids)
+        return RequestTemplate(copied, said, ids)
     except RecursionError:
         raise InputError(f"{file}: its body is nested too deeply") from None
     except ValueError as error:
         hint = "" if said.isascii() else ". Chrome's copy for cmd drops such letters; copy for bash"
         raise InputError(f"{file}: {error}{hint}") from None
-
-
-def _learn_with_fewest_shared(copied: CopiedRequest, said: str) -> _Learnt:
-    """An id stays as it was copied only if the server gives no answer with a new one."""
-    unknown = list(Template(copied, said, Ids.FRESH).renewed)
-
-    def attempt(kept: Collection[str]) -> _Learnt | None:
-        try:
-            return _learn(copied, said, kept)
-        except (TurnError, ValueError) as error:
-            if isinstance(error, TurnError) and not error.kind.startswith("http_"):
-                raise
-            return None
-
-    if unknown and (learnt := attempt(())):
-        return learnt
-    learnt, kept = _learn(copied, said, unknown), set(unknown)
-    for one in unknown[:_MOST_IDS_TRIED]:
-        if len(kept) > 1 and (better := attempt(kept - {one})):
-            learnt, kept = better, kept - {one}
-    return learnt
-
-
-def _learn(copied: CopiedRequest, said: str, kept: Collection[str]) -> _Learnt:
-    """Only a request that was refused is tried again."""
-    fresh = Template(copied, said, Ids.FRESH, kept)
-    if kinds.is_sent_as_copied(copied.document, copied.url.path):
-        tries = [Ids.KEPT]
-    elif fresh.sessions and not any(fresh.sessions):
-        tries = [Ids.ISSUED]
-    else:
-        tries = [Ids.FRESH, *[Ids.ISSUED] * fresh.names_session, *[Ids.KEPT] * bool(fresh.sessions)]
-    refusals: list[str] = []
-    for ids in tries:
-        template = Template(copied, said, ids, kept)
-        try:
-            request, body, is_chunked = asyncio.run(_send(template, said))
-            break
-        except TurnError as error:
-            if ids is tries[-1] or not error.kind.startswith("http_4"):
-                raise
-            refusals.append(error.kind)
-    try:
-        answer = find_answer(body, [said, *texts_in(copied.document)], is_chunked)
-    except ValueError as error:
-        raise ValueError(f"{error}: {excerpt(body)}") from None
-    if kind := kinds.named_kind(copied.document, copied.url.path, answer.events):
-        template = template if refusals and not fresh.names_session else fresh
-        keys = kinds.keys_of_kind(kind, template.keys, "stream" in answer.keys)
-        return _Learnt(_tidied(keys), answer, template)
-    if ids is Ids.KEPT and fresh.names_session and refusals and refusals[0] not in _REFUSED_LOGIN:
-        raise ValueError(
-            "the server takes only conversations that another request has made. Write the "
-            "scenario by hand, with that request under `session.setup`"
-        )
-    template, issued = template if refusals else fresh, issued_session(answer, request)
-    if issued and template.names_session:
-        template = Template(copied, said, Ids.ISSUED, kept)
-    keys = _with_session(template, issued, answer)
-    return _Learnt(_tidied(keys | {"timeout": f"{_TIMEOUT_S}s"}), answer, template)
-
-
-def _with_session(
-    template: Template, issued: tuple[str, str] | None, answer: Answer
-) -> dict[str, Any]:
-    """Where the server issued an id, later turns must send it back."""
-    keys = template.keys | answer.keys
-    if not issued or (not template.names_session and template.history):
-        return keys
-    name, path = issued
-    if not template.names_session and isinstance(keys["request"], dict):
-        keys["request"] = keys["request"] | {name: f"{{{ISSUED_ID}}}"}
-    if "" in template.sessions:
-        return keys | {"reply": keys.get("reply", {}) | {"session": path}}
-    return keys | {"capture": {ISSUED_ID: path}}
-
-
-def _tidied(keys: dict[str, Any]) -> dict[str, Any]:
-    """Without the keys that say nothing. A `request` with no keys still says to send none."""
-    return {
-        key: value
-        for key, value in keys.items()
-        if (value and _USUAL.get(key) != value)
-        or value is False
-        or (key == "request" and "kind" not in keys)
-    }
-
-
-async def _send(template: Template, said: str) -> tuple[str, bytes, bool]:
-    """Sends a first turn. Gives the request, the reply, and whether that came in chunks."""
-    keys = _expanded(template.keys, template.variables.values)
-    keys |= {"kind": "http", "capture": {ISSUED_ID: "`null`"}}
-    if "" in template.sessions:
-        keys["reply"] = {"session": "`null`"}  # The first turn then sends an empty id.
-    scenario = from_plain({"target": keys, "suites": [_SUITE]})
-    target, message = Http(scenario, Meter()), Message(said, len(said.encode()))
-    talk = Conversation("prompts", 0, 0, uuid4().hex, [message], message=message, turn=1)
-    route, channel = target.routes[talk.workload], UserConnections(target.transport)
-    try:
-        async with asyncio.timeout(_TIMEOUT_S):
-            head, body, _ = await channel.fetch(talk, route.request(talk), route.encode_body(talk))
-        return channel.last_request(), body, b"transfer-encoding" in head.fields
-    except TimeoutError:
-        raise TurnError("timeout", f"no whole reply within {_TIMEOUT_S} s") from None
-    finally:
-        channel.reset()
-        await target.stop()
-
-
-def _expanded(part: Any, values: dict[str, str]) -> Any:
-    if isinstance(part, dict):
-        return {key: _expanded(inner, values) for key, inner in part.items()}
-    if isinstance(part, list):
-        return [_expanded(inner, values) for inner in part]
-    if isinstance(part, str):
-        return re.sub(
-            r"\$\$\{(\w+)\}|\$\{(\w+)\}", lambda m: values[m[2]] if m[2] else m[0][1:], part
-        )
-    return part

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from loadeval.demo.messages import Answer, Memory, Wording
-from loadeval.demo.understanding.parser import is_chinese, parse
+from loadeval.demo.messages import Answer, Memory, Wording, is_chinese
+from loadeval.demo.understanding.parser import parse
 
 
 class _Goal(NamedTuple):

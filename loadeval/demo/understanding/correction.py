@@ -2,7 +2,7 @@
 
 import re
 
-from loadeval.demo.messages import Memory
+from loadeval.demo.messages import HAN, Memory
 
 _WORDS = "play some music set alarm the weather in book train to wake me up"
 # Two shorter words together may be a word of their own, such as `into`.
@@ -17,7 +17,7 @@ _THIRD_PERSON = {"want": "wants", "need": "needs", "have": "has", "go": "goes", 
 _CORRECTIONS = (
     (r"\b(\w+) \1\b", r"\1"),
     (r"\ba (?=[aeio])", "an "),
-    (r"(?<=[\u4e00-\u9fff]) +(?=[\u4e00-\u9fff])", ""),
+    (f"(?<=[{HAN}]) +(?=[{HAN}])", ""),
     (r"(我|的|了|把|请|播放|明天|今天)\1", r"\1"),
     (r"在(?=见|来一|说一)", "再"),
     (r"(?<=[跑说唱走])的(?=[很太真])", "得"),

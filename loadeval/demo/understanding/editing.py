@@ -2,8 +2,8 @@
 
 import re
 
-from loadeval.demo.messages import Answer, Memory
-from loadeval.demo.understanding.parser import MAX_TEXT, is_chinese
+from loadeval.demo.messages import Answer, Memory, is_chinese
+from loadeval.demo.understanding.parser import MAX_TEXT
 
 # Each command's pattern, and what takes the place of the `old` words.
 _COMMANDS = (

@@ -41,7 +41,6 @@ _FACTS = (
     re.compile(r"that (?P<object>.+?) is the (?P<relation>\w+) of (?P<subject>[\w ]+)"),
     re.compile(r"记住\W?(?P<object>\w+?)是(?P<subject>\w+?)的(?P<relation>\w+)"),
 )
-_CHINESE = re.compile("[\u4e00-\u9fff]")
 
 
 def _with_a_letter_dropped(word: str) -> list[str]:
@@ -55,10 +54,6 @@ _CUE_BY_TYPO = {
     if len(cue) >= _SHORTEST_FUZZY_CUE
     for typo in _with_a_letter_dropped(cue)
 }
-
-
-def is_chinese(text: str) -> bool:
-    return bool(_CHINESE.search(text))
 
 
 def parse(text: str) -> Answer:

@@ -3,8 +3,8 @@
 import re
 from fractions import Fraction
 
-from loadeval.demo.messages import Answer
-from loadeval.demo.understanding.parser import MAX_SENTENCE, WEEKDAYS, is_chinese
+from loadeval.demo.messages import Answer, is_chinese
+from loadeval.demo.understanding.parser import MAX_SENTENCE, WEEKDAYS
 
 _NUMBER = r"\d{1,15}(?:\.\d{1,15})?"
 _SIGNS = {
