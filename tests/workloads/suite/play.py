@@ -15,12 +15,13 @@ from loadeval.workloads.suite.figures import suite_scores
 from loadeval.workloads.suite.workload import SuiteWorkload
 
 FAIL = object()
+# Making a reader defines a struct type, which takes far longer than a conversation does.
+read = ReplyReader().read
 
 
-def converse(workload, number, answer, read=None):
+def converse(workload, number, answer):
     """`answer(conversation)` gives the reply's fields, or FAIL."""
     conversation = Conversation(workload.name, number, 0, f"s{number}")
-    read = read or ReplyReader().read
     script = workload.script(conversation)
     message = next(script)
     while message:
