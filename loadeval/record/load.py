@@ -13,8 +13,9 @@ from loadeval.core.seal import Digests
 from loadeval.messages.formatting import Language
 from loadeval.messages.times import zone_named
 from loadeval.record.digest import with_ratings
+from loadeval.record.lock import is_live
 from loadeval.record.series import read_series
-from loadeval.record.store import MINUTES, RAW, Record, Writer, is_live
+from loadeval.record.store import MINUTES, RAW, Record, Writer
 
 RATINGS = "ratings.json"
 # A run with more windows than this is charted and judged by the minute.

@@ -51,7 +51,7 @@ class Recorder:
         ]
         if gates:  # A period may span the resume.
             for window in writer.windows(RAW, writer.end_s() - _period_s(gates[-1])):
-                self._slide(window)
+                self._feed_period_gates(window)
             self.stop_reason = ""
 
     @property
@@ -70,7 +70,7 @@ class Recorder:
                 window.observe(LOAD, "arrivals", arrived / window.loaded_s)
         if drill_periods(run, window.start_s, window.end_s):
             window.items = {}  # Cases and users are kept by era, and cannot be taken out later.
-        self._slide(window)
+        self._feed_period_gates(window)
         self._writer.write({"progress": run.progress}, window, transcripts)
         window.details, window.items = {}, {}
         run.total.extend(window)
@@ -95,8 +95,9 @@ class Recorder:
     def mark(self, ended: Ended, note: Text = "") -> None:
         progress = self.run.progress
         progress.ended, progress.note = ended, note
-        for gates in self._period_gates if ended else ():
-            gates.judge()
+        if ended:
+            for gates in self._period_gates:
+                gates.judge()
         self._writer.write({"progress": progress})
 
     def _judge(self, live: LiveVerdict) -> list[Event]:
@@ -105,11 +106,11 @@ class Recorder:
         with carrying_on("judge the run so far", Exception):
             level = MINUTES if self.run.total.loaded_s > _BY_THE_MINUTE_S else RAW
             summary = summarize(read_run(self._writer, level))
-        for result, gate in zip(
-            summary.gates if summary else (), self.run.scenario.gates, strict=False
-        ):
-            if result.status is Status.FAIL:
-                self._stop_for(gate)
+        if summary:
+            # The scenario's own gates come first in a summary, and the default ones after them.
+            for result, gate in zip(summary.gates, self.run.scenario.gates, strict=False):
+                if result.status is Status.FAIL:
+                    self._stop_for(gate)
         return live.update(summary)
 
     def _figures(self, period: Window) -> Figures:
@@ -117,7 +118,7 @@ class Recorder:
         whole = self.run.total if self.run.total.loaded_s else period
         return figures_of(period, self.run.scenario, self.run.manifest, whole)
 
-    def _slide(self, window: Window) -> None:
+    def _feed_period_gates(self, window: Window) -> None:
         drills = drill_periods(self.run, window.start_s, window.end_s)
         if Phase.MAINTENANCE not in window.phases and not drills:
             for gates in self._period_gates:

@@ -48,9 +48,8 @@ class SeriesWriter:
         """Stores the minutes of the hours that have been rolled up since it was last called."""
         writer, end_s = self._writer, self._writer.end_s(HOURS)
         if end_s > self._stored_s:
-            minutes = takewhile(
-                lambda w: w.start_s < end_s, writer.windows(MINUTES, self._stored_s)
-            )
+            unstored = writer.windows(MINUTES, self._stored_s)
+            minutes = takewhile(lambda minute: minute.start_s < end_s, unstored)
             series = build_series(minutes, writer.scenario, whole)
             columns = {name: one.astype("<f8").tobytes() for name, one in series.columns.items()}
             gauges = {key: one.astype("<f8").tobytes() for key, one in series.gauges.items()}

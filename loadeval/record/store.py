@@ -1,15 +1,14 @@
 """The record: one SQLite file, in which each window is one transaction."""
 
-import fcntl
 import hashlib
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
-from itertools import groupby
+from itertools import filterfalse, groupby
 from math import inf
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -32,6 +31,7 @@ from loadeval.core.seal import Digests, Seal
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
 from loadeval.record.digest import SEAL, digest_of
+from loadeval.record.lock import lock_for_writing
 from loadeval.record.migrations import UPGRADE_FOR_WRITING, upgrade_sentences, upgrade_window
 from loadeval.record.transcripts import FIRST_SAMPLE_SORT, Place, places_of, slice_sort
 from loadeval.scenario.root import Scenario, from_plain
@@ -41,7 +41,7 @@ T = TypeVar("T")
 FILE, RESULTS = "record.sqlite", "results.jsonl"
 # Windows are stored as they came, and again rolled up by the minute and by the hour.
 RAW, MINUTES, HOURS = 0, 1, 2
-_SPANS = {MINUTES: 60, HOURS: 3600}
+_SPANS_S = {MINUTES: 60, HOURS: 3600}
 _ENOUGH_BLOCKS = 120
 _TABLES = """
 CREATE TABLE state (name TEXT PRIMARY KEY, value BLOB NOT NULL);
@@ -56,8 +56,8 @@ CREATE INDEX transcripts_by_rank ON transcripts (sort, rank);
 _encode = msgspec.msgpack.Encoder(enc_hook=pack_counts).encode
 
 
-def _pack(value: Any, effort: int = zlib.Z_DEFAULT_COMPRESSION) -> bytes:
-    return zlib.compress(_encode(value), effort)
+def _pack(value: Any, compression: int = zlib.Z_DEFAULT_COMPRESSION) -> bytes:
+    return zlib.compress(_encode(value), compression)
 
 
 class NewerFormat(InputError):
@@ -101,7 +101,7 @@ class Record:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.close()
         if isinstance(error, sqlite3.DatabaseError):
-            raise InputError(f"{self.folder / FILE}: damaged: {error}") from None
+            raise self._damaged(error) from None
 
     def close(self) -> None:
         self._db.close()
@@ -121,7 +121,7 @@ class Record:
     def check_file(self) -> None:
         """Raises if a page of the file is damaged, or an index disagrees with its table."""
         if (fault := self._db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-            raise InputError(f"{self.folder / FILE}: damaged: {' '.join(fault.split())}")
+            raise self._damaged(" ".join(fault.split()))
 
     def end_s(self, level: int = RAW) -> float:
         query = "SELECT end_s FROM windows WHERE level = ? ORDER BY start_s DESC LIMIT 1"
@@ -146,8 +146,8 @@ class Record:
         # Neighbours are joined as they are read, since each holds large histograms.
         size, blocks = max(self.count(level) // _ENOUGH_BLOCKS, 1), []
         for _, group in groupby(enumerate(self.windows(level)), lambda pair: pair[0] // size):
-            parts = (part for _, window in group for part in self._without(skip, level, window))
-            blocks.append(total_of(parts))
+            parts = self._split((window for _, window in group), level, skip)
+            blocks.append(total_of(filterfalse(skip, parts)))
         return [block for block in blocks if block.end_s]
 
     def eras(self) -> list[Window]:
@@ -171,24 +171,11 @@ class Record:
             for (packed,) in self._db.execute(f"SELECT value FROM {table} ORDER BY rowid"):
                 yield self._unpack(packed, kind)
 
-    def _without(self, skip: Skip, level: int, window: Window) -> Iterator[Window]:
-        """Takes a window apart as far as is needed to leave out only what `skip` is true of."""
-        if not skip(window):
-            yield window
-        elif level > RAW:
-            for part in self._finer(level, window.start_s, window.end_s):
-                yield from self._without(skip, level - 1, part)
-
     def cut_at(self, edges_s: Sequence[float]) -> list[Window]:
-        parts = (part for hour in self.hours() for part in self._apart_at(edges_s, HOURS, hour))
-        return totals_between(edges_s, parts)
+        def holds_an_edge(window: Window) -> bool:
+            return any(window.start_s < edge_s < window.end_s for edge_s in edges_s)
 
-    def _apart_at(self, edges_s: Sequence[float], level: int, window: Window) -> Iterator[Window]:
-        if level > RAW and any(window.start_s < edge_s < window.end_s for edge_s in edges_s):
-            for part in self._finer(level, window.start_s, window.end_s):
-                yield from self._apart_at(edges_s, level - 1, part)
-        else:
-            yield window
+        return totals_between(edges_s, self._split(self.hours(), HOURS, holds_an_edge))
 
     def finest(self, start_s: float, end_s: float) -> Iterator[Window]:
         windows = self._stored(RAW, start_s - self.manifest.window_s, end_s)
@@ -203,8 +190,20 @@ class Record:
     def moments(self, start_s: float, end_s: float) -> list[Transcript]:
         first, last = (slice_sort(at_s, self.manifest) for at_s in (start_s, end_s))
         query = "SELECT value FROM transcripts WHERE sort BETWEEN ? AND ? ORDER BY rowid"
+        # A tilde comes after every letter, so the range takes in all the sorts of the last slice.
         rows = self._db.execute(query, (first, f"{last} ~"))
         return [self._unpack(row[0], Transcript) for row in rows]
+
+    def _split(
+        self, windows: Iterable[Window], level: int, must_split: Callable[[Window], bool]
+    ) -> Iterator[Window]:
+        """Replaces each window that must be split with its finer ones, down to the raw windows."""
+        for window in windows:
+            if level > RAW and must_split(window):
+                finer = self._finer(level, window.start_s, window.end_s)
+                yield from self._split(finer, level - 1, must_split)
+            else:
+                yield window
 
     def _stored(self, level: int, start_s: float = 0.0, end_s: float = inf) -> Iterator[Window]:
         query = "SELECT value FROM windows WHERE level = ? AND start_s >= ? AND start_s < ?"
@@ -216,7 +215,8 @@ class Record:
         yield from self._stored(level - 1, start_s, end_s)
         if level == HOURS and (rolled_s := self.end_s(MINUTES)) < end_s:
             rest = rolled_up(self._stored(RAW, max(start_s, rolled_s), end_s))
-            yield from [rest] if rest.end_s else []
+            if rest.end_s:
+                yield rest
 
     def _unpack(self, packed: bytes, kind: type[T]) -> T:
         try:
@@ -224,7 +224,10 @@ class Record:
                 zlib.decompress(packed), type=kind, dec_hook=unpack_counts
             )
         except (zlib.error, msgspec.DecodeError, TypeError, IndexError) as error:
-            raise InputError(f"{self.folder / FILE}: damaged: {error}") from None
+            raise self._damaged(error) from None
+
+    def _damaged(self, cause: object) -> InputError:
+        return InputError(f"{self.folder / FILE}: damaged: {cause}")
 
 
 class Writer(Record):
@@ -235,9 +238,7 @@ class Writer(Record):
         try:
             if manifest:
                 folder.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(folder, os.O_RDONLY)
-            if not _try_lock(self._lock, fcntl.LOCK_EX):
-                raise InputError(f"{folder}: this run is live; another loadeval is writing to it")
+            self._lock = lock_for_writing(folder)
             if manifest:
                 check_unused(folder)
                 _create(folder, manifest)
@@ -283,7 +284,8 @@ class Writer(Record):
                 for place in places_of(transcript, window, self.manifest):
                     self._keep(transcript, place)
             self._update_seal()
-        self._last_start_s = window.start_s if window else self._last_start_s
+        if window:
+            self._last_start_s = window.start_s
 
     def _set_state(self, name: str, value: object) -> None:
         self._db.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (name, _pack(value)))
@@ -298,8 +300,8 @@ class Writer(Record):
         self._set_state(SEAL, digest_of(self._db))
 
     def _roll_up(self, start_s: float) -> None:
-        for level, span in _SPANS.items():
-            if self._last_start_s is None or start_s // span == self._last_start_s // span:
+        for level, span_s in _SPANS_S.items():
+            if self._last_start_s is None or start_s // span_s == self._last_start_s // span_s:
                 return
             self._insert(level, rolled_up(self._stored(level - 1, self.end_s(level))))
             if level == MINUTES:
@@ -316,15 +318,17 @@ class Writer(Record):
             self._db.execute("DELETE FROM details WHERE era = ?", (era,))
             self._insert_details(merged)
 
-    def add_part(self, table: str, part: object, effort: int = zlib.Z_DEFAULT_COMPRESSION) -> None:
+    def add_part(
+        self, table: str, part: object, compression: int = zlib.Z_DEFAULT_COMPRESSION
+    ) -> None:
         with self._db as db:
             db.execute(f"CREATE TABLE IF NOT EXISTS {table} (value BLOB NOT NULL)")
-            db.execute(f"INSERT INTO {table} VALUES (?)", (_pack(part, effort),))
+            db.execute(f"INSERT INTO {table} VALUES (?)", (_pack(part, compression),))
 
     def _insert(self, level: int, window: Window) -> None:
         # Hours are few, and every verdict reads them all several times.
-        effort = zlib.Z_NO_COMPRESSION if level == HOURS else zlib.Z_DEFAULT_COMPRESSION
-        row = (level, window.start_s, window.end_s, _pack(window, effort))
+        compression = zlib.Z_NO_COMPRESSION if level == HOURS else zlib.Z_DEFAULT_COMPRESSION
+        row = (level, window.start_s, window.end_s, _pack(window, compression))
         self._db.execute("INSERT INTO windows VALUES (?, ?, ?, ?)", row)
 
     def _insert_details(self, details: Window) -> None:
@@ -335,8 +339,9 @@ class Writer(Record):
     def _keep(self, transcript: Transcript, place: Place) -> None:
         query = "SELECT count(*), min(rank) FROM transcripts WHERE sort = ?"
         held, lowest = self._db.execute(query, (place.sort,)).fetchone()
+        # Such a sort's other ranks are random and below 1, so none can displace its first.
         rank = 1.0 if place.keeps_first and not held else place.rank
-        if held >= place.room:
+        if held >= place.capacity:
             if rank <= lowest:
                 return
             weakest = "SELECT rowid FROM transcripts WHERE sort = ? ORDER BY rank LIMIT 1"
@@ -365,24 +370,8 @@ def checksum_of_results(folder: Path) -> str:
     return ""
 
 
-def is_live(folder: Path) -> bool:
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        return not _try_lock(handle, fcntl.LOCK_SH)
-    finally:
-        os.close(handle)
-
-
-def _try_lock(handle: int, how: int) -> bool:
-    try:
-        fcntl.flock(handle, how | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 def _create(folder: Path, manifest: Manifest) -> None:
-    """Made aside and then renamed, so that a kill never leaves half a record."""
+    """It is built under another name first, so that a kill never leaves half a record."""
     draft = folder / f"{FILE}.new"
     draft.unlink(missing_ok=True)
     db = sqlite3.connect(draft)

@@ -1,7 +1,8 @@
 """Which transcripts the record keeps. Their number is bounded however long the run is.
 
-Each goes into a *sort*, which holds only those of the highest rank. Samples stand for the whole
-run. Moments are kept for each short slice of it, since incidents are only found afterwards.
+Each goes into a category, called its `sort`, which holds only those of the highest rank. Samples
+stand for the whole run. Moments are brief transcripts that are kept for each short slice of it,
+since incidents are only found afterwards.
 """
 
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from loadeval.core.window import Window
 
 # A moment's sort begins with a digit, and so comes before this and before every sample's.
 FIRST_SAMPLE_SORT = "a"
+# These say how many transcripts each sort holds.
 _ORDINARY, _TRIAL, _FAILED_ALIKE = 200, 100, 10
 _SLOW_IN_AN_ERA, _SLOW_IN_AN_EVAL, _BREACHES_IN_AN_ERA = 2, 20, 10
 # A run is cut into this many slices at most. In a week, each is a minute.
@@ -25,7 +27,7 @@ _FAILED_TURNS_IN_A_SLICE = 3
 
 class Place(NamedTuple):
     sort: str
-    room: int
+    capacity: int
     rank: float
     is_moment: bool = False
     keeps_first: bool = False
@@ -58,8 +60,8 @@ def _as_sample(transcript: Transcript, manifest: Manifest) -> Place:
     kind, era = transcript.kind, era_of(transcript.at_s, manifest)
     if kind == "slow":
         # The slowest of a whole run would all be from its cold start, or from one hang.
-        room = _SLOW_IN_AN_ERA if manifest.planned_s else _SLOW_IN_AN_EVAL
-        return Place(f"slow {era}", room, transcript.slowest_ms)
+        capacity = _SLOW_IN_AN_ERA if manifest.planned_s else _SLOW_IN_AN_EVAL
+        return Place(f"slow {era}", capacity, transcript.slowest_ms)
     if kind == "breach":
         return Place(f"breach {era} {transcript.invariant}", _BREACHES_IN_AN_ERA, -transcript.at_s)
     # Keeping the highest of random ranks gives each the same chance, whenever it came.

@@ -13,6 +13,7 @@ from loadeval.core.errors import InputError
 from loadeval.core.progress import FINAL_ENDINGS, Progress
 from loadeval.core.seal import Digests, Seal
 from loadeval.record.load import RATINGS, read_digests, read_run
+from loadeval.record.lock import is_live
 from loadeval.record.store import (
     HOURS,
     MINUTES,
@@ -21,7 +22,6 @@ from loadeval.record.store import (
     NewerFormat,
     Record,
     checksum_of_results,
-    is_live,
 )
 
 
@@ -80,8 +80,10 @@ def _check_record(record: Record, found: Verification) -> None:
             "The record was changed or damaged after the run ended: it does not match its seal."
         )
     else:
-        why = "the run is live" if is_live(record.folder) else "the run was killed"
-        why = "an earlier release wrote it" if record.state("progress", Progress).ended else why
+        if record.state("progress", Progress).ended:
+            why = "an earlier release wrote it"
+        else:
+            why = "the run is live" if is_live(record.folder) else "the run was killed"
         found.notes.append(f"The record has no seal, since {why}.")
         if not found.problems and _lacks_windows(record):
             found.problems.append("The record's windows and their roll-ups count different turns.")
@@ -122,18 +124,18 @@ def _check_summary(path: Path, run: Run, verdict: str, found: Verification) -> I
         return
     loaded_s, now_s = claims.coverage.loaded_s, run.total.loaded_s
     has_grown = loaded_s < now_s and not isclose(loaded_s, now_s)
+    was_live = claims.coverage.ended == "live"
+    was_resumed = has_grown and claims.coverage.ended not in FINAL_ENDINGS
     if not claims.digest:
         found.notes.append(f"{path.name} has no digest, since an earlier release wrote it.")
     elif claims.digest == run.digests.with_ratings:
         found.matched.append(path.name)
-        if claims.verdict != verdict and claims.coverage.ended != "live":
+        if claims.verdict != verdict and not was_live:
             yield (
                 f"{path.name} says '{claims.verdict}', but the record gives '{verdict}'. It was "
                 "edited, or another release wrote it; `loadeval report` writes it again."
             )
-    elif claims.coverage.ended == "live" or (
-        has_grown and claims.coverage.ended not in FINAL_ENDINGS
-    ):
+    elif was_live or was_resumed:
         found.notes.append(f"{path.name} is from earlier in the run, and was not compared.")
     else:
         yield f"{path.name} is of another record, or other ratings: {claims.digest}."

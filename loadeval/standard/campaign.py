@@ -120,11 +120,8 @@ def read_campaign(folders: Sequence[Path], lang: Language | None, zone: str | No
         if not (first := members.get(manifest.id)):
             members[manifest.id] = _read_member(folder, lang, zone)
             continue
-        is_copy = not folder.samefile(first.folder)
-        if (
-            is_copy
-            and _read_member(folder, lang, zone).run.summary.digest != first.run.summary.digest
-        ):
+        is_copy, digest = not folder.samefile(first.folder), first.run.summary.digest
+        if is_copy and _read_member(folder, lang, zone).run.summary.digest != digest:
             raise InputError(
                 f"{first.folder} and {folder} both hold run {manifest.id}, but their records or "
                 "ratings differ. Name only one; `loadeval verify` shows whether each is whole"

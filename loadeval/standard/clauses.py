@@ -14,8 +14,7 @@ from loadeval.standard.run_results import Compliance, RunJudge, RunResult
 from loadeval.standard.systems import by_mode, differing_versions
 from loadeval.workloads.suite.figures import REQUIRED
 
-_OF_DATA = {
-    DataStatus.MET: Compliance.MET,
+_OF_UNMET_DATA = {
     DataStatus.SHORT: Compliance.NOT_MET,
     DataStatus.NOT_DECLARED: Compliance.NOT_JUDGED,
 }
@@ -117,14 +116,14 @@ class _SystemJudge:
     def _judge_data(self) -> ModeResult:
         if not (found := data_of(self._runs)):
             if not self._real:
-                is_demo = self._runs[0].summary.run.demo
-                why = phrase("why.real_target") if is_demo else phrase("why.imported")
+                why = self._runs[0].why_not_real
+            elif any(run.sent for run in self._real):
+                why = phrase("why.no_audit")
             else:
-                has_suites = any(run.sent for run in self._real)
-                why = phrase("why.no_audit") if has_suites else phrase("why.no_suites")
+                why = phrase("why.no_suites")
             return ModeResult(self._mode, Compliance.NOT_TESTED, [why])
         if found.status is not DataStatus.MET:
-            return ModeResult(self._mode, _OF_DATA[found.status], shortfalls(found))
+            return ModeResult(self._mode, _OF_UNMET_DATA[found.status], shortfalls(found))
         whole = (run for run in self._runs if not run.sent_in_part and run.summary.seal != "broken")
         if not (used := data_of(whole)) or used.status is not DataStatus.MET:
             return ModeResult(self._mode, Compliance.NOT_JUDGED, [phrase("why.data_unused")])
@@ -164,7 +163,10 @@ class _SystemJudge:
 
 
 def _missing_others_limits(results: list[RunResult]) -> list[str]:
+    """The ids of the runs with a figure that misses the limit which another run met."""
+
     def figures(result: RunResult) -> list[tuple[tuple[str, ...], Figure]]:
+        """Each suite's figures, named so that any run's, of any suite, can be matched."""
         return [
             (tuple(part for part in item.path[2:] if part != "table_3"), item)
             for item in result.items

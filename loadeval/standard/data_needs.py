@@ -17,6 +17,7 @@ _NEEDS = {
     "efficiency": (*PER_DEFINED_BUSINESS, *_TO_REJECT),
 }
 _MOST_ROWS_NAMED = 3
+_WORST_FIRST = (DataStatus.SHORT, DataStatus.NOT_DECLARED, DataStatus.MET)
 
 
 def needed_for(clause: str, found: DataFindings) -> DataFindings:
@@ -36,16 +37,11 @@ def pooled(runs: Sequence[DataFindings]) -> DataFindings:
             rows.pop((name, None), None)  # It stood for a run that named no business.
     ordered = sorted(rows.values(), key=lambda row: (CLASSES.index(row.class_), row.business or ""))
     origins = [found.origin for found in runs]
-    statuses = {origin.status for origin in origins}
     origin = Origin(
         people=max(origin.people for origin in origins),
         model=max(origin.model for origin in origins),
         not_declared=max(origin.not_declared for origin in origins),
-        status=next(
-            status
-            for status in (DataStatus.SHORT, DataStatus.NOT_DECLARED, DataStatus.MET)
-            if status in statuses
-        ),
+        status=min((origin.status for origin in origins), key=_WORST_FIRST.index),
     )
     return DataFindings(ordered, origin, max(found.conflicts for found in runs))
 

@@ -6,6 +6,7 @@ from typing import Self
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import Summary
 from loadeval.core.audit import RecordedAudit
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.root import Scenario
 
 
@@ -32,10 +33,8 @@ class RunEvidence:
             if suite.weight
         }
         keys = run.manifest.scenario["target"]
-        names = [
-            *map(keys.get, ("kind", "url", "model", "function")),
-            *(keys.get("command") or [])[:1],
-        ]
+        program = (keys.get("command") or [])[:1]
+        names = [*map(keys.get, ("kind", "url", "model", "function")), *program]
         target = " · ".join(filter(None, names))
         return cls(summary, run.scenario, run.manifest.audit, target, run.total.end_s, sent)
 
@@ -47,6 +46,13 @@ class RunEvidence:
     def is_real(self) -> bool:
         """Whether this tool sent texts to a real system."""
         return not (self.summary.run.demo or self.summary.run.imported_from)
+
+    @property
+    def why_not_real(self) -> Phrase:
+        return phrase("why.real_target") if self.summary.run.demo else phrase("why.imported")
+
+    def has_finding(self, code: str) -> bool:
+        return any(found.code == code for found in self.summary.findings)
 
     @property
     def sent_in_part(self) -> list[str]:

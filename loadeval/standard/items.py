@@ -19,9 +19,9 @@ from loadeval.scenario.gate import Gate
 from loadeval.standard.evidence import RunEvidence
 from loadeval.workloads.suite.judgement import EXTRACTIONS
 
+# A gate that even this value passes sets no real floor.
 _NEARLY_ZERO = 1e-9
 _TIMED = {"latency", "throughput", "efficiency"}
-_EFFICIENCY = (("latency", "mean_ms"), ("throughput", "text_kb_per_s"))
 
 
 @dataclass
@@ -54,21 +54,25 @@ Item = Figure | Condition
 
 def suite_items(summary: Summary, name: str) -> list[Figure]:
     suite, path = summary.suites[name], ("suites", name)
-    shown: list[Path] = [(*path, figure) for figure in required_of(summary, name)]
+    shown: list[Path] = [(*path, figure) for figure in _required_of(summary, name)]
     for part in EXTRACTIONS:
         if suite.function in ("intent", "entities") and getattr(suite, part).cases:
             shown += [(*path, part, "precision"), (*path, part, "recall")]
-    return [_by_footnote(summary, item) for item in _figures(summary, shown, _on(summary, path))]
+    return [
+        _by_footnote(summary, item)
+        for item in _figures(summary, shown, _correctness_gates(summary, path))
+    ]
 
 
-def required_of(summary: Summary, suite: str) -> list[str]:
+def _required_of(summary: Summary, suite: str) -> list[str]:
     return summary.suites[suite].required or ["accuracy"]
 
 
 def has_each_floor(summary: Summary, suite: str, items: list[Figure]) -> bool:
     """Whether the scenario sets a floor on each figure that table 3 asks of the suite."""
     ways: list[Path] = [(), ("table_3",)]
-    ways += [("entities",)] if summary.suites[suite].function == "entities" else []
+    if summary.suites[suite].function == "entities":
+        ways.append(("entities",))
     floors = {
         item.gate.path[2:]
         for item in items
@@ -76,12 +80,14 @@ def has_each_floor(summary: Summary, suite: str, items: list[Figure]) -> bool:
     }
     return all(
         floors & {("intervals", figure, "low"), *((*way, figure) for way in ways)}
-        for figure in required_of(summary, suite)
+        for figure in _required_of(summary, suite)
     )
 
 
 def dialogue_items(summary: Summary) -> list[Figure]:
-    return _figures(summary, [(DIALOGUES, "success_rate")], _on(summary, (DIALOGUES,)))
+    return _figures(
+        summary, [(DIALOGUES, "success_rate")], _correctness_gates(summary, (DIALOGUES,))
+    )
 
 
 def efficiency_items(summary: Summary) -> list[Figure]:
@@ -92,37 +98,47 @@ def efficiency_items(summary: Summary) -> list[Figure]:
         and _TIMED & {*gate.path}
         and Meaning.COUNT not in meanings_at(Figures, gate.path)
     ]
-    items = _figures(summary, list(_EFFICIENCY[: 1 if summary.run.imported_from else 2]), gates)
-    twinned = {name for name, suite in summary.suites.items() if suite.perturbed}
+    shown: list[Path] = [("latency", "mean_ms")]
+    if not summary.run.imported_from:  # Another tool's log does not say how much text was sent.
+        shown.append(("throughput", "text_kb_per_s"))
+    items = _figures(summary, shown, gates)
     for item in items:
-        of_suite = item.path[0] == "suites"
-        covered = twinned & {item.path[1]} if of_suite else twinned
-        if covered and item.path[0] != DIALOGUES and not (of_suite and item.path[2] != "latency"):
+        if _includes_twins(summary, item.path):
             item.note = phrase("item.with_twins")
     return items
+
+
+def _includes_twins(summary: Summary, path: Path) -> bool:
+    """Whether the figure also times the perturbed copies of a suite's cases."""
+    perturbed = {name for name, suite in summary.suites.items() if suite.perturbed}
+    if path[0] == "suites":
+        return path[1] in perturbed and path[2] == "latency"
+    return bool(perturbed) and path[0] != DIALOGUES
 
 
 def stability_items(run: RunEvidence) -> Iterator[Condition]:
     summary, stability = run.summary, run.summary.stability
 
-    def unless(lacking: str, failed: bool = False) -> Status:
+    def status_of(condition: str, failed: bool = False) -> Status:
         if failed:
             return Status.FAIL
-        return Status.INCONCLUSIVE if lacking in stability.unmet else Status.PASS
+        return Status.INCONCLUSIVE if condition in stability.unmet else Status.PASS
 
     none = phrase("item.none")
     yield Condition(
         phrase("item.duration"),
         phrase("item.at_least", time=run.scenario.standard_s),
         phrase("item.time", time=summary.coverage.loaded_s),
-        unless("duration"),
+        status_of("duration"),
     )
-    yield Condition(phrase("item.gaps"), none, number(len(summary.coverage.gaps)), unless("gaps"))
+    yield Condition(
+        phrase("item.gaps"), none, number(len(summary.coverage.gaps)), status_of("gaps")
+    )
     failing = {found.event for found in summary.findings if found.status is Status.FAIL}
     for kind, count in stability.event_counts.items():
         is_forbidden = kind in (EventKind.CRASH, EventKind.HANG)
         if is_forbidden or kind in failing:
-            status = unless("events", kind in failing) if count else Status.PASS
+            status = status_of("events", kind in failing) if count else Status.PASS
             note = phrase("item.excused") if status is Status.INCONCLUSIVE else None
             yield Condition(
                 phrase("item.events", kind=str(kind)), none, number(count), status, note
@@ -137,7 +153,7 @@ def stability_items(run: RunEvidence) -> Iterator[Condition]:
         phrase("item.resources"),
         phrase("item.all_stable"),
         phrase("item.stable", stable=sum(trend.held for _, trend in trends), watched=len(trends)),
-        unless("resources", any(found.code == "growing" for found in summary.findings)),
+        status_of("resources", run.has_finding("growing")),
         phrase("item.growing", names=growing) if growing else None,
     )
 
@@ -152,8 +168,8 @@ def rating_items(summary: Summary) -> Iterator[Condition]:
         yield Condition(name, None, mean, None, note)
 
 
-def _on(summary: Summary, path: Path) -> list[GateResult]:
-    """The gates on how right a workload is. A default one counts only where it does not hold."""
+def _correctness_gates(summary: Summary, path: Path) -> list[GateResult]:
+    """`path` is a workload's. A default gate counts only where it does not hold."""
     return [
         gate
         for gate in summary.gates

@@ -1,17 +1,24 @@
 """What one run shows of each clause of GB/T 41813.2. Weak evidence is never `met`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 
 from loadeval.analysis.verdict import Part, Status
 from loadeval.core.audit import DataFindings
 from loadeval.core.conversation import DIALOGUES
 from loadeval.messages.phrase import Phrase, Text, phrase
-from loadeval.standard import items as item_of
 from loadeval.standard.data_needs import needed_for, shortfalls
 from loadeval.standard.evidence import RunEvidence
-from loadeval.standard.items import Item
+from loadeval.standard.items import (
+    Item,
+    dialogue_items,
+    efficiency_items,
+    has_each_floor,
+    rating_items,
+    stability_items,
+    suite_items,
+)
 
 # Clause 5.2 asks that the tool monitors these.
 _MONITORED = {"rss", "cpu", "handles"}
@@ -33,7 +40,7 @@ class RunResult:
     run: RunEvidence
     status: Compliance
     why: list[Phrase]
-    items: list[Item] = field(default_factory=list)
+    items: Sequence[Item] = ()
     is_sound: bool = False  # Nothing keeps an item that holds from being met.
 
     def judgement(self, item: Item) -> Compliance:
@@ -62,13 +69,16 @@ class RunJudge:
 
     def execution(self) -> RunResult:
         doubts = self._unfinished()
-        doubts += [phrase("why.tester")] * self._summary.generator.distorts_load
+        if self._summary.generator.distorts_load:
+            doubts.append(phrase("why.tester"))
         return self._result("execution", [], doubts, phrase("why.executed"), Compliance.FOR_LAB)
 
     def results(self) -> RunResult:
-        summary = self._summary
-        doubts = [phrase("why.no_gate")] * all(gate.default for gate in summary.gates)
-        doubts += [phrase("why.no_verdict")] * (summary.verdict is Status.INCONCLUSIVE)
+        doubts = []
+        if all(gate.default for gate in self._summary.gates):
+            doubts.append(phrase("why.no_gate"))
+        if self._summary.verdict is Status.INCONCLUSIVE:
+            doubts.append(phrase("why.no_verdict"))
         return self._result("results", [], doubts, phrase("why.results"))
 
     def function(self, function: str) -> RunResult:
@@ -78,9 +88,9 @@ class RunJudge:
         items: list[Item] = []
         doubts = []
         for name in suites:
-            suite, its = summary.suites[name], item_of.suite_items(summary, name)
+            suite, its = summary.suites[name], suite_items(summary, name)
             items += its
-            if not item_of.has_each_floor(summary, name, its):
+            if not has_each_floor(summary, name, its):
                 doubts.append(phrase("why.no_requirement", suite=name))
             if suite.cases < suite.size:
                 doubts.append(
@@ -91,18 +101,20 @@ class RunJudge:
         if suites:
             found = run.audit.by_function.get(function) if run.audit else None
             doubts += self._lacks(function, found) + self._doubts_of_answers()
-            # The audit took in their cases too, and they have no answers to show.
-            doubts += [phrase("why.judge_none")] * (suites != named)
+            if suites != named:
+                # The audit counted the cases of the unjudged suites too, which prove nothing.
+                doubts.append(phrase("why.judge_none"))
         if function == "multi_turn" and self._judged_dialogues():
-            items += item_of.dialogue_items(summary)
-            doubts += [] if suites else [phrase("why.simulated")]
+            items += dialogue_items(summary)
+            if not suites:
+                doubts.append(phrase("why.simulated"))
         if not items:
             return self._untested(phrase("why.judge_none") if named else phrase("why.no_cases"))
         return self._on_gates(function, items, doubts)
 
     def efficiency(self) -> RunResult:
         summary = self._summary
-        items = item_of.efficiency_items(summary)
+        items = efficiency_items(summary)
         gated = [item for item in items if item.gate]
         doubts = [] if gated else [phrase("why.no_time_limit")]
         if gated and all(item.note for item in gated):
@@ -111,15 +123,15 @@ class RunJudge:
         if summary.parts[Part.UP] is not Status.PASS and not self._unfinished():
             doubts.append(phrase("why.failed_turns"))
         doubts += self._lacks_in_all("efficiency")
-        if any(found.code == "gate_by_user" for found in summary.findings):
-            return self._failed("efficiency", [*items], [phrase("why.gate_by_user")], doubts)
-        return self._on_gates("efficiency", [*items], doubts)
+        if self._run.has_finding("gate_by_user"):
+            return self._failed("efficiency", items, [phrase("why.gate_by_user")], doubts)
+        return self._on_gates("efficiency", items, doubts)
 
     def stability(self, functions: Sequence[str]) -> RunResult:
         """`functions` are all that the system was tested for, which a soak must exercise."""
         run, summary = self._run, self._summary
         is_soak = summary.run.command == "soak"
-        items: list[Item] = [*item_of.stability_items(run)] if is_soak else []
+        items = [*stability_items(run)] if is_soak else []
         unmet = [
             name for name in summary.stability.unmet if name not in ("real_target", "imported")
         ]
@@ -127,10 +139,14 @@ class RunJudge:
         if not (summary.stability.meets_standard or unmet):
             doubts.append(phrase("why.no_pass"))
         left_out: list[Text] = [name for name in functions if name not in run.functions]
-        doubts += [phrase("why.functions_left_out", names=left_out)] * bool(left_out)
+        if left_out:
+            doubts.append(phrase("why.functions_left_out", names=left_out))
         doubts += self._lacks_in_all("stability") + self._doubts
-        faults = [phrase("why.event")] * any(found.event for found in summary.findings)
-        faults += [phrase("why.growing")] * any(f.code == "growing" for f in summary.findings)
+        faults = []
+        if any(found.event for found in summary.findings):
+            faults.append(phrase("why.event"))
+        if run.has_finding("growing"):
+            faults.append(phrase("why.growing"))
         if faults:
             return self._failed("stability", items, faults, doubts)
         if not is_soak:
@@ -139,24 +155,25 @@ class RunJudge:
         return self._result("stability", items, doubts, steady)
 
     def subjective(self) -> RunResult:
-        if items := [*item_of.rating_items(self._summary)]:
-            return RunResult(self._run, Compliance.NOT_JUDGED, [phrase("why.rated")], [*items])
+        if items := [*rating_items(self._summary)]:
+            return RunResult(self._run, Compliance.NOT_JUDGED, [phrase("why.rated")], items)
         return self._untested(phrase("why.optional"))
 
     def _judged_dialogues(self) -> bool:
         dialogues = self._summary.dialogues
         return bool(dialogues and dialogues.ended) and DIALOGUES not in self._run.scenario.unjudged
 
-    def _on_gates(self, clause: str, items: list[Item], doubts: list[Phrase]) -> RunResult:
+    def _on_gates(self, clause: str, items: Sequence[Item], doubts: list[Phrase]) -> RunResult:
         statuses = {item.status for item in items}
-        doubts += [phrase("why.gate_undecided")] * (Status.INCONCLUSIVE in statuses)
+        if Status.INCONCLUSIVE in statuses:
+            doubts.append(phrase("why.gate_undecided"))
         doubts += self._unfinished() + self._doubts
         if Status.FAIL in statuses:
             return self._failed(clause, items, [phrase("why.gate_failed")], doubts)
         return self._result(clause, items, doubts, phrase("why.gates_hold"))
 
     def _failed(
-        self, clause: str, items: list[Item], faults: list[Phrase], doubts: list[Phrase]
+        self, clause: str, items: Sequence[Item], faults: list[Phrase], doubts: list[Phrase]
     ) -> RunResult:
         """Poor data or a short run can hide a fault, but does not excuse one that was seen."""
         facts = self._summary.run
@@ -168,15 +185,16 @@ class RunJudge:
     def _result(
         self,
         clause: str,
-        items: list[Item],
+        items: Sequence[Item],
         doubts: list[Phrase],
         evidence: Phrase,
         status: Compliance = Compliance.MET,
     ) -> RunResult:
         if not self._run.is_real:
+            why = [self._run.why_not_real]
             if items and (self._summary.run.demo or clause == "efficiency"):
-                return RunResult(self._run, Compliance.NOT_JUDGED, self._not_real(), items)
-            return RunResult(self._run, Compliance.NOT_TESTED, self._not_real())
+                return RunResult(self._run, Compliance.NOT_JUDGED, why, items)
+            return RunResult(self._run, Compliance.NOT_TESTED, why)
         if self._summary.seal == "broken":
             doubts = [phrase("why.altered")]
         if doubts:
@@ -185,11 +203,9 @@ class RunJudge:
         return RunResult(self._run, status, [evidence], items, is_sound=True)
 
     def _untested(self, why: Phrase) -> RunResult:
-        is_log = self._summary.run.imported_from
-        return RunResult(self._run, Compliance.NOT_TESTED, self._not_real() if is_log else [why])
-
-    def _not_real(self) -> list[Phrase]:
-        return [phrase("why.real_target") if self._summary.run.demo else phrase("why.imported")]
+        if self._summary.run.imported_from:
+            why = self._run.why_not_real
+        return RunResult(self._run, Compliance.NOT_TESTED, [why])
 
     def _unfinished(self) -> list[Phrase]:
         ended = self._summary.coverage.ended
@@ -199,13 +215,12 @@ class RunJudge:
 
     def _doubts_of_answers(self) -> list[Phrase]:
         """The gates speak for themselves, each under its own clause."""
-        found = [
-            found
-            for found in self._summary.findings
-            if (found.part, found.status) == (Part.RIGHT, Status.INCONCLUSIVE)
+        is_in_doubt = any(
+            (found.part, found.status) == (Part.RIGHT, Status.INCONCLUSIVE)
             and not found.code.startswith(("gate_", "no_requirement"))
-        ]
-        return [phrase("why.answers_in_doubt")] if found else []
+            for found in self._summary.findings
+        )
+        return [phrase("why.answers_in_doubt")] if is_in_doubt else []
 
     def _lacks(self, clause: str, found: DataFindings | None) -> list[Phrase]:
         if found is None:

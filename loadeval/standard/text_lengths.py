@@ -3,8 +3,8 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
-from math import fsum, sqrt
 
+import numpy as np
 from msgspec import Struct, field
 
 # The bins double in width, so that single words and whole articles fit in one short chart.
@@ -32,14 +32,13 @@ class Lengths(Struct):
 def describe_lengths(lengths: Iterable[int]) -> Lengths:
     ordered = sorted(lengths)
     count = len(ordered)
-    mean = sum(ordered) / count
     return Lengths(
         min=ordered[0],
         p50=ordered[(count - 1) // 2],
         p90=ordered[(count * 9 - 1) // 10],
         max=ordered[-1],
-        mean=mean,
-        sd=sqrt(fsum((length - mean) ** 2 for length in ordered) / count),
+        mean=sum(ordered) / count,
+        sd=float(np.std(ordered)),
         bins=_bins(ordered),
     )
 

@@ -15,10 +15,11 @@ from loadeval.core.progress import Ended
 from loadeval.core.window import Window
 from loadeval.messages.plain import as_plain
 from loadeval.run.plan import make_plan
-from loadeval.studies.compare.figures import Side, Tolerances
+from loadeval.studies.compare.figures import Tolerances
 from loadeval.studies.compare.judge import compare
 from loadeval.studies.compare.load import read_side
 from loadeval.studies.compare.noise import Sample, share_change
+from loadeval.studies.compare.side import Side
 from tests.support.bots import FormBot, serve
 from tests.support.cli import finish, loadeval, start, write_scenario
 from tests.support.virtual import Simulation

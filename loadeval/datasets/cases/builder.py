@@ -155,7 +155,7 @@ class CaseBuilder:
         """Reads the fields that hold others, and those that need the text to be understood."""
         tokens = self._tokens_of(row)
         try:
-            marked = self._read_text(fields, row, tokens)
+            marked = self._read_text(fields, tokens)
         except ValueError as error:
             self._unreadable("text", error)
         if "turns" in fields:
@@ -171,7 +171,7 @@ class CaseBuilder:
         elif marked is not None and "entities" in self._context.columns.fields:
             fields["entities"], self._context.is_marked_up = marked.entities, True
 
-    def _read_text(self, fields: Fields, row: TableRow, tokens: list[str] | None) -> Case | None:
+    def _read_text(self, fields: Fields, tokens: list[str] | None) -> Case | None:
         """Makes the text plain. Returns it with its entities, if it had any way to mark them."""
         marked = None
         match fields.get("text"):

@@ -29,10 +29,10 @@ from loadeval.worker.file_limit import raise_file_limit
 
 # Once a step proves too short to judge, steps last this many times as long.
 LONGER = 4
-# A swamped target is given these pauses in turn, before the search gives up on it.
+# An overloaded target is given these pauses in turn, before the search gives up on it.
 RECOVERY_S = (1, 2, 4, 8, 15)
 # A step holds one load throughout, and the search says what that is.
-_FLAT = {"ramp": 0, "profile": None}
+_CONSTANT_LOAD = {"ramp": 0, "profile": None}
 # A step at a rate that ran out of users is tried again with this many times what it needed.
 _SPARE_USERS = 2
 _CAPPED = phrase("capacity.capped")
@@ -95,7 +95,7 @@ class Capacity:
         zone: str | None = None,
     ) -> None:
         """With `most_rate` it searches for a rate, and uses as many users as that needs."""
-        self._overrides = {**overrides, **_FLAT}
+        self._overrides = {**overrides, **_CONSTANT_LOAD}
         as_written = load_scenario(path, self._overrides).load
         plan = make_plan(path, "run", step_s, self._overrides | {"rate": None})
         if plan.scenario.is_timed_replay:
@@ -116,11 +116,11 @@ class Capacity:
         else:
             self._search = Search(self._least_users, most_users)
         self._users_per_rate = self._least_users / self._search.first
-        self._runs, self._stretched = 0, False
+        self._runs, self._holds_longer = 0, False
         self._last_held_s = 0.0  # This is the length of the last step that was held to a verdict.
         # A paid service's caps hold for the whole search.
         caps = {"max_total_turns": load.max_total_turns, "max_total_tokens": load.max_total_tokens}
-        self._left = {key: cap for key, cap in caps.items() if cap}
+        self._caps_left = {key: cap for key, cap in caps.items() if cap}
 
     def find(self, tell: Callable[[Step], None]) -> CapacityResult:
         try:
@@ -129,8 +129,8 @@ class Capacity:
                 tell(step)
                 if step.users_needed and step.users < self._most_users:
                     self._users_per_rate = _SPARE_USERS * max(step.users_needed, step.users) / load
-                elif step.status is StepStatus.SHORT and not self._stretched:
-                    self._stretched = True
+                elif step.status is StepStatus.SHORT and not self._holds_longer:
+                    self._holds_longer = True
                 else:
                     self._search.steps.append(step)
         except KeyboardInterrupt:
@@ -141,47 +141,47 @@ class Capacity:
 
     @property
     def _held_for_s(self) -> float:
-        return self._step_s * (LONGER if self._stretched else 1)
+        return self._step_s * (LONGER if self._holds_longer else 1)
 
     def _try(self, load: float) -> Step:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Each run replaces this.
-        if any(left <= 0 for left in self._left.values()):
+        if any(left <= 0 for left in self._caps_left.values()):
             raise _Stop(Limit.CAP, _CAPPED)
         rate, users = None, int(load)
         if self._search.is_rate:
             rate, wanted = load, max(ceil(load * self._users_per_rate), self._least_users)
             users = min(wanted, self._most_users)
-        overrides = self._overrides | self._left | {"users": users, "rate": None}
+        overrides = self._overrides | self._caps_left | {"users": users, "rate": None}
         plan = make_plan(self._path, "run", self._held_for_s, overrides)
         try:
             if rate:  # The plan has passed without it, so a refusal now is for want of users.
                 plan = make_plan(self._path, "run", self._held_for_s, overrides | {"rate": rate})
             raise_file_limit(plan.scenario, plan.workers)
         except InputError as error:
-            return Step(
-                users, StepStatus.TESTER, [phrase("capacity.refused", error=str(error))], rate=rate
-            )
+            refusal = phrase("capacity.refused", error=str(error))
+            return Step(users, StepStatus.TESTER, [refusal], rate=rate)
         plan.scenario.events.webhook = None  # Some steps are meant to fail, so page nobody.
         plan.scenario.drills = plan.manifest.scenario["drills"] = []
         plan.manifest = plan.manifest.shown_in(self.lang, self._zone)
         self._runs += 1
         folder = self.folder / f"step-{self._runs:02}-{load:.10g}-{'per-s' if rate else 'users'}"
         summary = self._launch(plan, folder)
-        tokens = summary.tokens
-        spent = {
-            "max_total_turns": summary.turns.total,
-            "max_total_tokens": sum(
-                filter(None, (tokens.prompt, tokens.completion, tokens.estimated))
-            ),
-        }
-        self._left = {key: left - spent[key] for key, left in self._left.items()}
+        self._count_against_caps(summary)
         if summary.coverage.ended == "cap":
             raise _Stop(Limit.CAP, _CAPPED)
         self._last_held_s = plan.manifest.planned_s
         return step_of(summary, str(folder))
 
+    def _count_against_caps(self, summary: Summary) -> None:
+        tokens = summary.tokens.prompt, summary.tokens.completion, summary.tokens.estimated
+        spent = {
+            "max_total_turns": summary.turns.total,
+            "max_total_tokens": sum(filter(None, tokens)),
+        }
+        self._caps_left = {key: left - spent[key] for key, left in self._caps_left.items()}
+
     def _launch(self, plan: Plan, folder: Path) -> Summary:
-        """The last step may have left the target swamped, so a failed start is tried again."""
+        """The last step may have left the target overloaded, so a failed start is tried again."""
         signalled, pauses = Event(), list(RECOVERY_S)
         options = Options(out=folder, metrics_port=0, on_signal=signalled.set, reports=False)
         while True:
@@ -197,10 +197,8 @@ class Capacity:
                 if self._runs == 1:
                     raise
                 if not pauses or folder.exists():
-                    reason = phrase(
-                        "capacity.no_start", error=error_phrase(str(error).splitlines()[0])
-                    )
-                    raise _Stop(Limit.NO_START, reason) from None
+                    cause = error_phrase(str(error).splitlines()[0])
+                    raise _Stop(Limit.NO_START, phrase("capacity.no_start", error=cause)) from None
                 time.sleep(pauses.pop(0))
 
     def _ending(self) -> tuple[Limit, Phrase]:
@@ -220,10 +218,8 @@ class Capacity:
         verdict = Status.INCONCLUSIVE
         if limit in (Limit.TARGET, Limit.MAX_USERS, Limit.MAX_RATE):
             verdict = Status.PASS if held else Status.FAIL
-        failed, is_rate = (
-            above if above and above.status is StepStatus.FAIL else None,
-            self._search.is_rate,
-        )
+        failed = above if above and above.status is StepStatus.FAIL else None
+        is_rate = self._search.is_rate
         return CapacityResult(
             max_users=None if is_rate else int(held),
             max_rate=held if is_rate else None,

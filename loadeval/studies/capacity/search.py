@@ -108,10 +108,12 @@ class Search:
             return (held + above.load) // 2
         # One bad moment must not set the limit: the load above is tried again, best of three.
         tries = [step for step in self.steps if step.load == above.load and step.folder]
-        lone = len(tries) == 1 and above.status == StepStatus.FAIL
-        return above.load if lone or (len(tries) == 2 and not self._votes(above.load)) else None
+        failed_once = len(tries) == 1 and above.status == StepStatus.FAIL
+        is_tied = len(tries) == 2 and not self._votes(above.load)
+        return above.load if failed_once or is_tied else None
 
     def _votes(self, load: float) -> int:
+        """How many more tries of this load passed than did not."""
         return sum(
             1 if step.status == StepStatus.PASS else -1 for step in self.steps if step.load == load
         )
@@ -121,6 +123,6 @@ def load_in_words(load: float, is_rate: bool) -> Phrase:
     if load == 1:
         return phrase("capacity.one_arrival") if is_rate else phrase("capacity.one_user")
     count = f"{load:,.10g}"
-    return (
-        phrase("capacity.arrivals", load=count) if is_rate else phrase("capacity.users", load=count)
-    )
+    if is_rate:
+        return phrase("capacity.arrivals", load=count)
+    return phrase("capacity.users", load=count)

@@ -9,21 +9,19 @@ from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import DEMO_NOTE, show_verdict
 from loadeval.report.terminal.table import as_columns
 from loadeval.scenario.root import Scenario
-from loadeval.studies.capacity.run import CapacityResult
+from loadeval.studies.capacity.run import CapacityResult, Limit
 from loadeval.studies.capacity.search import Step, load_in_words
 
 _FIGURES = ("held", "answers", "p50", "p99", "errors", "right", "result")
 
 
 def cells(step: Step) -> tuple[Text, ...]:
-    """`right` is the worst workload's."""
+    """A step's row of the table. Its share of right answers is the worst workload's."""
     right = min((share for share in step.right.values() if share is not None), default=None)
     held = phrase("line.duration", time=step.loaded_s) if step.folder else "-"
     figures = map(amount, (step.turns_per_s, step.p50_ms, step.p99_ms))
-    shares, status = (
-        (percent(step.error_rate), percent(right)),
-        Phrase(f"step_status.{step.status}"),
-    )
+    shares = percent(step.error_rate), percent(right)
+    status = Phrase(f"step_status.{step.status}")
     return f"{step.load:,.10g}", held, *figures, *shares, status
 
 
@@ -36,13 +34,13 @@ def describe_step(step: Step) -> str:
 
 
 def headline(result: CapacityResult) -> Phrase:
-    held, is_exact = result.max_users or result.max_rate, result.limit == "target"
+    held, is_exact = result.max_users or result.max_rate, result.limit == Limit.TARGET
     if not held:
         return phrase("capacity.none_passed") if is_exact else phrase("capacity.not_established")
     load = load_in_words(held, bool(result.max_rate))
-    return (
-        phrase("capacity.up_to", load=load) if is_exact else phrase("capacity.at_least", load=load)
-    )
+    if is_exact:
+        return phrase("capacity.up_to", load=load)
+    return phrase("capacity.at_least", load=load)
 
 
 def show_capacity(result: CapacityResult) -> None:

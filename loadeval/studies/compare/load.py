@@ -12,9 +12,11 @@ from loadeval.core.window import Window
 from loadeval.record.load import read_run
 from loadeval.record.results import has_results, read_results
 from loadeval.record.store import HOURS, MINUTES, RAW, Record
-from loadeval.studies.compare.figures import Side
+from loadeval.studies.compare.side import Side
 
 BLOCKS = 10
+# With fewer windows for each block, the blocks would differ too much in length.
+_LEAST_WINDOWS = 5 * BLOCKS
 _RIGHT = ("right", "success")
 
 
@@ -33,7 +35,7 @@ def read_side(folder: Path, zone: str | None = None) -> Side:
 
 def _blocks(record: Record, run: Run, left_out: Sequence[Period]) -> list[Window]:
     """The run in equal stretches of time, less the windows that touch a period that is left out."""
-    level = next((level for level in (HOURS, MINUTES) if record.count(level) >= 5 * BLOCKS), RAW)
+    level = next((one for one in (HOURS, MINUTES) if record.count(one) >= _LEAST_WINDOWS), RAW)
     blocks = [Window() for _ in range(BLOCKS)]
     loaded_s = 0.0
     for window in record.windows(level):

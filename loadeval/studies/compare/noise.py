@@ -11,10 +11,16 @@ from math import hypot, sqrt
 import numpy as np
 from scipy.special import betaincinv, chdtri, ndtri, stdtrit
 
-PROOF = 0.998  # to call a change real; high, because one comparison tries many figures
-BOUND = 0.95  # to rule out a large one
+# A change is called real at this confidence, which is high since one comparison tries many figures.
+PROOF = 0.998
+BOUND = 0.95  # A large change is ruled out at this confidence.
 MIN_BLOCKS = 5
-RUN_TO_RUN = 0.05  # no block shows how far a latency moves between one run and the next
+# A latency moves by about this share between one run and the next, which no block can show.
+RUN_TO_RUN = 0.05
+# A share is taken to vary less than by chance only with this many cases of its rarer outcome. Its
+# variance is then the most that the blocks allow at this confidence, and at least a tenth of
+# what chance would give.
+_LEAST_RARER_CASES, _NARROWING_CONFIDENCE, _LEAST_DESIGN_EFFECT = 50, 0.99, 0.1
 
 
 @dataclass
@@ -27,7 +33,7 @@ class Sample:
 
     @property
     def variance(self) -> float:
-        """Of `value`, from the blocks."""
+        """The variance of `value`, as the scatter between the blocks shows it."""
         values, counts = np.transpose(self.blocks)
         weights, size = counts / counts.sum(), len(values)
         return float(np.sum((weights * (values - values @ weights)) ** 2) * size / (size - 1))
@@ -44,7 +50,8 @@ class Change:
     amount: float
     up: float
     down: float
-    low: float  # bounds on the true change
+    # The true change lies between these two.
+    low: float
     high: float
 
     def __neg__(self) -> "Change":
@@ -52,8 +59,10 @@ class Change:
 
 
 def time_change(before: Sample, after: Sample, lag_change: float, crowding: float) -> Change | None:
-    """The last two show the machine's part: the same statistic's change in the tester's timers,
-    and the share of the latency that other work on the host may have moved.
+    """None if either run has too few blocks.
+
+    `lag_change` is the same statistic's change in the lag of the tester's timers. `crowding` is
+    the share of the latency that other work on the host may have moved.
     """
     sizes = len(before.blocks), len(after.blocks)
     if min(sizes) < MIN_BLOCKS:
@@ -83,11 +92,12 @@ def cost_change(before: Sample, after: Sample) -> Change:
 def share_change(before: Sample, after: Sample) -> Change:
     """Newcombe's way to join two intervals, here Jeffreys's, which hold at 0% and 100% too."""
 
-    def reach(level: float) -> tuple[float, float]:
-        (low_0, high_0), (low_1, high_1) = _reach(before, level), _reach(after, level)
+    def joint_margins(level: float) -> tuple[float, float]:
+        (low_0, high_0), (low_1, high_1) = _margins(before, level), _margins(after, level)
         return hypot(low_1, high_0), hypot(high_1, low_0)
 
-    amount, (up, down), (below, above) = after.value - before.value, reach(PROOF), reach(BOUND)
+    amount = after.value - before.value
+    (up, down), (below, above) = joint_margins(PROOF), joint_margins(BOUND)
     return Change(amount, up, down, amount - below, amount + above)
 
 
@@ -96,7 +106,7 @@ def paired_change(lost: int, gained: int, pairs: int) -> Change:
     return share_change(Sample(lost / pairs, pairs), Sample(gained / pairs, pairs))
 
 
-def _reach(share: Sample, level: float) -> tuple[float, float]:
+def _margins(share: Sample, level: float) -> tuple[float, float]:
     """How far below and above its value the true share may lie."""
     count, value = share.count / _design_effect(share, level), min(share.value, 1.0)
     shape = value * count + 0.5, (1 - value) * count + 0.5
@@ -110,9 +120,10 @@ def _design_effect(share: Sample, level: float) -> float:
     if len(share.blocks) < MIN_BLOCKS or independent <= 0:
         return 1.0
     effect, freedom = share.variance / independent, len(share.blocks) - 1
-    if effect > 1:  # mistakes come in bursts
+    if effect > 1:  # Mistakes come in bursts.
         return 1 + (effect - 1) * float(stdtrit(freedom, level) / ndtri(level)) ** 2
-    if min(share.value, 1 - share.value) * share.count < 50:
+    if min(share.value, 1 - share.value) * share.count < _LEAST_RARER_CASES:
         return 1.0
     # Full passes over the data vary less than chance would, if the same cases go wrong each time.
-    return min(max(effect * freedom / float(chdtri(freedom, 0.99)), 0.1), 1.0)
+    most_effect = effect * freedom / float(chdtri(freedom, _NARROWING_CONFIDENCE))
+    return min(max(most_effect, _LEAST_DESIGN_EFFECT), 1.0)

@@ -1,25 +1,20 @@
 """A comparison in the terminal and as a page."""
 
 from collections.abc import Callable
-from typing import Any
-
-import numpy as np
 
 from loadeval.analysis.leaks.units import amount_in
-from loadeval.analysis.run import Run
-from loadeval.core.resources import MB
-from loadeval.messages.formatting import Language, amount, money, percent
+from loadeval.messages.formatting import Language, money, percent
 from loadeval.messages.phrase import Phrase, Text, name_of, phrase
 from loadeval.messages.times import Calendar
 from loadeval.report.lines import parts_line
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import show_verdict
 from loadeval.report.terminal.table import as_columns
-from loadeval.studies.compare.figures import MONEY, Row, Side
 from loadeval.studies.compare.judge import Comparison
+from loadeval.studies.compare.row import MONEY, Row
+from loadeval.studies.compare.side import Side
 
 HEAD = ("figure", "baseline", "candidate", "change", "noise", "tolerance", "status")
-_PERCENTS = (50, 75, 90, 95, 99, 99.9)
 
 
 def show_comparison(comparison: Comparison) -> None:
@@ -74,10 +69,11 @@ def _value(row: Row, value: float | None) -> Text:
 
 
 def _size(row: Row, size: float | None, sign: str) -> Text:
-    """Of a change: shares in points, and times against the baseline's."""
+    """The size of a change: in points for a share, and else against the baseline's value."""
     if size is None:
         return ""
     if row.unit == "share":
+        # Adding 0 turns a negative zero into a plain one.
         return phrase("compare.points", size=f"{100 * size + 0:{sign}.2f}")
     if row.unit in ("ms", MONEY) and row.baseline:
         return f"{size / row.baseline:{sign},.1%}"
@@ -85,70 +81,24 @@ def _size(row: Row, size: float | None, sign: str) -> Text:
 
 
 def comparison_page(comparison: Comparison, before: Side, after: Side, lang: Language) -> str:
-    from loadeval.report.html.chart import BLUE, GREY, HALF, Line, chart
     from loadeval.report.html.page import render
     from loadeval.report.html.words import Words
+    from loadeval.studies.compare.charts import comparison_charts
 
     t = Words(lang)
-    sides = ((t("side.baseline"), before, GREY), (t("side.candidate"), after, BLUE))
-    runs = [side.run for _, side, _ in sides]
-    longest_s = max(run.total.end_s for run in runs)
-    unit, unit_s = next(
-        (unit, size) for unit, size in (("hours", 3600), ("minutes", 60), ("seconds", 1))
-        if longest_s > 5 * size or size == 1
-    )  # fmt: skip
-
-    def over_time(title: str, columns: list[Any], **options: Any) -> str:
-        lines = [
-            Line(name, side.run.series["end_s"] / unit_s, column, colour)
-            for (name, side, colour), column in zip(sides, columns, strict=True)
-        ]
-        return chart(title, lines, x_name=t.of("study_chart", unit), size=HALF, **options)
-
-    def share(run: Run, part: str, whole: str) -> Any:
-        parts, wholes = (
-            sum((np.nan_to_num(c) for n, c in run.series.columns.items() if n.startswith(start)), 0)
-            for start in (part, whole)
-        )
-        return parts / np.where(wholes, wholes, np.full(len(run.series), np.nan))
-
-    curves = [
-        Line(name, range(len(_PERCENTS)), times.percentiles_ms(*_PERCENTS), colour, dots=True)
-        for name, side, colour in sides
-        if (times := side.whole.histogram("latency")).count
-    ]
-    ticks = {float(place): f"p{value}" for place, value in enumerate(_PERCENTS)}
-    right = [share(run, "right:", "judged:") for run in runs]
-    charts = [
-        chart(t("study_chart.percentiles"), curves, x_ticks=ticks, size=HALF),
-        over_time(t("study_chart.median"), [run.series["p50_ms"] for run in runs]),
-        over_time(
-            t("study_chart.failed"),
-            [share(run, "failed", "turns") for run in runs],
-            format_value=percent,
-            y_range=(0, 0.01),
-        ),
-        over_time(t("study_chart.right"), right, format_value=percent, y_range=(0.9, 1)),
-    ]
-    for owner in after.run.manifest.watched:
-        for resource, scale in (("rss", MB), ("handles", 1)):
-            if all((owner, resource) in run.series.gauges for run in runs):
-                means = [run.series.gauges[owner, resource][:, 1] / scale for run in runs]
-                charts.append(
-                    over_time(t(f"study_chart.{resource}", owner=owner), means, format_value=amount)
-                )
+    sides = {"side.baseline": before, "side.candidate": after}
     return render(
         "compare.html",
         lang,
         [
-            t("line.of", name=name, text=t("report.run_id", id=side.summary.run.id))
-            for name, side, _ in sides
+            t("line.of", name=t(name), text=t("report.run_id", id=side.summary.run.id))
+            for name, side in sides.items()
         ],
         comparison=comparison,
         reasons=reasons(comparison, lambda row: row.name),
         head=HEAD,
         rows=[(row, cells(row)) for row in comparison.figures],
         # Both are shown in one zone, so that they can be read against each other.
-        starts=[Calendar(run.started, after.run.manifest.zone)(0) for run in runs],
-        charts=charts,
+        starts=[Calendar(side.run.started, after.run.manifest.zone)(0) for side in sides.values()],
+        charts=comparison_charts(before, after, t),
     )

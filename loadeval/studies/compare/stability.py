@@ -7,7 +7,8 @@ from loadeval.analysis.leaks.units import DAY, period_within
 from loadeval.analysis.paths import Path, value_at
 from loadeval.core.resources import ResourceKind, kind_of
 from loadeval.messages.phrase import Phrase, name_of, phrase
-from loadeval.studies.compare.figures import Row, RowStatus, Side
+from loadeval.studies.compare.row import Row, RowStatus
+from loadeval.studies.compare.side import Side
 
 # One leak is faster than another by more than this share of its pace.
 LEAK_TOLERANCE = 0.25
@@ -42,6 +43,7 @@ def _shares(before: Side, after: Side) -> Iterator[Row]:
 
 
 def _share_status(old: float, new: float, limit: float | None) -> RowStatus:
+    """`limit` is what an invariant allows. The stalled share has none."""
     if limit is None:
         return RowStatus.REGRESSION if new - old > max(STALL_TOLERANCE, old) else RowStatus.OK
     if old <= limit < new:

@@ -6,7 +6,8 @@ from loadeval.messages.formatting import percent
 from loadeval.report.lines import parts_line
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import gate_rows, show_verdict, under_headings
-from loadeval.studies.score.score import ScoredSuite, Scores
+from loadeval.studies.score.score import Scores
+from loadeval.studies.score.suite_scorer import ScoredSuite
 
 _SHARES = ("precision", "recall", "f1", "rejection_rate", "accuracy")
 _MEANS = ("mrr", "ndcg", "pearson")

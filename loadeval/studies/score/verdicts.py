@@ -40,7 +40,8 @@ class Verdicts:
     def __init__(self, workload: SuiteWorkload) -> None:
         self._workload = workload
         self._judge = workload.model_judge.judge if workload.model_judge else None
-        self._room = asyncio.Semaphore(self._judge.section.concurrency if self._judge else 1)
+        self._free_slots = asyncio.Semaphore(self._judge.section.concurrency if self._judge else 1)
+        # Each key is our verdict, if there is one, and then people's.
         self._pairs: Counter[tuple[bool | None, bool]] = Counter()
 
     @asynccontextmanager
@@ -55,17 +56,18 @@ class Verdicts:
             async with background_tasks() as self._tasks:
                 self._tasks.create_task(judge.keep_checking())
                 yield
+                # Once it holds every slot, no result is still being judged.
                 for _ in range(judge.section.concurrency):
-                    await self._room.acquire()
+                    await self._free_slots.acquire()
                 await judge.check()
         finally:
             await judge.close()
 
     async def add(self, result: Result) -> None:
         if self._judge and result.replies:
-            await self._room.acquire()
+            await self._free_slots.acquire()
             task = self._tasks.create_task(self._score(result))
-            task.add_done_callback(lambda _: self._room.release())
+            task.add_done_callback(lambda _: self._free_slots.release())
         else:
             await self._score(result)
 
