@@ -12,8 +12,10 @@ from loadeval.cli.options import (
     LangOpt,
     RunArg,
     ScenarioArg,
+    WorkersOpt,
     ZoneOpt,
     find_scenario,
+    load_overrides,
     read_duration,
 )
 from loadeval.core.errors import InputError
@@ -28,7 +30,6 @@ app = typer.Typer()
 Out = Annotated[Path | None, Option(help="The run's folder. Default: runs/<name>-<time>")]
 Users = Annotated[int | None, Option(help="Concurrent simulated users.")]
 Rate = Annotated[float | None, Option(help="Dialogues or cases started per second.")]
-Workers = Annotated[str | None, Option(help="Processes that send load: a number, or auto.")]
 Port = Annotated[
     int | None,
     Option(min=0, max=65535, help="For Prometheus. Default: 9464 for soak and run; 0 for none."),
@@ -48,7 +49,7 @@ def soak(
     out: Out = None,
     users: Users = None,
     rate: Rate = None,
-    workers: Workers = None,
+    workers: WorkersOpt = None,
     metrics_port: Port = None,
     metrics_host: Host = "127.0.0.1",
     cluster: Cluster = None,
@@ -75,7 +76,7 @@ def run(
     out: Out = None,
     users: Users = None,
     rate: Rate = None,
-    workers: Workers = None,
+    workers: WorkersOpt = None,
     metrics_port: Port = None,
     metrics_host: Host = "127.0.0.1",
     cluster: Cluster = None,
@@ -95,7 +96,7 @@ def evaluate(
     out: Out = None,
     users: Users = None,
     rate: Rate = None,
-    workers: Workers = None,
+    workers: WorkersOpt = None,
     metrics_port: Port = None,
     metrics_host: Host = "127.0.0.1",
     cluster: Cluster = None,
@@ -117,13 +118,13 @@ def resume(
     lang: LangOpt = None,
     zone: ZoneOpt = None,
 ) -> None:
-    """Carry on an interrupted run for the time that it still owes."""
+    """Carry on an interrupted run for the time that it has left."""
     from loadeval.report.outputs import write_outputs
     from loadeval.run.resume import plan_to_resume
 
     if plan := plan_to_resume(out, scenario):
         _launch(plan, cluster, out, lang, zone, metrics_host, metrics_port, resume=True)
-    print("This run has ended and owes no time.")
+    print("This run has ended, and has no time left to run.")
     conclude(out, write_outputs(out, lang, zone=zone))
 
 
@@ -145,12 +146,9 @@ def _plan(
     rate: float | None,
     workers: str | None,
 ) -> "Plan":
-    """The options that were given override the scenario's `load`."""
     from loadeval.run.plan import make_plan
 
-    load = {"users": users, "rate": rate, "workers": workers}
-    overrides = {key: value for key, value in load.items() if value is not None}
-    return make_plan(scenario, command, planned_s, overrides)
+    return make_plan(scenario, command, planned_s, load_overrides(users, rate, workers))
 
 
 def _launch(

@@ -36,6 +36,9 @@ ScenarioArg = Annotated[
     typer.Argument(metavar="[SCENARIO]", help="The scenario file. Default: ./loadeval.yaml"),
 ]
 DemoOpt = Annotated[bool, typer.Option("--demo", help="Start and test the built-in bot.")]
+WorkersOpt = Annotated[
+    str | None, typer.Option(help="Processes that send load: a number, or auto.")
+]
 RunArg = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.", callback=log_to_run)]
 LangOpt = Annotated[
     Literal["en", "zh"] | None,
@@ -60,6 +63,12 @@ def read_duration(written: str, option: str) -> float:
     if seconds < MIN_DURATION_S:
         raise InputError(f"{option}: it must be at least {MIN_DURATION_S}s")
     return seconds
+
+
+def load_overrides(users: int | None, rate: float | None, workers: str | None) -> dict[str, object]:
+    """The options that were given, which override the scenario's `load`."""
+    load = {"users": users, "rate": rate, "workers": workers}
+    return {key: value for key, value in load.items() if value is not None}
 
 
 def find_scenario(path: Path | None, demo: bool) -> Path:

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from loadeval.cli.load import Workers
 from loadeval.cli.options import (
     DemoOpt,
     LangOpt,
     ScenarioArg,
+    WorkersOpt,
     ZoneOpt,
     find_scenario,
+    load_overrides,
     read_duration,
 )
 from loadeval.core.errors import InputError
@@ -112,7 +113,7 @@ def capacity(
     out: Annotated[
         Path | None, Option(help="The folder for results. Default: runs/<name>-capacity-<time>")
     ] = None,
-    workers: Workers = None,
+    workers: WorkersOpt = None,
     as_json: Json = False,
     lang: LangOpt = None,
     zone: ZoneOpt = None,
@@ -132,8 +133,7 @@ def capacity(
     def tell_step(step: "Step") -> None:
         tell(describe_step(step))
 
-    load = {"users": users, "rate": rate, "workers": workers}
-    overrides = {key: value for key, value in load.items() if value is not None}
+    overrides = load_overrides(users, rate, workers)
     if rate is not None and max_rate is None:
         max_rate = max(rate, _MOST_RATE)
     step_s = read_duration(step_duration, "--step-duration")
@@ -148,7 +148,7 @@ def capacity(
         print(text)
     else:
         show_capacity(result)
-    if search.folder.is_dir():  # it is not, if no load was ever sent
+    if search.folder.is_dir():  # It is not there if no load was ever sent.
         write_file(search.folder / "capacity.json", text + "\n")
         write_file(page, capacity_page(result, search.scenario, search.lang))
         if not as_json:

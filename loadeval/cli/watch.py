@@ -32,6 +32,7 @@ def watch(
 
     from loadeval.core.errors import InputError
     from loadeval.core.log import log
+    from loadeval.monitor.addresses import Address
     from loadeval.monitor.sampler import DEFAULT_NAME, Watcher
     from loadeval.monitor.serve import serving
     from loadeval.scenario.watch import Watch
@@ -55,7 +56,7 @@ def watch(
         what = watcher.watched.get(
             DEFAULT_NAME, "this host only; add --pid, --port, --match or --cgroup"
         )
-        address = f"[{metrics_host}]" if ":" in metrics_host else metrics_host
-        print(f"Watching {what}.\nServing http://{address}:{bound_port}/metrics", flush=True)
+        address = Address(metrics_host, bound_port)
+        print(f"Watching {what}.\nServing http://{address}/metrics", flush=True)
         while True:
             signal.pause()

@@ -1,6 +1,7 @@
 """Fits `load.profile` to a run. A curve's file becomes points in the scenario, for the record."""
 
 from collections.abc import Iterator
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,7 @@ def _read_points(scenario: Scenario, curve: Curve, planned_s: float) -> list[str
     # The last row lasts as long as a usual one, and leads back to the first.
     length_s = float(times[-1] + np.median(np.diff(times)))
     if len(times) > MAX_POINTS:
-        rows = -(-len(times) // MAX_POINTS)
+        rows = ceil(len(times) / MAX_POINTS)
         firsts = np.arange(0, len(times), rows)
         amounts = np.add.reduceat(amounts, firsts) / np.diff(firsts, append=len(times))
         times = times[firsts]

@@ -41,7 +41,8 @@ def run_command(argv: list[str], folder: str, timeout_s: float, leave: threading
     output, deadline_s = _Output(child.stdout), time.monotonic() + timeout_s
     while child.poll() is None and time.monotonic() < deadline_s and not leave.is_set():
         output.read(_POLL_S)
-    status, failure = child.poll(), None
+    failure: Text = ""
+    status = child.poll()
     if status is None and leave.is_set():
         _reap_later(child)
     elif status is None:
@@ -50,7 +51,7 @@ def run_command(argv: list[str], folder: str, timeout_s: float, leave: threading
         failure = phrase("drill.timed_out", limit=timeout_s)
     elif status:
         failure = phrase("drill.exit_status", status=str(status))
-    return Outcome(failure or "", output.finish())
+    return Outcome(failure, output.finish())
 
 
 class _Output:

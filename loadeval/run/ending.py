@@ -8,6 +8,9 @@ from loadeval.core.progress import Ended, Progress
 from loadeval.messages.phrase import Text, phrase
 from loadeval.run.workers import WorkerFailed
 
+# Windows' lengths are summed in floating point, so a finished run may seem to lack this much.
+ROUNDING_S = 0.01
+
 
 @dataclass(frozen=True)
 class RunEnding:

@@ -29,7 +29,7 @@ from loadeval.run.folder import new_folder, reserved_space
 from loadeval.run.link import Hosts
 from loadeval.run.live import LiveOutputs, live_outputs
 from loadeval.run.plan import Plan
-from loadeval.run.readings import ResourceSampler
+from loadeval.run.sampling import ResourceSampler
 from loadeval.run.setup import RunSetup, set_up
 from loadeval.run.signals import StopSignals, signals_deferred
 from loadeval.run.supervisor import Supervisor

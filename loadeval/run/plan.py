@@ -1,4 +1,4 @@
-"""Everything that is read and checked before a worker starts."""
+"""Reads a scenario and its data into the job for the workers and the manifest for the record."""
 
 import hashlib
 import os
@@ -11,10 +11,8 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from loadeval.analysis.gate_paths import check_gates
-from loadeval.core.case import Case
 from loadeval.core.conversation import DIALOGUES
-from loadeval.core.errors import InputError, suggest
+from loadeval.core.errors import InputError
 from loadeval.core.log import log_file
 from loadeval.core.manifest import Command, DataFile, Manifest
 from loadeval.core.reading import MOST_FILES_SHOWN, Reading
@@ -23,21 +21,17 @@ from loadeval.core.template import as_text
 from loadeval.datasets.cases.load import load_cases
 from loadeval.datasets.chat_log.sorting import ReadLog
 from loadeval.datasets.tasks import load_accounts, load_tasks
-from loadeval.messages.formatting import format_duration
-from loadeval.messages.times import zone_named
 from loadeval.run.curve import fit_profile
+from loadeval.run.plan_checks import check_plan, columns_of
 from loadeval.run.replay import hiding_key, prepare_log
 from loadeval.scenario.load import read_scenario_file
-from loadeval.scenario.placeholders import columns_in
 from loadeval.scenario.replay import REPLAY
 from loadeval.scenario.root import Scenario, to_plain
 from loadeval.scenario.secrets import is_credential, masked, secrets_of
-from loadeval.scenario.trace import trace_of
 from loadeval.standard.audit import audit_for_record
 from loadeval.worker.protocol import Job
 
 _LIBRARIES = ("loadeval", "uvloop", "httptools", "aiohttp", "msgspec", "numpy", "psutil")
-_CASE_FIELDS = set(Case.__struct_encode_fields__)
 # A long run has longer windows, so that a week's record stays small.
 _LONG_RUN_S = 3600
 _WINDOW_S, _LONG_RUN_WINDOW_S = 1.0, 10.0
@@ -49,9 +43,8 @@ class Plan:
     job: Job
     manifest: Manifest
     notes: list[str] = field(default_factory=list)
-    log_folder: TemporaryDirectory[str] | None = (
-        None  # A replay's sorted log lasts as long as this.
-    )
+    # A replay's sorted log lasts as long as this.
+    log_folder: TemporaryDirectory[str] | None = None
 
     @property
     def workers(self) -> int:
@@ -109,13 +102,7 @@ def make_plan(
         zone=scenario.report.zone,
     )
     try:
-        _check_zone(scenario)
-        _check_columns(scenario, job)
-        _check_templates(scenario, job)
-        _check_marker(scenario)
-        _check_trace(scenario)
-        _check_load(scenario, planned_s)
-        check_gates(scenario, manifest)
+        check_plan(scenario, job, manifest)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     notes = [f"{it.file}: {text}" for it in readings[:MOST_FILES_SHOWN] for text in it.remarks()]
@@ -176,7 +163,7 @@ def _secret_cells(scenario: Scenario, job: Job) -> list[str]:
     if scenario.dialogues:
         found += _cells(job.tasks, scenario.dialogues.secret)
     if scenario.accounts:
-        named = [column for column in _columns(job.accounts) if is_credential(column)]
+        named = [column for column in columns_of(job.accounts) if is_credential(column)]
         found += _cells(job.accounts, scenario.accounts.secret + named)
     for suite in scenario.suites:
         cases = (
@@ -194,81 +181,3 @@ def _cells(rows: Iterable[Mapping[str, object]], columns: list[str]) -> list[str
     return [
         as_text(cell) for row in rows for column, cell in row.items() if column.casefold() in wanted
     ]
-
-
-def _columns(rows: Iterable[Mapping[str, object]]) -> set[str]:
-    return {column for row in rows for column in row}
-
-
-def _check_columns(scenario: Scenario, job: Job) -> None:
-    """A placeholder for a column that no row has would be sent as an empty text."""
-    cases = (case.columns for cases in job.cases.values() for case in cases if case.columns)
-    for table, rows in (("task", job.tasks), ("account", job.accounts), ("case", cases)):
-        used = columns_in(scenario, table)
-        if not used:
-            continue
-        known = _columns(rows)
-        if table == "case" and job.cases:
-            known |= _CASE_FIELDS
-        for name in used:
-            if name not in known and name.casefold() not in known:
-                # If an accounts file lacks its header, an account's secrets stand as the names.
-                hint = "check the header" if table == "account" else suggest(name, sorted(known))
-                raise InputError(f"{{{table}.{name}}}: the {table}s have no such column; {hint}")
-
-
-def _check_templates(scenario: Scenario, job: Job) -> None:
-    if not scenario.dialogues:
-        return
-    columns = {column.casefold() for column in _columns(job.tasks) | set(job.slots)}
-    for name in scenario.dialogues.templates:
-        if name.casefold() not in columns:
-            hint = suggest(name, job.slots)
-            raise InputError(f"dialogues.templates: '{name}' is not a slot; {hint}")
-
-
-def _check_zone(scenario: Scenario) -> None:
-    try:
-        zone_named(scenario.report.zone)
-    except ValueError as error:
-        raise InputError(f"report.zone: {error}") from None
-
-
-def _check_marker(scenario: Scenario) -> None:
-    if any(rule.isolated for rule in scenario.invariants) and not scenario.uses_marker:
-        raise InputError(
-            "an `isolated` invariant needs each dialogue to plant its marker: put {marker} in the "
-            "opening or a template, such as 'my reference is {marker}'"
-        )
-
-
-def _check_trace(scenario: Scenario) -> None:
-    target = scenario.target
-    if trace := trace_of(target):
-        if not target.traits.headers_per_turn:
-            raise InputError(
-                f"target.trace: a turn of kind {target.kind} has no headers to carry it"
-            )
-        trace.check_links()
-
-
-def _check_load(scenario: Scenario, planned_s: float) -> None:
-    load = scenario.load
-    if planned_s and load.think.low >= planned_s:
-        raise InputError(f"load.think is longer than the run, {format_duration(planned_s)}")
-    check_rate(scenario, 1)
-
-
-def check_rate(scenario: Scenario, dialogue_turns: int) -> None:
-    """Refuse a rate that the think time alone makes impossible."""
-    load, weights = scenario.load, scenario.weights
-    dialogue_share = weights.get(DIALOGUES, 0) / sum(weights.values())
-    mean_turns = 1 + (dialogue_turns - 1) * dialogue_share
-    rate, when = (load.rate or 0) * load.peak, " at the peak" if load.profile else ""
-    # By Little's law, this many users are thinking at any moment.
-    if (needed := rate * mean_turns * load.think.mean) > load.users:
-        raise InputError(
-            f"load.rate: {rate:g} a second{when}, with {format_duration(load.think.mean)} of "
-            f"think time before each message, needs more than {needed:,.0f} users, and "
-            f"load.users is {load.users:,}. Raise the users, or lower the rate or the think time"
-        )

@@ -62,9 +62,11 @@ def hiding_key(scenario: Scenario) -> bytes:
 def _refuse_pacing(scenario: Scenario) -> None:
     load, default = scenario.load, Load()
     keys = [key for key in _PACING_KEYS if getattr(load, key) != getattr(default, key)]
-    for key in [*keys, "think"] if load.think.high else keys:
+    if load.think.high:
+        keys.append("think")
+    if keys:
         raise InputError(
-            f"load.{key}: the log's times set the load. Remove it, or say "
+            f"load.{keys[0]}: the log's times set the load. Remove it, or say "
             "`columns: {time: null}` under `replay` to send the log at a pace of your own"
         )
 

@@ -8,12 +8,11 @@ from loadeval.core.manifest import Manifest
 from loadeval.core.progress import FINAL_ENDINGS, Ended, Progress
 from loadeval.core.seal import Seal
 from loadeval.record.store import Record, Writer
+from loadeval.run.ending import ROUNDING_S
 from loadeval.run.plan import Plan, make_plan
 from loadeval.scenario.root import from_plain, to_plain
 from loadeval.scenario.secrets import masked, secrets_of
 
-# Windows' lengths are summed in floating point, so a finished run may seem to lack this much.
-_ROUNDING_S = 0.01
 # A restarted target has a new pid to watch, and a moved scenario has a new folder and name.
 # How the run is shown has no bearing on its load.
 _MAY_CHANGE = ("watch", "folder", "name", "report")
@@ -33,7 +32,7 @@ def plan_to_resume(folder: Path, path: Path | None) -> Plan | None:
         return None
     if manifest.imported_from:
         raise InputError(f"{folder}: an import cannot be resumed; import the log again")
-    if remaining_s < _ROUNDING_S:
+    if remaining_s < ROUNDING_S:
         # The tester was killed after its last window, before it could record that it had finished.
         with closing(Writer(folder)) as writer:
             progress.ended, progress.note = Ended.FINISHED, ""

@@ -19,17 +19,16 @@ from loadeval.messages.phrase import Text, phrase
 from loadeval.messages.recognise import error_phrase
 from loadeval.record.recorder import Recorder
 from loadeval.run.drills import Drills
-from loadeval.run.ending import CAPPED, FINISHED, RunEnding
-from loadeval.run.readings import Readings, ResourceSampler
+from loadeval.run.ending import CAPPED, FINISHED, ROUNDING_S, RunEnding
+from loadeval.run.sampling import ResourceSampler, SampleLoop
 from loadeval.run.setup import RunSetup
 from loadeval.run.workers import Loss, WorkerLost
 from loadeval.worker.protocol import Closed, Go
 
-MAX_FRUITLESS_SEGMENTS = 5  # The run gives up after this many in a row have recorded no load.
+MAX_EMPTY_SEGMENTS = 5  # The run gives up after this many in a row have recorded no load.
 MAX_WORKER_STARTS = 5  # It also gives up after this many tries in a row to start new workers.
 START_AGAIN_AFTER_S = 2.0
 CLOCK_STEP_S = 2.0  # A time service slews the wall clock by far less than this in one window.
-_ROUNDING_S = 0.01  # Windows' lengths may add up to this much less than the time that they cover.
 _WRITE_ERRORS = (sqlite3.Error, OSError)
 
 
@@ -47,7 +46,7 @@ class Supervisor:
         self._clock = clock
         self._setup, self._recorder, self._run = setup, recorder, recorder.run
         self._results, self._on_window, self._say = results, on_window, say
-        self._readings = Readings(
+        self._samples = SampleLoop(
             sampler, self.run_time, lambda: setup.workers.pids, self._run.progress.identities
         )
         self._sampler = sampler
@@ -55,7 +54,7 @@ class Supervisor:
         self._said_watched = {_watching(*each) for each in self._run.manifest.watched.items()}
         self._ending: RunEnding | None = None
         self._is_writable = True
-        self._fruitless_segments = 0
+        self._empty_segments = 0
         self._wall_offset_s = clock.wall_s() - clock.elapsed_s()
         self._zero_s = clock.elapsed_s()
 
@@ -94,7 +93,7 @@ class Supervisor:
             loss = self._setup.workers.loss
             if ending := self._ending_of_segment():
                 self.stop(ending)
-            elif loss and not self._has_time_left():  # The other workers saw the time out.
+            elif loss and not self._has_time_left():  # The other workers ran until the time was up.
                 self._add_gap(loss, self._run.total.end_s)
                 self.stop(FINISHED)
             elif loss and not self._ending:
@@ -117,7 +116,7 @@ class Supervisor:
             return FINISHED
         # An eval tries each case once, and nobody knows which of them the lost worker had tried.
         is_eval = not self._run.manifest.planned_s
-        if is_eval or self._fruitless_segments >= MAX_FRUITLESS_SEGMENTS:
+        if is_eval or self._empty_segments >= MAX_EMPTY_SEGMENTS:
             return RunEnding(Ended.ERROR, workers.loss.cause)
         return None
 
@@ -125,7 +124,7 @@ class Supervisor:
         return self._run.manifest.planned_s - self._run.total.loaded_s
 
     def _has_time_left(self) -> bool:
-        return self._remaining_s() >= _ROUNDING_S
+        return self._remaining_s() >= ROUNDING_S
 
     def _add_gap(self, loss: Loss, end_s: float) -> None:
         log.warning("Gap from %.1fs to %.1fs: %s.", loss.since_s, end_s, loss.cause)
@@ -150,18 +149,18 @@ class Supervisor:
         self._drills.loaded_since_s = start_s
         self._save()
         load = workers.load(self._order_to_go(start_s), self.run_time, self._on_breach)
-        async with self._readings.taken_from(start_s), aclosing(load) as windows:
+        async with self._samples.taken_from(start_s), aclosing(load) as windows:
             async for closed in windows:
                 is_last = workers.done
                 if is_last:  # A crash of the target in the final moments must still be seen.
-                    await self._readings.take()
-                self._readings.add_to(closed.window, is_last)
+                    await self._samples.take()
+                self._samples.add_to(closed.window, is_last)
                 self._record(closed)
         self._drills.loaded_since_s = None
         if self._run.total.loaded_s > loaded_before_s:
-            self._fruitless_segments = 0
+            self._empty_segments = 0
         else:
-            self._fruitless_segments += 1
+            self._empty_segments += 1
 
     def _save(self) -> bool:
         """Writes the run's progress, and says whether it could."""

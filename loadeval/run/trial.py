@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.monitor.host import describe_hardware
-from loadeval.run.plan import Plan, check_rate
-from loadeval.run.readings import ResourceSampler
+from loadeval.run.plan import Plan
+from loadeval.run.plan_checks import check_rate
+from loadeval.run.sampling import ResourceSampler
 from loadeval.run.workers import WorkerGroup
 from loadeval.worker.protocol import Tried
 

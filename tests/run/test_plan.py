@@ -3,7 +3,8 @@ import hashlib
 import pytest
 
 from loadeval.core.errors import InputError
-from loadeval.run.plan import check_rate, make_plan
+from loadeval.run.plan import make_plan
+from loadeval.run.plan_checks import check_rate
 from tests.support.cli import TASKS, write_scenario
 
 URL = "http://127.0.0.1:1"

@@ -61,7 +61,7 @@ def test_a_signal_stops_cleanly_and_resume_makes_up_the_time(tmp_path, bot, numb
     )
     assert (resumed.status, resumed.codes) == (3, ["gaps"])
     assert resumed.summary["turns"]["total"] == bot.turns - 6
-    assert "owes no time" in loadeval(tmp_path, "resume", "out").output
+    assert "no time left" in loadeval(tmp_path, "resume", "out").output
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ SETTLE_S = 3.0
 SETTLE_IN_DOUBT_S = 10.0  # It waits this long where it looks more like a database than a bot.
 # The survey stays eager for this long after the path has changed. It does so for longer while
 # nothing is watched, since a fast bot's connections are rarely caught open.
-EAGER_S, EAGER_WHILE_BLIND_S = 10.0, 60.0
+EAGER_S, EAGER_WHILE_UNWATCHED_S = 10.0, 60.0
 # By this many requests a relay has shown itself, so a heavy load is soon left its share of the CPU.
 ENOUGH_REQUESTS = 2000
 # Under a load this heavy, a relay's connections are open at nearly every look, however seldom.
@@ -129,7 +129,7 @@ class DefaultWatch:
         if requests > (ENOUGH_REQUESTS if path.is_plain else ENOUGH_FOR_A_RELAY):
             return False
         since_change_s = at_s - max(self._on_path_since_s.values())
-        return since_change_s < (EAGER_S if path.to_watch else EAGER_WHILE_BLIND_S)
+        return since_change_s < (EAGER_S if path.to_watch else EAGER_WHILE_UNWATCHED_S)
 
     def _has_settled(self, chosen: WatchedServer, path: TurnPath, at_s: float) -> bool:
         if path.is_plain:

@@ -22,8 +22,8 @@ def server_at(address: Address, caller: int) -> list[Process]:
     It is empty where that is on another host, or where this user may not see it.
     """
     with suppress(OSError):  # The caller has exited, or the namespace is closed to this user.
-        if resident := _resident_of_namespace(address, caller):
-            listeners = listeners_beside(resident)
+        if neighbour := _process_in_namespace(address, caller):
+            listeners = listeners_beside(neighbour)
             if address.port:
                 on_port = [each for each in listeners if each.local.port == address.port]
                 hosts = reached(address.host, {each.local.host for each in on_port})
@@ -34,15 +34,15 @@ def server_at(address: Address, caller: int) -> list[Process]:
     return []
 
 
-def _resident_of_namespace(address: Address, caller: int) -> int | None:
+def _process_in_namespace(address: Address, caller: int) -> int | None:
     """Any process in the namespace that owns the address."""
     if not address.port or is_loopback(address.host) or address.host in _own_hosts(caller):
         return caller
-    residents = {}
+    by_namespace = {}
     for pid in psutil.pids():
         with suppress(OSError):  # It has exited, or it is another user's.
-            residents[namespace_of(pid)] = pid
-    owners = [pid for pid in residents.values() if address.host in _own_hosts(pid)]
+            by_namespace[namespace_of(pid)] = pid
+    owners = [pid for pid in by_namespace.values() if address.host in _own_hosts(pid)]
     # Separate networks may use the same address, and then nothing says which one was meant.
     return owners[0] if len(owners) == 1 else None
 

@@ -1,4 +1,4 @@
-"""Tells the workers behind one metrics page apart, and their turns from a restart.
+"""Tells the workers behind one metrics page apart, and a change of worker from a restart.
 
 Each scrape of a server that has several processes is answered by any one of them, with its own
 `process_*` series. A process is known by its start time.
@@ -83,7 +83,7 @@ class PageWorkers:
             worker.start_s = start_s
             self._recent_starts = [*self._recent_starts[-_REMEMBERED_STARTS:], start_s]
         report.worker, report.gauges = worker.number, worker.reader.read(page, at_s, forced_s)
-        report.gone += self._drop_the_silent()
+        report.gone += self._drop_silent_worker()
         return report
 
     def all_but_first(self) -> list[tuple[int, float]]:
@@ -146,7 +146,7 @@ class PageWorkers:
             return True
         return len(self._newcomers) >= PAGES_TO_RETURN
 
-    def _drop_the_silent(self) -> list[tuple[int, float]]:
+    def _drop_silent_worker(self) -> list[tuple[int, float]]:
         silent = min(self._workers, key=lambda worker: worker.seen_on_page)
         is_overdue = self._pages - silent.seen_on_page > PAGES_TO_RETURN * len(self._workers)
         if not is_overdue and len(self._workers) <= MAX_WORKERS:

@@ -8,7 +8,7 @@ from loadeval.scenario.watch import Watch
 
 
 class MetricsSource(PageSource):
-    def __init__(self, watch: Watch, clock: Clock, folder: str = ".") -> None:
+    def __init__(self, watch: Watch, clock: Clock, folder: str) -> None:
         self._endpoint = Endpoint(watch.url or "", watch.headers, "text/plain")
         description = phrase("watched.metrics", address=self._endpoint.address)
         super().__init__(watch, description, clock, folder)

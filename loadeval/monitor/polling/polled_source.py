@@ -11,7 +11,7 @@ from loadeval.core.log import carrying_on
 from loadeval.core.window import MAX_PROCESS_EVENTS, ProcessEvent, Window
 from loadeval.messages.phrase import Phrase
 from loadeval.monitor.command import Command
-from loadeval.monitor.pages.findings import Exits, Findings, LifeChange
+from loadeval.monitor.pages.poll_result import Exits, LifeChange, PollResult
 from loadeval.monitor.polling.poller import Poller
 from loadeval.monitor.source import identify, observe_all
 from loadeval.scenario.watch import Watch
@@ -34,7 +34,7 @@ class PolledSource(ABC):
         self._watch, self._clock = watch, clock
         # The thread appends to these and `sample` pops from them, which a deque allows. Events
         # and exits wait apart, so that none is lost with old readings.
-        self._found: deque[Findings] = deque(maxlen=MAX_WAITING_POLLS)
+        self._found: deque[PollResult] = deque(maxlen=MAX_WAITING_POLLS)
         # Each event is kept with its age in seconds.
         self._events: deque[tuple[LifeChange, float]] = deque(maxlen=MAX_PROCESS_EVENTS)
         self._exits: deque[Exits] = deque()  # Their times are by `Clock.elapsed_s`.
@@ -47,11 +47,11 @@ class PolledSource(ABC):
         self._poller = Poller(f"read watch '{watch.name}'", self.poll, watch.every, clock)
 
     @abstractmethod
-    def look_first(self) -> Findings:
+    def look_first(self) -> PollResult:
         """Raises InputError if there is nothing to watch. Its events are before the run."""
 
     @abstractmethod
-    def look(self) -> Findings:
+    def look(self) -> PollResult:
         """Raises InputError, with a cause that quotes no URL, argument or output."""
 
     def sample(self, window: Window, at_s: float) -> None:

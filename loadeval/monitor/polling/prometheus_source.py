@@ -20,8 +20,8 @@ from loadeval.core.errors import InputError
 from loadeval.core.resources import KINDS
 from loadeval.messages.phrase import phrase
 from loadeval.monitor.pages.exporters import EXPORTER_SERIES
-from loadeval.monitor.pages.findings import Findings
 from loadeval.monitor.pages.page import USUAL_SERIES, Series, name_in
+from loadeval.monitor.pages.poll_result import PollResult
 from loadeval.monitor.pages.runtimes import RUNTIME_SERIES
 from loadeval.monitor.pages.watch_command import WATCH_COMMAND_SERIES
 from loadeval.monitor.pages.workers import START_TIME
@@ -89,7 +89,7 @@ class PrometheusSource(PolledSource):
             watch, phrase("scrape.selected", select=select, server=server), clock, folder
         )
 
-    def look_first(self) -> Findings:
+    def look_first(self) -> PollResult:
         try:
             now_s = self._server_time_s()
             ranges = self._ask_for_replicas(now_s, _FIRST_LOOK_BACK_S)
@@ -100,7 +100,7 @@ class PrometheusSource(PolledSource):
             ) from None
         return self._read(ranges, now_s, self.forced_s(now_s))
 
-    def look(self) -> Findings:
+    def look(self) -> PollResult:
         now_s = self._server_time_s()
         forced_s = self.forced_s(now_s)
         unseen_s = min(max(now_s - self._asked_s, 0), max(_MAX_CATCH_UP_S, self._watch.every))
@@ -115,7 +115,7 @@ class PrometheusSource(PolledSource):
         """The time between two scrapes of the job that is scraped least often."""
         return max(self._intervals_s.values(), default=DEFAULT_INTERVAL_S)
 
-    def _read(self, ranges: list[_Range], now_s: float, forced_s: float | None) -> Findings:
+    def _read(self, ranges: list[_Range], now_s: float, forced_s: float | None) -> PollResult:
         self._asked_s = now_s
         self._intervals_s |= _intervals_s(ranges)
         samples = [sample for each in ranges for sample in _samples_of(each)]

@@ -58,9 +58,9 @@ def by_pid(pid: int) -> list[Process]:
     raise InputError(f"no process has pid {pid}")
 
 
-def by_port(port: int, host: str = "") -> list[Process]:
+def by_port(port: int) -> list[Process]:
     """The server that listens on `port`, unless it is a program that can only be a relay."""
-    roots = listening_on(port, host)
+    roots = listening_on(port)
     if relays := [root for root in roots if RELAYS.fullmatch(name_of(root))]:
         raise InputError(
             f"port {port} belongs to {_listed(relays)}, which only passes traffic on; {_ADVICE}"
@@ -86,10 +86,7 @@ def listening_on(port: int, host: str = "") -> list[Process]:
 
 def servers_among(holders: Iterable[int]) -> list[Process]:
     """The server, of all the processes that hold its listening sockets."""
-    processes = []
-    for pid in holders:
-        with suppress(psutil.Error):
-            processes.append(Process(pid))
+    processes = list(_processes(holders))
     # systemd keeps a copy of a socket that it opened for a service.
     servers = [each for each in processes if not RELAYS.fullmatch(name_of(each))]
     return _common_master(_topmost(servers or processes))
@@ -105,7 +102,7 @@ def by_match(pattern: str) -> list[Process]:
     # The pattern is in the tester's own command line, and in that of whatever started it.
     ours = {each.pid for each in (tester, *tester.parents(), *tester.children(recursive=True))}
     found = []
-    for process in _processes():
+    for process in _processes(psutil.pids()):
         line = " ".join(_arguments(process))
         holds = line and (pattern in line or expression.search(line))
         if holds and process.pid not in ours and not _is_bystander(process):
@@ -135,7 +132,7 @@ class Successor:
                 return by_port(port)
         if self._started_as is None:
             return []
-        for process in _processes():
+        for process in _processes(psutil.pids()):
             is_new = process.pid not in self._older_pids
             if is_new and _parent_and_arguments(process) == self._started_as:
                 return [process]
@@ -215,9 +212,9 @@ def _is_bystander(process: Process) -> bool:
     return bool(is_loadeval_watch or RELAYS.fullmatch(name) or BYSTANDERS.fullmatch(name))
 
 
-def _processes() -> Iterable[Process]:
+def _processes(pids: Iterable[int]) -> Iterable[Process]:
     """Not `process_iter`, which keeps its objects and so gives a reused pid its old identity."""
-    for pid in psutil.pids():
+    for pid in pids:
         with suppress(psutil.Error):
             yield Process(pid)
 

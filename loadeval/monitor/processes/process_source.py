@@ -63,8 +63,8 @@ class ProcessSource:
         return cls(name, table, roots, description, find.Successor(roots[0]))
 
     @classmethod
-    def by_port(cls, name: str, table: ProcessTable, port: int, host: str = "") -> Self:
-        find_roots = partial(find.by_port, port, host)
+    def by_port(cls, name: str, table: ProcessTable, port: int) -> Self:
+        find_roots = partial(find.by_port, port)
         roots = find_roots()
         description = phrase("watched.by_port", processes=find.describe(roots), port=port)
         return cls(name, table, roots, description, find_roots)

@@ -6,8 +6,8 @@ from math import inf
 from loadeval.core.identity import ReportedIdentity
 from loadeval.core.lives import LifeEvent
 from loadeval.messages.phrase import phrase
-from loadeval.monitor.pages.findings import Findings, LifeChange, Measurement
 from loadeval.monitor.pages.gauge_reader import Rates
+from loadeval.monitor.pages.poll_result import LifeChange, Measurement, PollResult
 from loadeval.monitor.pages.watch_command import TARGET_UP, WatchCommandPages
 from loadeval.monitor.pages.workers import START_TIME, START_TOLERANCE_S, PageWorkers, worker_owner
 from loadeval.monitor.replicas.containers import (
@@ -55,7 +55,7 @@ class Replica:
         self._is_retired = False
 
     def read(
-        self, scrape: Scrape, interval_s: float, forced_s: float | None, found: Findings
+        self, scrape: Scrape, interval_s: float, forced_s: float | None, found: PollResult
     ) -> None:
         if scrape.family is Family.DELETION:
             self._deleting_s = scrape.at_s
@@ -84,7 +84,7 @@ class Replica:
             gauges = self._best_of(gauges, scrape.family)
         self._add(owner, gauges, scrape.at_s, found)
 
-    def retire_if_gone(self, newest_s: float, interval_s: float, found: Findings) -> None:
+    def retire_if_gone(self, newest_s: float, interval_s: float, found: PollResult) -> None:
         """`newest_s` is the time of the newest sample of any replica."""
         if self._is_retired or newest_s - self.seen_s <= INTERVALS_TO_GO * interval_s:
             return
@@ -96,7 +96,7 @@ class Replica:
         self._feeds.pop(Family.PROCESS, None)
         self._forget_workers(found)
 
-    def identify(self, found: Findings) -> None:
+    def identify(self, found: PollResult) -> None:
         """Each fact is named after its placement, so that a replacement differs in none."""
         values: dict[str, float] = {}
         tolerances: dict[str, float] = {}
@@ -143,7 +143,7 @@ class Replica:
         return feed
 
     def _read_process(
-        self, scrape: Scrape, feed: _Feed, forced_s: float | None, found: Findings
+        self, scrape: Scrape, feed: _Feed, forced_s: float | None, found: PollResult
     ) -> tuple[Status, str, dict[str, float]]:
         """The status, and the gauges with the worker that they belong to."""
         labels = dict(scrape.origin)
@@ -170,7 +170,7 @@ class Replica:
         )
         return status, worker_owner(self._owner, report.worker), report.gauges
 
-    def _forget_workers(self, found: Findings) -> None:
+    def _forget_workers(self, found: PollResult) -> None:
         found.add_gone_workers(self._owner, self._workers.all_but_first())
         self._workers, self._process_restarts = PageWorkers(self._watch.gauges), 0
         self._watch_command = WatchCommandPages()
@@ -191,7 +191,7 @@ class Replica:
                 gauges |= rates.gauges(readings, scrape.at_s)
         return gauges
 
-    def _count(self, end: End, feed: _Feed, found: Findings) -> None:
+    def _count(self, end: End, feed: _Feed, found: PollResult) -> None:
         """Up to three families see each end, minutes apart. The first to see it reports it."""
         if end.at_s - self._ended_s > ALL_HAVE_SEEN_S:
             for each in self._feeds.values():
@@ -212,7 +212,7 @@ class Replica:
                 best[resource] = value
         return best
 
-    def _add(self, owner: str, gauges: dict[str, float], at_s: float, found: Findings) -> None:
+    def _add(self, owner: str, gauges: dict[str, float], at_s: float, found: PollResult) -> None:
         if not gauges or at_s < self._ended_s:
             return
         if not self.is_alive:

@@ -7,9 +7,9 @@ from math import inf
 from loadeval.core.errors import InputError
 from loadeval.core.lives import replica_owner
 from loadeval.messages.phrase import Phrase
-from loadeval.monitor.pages.findings import Findings, Measurement
 from loadeval.monitor.pages.gauge_reader import shows_heap
 from loadeval.monitor.pages.page import Series
+from loadeval.monitor.pages.poll_result import Measurement, PollResult
 from loadeval.monitor.replicas.containers import (
     WORKING_SET,
     container_of,
@@ -56,7 +56,7 @@ class ReplicaSet:
 
     def read(
         self, samples: list[Series], now_s: float, interval_s: float, forced_s: float | None
-    ) -> Findings:
+    ) -> PollResult:
         """`samples` may repeat those of the last call. `interval_s` is the time between scrapes."""
         scrapes = scrapes_in(samples, self._watch)
         newest_s = max(
@@ -67,7 +67,7 @@ class ReplicaSet:
         if self._watched_from_s is None:
             self._watched_from_s = now_s
             self._begin([each for each in scrapes if each.at_s >= now_s - silent_s])
-        found = Findings(now_s)
+        found = PollResult(now_s)
         for scrape in self._unread([each for each in scrapes if self._is_wanted(each)]):
             if scrape.replica not in self._replicas:
                 if scrape.family is Family.DELETION:
@@ -168,7 +168,7 @@ class ReplicaSet:
                 f"say which is the bot's under `select`, such as {example}"
             )
 
-    def _check_first(self, found: Findings, samples: list[Series]) -> None:
+    def _check_first(self, found: PollResult, samples: list[Series]) -> None:
         if not found.readings:
             cgroups = {each.labels.get("id", "/") for each in samples if each.name == WORKING_SET}
             if (cgroups := cgroups - {"/"}) and not is_by_path(self._watch):

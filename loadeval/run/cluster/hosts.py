@@ -26,7 +26,7 @@ except ImportError:
     raise InputError("--cluster needs Dask: pip install 'loadeval[cluster]'") from None
 
 _TLS = "scenarios carry secrets, so beyond loopback every Dask address must be tls://"
-# Dask's own limit is 512, and each worker holds two connections for the is_whole run.
+# Dask's own limit is 512, and each worker holds two connections for the whole run.
 _MAX_CONNECTIONS = 100_000
 
 
@@ -206,10 +206,10 @@ def _is_loopback(url: str) -> bool:
 def _check_scheduler(address: str) -> None:
     try:
         parts = urlsplit(address)
-        is_whole = parts.scheme in ("tcp", "tls") and parts.hostname and parts.port
+        is_complete = parts.scheme in ("tcp", "tls") and parts.hostname and parts.port
     except ValueError:
-        is_whole = False
-    if not is_whole:
+        is_complete = False
+    if not is_complete:
         raise InputError("--cluster: give the scheduler's address, such as tls://10.0.0.1:8786")
     if parts.scheme == "tcp" and not _is_loopback(address):
         raise InputError(f"--cluster: {_TLS}")

@@ -13,9 +13,9 @@ from loadeval.worker.protocol import ORPHANED_S
 
 # `receive` answers within this time, even with no reports, so that silence means a lost host.
 POLL_S = 5.0
-# A worker that nobody has asked after for this long is ended. Under load, it has stopped by
+# A worker whose reports go unpolled for this long is ended. Under load, it has stopped by
 # itself before then.
-_FORGOTTEN_S = ORPHANED_S + 5
+_UNPOLLED_S = ORPHANED_S + 5
 
 
 class Relay:
@@ -37,7 +37,7 @@ class Relay:
         except OSError:
             shutil.rmtree(folder)
             raise
-        self._watchdog = asyncio.timeout(_FORGOTTEN_S)
+        self._watchdog = asyncio.timeout(_UNPOLLED_S)
         # The task outlives this call, and Dask makes each call from a different task, so no task
         # group can span it. The actor owns it: `end` awaits it and hands on its failure.
         self._relaying = asyncio.create_task(self._relay(folder))
@@ -49,7 +49,7 @@ class Relay:
         """The reports since the last call. None comes last, once the worker is gone."""
         # The watchdog refuses to be put off once the worker has ended.
         with suppress(RuntimeError):
-            self._watchdog.reschedule(asyncio.get_running_loop().time() + _FORGOTTEN_S)
+            self._watchdog.reschedule(asyncio.get_running_loop().time() + _UNPOLLED_S)
         # Having no reports to give is no failure.
         with suppress(TimeoutError):
             await asyncio.wait_for(self._has_reports.wait(), POLL_S)

@@ -1,1 +1,1 @@
-"""Judging one case, the tallies, and the formulas. No I/O."""
+"""Labelled cases as a workload: sending them, judging each reply, and the figures."""

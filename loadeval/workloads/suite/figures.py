@@ -188,7 +188,7 @@ def suite_scores(window: Window, suite: Suite, size: int) -> SuiteScores:
         labels=labels,
         entity_types=_by_label(window, "entity_types", suite.name),
         confusions=_confusions(window, suite.name),
-        perturbed={kind: _cost(window, suite.name, kind) for kind in suite.perturb},
+        perturbed={kind: _perturbed_figures(window, suite.name, kind) for kind in suite.perturb},
         unjudged={part: int(scores["unjudged"][part]) for part in EXTRACTIONS},
         judge_errors=int(scores["judge"]["errors"]),
         pattern_timeouts=int(scores["judge"]["pattern_timeouts"]),
@@ -337,7 +337,7 @@ def _pearson(sums: dict[str, float]) -> float | None:
     return min(correlation, correlation * n / sums["cases"])
 
 
-def _cost(window: Window, suite: str, kind: str) -> PerturbedFigures:
+def _perturbed_figures(window: Window, suite: str, kind: str) -> PerturbedFigures:
     twins = window.by("perturbed", 3, suite, kind, "twin")
     originals = window.by("perturbed", 3, suite, kind, "original")
     after = ratio(twins.get("right", 0), sum(twins.values()))

@@ -24,7 +24,7 @@ def extracted(reply: Reply, part: str) -> Any:
 
 
 class ItemReader:
-    def __init__(self, suite: Suite, matcher: Matcher, cases: Sequence[Case] = ()) -> None:
+    def __init__(self, suite: Suite, matcher: Matcher, cases: Sequence[Case]) -> None:
         self._by_span = suite.entity_match == "span"
         self._offset_unit = suite.offsets
         self._key = matcher.key

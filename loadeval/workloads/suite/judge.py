@@ -37,7 +37,8 @@ class SuiteJudge:
     def __init__(self, scenario: Scenario, suite: Suite, cases: Sequence[Case]) -> None:
         self._function, self._hook = suite.function, suite.judge_hook
         self._judges = suite.judge != NO_JUDGE
-        # A suite's own judge is not asked about a case that is already wrong, so cannot forgive it.
+        # A footnote of table 3 counts some wrong cases of these two functions as right. A suite's
+        # own judge is never asked about a wrong case, so the footnote cannot apply under one.
         self._has_footnote = suite.function in ("intent", "multi_turn") and suite.judge is None
         self._rejection = rejection = Rejection(suite)
         matcher = Matcher(scenario.synonyms)
@@ -123,12 +124,14 @@ class SuiteJudge:
         elif result.reason and result.outcome == "right":
             result.outcome = "wrong"
         if self._has_footnote:
-            is_right = result.outcome == "right" or self._footnote_forgives(case, replies, result)
+            is_right = result.outcome == "right" or self._is_right_by_footnote(
+                case, replies, result
+            )
             result.add("scores", "table_3", result.kind if is_right else "wrong")
         result.add("cases", result.kind, result.outcome)
         return result
 
-    def _footnote_forgives(
+    def _is_right_by_footnote(
         self, case: Case, replies: list[Reply] | None, result: Judgement
     ) -> bool:
         """Table 3 scores an intent case on its extraction, and a multi-turn case on its goal."""

@@ -51,7 +51,7 @@ class Judgement(Struct, eq=False):
 
     def add_part(self, part: str, right: bool) -> None:
         """Counts one part of the answer, such as its intent, toward that part's own accuracy."""
-        self.counts.append((("scores", part, "right" if right else "wrong"), 1))
+        self.add("scores", part, "right" if right else "wrong")
 
 
 def judge_error(reason: str, tally: str = "errors") -> Judgement:

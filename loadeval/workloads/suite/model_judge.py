@@ -18,10 +18,10 @@ from loadeval.workloads.suite.values import listed
 
 # A check's wrong answer is the least like the right one among this many, since two cases may well
 # give one answer in different words.
-_RIVALS = 8
+_CANDIDATES = 8
 # This much of two answers is enough to compare them.
 _COMPARED_CHARS = 200
-_NO_ONES_ANSWER = "Purple giraffes juggle teapots."
+_UNRELATED_ANSWER = "Purple giraffes juggle teapots."
 # Checks take these wordings in turn. The shortest run makes three checks of each kind.
 _OWN_ANSWERS = ("{}", "The answer is {}")
 _INSTRUCTIONS = (
@@ -91,15 +91,15 @@ class SuiteModelJudge:
         own = [comparable(answer[:_COMPARED_CHARS]) for answer in answers]
         own_pairs = {pair for answer in own for pair in pairwise(answer)}
         likeness = {}
-        for rival in random.choices(self._cases, k=_RIVALS):
-            other = answers_by_turn(rival)[-1][1][0]
+        for candidate in random.choices(self._cases, k=_CANDIDATES):
+            other = answers_by_turn(candidate)[-1][1][0]
             text = comparable(other[:_COMPARED_CHARS])
             is_same = any(text in one or one in text or self._same(text, one) for one in own)
             # Two cases that ask one question may each have a right answer to it.
-            if not is_same and (rival.text, rival.turns) != (case.text, case.turns):
+            if not is_same and (candidate.text, candidate.turns) != (case.text, case.turns):
                 pairs = set(pairwise(text))
                 likeness[other] = len(pairs & own_pairs) / (len(pairs | own_pairs) or 1)
-        return min(likeness, key=likeness.__getitem__, default=_NO_ONES_ANSWER)
+        return min(likeness, key=likeness.__getitem__, default=_UNRELATED_ANSWER)
 
 
 def answers_by_turn(case: Case) -> list[tuple[int, list[str]]]:

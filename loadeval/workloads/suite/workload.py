@@ -116,7 +116,7 @@ class SuiteWorkload:
 
     def mistake(self, conversation: Conversation) -> Mistake | None:
         batch = self._judged_batch(conversation)
-        sent = _standing_for(batch, conversation)
+        sent = _representative(batch, conversation)
         mistake = sent.judgement.mistake if sent.judgement else None
         # A batch is one turn, so its mistake says which of the texts it is in.
         return structs.replace(mistake, about=sent.case.text) if mistake and batch[1:] else mistake
@@ -196,7 +196,7 @@ class SuiteWorkload:
                 (self._right_rows if judgement.right else self._wrong_rows).append(sent.row)
         if not (conversation.variant or conversation.error or self.failures(conversation)):
             self._answered.add(conversation, [sent.row for sent in batch])
-        chosen = _standing_for(judgements, conversation)
+        chosen = _representative(judgements, conversation)
         conversation.outcome = chosen.outcome
         return None if conversation.variant or not self._is_judged else chosen.right
 
@@ -249,7 +249,7 @@ class SuiteWorkload:
         ]
 
 
-def _standing_for(batch: Sequence[T], conversation: Conversation) -> T:
+def _representative(batch: Sequence[T], conversation: Conversation) -> T:
     """One case stands for a batch, since nearly every large batch holds some mistake."""
     return batch[conversation.number % len(batch)]
 

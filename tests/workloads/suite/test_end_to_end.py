@@ -25,8 +25,10 @@ def loadeval(*arguments):
 
 
 def suites_in(folder):
+    """Each suite's figures without its times, which saved results do not give."""
     suites = json.loads((folder / "summary.json").read_text())["suites"]
-    return {name: {k: v for k, v in s.items() if k != "latency"} for name, s in suites.items()}
+    timed = ("latency", "efficiency")
+    return {name: {k: v for k, v in s.items() if k not in timed} for name, s in suites.items()}
 
 
 def rounded(figures):

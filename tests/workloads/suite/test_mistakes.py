@@ -39,14 +39,14 @@ def marks(function, case, replies):
             Case("to Rome", entities=[Entity("city", "Rome")]),
             Reply(entities=[]),
             "expected city = Rome, got nothing",
-            "应为 city = Rome，实为 空",
+            "应为 city = Rome，实为空",
         ),
         (
             "retrieval",
             Case("a", relevant=["x"]),
             Reply(results=["y"]),
             "expected one of x in the top 1, got y",
-            "应为 前 1 项含有 x 之一，实为 y",
+            "应为前 1 项含有 x 之一，实为 y",
         ),
     ],
 )

@@ -47,7 +47,7 @@ class ResourceSampler(Protocol):
     def close(self) -> None: ...
 
 
-class Readings:
+class SampleLoop:
     def __init__(
         self,
         sampler: ResourceSampler,

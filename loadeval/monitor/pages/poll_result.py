@@ -36,7 +36,7 @@ class Exits(NamedTuple):
 
 
 @dataclass
-class Findings:
+class PollResult:
     """What one poll learned. Times are in seconds since the epoch, by the clock of `now_s`."""
 
     now_s: float
