@@ -12,7 +12,6 @@ from loadeval.analysis.verdict import Finding, Part, Status, finding
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.figures import Meaning
 from loadeval.messages.phrase import Phrase, phrase
-from loadeval.messages.recognise import error_phrase
 from loadeval.workloads.judge.figures import Check, JudgeFigures, judge_figures
 
 # Where more conversations than this were lost to the scenario's own hooks or judges, the rest may
@@ -110,7 +109,7 @@ def _lost(name: str, judge: JudgeFigures) -> Phrase:
 
 
 def _cause(judge: JudgeFigures) -> Phrase | str:
-    return error_phrase(judge.error or phrase("judge.too_late"))
+    return judge.error or phrase("judge.too_late")
 
 
 def _rests_on(gate: GateResult, workload: str) -> bool:

@@ -11,6 +11,7 @@ from loadeval.core.cookies import CookieJar
 from loadeval.core.errors import TurnError
 from loadeval.core.matching import fold
 from loadeval.core.reasoning import without_reasoning
+from loadeval.messages.phrase import Phrase, Text, phrase
 
 # This is the name of the simulated users' workload. Each suite goes by its own name.
 DIALOGUES = "dialogues"
@@ -39,7 +40,7 @@ class Unread(Struct, frozen=True, gc=False):
     """A value that the target sent in no spelling that is known for its field."""
 
     field: str
-    problem: str
+    problem: Phrase
     # Where this is false, the value matters only to a case or a task that has a label for it.
     is_needed: bool
     slot: str | None = None  # It is set where only this one slot could not be read.
@@ -137,14 +138,14 @@ class Reply(Struct, gc=False):
             if unread.is_judged(self, case, task):
                 return BadReply("bad_reply", unread.problem, self, unread.field)
         if not self.unread and self.is_empty() and not self.may_be_empty:
-            return BadReply("empty", f"the mapping read nothing from: {excerpt(self.raw)}", self)
+            return BadReply("empty", phrase("error.nothing_read", reply=excerpt(self.raw)), self)
         return None
 
 
 class BadReply(TurnError):
     """It keeps the reply and the field at fault, so that the trial can say what would help."""
 
-    def __init__(self, kind: str, detail: str, reply: Reply, field: str = "") -> None:
+    def __init__(self, kind: str, detail: Text, reply: Reply, field: str = "") -> None:
         super().__init__(kind, detail)
         self.reply, self.field = reply, field
 

@@ -3,19 +3,32 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from loadeval.messages.phrase import Phrase, Text, phrase
+
 
 class InputError(Exception):
     """Something the user can mend. The text names the file, the place and the cause."""
 
 
 class TurnError(Exception):
-    """A turn that failed. `kind` comes from a small fixed set; `detail` is free text."""
+    """A turn that failed. `kind` comes from a small fixed set.
 
-    def __init__(self, kind: str, detail: str = "", retry_after_s: float = 0.0) -> None:
-        super().__init__(f"{kind}: {detail}" if detail else kind)
+    `detail` is a phrase where loadeval words it, and plain text where a target, a library or the
+    system does. Nothing is rendered until it is shown, since most failures are only counted.
+    """
+
+    def __init__(self, kind: str, detail: Text = "", retry_after_s: float = 0.0) -> None:
         self.kind = kind
         self.detail = detail
         self.retry_after_s = retry_after_s
+
+    def __str__(self) -> str:
+        return str(self.as_phrase())
+
+    def as_phrase(self) -> Phrase:
+        if self.detail:
+            return phrase("line.error", kind=self.kind, cause=self.detail)
+        return phrase("line.outcome", name=self.kind)
 
 
 # The target could not be reached, or went away. Users back off after these.

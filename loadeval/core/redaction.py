@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from loadeval.messages.phrase import Phrase, map_texts
+
 MASK = "***"
 # Given a secret as it stands in a text, it returns what is written in place of `MASK`.
 Mask = Callable[[str], str]
@@ -91,9 +93,11 @@ class Redactor:
         return "".join(pieces) + text[done_to:end] + (_CUT if is_cut else "")
 
     def value(self, value: Any, limit: int | None = None, depth: int = _MAX_DEPTH) -> Any:
-        """The same for any JSON value."""
+        """The same for any JSON value, or for a phrase."""
         if isinstance(value, str):
             return self.text(value, limit)
+        if isinstance(value, Phrase):
+            return map_texts(value, lambda text: self.text(text, limit))
         if self.hides_texts and isinstance(value, dict | list | tuple):
             return MASK
         if type(value) is int and self.text(str(value)) == MASK:

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field, structs
 
-from loadeval.messages.phrase import Phrase, Text
+from loadeval.messages.phrase import Phrase, Text, map_texts
 
 # A brief transcript has this many turns from each end, and this many characters of each text.
 _FIRST_TURNS, _LAST_TURNS, _BRIEF_TEXT = 3, 2, 300
@@ -16,7 +16,7 @@ class TranscriptTurn(Struct, omit_defaults=True):
     said: str
     heard: dict[str, Any] = {}  # These are the mapped fields.
     latency_ms: float | None = None
-    error: str = ""
+    error: Text = ""
     request: str = ""  # It is kept only in the trial.
     raw: str = ""
     # With `target.trace`, these find the turn in the target's own traces and logs.
@@ -29,7 +29,8 @@ class TranscriptTurn(Struct, omit_defaults=True):
 
     def brief(self) -> "TranscriptTurn":
         heard = {name: _cut(v) if isinstance(v, str) else v for name, v in self.heard.items()}
-        return structs.replace(self, said=_cut(self.said), heard=heard, error=_cut(self.error))
+        error = map_texts(self.error, _cut)
+        return structs.replace(self, said=_cut(self.said), heard=heard, error=error)
 
 
 class Transcript(Struct, omit_defaults=True):

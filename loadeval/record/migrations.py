@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Phrase
-from loadeval.messages.recognise import recognised
+from loadeval.record.format1_sentences import phrase_for
 from loadeval.scenario.timeline import Timeline
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ def upgrade_sentences(stored: T, is_sentence: bool = False) -> T:
     """Replaces the English sentences in a stored value with phrases, where they are known."""
     changed: object = stored
     if isinstance(stored, str) and is_sentence:
-        changed = recognised(stored, "format1")
+        changed = phrase_for(stored)
     elif isinstance(stored, list):
         changed = [upgrade_sentences(item) for item in stored]
     elif isinstance(stored, dict):

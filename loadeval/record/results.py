@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct, field
 
 from loadeval.core.errors import InputError
+from loadeval.messages.phrase import Text
 from loadeval.record.store import RESULTS
 
 Fields = Mapping[str, Any]
@@ -34,12 +35,18 @@ class Result(Struct):
     output: Fields | list[Fields] | None = None
     error: str = ""
     reason: str = ""
+    error_phrase: Text = ""
+    reason_phrase: Text = ""
     # A dialogue has these.
     number: int | None = None
     user_type: str = ""
     task: dict[str, str] = {}
     settled: Fields | None = None
     turns: list[ResultTurn] = []
+
+    def why(self) -> Text:
+        """Why a case failed or was wrong. A line of an earlier release has only the English."""
+        return self.error_phrase or self.error or self.reason_phrase or self.reason
 
     def exchanges(self) -> list[ResultTurn]:
         """What was said and read in each turn, for a case as for a dialogue."""

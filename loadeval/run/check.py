@@ -99,7 +99,7 @@ def _lines(transcript: Transcript) -> Iterator[str]:
             ("request", line.request),
             ("reply", line.raw),
             ("read", read),
-            ("failed", line.error),
+            ("failed", str(line.error)),
         ):
             if text:
                 indented = indent(text.strip(), " " * _LABEL_WIDTH)

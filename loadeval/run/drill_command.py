@@ -8,7 +8,6 @@ import time
 from typing import IO, NamedTuple
 
 from loadeval.messages.phrase import Text, phrase
-from loadeval.messages.recognise import error_phrase
 from loadeval.monitor.command import cause_of
 
 # The log shows less than this, so a secret that is cut in two here is never shown in part.
@@ -34,9 +33,7 @@ def run_command(argv: list[str], folder: str, timeout_s: float, leave: threading
             start_new_session=True,  # Ctrl-C must not reach a server that it starts.
         )
     except OSError as error:
-        return Outcome(
-            phrase("drill.not_started", cause=error_phrase(cause_of(error))), has_started=False
-        )
+        return Outcome(phrase("drill.not_started", cause=cause_of(error)), has_started=False)
     assert child.stdout
     output, deadline_s = _Output(child.stdout), time.monotonic() + timeout_s
     while child.poll() is None and time.monotonic() < deadline_s and not leave.is_set():

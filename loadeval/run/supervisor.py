@@ -16,7 +16,6 @@ from loadeval.core.log import log
 from loadeval.core.progress import Ended, Event
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text, phrase
-from loadeval.messages.recognise import error_phrase
 from loadeval.record.recorder import Recorder
 from loadeval.run.drills import Drills
 from loadeval.run.ending import CAPPED, FINISHED, ROUNDING_S, RunEnding
@@ -216,9 +215,7 @@ class Supervisor:
     def _stop_unwritable(self, error: Exception) -> None:
         """Load that cannot be recorded proves nothing. This overrides any earlier ending."""
         self._is_writable = False
-        self._ending = RunEnding(
-            Ended.ERROR, phrase("run.unwritable", error=error_phrase(str(error)))
-        )
+        self._ending = RunEnding(Ended.ERROR, phrase("run.unwritable", error=str(error)))
         self._setup.workers.stop()
 
     def _note_clock_step(self) -> None:

@@ -2,6 +2,7 @@
 
 from loadeval.core.errors import TurnError
 from loadeval.core.window import Window
+from loadeval.messages.phrase import Text
 
 # These are loadeval's own reasons, for a stream that gave none.
 NO_END = "no_end"  # The response ended in good order, but without the sign that the answer had.
@@ -12,7 +13,7 @@ CLOSED = "closed"  # The connection was lost after some of the answer had come.
 class BrokenOff(TurnError):
     """The server gave up on an answer. `reason` comes from a fixed set, so it holds no secret."""
 
-    def __init__(self, kind: str, detail: str, reason: str) -> None:
+    def __init__(self, kind: str, detail: Text, reason: str) -> None:
         super().__init__(kind, detail)
         self.reason = reason
 

@@ -9,6 +9,7 @@ import msgspec
 from loadeval.core.conversation import REPLY_FIELDS, Reply
 from loadeval.core.conversation import excerpt as excerpt
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import phrase
 from loadeval.targets.direct import direct_decoder
 from loadeval.targets.path import compile_optional_path, compile_path, json_in
 from loadeval.targets.reply.reader import ReplyReader
@@ -16,9 +17,6 @@ from loadeval.targets.status import reports_failure
 
 _decode = msgspec.json.Decoder().decode
 ITEMS_PATH = "items || @"  # A batch's results are here, unless the scenario says where.
-NOT_JSON = "not JSON: "
-SET_ENCODING = "give its true charset as target.encoding"
-NOT_UTF_8 = f"the reply is not UTF-8, and declares no other charset; {SET_ENCODING}"
 _WEB_PAGE = re.compile(r"\s*<(!doctype|html|head|body|title|h1|\?xml)", re.IGNORECASE)
 # A bot's text may be marked up, but a whole page is a login's or a gateway's.
 _WHOLE_PAGE = re.compile(r"\s*<(!doctype|html)", re.IGNORECASE)
@@ -29,16 +27,17 @@ def parse_json(raw: bytes) -> Any:
         return _decode(raw)
     except (ValueError, RecursionError):
         if not raw.strip():
-            raise TurnError("empty", "the reply has no body") from None
+            raise TurnError("empty", phrase("error.no_body")) from None
         decoded(raw)
-        raise TurnError("bad_reply", NOT_JSON + excerpt(raw)) from None
+        raise TurnError("bad_reply", phrase("error.not_json", reply=excerpt(raw))) from None
 
 
 def decoded(raw: bytes) -> str:
     try:
         return raw.decode()
     except UnicodeDecodeError:
-        raise TurnError("bad_reply", f"{NOT_UTF_8}: {excerpt(raw)}") from None
+        detail = phrase("error.with_reply", cause=phrase("error.not_utf8"), reply=excerpt(raw))
+        raise TurnError("bad_reply", detail) from None
 
 
 def own_name_paths(*except_for: str) -> dict[str, str]:
@@ -104,7 +103,7 @@ class ReplyMapping:
         """The body is plain text unless it is a JSON text. Other fields read JSON inside a text."""
         text = decoded(raw).strip()
         if is_web_page(text) and (self._getters[0][0] != "text" or _WHOLE_PAGE.match(text)):
-            raise TurnError("bad_reply", NOT_JSON + excerpt(raw))
+            raise TurnError("bad_reply", phrase("error.not_json", reply=excerpt(raw)))
         inner = json_in(text) if text.startswith(('"', '["')) else None
         return self.map(inner if isinstance(inner, str | list) else text or None)
 

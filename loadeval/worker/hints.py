@@ -6,10 +6,11 @@ from contextlib import suppress
 
 from loadeval.core.conversation import BadReply, Conversation, Reply
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import Phrase
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.targets.kinds.model.interpreter import label_in
-from loadeval.targets.mapping import NOT_JSON, ReplyMapping, is_web_page
+from loadeval.targets.mapping import ReplyMapping, is_web_page
 from loadeval.targets.reply.needs import Fields, main_field
 from loadeval.targets.reply.reader import ReplyReader
 from loadeval.targets.suggestion import MappingSearch
@@ -48,7 +49,7 @@ def hint_for(
 ) -> str:
     if isinstance(error, BadReply):
         if error.kind == "target_error":
-            return _code_hint(error.detail, scenario)
+            return _code_hint(str(error.detail), scenario)
         # The items of a batch have no body of their own.
         reply = error.reply if error.reply.raw or not conversation.replies else None
         fields = (error.field or main_field(suite),)
@@ -59,9 +60,9 @@ def hint_for(
         reply = conversation.replies[0]
         if reply.items is None:
             return _mapping_hint((main_field(suite),), scenario, suite, conversation, reply)
-    if error.kind == "bad_reply" and error.detail.startswith(NOT_JSON):
-        return _not_json_hint(error.detail.removeprefix(NOT_JSON).strip(), scenario, suite)
-    if error.kind == "tls" and _UNKNOWN_ISSUER.search(error.detail):
+    if isinstance(error.detail, Phrase) and error.detail.code == "error.not_json":
+        return _not_json_hint(str(error.detail.values["reply"]).strip(), scenario, suite)
+    if error.kind == "tls" and _UNKNOWN_ISSUER.search(str(error.detail)):
         return "For a private certificate authority, set target.tls.ca."
     cookies = withheld_cookies(conversation)
     return "\n".join([*map(str, cookies), _BY_KIND.get(error.kind, "")]).strip()

@@ -129,11 +129,11 @@ def transcript_of(
     )
 
 
-def error_text(error: TurnError, redactor: Redactor) -> str:
+def masked_error(error: TurnError, redactor: Redactor) -> Text:
     """Where users' words are hidden, so is the page or the reply that may echo them."""
     if redactor.hides_texts and error.kind not in _SAY_NOTHING_OF_REPLY:
-        return error.kind
-    return redactor.without_secrets(str(error), _MAX_TEXT)
+        return phrase("line.outcome", name=error.kind)
+    return map_texts(error.as_phrase(), lambda text: redactor.without_secrets(text, _MAX_TEXT))
 
 
 def _worded(mistake: Mistake, redactor: Redactor) -> Phrase:
@@ -168,7 +168,7 @@ def _full_note(
 ) -> Text:
     if not note and conversation.error and len(conversation.messages) == len(conversation.replies):
         # The error came after the last turn, so no line of the transcript shows it.
-        note = error_text(conversation.error, redactor)
+        note = masked_error(conversation.error, redactor)
     if not turns_left_out:
         return note
     left_out = phrase("transcript.turns_left_out", count=turns_left_out)
@@ -204,7 +204,7 @@ def _line(
         line.trace_id = ids.trace_id
         line.request_id = redactor.without_secrets(ids.request_id, _MAX_REQUEST_ID)
     if turn >= len(conversation.replies):
-        line.error = error_text(conversation.error, redactor) if conversation.error else ""
+        line.error = masked_error(conversation.error, redactor) if conversation.error else ""
         return line
     reply = conversation.replies[turn]
     line.latency_ms = reply.latency_ns / 1e6

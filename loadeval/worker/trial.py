@@ -14,7 +14,7 @@ from loadeval.worker.counters import WorkloadCounters
 from loadeval.worker.hints import gives_only_intents, hint_for, missing_field_hint
 from loadeval.worker.pool import UserPool, user_pool
 from loadeval.worker.protocol import Go, Tried
-from loadeval.worker.transcripts import error_text, transcript_of
+from loadeval.worker.transcripts import masked_error, transcript_of
 from loadeval.worker.trial_doubts import misread_flag, notes_on
 from loadeval.worker.trial_needs import TrialNeeds
 from loadeval.worker.user import User
@@ -140,7 +140,9 @@ class _Trial:
     def _problem(self, conversation: Conversation, cause: TurnError | str, hint: str) -> str:
         redactor = self._context.meter.redactor
         if redactor.hides_texts:  # A hint, or the reply in a cause, may hold a user's words.
-            cause = error_text(cause, redactor) if isinstance(cause, TurnError) else "no text"
+            cause = (
+                str(masked_error(cause, redactor)) if isinstance(cause, TurnError) else "no text"
+            )
             hint = ""
         lines = (f"the trial of {conversation.workload} failed: {cause}", hint)
         mask = redactor.without_secrets

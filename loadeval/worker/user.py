@@ -17,6 +17,7 @@ from loadeval.core.conversation import DIALOGUES, NO_MESSAGE, Conversation, Mess
 from loadeval.core.errors import OVERDUE, UNANSWERED, TurnError
 from loadeval.core.log import carrying_on
 from loadeval.core.patterns import UNJUDGED
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.dialogues import UNFINISHED
 from loadeval.targets.base import Channel
 from loadeval.worker.back_off import HOOK_ERROR, BackOff
@@ -170,7 +171,7 @@ class User:
         sent_ns, has_slowest_turn = 0, False
         try:
             if waited_ns > timeout_ns:
-                raise TurnError("dropped", "no user was free before the timeout")
+                raise TurnError("dropped", phrase("error.no_free_user"))
             while message is not None:
                 # Get ready. None of this is timed.
                 if before_turn:
@@ -330,7 +331,8 @@ class User:
             assert task
             task.uncancel()
             if self.timed_out:
-                error = TurnError("timeout", f"no answer in {self._context.timeout_ns / 1e9:g}s")
+                timeout_s = self._context.timeout_ns / 1e9
+                error = TurnError("timeout", phrase("error.no_answer", seconds=timeout_s))
         if self.call_started_ns is not None and self.busy:
             self._note_wait(self.call_started_ns, self._stamp_ns())
         self.call_started_ns, self.timed_out = None, False
@@ -359,7 +361,7 @@ class User:
             counters.overdue_users.append(self.number)
         if context.on_reply and error.kind not in UNANSWERED:
             # Invariants read error pages too, since those are the likeliest to leak.
-            context.on_reply(conversation, Reply(error=error.kind, raw=error.detail.encode()))
+            context.on_reply(conversation, Reply(error=error.kind, raw=str(error.detail).encode()))
 
 
 def _session_may_go_on(conversation: Conversation) -> bool:
@@ -371,7 +373,7 @@ def _session_may_go_on(conversation: Conversation) -> bool:
 
 def _check_reply(reply: Reply, conversation: Conversation, late: bool) -> None:
     if late:
-        raise TurnError("timeout", "the answer came after the timeout")
+        raise TurnError("timeout", phrase("error.late"))
     if failure := reply.failure(conversation.case, conversation.task):
         raise failure
 

@@ -8,6 +8,7 @@ from loadeval.core.window import Window
 from loadeval.messages.phrase import map_texts
 from loadeval.worker.context import UserContext
 from loadeval.worker.protocol import Closed, Ending
+from loadeval.workloads.judge import figures as judge_figures
 
 # A worker that uses more than this share of a core may itself be what limits the load.
 _SATURATED_SHARE = 0.9
@@ -15,7 +16,8 @@ _SATURATED_SHARE = 0.9
 _SHORTEST_SHARE_OF_WINDOW = 0.5
 # These labels are loadeval's own. They are not masked, even if a cookie happens to be "right".
 _OWN_LABELS = {"right", "wrong", "missed", "extra", "turns", "ns"}
-_DETAILS_WITH_OWN_LABELS = (measures.REPLY_LENGTHS, measures.REPLY_ENDINGS)
+# The labels of these details are loadeval's own, or are phrases whose values are masked already.
+_SAFE_DETAILS = (measures.REPLY_LENGTHS, measures.REPLY_ENDINGS, judge_figures.ERRORS)
 
 
 class WindowCloser:
@@ -67,9 +69,7 @@ def _redact(window: Window, redactor: Redactor) -> None:
     A detail's first label is a workload's name or a number, so it stays as it is.
     """
     details = window.details
-    window.details = {
-        name: details.pop(name) for name in _DETAILS_WITH_OWN_LABELS if name in details
-    }
+    window.details = {name: details.pop(name) for name in _SAFE_DETAILS if name in details}
     texts = {label for counts in details.values() for labels in counts for label in labels[1:]}
     masked = {text: text if text in _OWN_LABELS else redactor.text(text) for text in texts}
     for name, counts in details.items():

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from loadeval.core.window import Window
+from loadeval.messages.phrase import Text
 from loadeval.scenario.root import Scenario
 
 # A thread is started only when all the others are busy. Past this many, their stacks and their
@@ -18,6 +19,11 @@ LEAST_TIMEOUT_S = 60.0
 
 class HookError(Exception):
     """A hook raised, hung, or returned the wrong sort of value. The target is not at fault."""
+
+    def __init__(self, cause: Text) -> None:
+        """A model's failure is a phrase, since a report quotes it. A function's is only logged."""
+        super().__init__(cause)
+        self.cause = cause
 
     @classmethod
     def of(cls, error: BaseException) -> "HookError":

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from loadeval.core.reasoning import without_reasoning
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.model import Model
 from loadeval.workloads.hooks import HookError
 
@@ -78,14 +79,16 @@ class ModelClient:
 
         The error may quote the service, so it must be masked before it is shown.
         """
-        cause = f"the model did not answer in {self._model.timeout:g}s"
+        cause = phrase("model_error.timeout", seconds=self._model.timeout)
         try:
             async with asyncio.timeout(self._model.timeout):
                 for pause_s in _PAUSES_S:
                     try:
                         return await self._ask_once(messages)
                     except _BusyError as busy:
-                        cause = f"{busy} (it was tried for {self._model.timeout:g}s)"
+                        cause = phrase(
+                            "model_error.tried_for", cause=busy.cause, seconds=self._model.timeout
+                        )
                         await asyncio.sleep(max(pause_s, busy.retry_after_s))
                 return await self._ask_once(messages)
         except TimeoutError:
@@ -110,15 +113,15 @@ class ModelClient:
                 async for chunk in reply.content.iter_any():
                     body += chunk
                     if len(body) > MAX_REPLY_BYTES:
-                        raise HookError(f"the model's reply is over {MAX_REPLY_BYTES:,} bytes")
+                        raise HookError(phrase("model_error.too_large", size=MAX_REPLY_BYTES))
         except (aiohttp.ClientConnectorError, ValueError) as error:
-            raise HookError(f"cannot reach the model: {error}") from None
+            raise HookError(phrase("model_error.unreachable", detail=str(error))) from None
         except (aiohttp.ClientError, OSError) as error:
             # A server may close an idle connection just as it is used again.
-            raise _BusyError(f"the model's reply broke off: {type(error).__name__}") from None
+            raise _BusyError(phrase("model_error.broke_off", detail=type(error).__name__)) from None
         if reply.status == HTTPStatus.OK:
             return _answer_in(body, self._only_whole)
-        cause = f"the model answered HTTP {reply.status}: {_start_of(body)}"
+        cause = phrase("model_error.status", status=reply.status, reply=_start_of(body))
         if reply.status != HTTPStatus.TOO_MANY_REQUESTS and reply.status < 500:
             raise HookError(cause)
         busy = _BusyError(cause)
@@ -131,16 +134,16 @@ def _answer_in(body: bytearray, only_whole: bool) -> str:
     try:
         choice = msgspec.json.decode(body, type=_Completion).choices[0]
     except (ValueError, IndexError, RecursionError):
-        raise HookError(f"the model's reply is no chat completion: {_start_of(body)}") from None
+        raise HookError(phrase("model_error.not_completion", reply=_start_of(body))) from None
     content, reason = choice.message.content or "", (choice.finish_reason or "").lower()
     text = content if isinstance(content, str) else "".join(part.text for part in content)
     answer = without_reasoning(text).strip()
     # A limit of one token is a usual way to get a bare Yes or No.
     if only_whole and reason in _CUT_SHORT and not re.fullmatch(r"[A-Za-z]+|\w", answer):
-        raise HookError(f"the model's answer was cut short, with the finish_reason {reason}")
+        raise HookError(phrase("model_error.cut", reason=reason))
     if answer:
         return answer
-    raise HookError("the model's answer is empty")
+    raise HookError(phrase("model_error.empty"))
 
 
 def _start_of(body: bytearray) -> str:

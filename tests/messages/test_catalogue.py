@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 import loadeval
+from loadeval.core.errors import BAD_ANSWERS, UNANSWERED
 from loadeval.messages.phrase import Phrase, catalogue, map_texts, phrase, render
 
 SOURCE = Path(loadeval.__file__).parent
@@ -21,11 +22,16 @@ def fields(template):
     return {name for _, name, _, _ in Formatter().parse(template) if name}
 
 
+def calls_of(*names, folders=("",)):
+    for folder in folders:
+        for path in (SOURCE / folder).rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_text())):
+                if isinstance(node, ast.Call) and getattr(node.func, "id", "") in names:
+                    yield node
+
+
 def phrase_calls():
-    for path in SOURCE.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "phrase":
-                yield node
+    return calls_of("phrase")
 
 
 def test_every_entry_has_both_languages_with_the_same_values():
@@ -49,9 +55,30 @@ def test_every_phrase_in_the_source_has_an_entry_and_gives_its_values():
         assert None in given or fields(ENTRIES[code][0]) <= given, code
 
 
-def test_every_finding_in_the_catalogue_can_be_found():
+def test_every_finding_and_every_error_in_the_catalogue_can_occur():
     used = {ast.literal_eval(call.args[0]) for call in phrase_calls()}
-    assert {code for code in ENTRIES if code.startswith("finding")} <= used
+    tables = ("finding", "error", "redirect", "unread", "expected", "model_error", "case_fault")
+    assert {code for code in ENTRIES if code.startswith(tables)} <= used
+
+
+def words_in(node):
+    """The texts that an expression holds outside any call."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield node.value
+    elif not isinstance(node, ast.Call | ast.Subscript):
+        for child in ast.iter_child_nodes(node):
+            yield from words_in(child)
+
+
+def test_no_failed_turn_is_worded_outside_the_catalogue():
+    folders = ("core", "targets", "worker", "workloads")
+    calls = list(calls_of("TurnError", "BrokenOff", "BadReply", folders=folders))
+    assert len(calls) > 50
+    assert [words for call in calls for arg in call.args[1:2] for words in words_in(arg)] == []
+
+
+def test_every_kind_of_failed_turn_has_a_name():
+    assert {*UNANSWERED, *BAD_ANSWERS} <= catalogue()["outcome"].keys()
 
 
 def test_no_two_files_hold_the_same_table():

@@ -1,20 +1,17 @@
 """A run whose data is all Chinese has no English in any output that people read."""
 
-import ast
 import csv
 import json
 import re
+import shutil
 from html import unescape
-from pathlib import Path
 
 import pytest
 
-import loadeval
 from loadeval.core.errors import TurnError
 from loadeval.core.resources import MB
 from loadeval.core.window import ProcessEvent
 from loadeval.messages.phrase import catalogue, phrase, render
-from loadeval.messages.recognise import error_phrase, recognised
 from loadeval.report.outputs import write_outputs
 from loadeval.standard.rating_sheets import SHEET, export_sheet
 from loadeval.studies.capacity.run import CapacityResult, Limit
@@ -43,7 +40,7 @@ def english_in(text):
 
 def in_chinese(reply, at_s):
     if 20 < at_s < 30:
-        raise TurnError("closed", "the server closed the connection in mid-reply")
+        raise TurnError("closed", phrase("error.closed_mid_reply"))
     reply.text = "好的。"
     reply.intent = reply.intent and reply.intent.replace("something else", "其他")
     if reply.slots:
@@ -160,52 +157,28 @@ def test_the_sheet_of_a_soak_says_that_it_is_a_sample(soaked):
     assert "连接被关闭：服务端在回复中途关闭了连接" in {row["错误原因"] for row in rows}
 
 
-def sentences(node):
-    """Each text that an expression can give, with 7 in place of its values."""
-    match node:
-        case ast.Constant(str(text)):
-            yield text
-        case ast.JoinedStr(parts):
-            yield "".join(part.value if isinstance(part, ast.Constant) else "7" for part in parts)
-        case ast.IfExp(_, one, other):
-            yield from (*sentences(one), *sentences(other))
-
-
-def nodes_in(*folders):
-    for folder in folders:
-        for path in (Path(loadeval.__file__).parent / folder).rglob("*.py"):
-            yield from ast.walk(ast.parse(path.read_text()))
-
-
-def test_every_error_of_a_turn_that_the_source_words_has_its_chinese():
-    raised = (
-        node.args[1]
-        for node in nodes_in("targets", "worker", "workloads", "core")
-        if isinstance(node, ast.Call) and len(node.args) > 1
-        if getattr(node.func, "id", "") in ("TurnError", "BrokenOff", "BadReply")
-    )
-    # A sentence that begins with a value is put together elsewhere.
-    errors = [text for node in raised for text in sentences(node) if not text.startswith("7")]
-    assert len(errors) > 50
-    for error in errors:
-        found = error_phrase(f"closed: {error}")
-        assert str(found) == f"closed: {error}"
-        assert english_in(render(found, "zh")) == set(), error
-
-
 @pytest.mark.parametrize(
-    ("error", "chinese"),
+    ("kind", "detail", "chinese"),
     [
-        ("closed: the engine exited with status 3", "连接被关闭：引擎已退出，退出码为 3"),
-        ("http_503: Service Unavailable", "http_503：Service Unavailable"),
-        ("timeout", "超时"),
-        ("refused: [Errno 111] Connection refused", "连接被拒绝：[Errno 111] 连接被拒绝"),
-        ("setup: login: timed out", "会话建立失败：登录超时"),
-        ("{no} such: sentence", "{no} such: sentence"),
+        ("closed", phrase("engine.exited", status=3), "连接被关闭：引擎已退出，退出码为 3"),
+        ("timeout", "", "超时"),
+        ("refused", "[Errno 111] Connection refused", "连接被拒绝：[Errno 111] Connection refused"),
+        ("http_503", "the reply has no body", "http_503：the reply has no body"),
+        ("bad_reply", phrase("error.not_json", reply="{kind}"), "回复无法解析：不是 JSON：{kind}"),
     ],
 )
-def test_a_stored_error_is_translated_and_a_targets_own_words_are_kept(error, chinese):
-    assert render(error_phrase(error), "zh") == chinese
+def test_an_error_is_translated_and_the_words_of_others_are_kept(kind, detail, chinese):
+    assert render(TurnError(kind, detail).as_phrase(), "zh") == chinese
+
+
+def test_results_without_phrases_are_shown_as_they_were_written(evaluated, tmp_path):
+    folder = shutil.copytree(evaluated, tmp_path / "out")
+    lines = [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
+    for line in lines:
+        line.pop("reason_phrase", None)
+    (folder / "results.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    write_outputs(folder, strict=True)
+    assert "intent is 其他, not 算术" in {row["错误原因"] for row in failed_cases(folder)}
 
 
 def test_the_chinese_keeps_to_the_sources_terms():
@@ -215,8 +188,3 @@ def test_the_chinese_keeps_to_the_sources_terms():
     used += " 随机查询类型 上下文相关的多轮会话 负载时长 未判定"
     assert [term for term in used.split() if term not in chinese] == []
     assert re.findall("加载时长|槽位准确率|主观评分|文本吞吐率", chinese) == []
-
-
-def test_a_reason_in_the_results_is_translated():
-    reason = recognised("turn 2: entities differ", "case_fault")
-    assert render(reason, "zh") == "第 2 轮：实体与标注不符"

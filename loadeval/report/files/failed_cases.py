@@ -11,7 +11,6 @@ from loadeval.core.matching import Matcher, slot_value
 from loadeval.core.spreadsheet import BOM, text_row
 from loadeval.core.transcript import Transcript
 from loadeval.messages.phrase import Text, name_of, phrase, render
-from loadeval.messages.recognise import error_phrase, recognised
 from loadeval.record.results import Fields, Result, ResultTurn, has_results, read_results
 
 FAILED_CASES = "failed-cases.csv"
@@ -61,7 +60,7 @@ class _Rows:
 
     def of_result(self, result: Result) -> _Row:
         turns = result.exchanges()
-        why: list[Text] = [error_phrase(result.error) or recognised(result.reason, "case_fault")]
+        why: list[Text] = [result.why()]
         if result.workload == DIALOGUES and turns and turns[-1].output is not None:
             why = self._wrong_slots(result.task, turns, result.settled)
         variant: Text = name_of("user_type", result.user_type, self._lang)
@@ -79,11 +78,11 @@ class _Rows:
     def of_transcript(self, transcript: Transcript) -> _Row:
         lines, is_dialogue = transcript.lines, transcript.workload == DIALOGUES
         turns = [ResultTurn(line.said, None if line.error else line.heard) for line in lines]
-        why = [text for line in lines if (text := error_phrase(line.error) or line.mistake)]
+        why = [text for line in lines if (text := line.error or line.mistake)]
         # A record from before transcripts marked their mistakes has only the replies.
         if not why and is_dialogue:
             why = self._wrong_slots(transcript.task, turns, None)
-        why.append(error_phrase(transcript.note))
+        why.append(transcript.note)
         table = "user_type" if is_dialogue else "perturbation"
         return self._row(
             transcript.workload, transcript.task, turns, transcript.outcome, why

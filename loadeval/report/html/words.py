@@ -2,7 +2,6 @@
 
 from loadeval.messages.formatting import Language, format_bytes, format_duration
 from loadeval.messages.phrase import Phrase, Text, Value, name_of, render
-from loadeval.messages.recognise import error_phrase
 
 
 class Words:
@@ -15,10 +14,6 @@ class Words:
 
     def say(self, text: Text) -> str:
         return render(text, self.lang)
-
-    def error(self, text: Text) -> str:
-        """A failed turn's error, which is stored in English."""
-        return render(error_phrase(text), self.lang)
 
     def size(self, count: float) -> str:
         return format_bytes(count, self.lang)

@@ -18,7 +18,6 @@ from loadeval.core.errors import InputError
 from loadeval.core.manifest import FORMAT
 from loadeval.messages.formatting import Language
 from loadeval.messages.phrase import Phrase, phrase
-from loadeval.messages.recognise import error_phrase
 from loadeval.report.terminal.live import Screen
 from loadeval.run.folder import new_folder
 from loadeval.run.launch import Options, RunFailed, launch
@@ -197,7 +196,7 @@ class Capacity:
                 if self._runs == 1:
                     raise
                 if not pauses or folder.exists():
-                    cause = error_phrase(str(error).splitlines()[0])
+                    cause = str(error).splitlines()[0]
                     raise _Stop(Limit.NO_START, phrase("capacity.no_start", error=cause)) from None
                 time.sleep(pauses.pop(0))
 

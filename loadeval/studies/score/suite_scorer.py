@@ -109,7 +109,7 @@ class SuiteScorer:
             if failure.kind == "bad_reply":
                 column = self._answers.columns.get(failure.field)
                 place = f"column '{column}': " if column else ""
-                raise ValueError(place + failure.detail)
+                raise ValueError(place + str(failure.detail))
         if self._lacks_answers is not False and replies:
             for fields in fields_called_for(self._suite, labels):
                 if fields[:1] == (main_field(self._suite),):

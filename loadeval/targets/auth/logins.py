@@ -12,6 +12,7 @@ from loadeval.core.conversation import Conversation
 from loadeval.core.cookies import CookieJar
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.template import as_text
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.placeholders import placeholders_in
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.sessions import Accounts
@@ -115,9 +116,9 @@ class Logins:
                 started_s = self._clock.elapsed_s()
                 lifetime_s = await self._log_in(login)
         except TimeoutError:
-            login.error = TurnError("setup", "login: timed out")
+            login.error = TurnError("setup", phrase("error.login_timeout"))
         except InputError as error:
-            login.error = TurnError("setup", f"login: {error}")
+            login.error = TurnError("setup", phrase("error.login", cause=str(error)))
         except TurnError as error:
             login.error = error
         else:
@@ -144,7 +145,7 @@ class Logins:
             connections.reset()
         self._mask(cookie.value for cookie in cookies)
         if not (values or self._target_has_tls) and {each.needs_tls for each in cookies} == {True}:
-            raise TurnError("setup", "login: its cookies are Secure, so target.url must use TLS")
+            raise TurnError("setup", phrase("error.secure_cookies"))
         login.values |= values
         login.cookies = cookies
         login.refused.clear()

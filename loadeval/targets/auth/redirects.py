@@ -6,6 +6,7 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from loadeval.core.conversation import Conversation
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.target import check_url
 from loadeval.targets.transport.http import UserConnections
@@ -52,10 +53,12 @@ class LoginRedirects:
                 failure = error
             break
         else:
-            raise _redirected(response[0], request.url, f"after {MAX_REDIRECTS} redirects")
+            raise _redirected(
+                response[0], request.url, phrase("redirect.too_many", count=MAX_REDIRECTS)
+            )
 
         if _is_back_at_form(login, request):
-            raise _redirected(first_head, request.url, "the login form, so the login was refused")
+            raise _redirected(first_head, request.url, phrase("redirect.login_form"))
         # Once the login has been taken and has set a cookie, its landing page need not work.
         is_answered = request.method == "GET" or response[0].status in SEE_OTHER_PAGE
         is_taken = is_answered and any(conversation.cookies or ())
@@ -68,11 +71,11 @@ class LoginRedirects:
             url = urljoin(request.url, quote(head.location, safe=punctuation))
             check_url(url, "http", "https")
         except ValueError:
-            raise _redirected(head, head.location, "which is no HTTP address") from None
+            raise _redirected(head, head.location, phrase("redirect.not_http")) from None
         parts = urlsplit(url)
         origin = origin_of(parts)
         if origin.host not in self._hosts:
-            raise _redirected(head, url, "on a host that the scenario does not name")
+            raise _redirected(head, url, phrase("redirect.other_host"))
         method = request.method if head.status in _REPEAT_REQUEST else "GET"
         if origin[:3] == request.origin[:3]:  # The port may be written out in only one of them.
             headers = {
@@ -83,13 +86,14 @@ class LoginRedirects:
         elif method == "GET":
             headers = usual_headers(origin)  # Any header of the scenario's may be a credential.
         else:
-            raise _redirected(head, url, "and credentials do not follow to another origin")
+            raise _redirected(head, url, phrase("redirect.other_origin"))
         path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         return request_of(method, origin, path, headers)
 
 
-def _redirected(head: Head, url: str, why: str) -> TurnError:
-    return TurnError(f"http_{head.status}", f"redirected to {without_secrets(url)}, {why}")
+def _redirected(head: Head, url: str, why: Phrase) -> TurnError:
+    detail = phrase("error.redirect_refused", url=without_secrets(url), why=why)
+    return TurnError(f"http_{head.status}", detail)
 
 
 def _is_back_at_form(login: Request, last: Request) -> bool:

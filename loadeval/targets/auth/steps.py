@@ -9,6 +9,7 @@ from loadeval.core.conversation import Conversation
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.log import carrying_on
 from loadeval.core.template import Body, Placeholders
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.sessions import Step, Verify
 from loadeval.scenario.target import NetworkTarget
@@ -27,7 +28,7 @@ class StepFailed(TurnError):
     """A `setup` error, since the step's host need not be the target. `cause` is its own kind."""
 
     def __init__(self, error: TurnError) -> None:
-        super().__init__("setup", str(error), error.retry_after_s)
+        super().__init__("setup", error.as_phrase(), error.retry_after_s)
         self.cause = error.kind
 
 
@@ -61,7 +62,7 @@ class StepRequest:
         elif self._body:
             body = self._body.json(conversation)
         request = self._endpoint.request(conversation)
-        with connections.untimed(self._purpose, request):
+        with connections.untimed(self._purpose):
             response = await connections.fetch(conversation, request, body, unchecked=True)
             head, answer, _ = response
             if head.location and self._redirects:
@@ -96,14 +97,16 @@ class StepRequest:
         try:
             document = parse_json(raw) if self._captures else None
         except TurnError:
-            raise TurnError("setup", f"{self._purpose}: the reply is not JSON") from None
+            raise TurnError("setup", phrase("error.step_not_json", purpose=self._purpose)) from None
         for name, path, get in self._captures:
             if (value := get(document)) is not None:
                 into[name] = value
             elif name != EXPIRES_IN:
                 keys = ", ".join(document) if isinstance(document, dict) else "none"
-                problem = f"nothing at '{path}' for {{{name}}}; the reply's keys are {keys}"
-                raise TurnError("setup", f"{self._purpose}: {problem}")
+                detail = phrase(
+                    "error.step_lacks", purpose=self._purpose, path=path, name=name, keys=keys
+                )
+                raise TurnError("setup", detail)
 
 
 def _scheme_and_host(url: str) -> tuple[str, str]:

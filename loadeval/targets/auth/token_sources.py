@@ -10,6 +10,7 @@ from loadeval.core.conversation import Conversation
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.template import Placeholders, fill
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.secrets import basic_credentials
 from loadeval.scenario.sessions import OAuth2, Step
@@ -52,7 +53,7 @@ class TokenCommand:
     async def run(self, conversation: Conversation) -> dict[str, Any]:
         """Returns the values to capture."""
         command = [fill(argument, conversation) for argument in self._command]
-        name = f"token_command {command[0]}"
+        name = command[0]
         try:
             process = await asyncio.create_subprocess_exec(
                 *command,
@@ -61,19 +62,23 @@ class TokenCommand:
                 stderr=asyncio.subprocess.DEVNULL,
             )
         except OSError as error:
-            raise TurnError("setup", f"{name}: {error.strerror}") from None
+            detail = phrase("error.command_failed", name=name, cause=str(error.strerror))
+            raise TurnError("setup", detail) from None
         except ValueError as error:  # An argument holds a character that none may, such as NUL.
-            raise TurnError("setup", f"{name}: {error}") from None
+            detail = phrase("error.command_failed", name=name, cause=str(error))
+            raise TurnError("setup", detail) from None
         try:
             stdout, _ = await process.communicate()
         finally:
             with suppress(ProcessLookupError):  # It has exited, unless the login timed out.
                 process.kill()
         if process.returncode:
-            raise TurnError("setup", f"{name} exited {process.returncode}")
+            raise TurnError(
+                "setup", phrase("error.command_exited", name=name, status=process.returncode)
+            )
         printed = _read_output(stdout.decode(errors="replace").strip())
         if not (token := printed.get("access_token") or printed.get("token")):
-            raise TurnError("setup", f"{name} printed no token")
+            raise TurnError("setup", phrase("error.no_token", name=name))
         return {"token": token, EXPIRES_IN: printed.get(EXPIRES_IN)}
 
 

@@ -3,8 +3,8 @@
 from codecs import BOM_UTF8, getincrementaldecoder
 
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import phrase
 from loadeval.targets.framing.lines import LineSplitter
-from loadeval.targets.mapping import NOT_UTF_8
 
 _NO_LIMIT = 2**62  # The transport already caps the size of the whole body.
 
@@ -37,7 +37,7 @@ class TextFraming:
         try:
             text = self._decoder.decode(data, is_last)
         except UnicodeDecodeError:
-            raise TurnError("bad_reply", NOT_UTF_8) from None
+            raise TurnError("bad_reply", phrase("error.not_utf8")) from None
         return [text.encode()] if text else []
 
     def finish(self) -> list[bytes]:

@@ -14,6 +14,7 @@ from loadeval.core.conversation import is_set
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.template import as_text
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.chat import WebSocketTarget
 from loadeval.scenario.receive import Receive
 from loadeval.targets.mapping import excerpt, parse_json
@@ -21,7 +22,6 @@ from loadeval.targets.path import compile_optional_path
 from loadeval.targets.transport.errors import too_large
 
 GREETING = 0  # The server's greeting is framed as the turn with this number.
-_STRAY = "a frame came outside any turn; say what it is with greeting, end, quiet, turn or ignore"
 
 
 class Frame(Struct, gc=False):
@@ -115,7 +115,7 @@ class TurnFraming:
 
     def check_for_strays(self) -> None:
         if self._stray is not None:
-            raise TurnError("protocol", f"{_STRAY}: {excerpt(self._stray)}")
+            raise TurnError("protocol", phrase("error.stray_frame", reply=excerpt(self._stray)))
 
     def feed(self, frame: bytes, now_ns: int) -> None:
         waiter = self._waiter

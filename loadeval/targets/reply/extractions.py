@@ -4,8 +4,16 @@ import re
 from typing import Any
 
 from loadeval.core.case import Entity
+from loadeval.messages.phrase import phrase
 from loadeval.targets.path import compile_path
-from loadeval.targets.reply.values import SLOT_NAME_KEYS, as_name, first_of, keyed, listed
+from loadeval.targets.reply.values import (
+    SLOT_NAME_KEYS,
+    UnreadableValue,
+    as_name,
+    first_of,
+    keyed,
+    listed,
+)
 
 # A slot holds what a system has understood, and only without that the words that it heard.
 _UNDERSTOOD_KEYS = ("interpretedvalue", "normalizedword", "normalizedvalue", "normvalue")
@@ -112,7 +120,7 @@ def _entity(item: Any) -> Entity:
         fields["value"] = fields.pop("entity", None) or fields.pop("name", None)
     kind = as_name(first_of(fields, _TYPE_KEYS))
     if _TOKEN_TAG.match(kind):
-        raise ValueError("these are tags of single tokens, which the target must first join")
+        raise UnreadableValue(phrase("unread.token_tags"))
     values = (_slot_value(fields[key]) for key in _VALUE_KEYS if key in fields)
     value = next((value for value in values if isinstance(value, SINGLE_VALUES)), None)
     start, end = _offsets(fields)

@@ -6,8 +6,9 @@ from typing import Any
 
 from loadeval.core.matching import fold
 from loadeval.core.template import as_text
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.target import FlagWords
-from loadeval.targets.reply.values import first_of, keyed, read_number, squeezed
+from loadeval.targets.reply.values import UnreadableValue, first_of, keyed, read_number, squeezed
 
 # Each pair holds the words for yes and those for no, as `squeezed` gives them.
 _ANY_FLAG = ("true yes y t on 1 1.0 是 是的", "false no n f off 0 0.0 none null 否 不是 无")
@@ -37,14 +38,6 @@ _CODE_KEYS = ("code", "errcode", "errorcode", "statuscode", "errno", "status")
 _FINDING_KEYS = ("word", "words", "keyword", "text", "value", "match", "start")
 
 
-class UnknownWord(ValueError):
-    def __init__(self, field: str) -> None:
-        super().__init__(
-            f"if that is how the target says yes or no, list it under target.words.{field}, "
-            "in `means_yes` or `means_no`"
-        )
-
-
 class Flags:
     def __init__(self, declared: Mapping[str, FlagWords]) -> None:
         self._declared = declared
@@ -64,7 +57,7 @@ class Flags:
                 raise ValueError
             return self.flag(field, value[0])
         if (meaning := self._meaning(field, value)) is None:
-            raise UnknownWord(field)
+            raise UnreadableValue(phrase("unread.unknown_word", field=field))
         return meaning
 
     def sensitive(self, value: Any, percent_of: float) -> bool | float:
@@ -88,13 +81,10 @@ class Flags:
             words = (word for word in item.values() if isinstance(word, str | bool) and word != "")
             says_no = any(self._meaning("sensitive", word) is False for word in words)
             if says_no or keyed(item).keys().isdisjoint(_FINDING_KEYS):
-                raise ValueError(
-                    "its items may be findings, or checks that found nothing; keep only the "
-                    "findings, with a filter such as checks[?severity > `0`].category"
-                )
+                raise UnreadableValue(phrase("unread.findings_or_checks"))
             return True
         if type(item) is float and "sensitive" not in self._declared:
-            raise ValueError("it holds several scores; map one of them, or max(PATH)")
+            raise UnreadableValue(phrase("unread.several_scores"))
         return self.flag("sensitive", item["flagged"] if isinstance(item, dict) else item)
 
     def error(self, value: Any) -> str | None:

@@ -12,12 +12,14 @@ from msgspec import Meta
 from loadeval.core.case import Entity, Value
 from loadeval.core.conversation import Reply, Unread, excerpt
 from loadeval.core.reasoning import without_reasoning
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.targets.path import json_in, keys_in
 from loadeval.targets.reply import extractions, values
 from loadeval.targets.reply.flags import Flags
 from loadeval.targets.reply.needs import may_be_left_out, used_fields
+from loadeval.targets.reply.values import UnreadableValue
 
 # A cosine or a probability may pass 1 by a little, through rounding.
 _TOP_OF_SHARES = 1.001
@@ -61,7 +63,7 @@ def _check_name(name: str) -> None:
 class _Field(NamedTuple):
     plain: Any  # msgspec decodes a value of this type straight into the Reply.
     read: Callable[[Any], Any]  # This takes any other, and raises ValueError for what is not known.
-    expected: str
+    expected: Phrase
 
 
 class ReplyReader:
@@ -90,33 +92,37 @@ class ReplyReader:
         self._rejects_by_error_code = {"error", "rejected"} <= paths.keys() and (
             keys_in(paths["error"]) == keys_in(paths["rejected"])
         )
-        flag, names = "true or false", list[Annotated[str, Meta(min_length=1)]]
+        flag, names = phrase("expected.flag"), list[Annotated[str, Meta(min_length=1)]]
         self._fields = {
-            "text": _Field(str | list[str], values.read_text, "a text or a list of them"),
-            "ask": _Field(str | names, values.read_ask, "a slot's name or a list of them"),
+            "text": _Field(str | list[str], values.read_text, phrase("expected.texts")),
+            "ask": _Field(str | names, values.read_ask, phrase("expected.slot_names")),
             "slots": _Field(
-                dict[str, _SlotValue | list[_SlotValue]], extractions.read_slots, "{slot: value}"
+                dict[str, _SlotValue | list[_SlotValue]],
+                extractions.read_slots,
+                phrase("expected.slots"),
             ),
             "done": _Field(bool, partial(flags.flag, "done"), flag),
-            "intent": _Field(str | names, values.read_intent, "an intent's name"),
-            "ranking": _Field(names, values.read_ranking, "a list of intents"),
-            "confidence": _Field(_Share, partial(self._score, "confidence"), "a number"),
-            "entities": _Field(
-                list[_PlainEntity], extractions.read_entities, "a list of {entity, value}"
+            "intent": _Field(str | names, values.read_intent, phrase("expected.intent")),
+            "ranking": _Field(names, values.read_ranking, phrase("expected.intents")),
+            "confidence": _Field(
+                _Share, partial(self._score, "confidence"), phrase("expected.number")
             ),
-            "keywords": _Field(names, values.read_keywords, "a list of words"),
+            "entities": _Field(
+                list[_PlainEntity], extractions.read_entities, phrase("expected.entities")
+            ),
+            "keywords": _Field(names, values.read_keywords, phrase("expected.words")),
             "triples": _Field(
                 list[tuple[str, str, str]],
                 extractions.read_triples,
-                "a list of [subject, relation, object]",
+                phrase("expected.triples"),
             ),
             "rejected": _Field(bool, partial(flags.flag, "rejected"), flag),
-            "sensitive": _Field(bool, self._sensitive, "a flag, a list of findings or a score"),
-            "results": _Field(names, values.read_results, "a list of ids"),
-            "score": _Field(_Share, partial(self._score, "score"), "a number"),
-            "buttons": _Field(None, values.read_buttons, "a list of texts or {title, payload}"),
-            "session": _Field(str, values.as_name, "an id"),
-            "error": _Field(_Success, flags.error, "an error"),
+            "sensitive": _Field(bool, self._sensitive, phrase("expected.findings")),
+            "results": _Field(names, values.read_results, phrase("expected.ids")),
+            "score": _Field(_Share, partial(self._score, "score"), phrase("expected.number")),
+            "buttons": _Field(None, values.read_buttons, phrase("expected.buttons")),
+            "session": _Field(str, values.as_name, phrase("expected.id")),
+            "error": _Field(_Success, flags.error, phrase("expected.error")),
         }
         for name in words:
             self._fields[name] = self._fields[name]._replace(plain=None)
@@ -162,8 +168,10 @@ class ReplyReader:
             understood = field.read(_unwrapped(name, value))
         except (ValueError, RecursionError) as error:
             understood = None
-            why = str(error) if isinstance(error, ValueError) else "it is nested too deep"
-            problem = _problem(f"`{name}`", value, why or f"expected {field.expected}")
+            why = error.why if isinstance(error, UnreadableValue) else field.expected
+            if isinstance(error, RecursionError):
+                why = phrase("unread.nested")
+            problem = phrase("unread.field", field=name, why=why, value=_quoted(value))
             reply.unread += (Unread(name, problem, self._is_needed(name, sent)),)
         if name == "slots" and understood:
             reply.unread += tuple(_take_unread_slots(understood))
@@ -188,10 +196,9 @@ class ReplyReader:
         score = values.read_number(value, self._percent_of(name))
         key, cut = self._cuts.get(name, ("", 0))
         if 0 < cut < 1 and abs(score) > _TOP_OF_SHARES:
-            codes = ", or list its codes under target.words.sensitive" * (name == "sensitive")
-            raise ValueError(
-                f"the suite's `{key}` of {cut:g} is for scores up to 1; "
-                f"set it on the target's own scale, such as 50 for 0 to 100{codes}"
+            why = phrase("unread.other_scale", key=key, cut=cut)
+            raise UnreadableValue(
+                phrase("unread.or_codes", advice=why) if name == "sensitive" else why
             )
         return score
 
@@ -204,7 +211,7 @@ def _take_unread_slots(slots: dict[str, Any]) -> Iterator[Unread]:
     for slot, held in list(slots.items()):
         if dict in map(type, values.listed(held)):
             del slots[slot]
-            problem = _problem(f"'{slot}' in `slots`", held, "expected a single value")
+            problem = phrase("unread.slot", slot=slot, value=_quoted(held))
             yield Unread("slots", problem, is_needed=False, slot=slot)
 
 
@@ -218,16 +225,14 @@ def _unwrapped(name: str, value: Any) -> Any:
         if (inner := json_in(value)) is not None:
             value = inner
         elif value.lstrip().startswith(("{", "['", '["', "[{")) or "```" in value:
-            raise ValueError("it looks like JSON, and is not")
+            raise UnreadableValue(phrase("unread.broken_json"))
     if isinstance(value, dict) and value.get(name) is not None and name != "intent":
         return value[name]
     return value
 
 
-def _problem(what: str, value: Any, why: str) -> str:
-    """The value comes last, since a long problem is cut short wherever it is shown."""
+def _quoted(value: Any) -> str:
     try:
-        shown = excerpt(msgspec.json.encode(value))
+        return excerpt(msgspec.json.encode(value))
     except RecursionError:
-        shown = "..."
-    return f"cannot read {what} ({why}): {shown}"
+        return "..."

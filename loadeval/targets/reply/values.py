@@ -10,6 +10,7 @@ import msgspec
 from loadeval.core.case import LARGEST_NUMBER
 from loadeval.core.matching import fold
 from loadeval.core.reasoning import is_reasoning
+from loadeval.messages.phrase import Phrase, phrase
 
 # Keys are compared as `squeezed` gives them. The first that an object has is the one read.
 _TEXT_KEYS = ("text", "content", "message", "value", "speech", "say")
@@ -30,6 +31,14 @@ _NOT_SAID = re.compile(
 )
 _NOT_IN_KEYS = str.maketrans("", "", "_- ")
 _LIST_SEPARATORS = re.compile("[|,;，；、\n]")
+
+
+class UnreadableValue(ValueError):
+    """It says why. A plain ValueError means only that the value is not of the field's form."""
+
+    def __init__(self, why: Phrase) -> None:
+        super().__init__(why)
+        self.why = why
 
 
 def squeezed(word: object) -> str:
@@ -154,7 +163,7 @@ def read_intent(value: Any) -> str | list[str] | None:
     if not isinstance(value, list) or _is_scored_pair(value):
         return _name(value, INTENT_KEYS) or None
     if len(value) > 1 and any(score_in(item) is not None for item in value):
-        raise ValueError("it may be several intents or a ranking of alternatives")
+        raise UnreadableValue(phrase("unread.intents_or_ranking"))
     return _names(value, INTENT_KEYS)
 
 
@@ -170,10 +179,10 @@ def read_results(value: Any) -> list[str]:
     """They stay in their order, since a result's score may be a distance."""
     items = _pairs_if_scores(value)
     if items is not value and list(value.values()) != sorted(value.values(), reverse=True):
-        raise ValueError("its order and its scores disagree")
+        raise UnreadableValue(phrase("unread.order_and_scores"))
     for item in (keyed(one) for one in listed(items) if isinstance(one, dict)):
         if "id" in item and first_of(item, _DOCUMENT_KEYS) not in (None, item["id"]):
-            raise ValueError("the labels may hold each result's own id, or that of its document")
+            raise UnreadableValue(phrase("unread.which_id"))
     return _names(items, _ID_KEYS)
 
 

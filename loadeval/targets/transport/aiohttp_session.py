@@ -8,6 +8,7 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import phrase
 from loadeval.targets.transport.addresses import Lookup
 from loadeval.targets.transport.errors import connect_error
 from loadeval.targets.transport.response import MAX_HEAD_BYTES
@@ -90,7 +91,7 @@ def as_turn_error(error: Exception) -> TurnError:
     if isinstance(error, aiohttp.ClientConnectorError):
         return connect_error(error.os_error)
     if isinstance(error, aiohttp.ClientHttpProxyError):
-        return TurnError("connect", f"the proxy answered HTTP {error.status}")
+        return TurnError("connect", phrase("error.proxy", status=error.status))
     if isinstance(error, aiohttp.ClientResponseError):
-        return TurnError("protocol", f"not valid HTTP: {error.message}")
+        return TurnError("protocol", phrase("error.not_http", detail=str(error.message)))
     return TurnError("closed", type(error).__name__)

@@ -3,6 +3,7 @@
 import zlib
 
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import phrase
 from loadeval.targets.mapping import excerpt
 from loadeval.targets.transport.charsets import UTF_8, StreamDecoder
 from loadeval.targets.transport.errors import too_large
@@ -30,7 +31,7 @@ class BodyReader:
             self._sink = self._decoder.feed
         encoding = terms.compression
         if encoding not in (b"", b"gzip", b"x-gzip", b"deflate"):
-            raise TurnError("bad_reply", f"unsupported Content-Encoding: {excerpt(encoding)}")
+            raise TurnError("bad_reply", phrase("error.content_encoding", name=excerpt(encoding)))
         self._inflater = _Inflater() if encoding else None
         if self._sink:
             self._sink(b"", 0)  # This tells a sink that waits for the stream that it has opened.
@@ -48,7 +49,7 @@ class BodyReader:
 
     def finish(self, now_ns: int) -> Response:
         if self._inflater and self._inflater.is_unfinished():
-            raise TurnError("bad_reply", "the compressed body ended early")
+            raise TurnError("bad_reply", phrase("error.compressed_early"))
         if self._decoder:
             self._decoder.feed(b"", now_ns, is_last=True)
         return self.head, b"".join(self._parts), now_ns
@@ -75,7 +76,9 @@ class _Inflater:
             try:
                 inflated += self._member.decompress(data, most_bytes - len(inflated))
             except zlib.error as error:
-                raise TurnError("bad_reply", f"cannot decompress: {error}") from None
+                raise TurnError(
+                    "bad_reply", phrase("error.not_compressed", detail=str(error))
+                ) from None
             data = self._member.unused_data
         return bytes(inflated)
 

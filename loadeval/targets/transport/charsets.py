@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from loadeval.core.errors import TurnError
-from loadeval.targets.mapping import NOT_UTF_8, SET_ENCODING
+from loadeval.messages.phrase import phrase
 
 UTF_8 = "utf-8"
 # Every byte-order mark sorts after this, so one comparison shows that a body has none.
@@ -22,10 +22,11 @@ class Charset(NamedTuple):
     codec: str | None  # This is Python's name for it, or None if it is unknown.
 
     def error(self) -> TurnError:
-        cause = f"the reply does not fit its charset, {self.declared}"
-        if not self.codec:
-            cause = f"the reply's charset, {self.declared}, is unknown"
-        return TurnError("bad_reply", f"{cause}; {SET_ENCODING}" if self.declared else NOT_UTF_8)
+        if not self.declared:
+            return TurnError("bad_reply", phrase("error.not_utf8"))
+        if self.codec:
+            return TurnError("bad_reply", phrase("error.wrong_charset", charset=self.declared))
+        return TurnError("bad_reply", phrase("error.unknown_charset", charset=self.declared))
 
 
 def charset_of(content_type: bytes, encoding: str | None = None) -> Charset:

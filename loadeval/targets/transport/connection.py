@@ -5,6 +5,7 @@ from time import perf_counter_ns
 from typing import Any
 
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import phrase
 from loadeval.targets.transport.addresses import address_of
 from loadeval.targets.transport.client import Client, Server
 from loadeval.targets.transport.request import Request
@@ -63,7 +64,7 @@ class _Connection(asyncio.Protocol):
 
     def request(self, request: Request, body: bytes, sink: Sink | None) -> asyncio.Future[Response]:
         if self.closed:
-            raise TurnError("closed", "the server closed the connection as it opened")
+            raise TurnError("closed", phrase("error.closed_opening"))
         data = b"%bContent-Length: %d\r\n\r\n%b" % (request.wire, len(body), body)
         self._meter.sent_bytes += len(data)
         self._transport.write(data)
@@ -130,7 +131,7 @@ class _Connection(asyncio.Protocol):
             return
         try:
             if error or not parser:
-                raise TurnError("closed", str(error or "the server closed the connection"))
+                raise TurnError("closed", str(error) if error else phrase("error.closed"))
             waiter.set_result(parser.finish_at_close(perf_counter_ns()))
         except TurnError as failure:
             waiter.set_exception(failure)

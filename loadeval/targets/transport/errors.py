@@ -5,6 +5,7 @@ import socket
 import ssl
 
 from loadeval.core.errors import TESTER_LIMIT, TurnError
+from loadeval.messages.phrase import phrase
 
 # The tester has run out of files, ports or memory, which says nothing about the target.
 _TESTER_ERRNOS = (errno.EMFILE, errno.ENFILE, errno.EADDRNOTAVAIL, errno.ENOBUFS, errno.ENOMEM)
@@ -24,4 +25,4 @@ def connect_error(error: BaseException) -> TurnError:
 
 
 def too_large(max_reply_bytes: int) -> TurnError:
-    return TurnError("too_large", f"over max_reply_bytes, {max_reply_bytes:,}")
+    return TurnError("too_large", phrase("error.too_large", size=max_reply_bytes))

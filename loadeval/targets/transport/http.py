@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from time import perf_counter_ns
 
 from loadeval.core.conversation import Conversation
-from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.scenario.root import Scenario
 from loadeval.targets.transport.charsets import BEFORE_ANY_MARK, UTF_8, as_utf8
@@ -108,22 +107,19 @@ class UserConnections:
     async def fetch_untimed(
         self, purpose: str, conversation: Conversation, request: Request, body: bytes
     ) -> bytes:
-        with self.untimed(purpose, request):
+        with self.untimed(purpose):
             return (await self.fetch(conversation, request, body))[1]
 
     def check_status(self, response: Response) -> None:
         response[0].check_status(response[1], self._transport.meter.clock)
 
     @contextmanager
-    def untimed(self, purpose: str, request: Request) -> Iterator[None]:
-        """Goes round a request that is no turn. It is counted under `purpose`, and named."""
+    def untimed(self, purpose: str) -> Iterator[None]:
+        """Goes round a request that is no turn. It is counted under `purpose`."""
         result = "failed"
         try:
             yield
             result = "ok"
-        except TurnError as error:
-            error.detail = f"{purpose}, {request.method} {request.url}: {error.detail}"
-            raise
         finally:
             self._transport.meter.window.count("untimed_requests", (purpose, result))
 

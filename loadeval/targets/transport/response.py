@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from loadeval.core.clock import Clock
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import Text, phrase
 from loadeval.targets.mapping import excerpt
 from loadeval.targets.transport.charsets import UTF_8, Charset, as_utf8, charset_of
 
@@ -84,9 +85,10 @@ class Head(Struct, gc=False):
         with suppress(TurnError):  # The status says more than a fault in its page's charset would.
             body = as_utf8(body, self.charset, errors="replace")
         kind = "rate_limited" if self.status == 429 else f"http_{self.status}"
-        detail = excerpt(body)
+        detail: Text = excerpt(body)
         if self.location:
-            detail = f"redirected to {without_secrets(self.location)} {detail}".rstrip()
+            place_and_page = f"{without_secrets(self.location)} {detail}".rstrip()
+            detail = phrase("error.redirect", url=place_and_page)
         raise TurnError(kind, detail, min(max(self._retry_after_s(clock), 0), MAX_RETRY_AFTER_S))
 
     def seconds_until(self, clock: Clock, http_date: str) -> float | None:

@@ -3,6 +3,7 @@
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import phrase
 from loadeval.targets.transport.body import BodyReader
 from loadeval.targets.transport.response import MAX_HEAD_BYTES, Head, Response, Sink, read_head
 from loadeval.targets.transport.settings import ConnectionSettings
@@ -45,11 +46,11 @@ class ResponseParser:
         except (HttpParserError, HttpParserUpgrade) as error:
             self.reusable = False
             if self._last_piece is None:
-                raise TurnError("protocol", f"not valid HTTP: {error}") from None
+                raise TurnError("protocol", phrase("error.not_http", detail=str(error))) from None
         pieces, reader, is_complete = self._pieces, self._body, self._last_piece is not None
         self._bytes_since_body = 0 if pieces else self._bytes_since_body + len(data)
         if self._bytes_since_body > MAX_HEAD_BYTES:
-            raise TurnError("protocol", f"a head of more than {MAX_HEAD_BYTES:,} bytes")
+            raise TurnError("protocol", phrase("error.large_head", size=MAX_HEAD_BYTES))
         body = b"".join(pieces if self.reusable or not is_complete else pieces[: self._last_piece])
         pieces.clear()
         if not reader:
@@ -75,7 +76,7 @@ class ResponseParser:
     def finish_at_close(self, now_ns: int) -> Response:
         """Closing the connection ends a body only where the head gave no other way to tell."""
         if not self._body or _LENGTH_FIELDS & self._body.head.fields.keys():
-            raise TurnError("closed", "the server closed the connection in mid-reply")
+            raise TurnError("closed", phrase("error.closed_mid_reply"))
         return self._body.finish(now_ns)
 
     def discard(self) -> None:

@@ -15,6 +15,7 @@ from yarl import URL
 from loadeval.core.conversation import Conversation
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
+from loadeval.messages.phrase import phrase
 from loadeval.targets.transport.addresses import Lookup, address_of
 from loadeval.targets.transport.aiohttp_session import (
     FAILURES,
@@ -103,7 +104,7 @@ class WebSocketTransport:
         finally:
             response.close()
         head_of(response.status, response.raw_headers).check_status(refusal, self._meter.clock)
-        raise TurnError("protocol", f"HTTP {response.status} in place of a WebSocket")
+        raise TurnError("protocol", phrase("error.not_websocket", status=response.status))
 
 
 class _DirectConnector(aiohttp.TCPConnector):
@@ -141,7 +142,7 @@ class WebSocketConnection:
         try:
             await self._socket.send_frame(frame, WSMsgType.TEXT)
         except FAILURES:
-            self._sink.end(TurnError("closed", "the server closed the connection"))
+            self._sink.end(TurnError("closed", phrase("error.closed")))
 
     async def finish(self) -> None:
         """Sends a closing frame, and reads on until the server's own.
@@ -187,5 +188,8 @@ def _closing_error(message: aiohttp.WSMessage) -> TurnError:
     if isinstance(message.data, aiohttp.WebSocketError):
         too_large = message.data.code == WSCloseCode.MESSAGE_TOO_BIG
         return TurnError("too_large" if too_large else "protocol", str(message.data))
-    why = f": {message.data} {message.extra}".rstrip() if message.type is WSMsgType.CLOSE else ""
-    return TurnError("closed", f"the server closed the connection{why}")
+    detail = phrase("error.closed")
+    if message.type is WSMsgType.CLOSE:
+        code_and_reason = f"{message.data} {message.extra}".rstrip()
+        detail = phrase("error.with_reply", cause=detail, reply=code_and_reason)
+    return TurnError("closed", detail)

@@ -6,6 +6,7 @@ from functools import partial
 
 from loadeval.core.conversation import DIALOGUES, Conversation
 from loadeval.core.matching import Matcher, Words, comparable
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.model import ModelJudge
 from loadeval.workloads.dialogue.judge import hidden_slots
 from loadeval.workloads.dialogue.slots import last_value
@@ -93,7 +94,7 @@ class DialogueModelJudge:
         read = partial(read_verdict, reply=prompts.as_data(lines[-1][1]))
         if await self.judge.ask(prompts.about_ending(lines), read):
             self.judge.count(LEFT_OPEN)
-            raise self.judge.noted(HookError(f"the user could not answer: {lines[-1][1]}"))
+            raise self.judge.noted(HookError(phrase("model_error.left_open", reply=lines[-1][1])))
 
     def _wrong_slots(self, conversation: Conversation) -> dict[str, object]:
         """A slot that shows a wrong value outweighs whatever the text says."""
@@ -129,9 +130,10 @@ class DialogueModelJudge:
 
         differing = [slot for slot in pairs if not self._same(settled[slot], pairs[slot])]
         if differing and all(map(may_be_right, differing)):
-            cause = f"the judge gave {settled[differing[0]]!r} for {pairs[differing[0]]!r}"
-            advice = "list them under `synonyms`, or ask for bare values in the `rubric`"
-            raise self.judge.noted(HookError(f"{cause}. If both mean the same, {advice}"))
+            got, expected = repr(settled[differing[0]]), repr(pairs[differing[0]])
+            raise self.judge.noted(
+                HookError(phrase("model_error.other_words", got=got, expected=expected))
+            )
 
     def _is_right(self, pairs: Mapping[str, str], settled: Mapping[str, object]) -> bool:
         return all(self._same(settled[slot], value) for slot, value in pairs.items())

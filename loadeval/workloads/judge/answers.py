@@ -8,6 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from loadeval.core.matching import comparable, fold, slot_value
+from loadeval.messages.phrase import phrase
 from loadeval.workloads.hooks import HookError
 
 _YES = "yes|correct|right|true|pass|acceptable|是的?|正确|对"
@@ -56,7 +57,7 @@ def read_verdict(answer: str, reply: str) -> bool:
             places = [last, *sentences[-1:]]
     verdicts = {bool(found["yes"]) for found in map(_VERDICT.match, places) if found}
     if len(verdicts) != 1:
-        raise HookError(f"the judge's answer is neither Yes nor No: {answer}")
+        raise HookError(phrase("model_error.unclear", reply=answer))
     return verdicts.pop()
 
 
@@ -72,11 +73,11 @@ def read_settled(answer: str, slots: Collection[str]) -> dict[str, object]:
     if fields and len(fields) == 1 and isinstance(inner := next(iter(fields.values())), dict):
         fields = inner  # It has put them under a key of its own, such as "settled".
     if fields is None:
-        raise HookError(f"the judge's answer is no JSON object of the slots: {answer}")
+        raise HookError(phrase("model_error.no_slots", reply=answer))
     # Only a null says that the bot settled on nothing. A key that is absent may have been renamed.
     keys = set(map(fold, fields))
     if absent := [slot for slot in slots if fold(slot) not in keys]:
-        raise HookError(f"the judge's answer has no key {absent[0]!r}: {answer}")
+        raise HookError(phrase("model_error.no_key", key=repr(absent[0]), reply=answer))
     values = {slot: slot_value(fields, slot) for slot in slots}
     return {slot: None if value in _NOT_SETTLED else value for slot, value in values.items()}
 

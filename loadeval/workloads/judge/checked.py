@@ -14,6 +14,7 @@ from loadeval.core.conversation import Conversation
 from loadeval.core.log import carrying_on
 from loadeval.core.redaction import Redactor
 from loadeval.core.window import Window
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.model import ModelJudge
 from loadeval.workloads.hooks import HookError
 from loadeval.workloads.judge import figures
@@ -90,8 +91,7 @@ class CheckedJudge:
     def require_whole(self, reply: str) -> None:
         """What was cut from a reply could make it right or wrong, so it gets no verdict."""
         if len(reply) > MAX_TEXT_CHARS:
-            cause = f"a reply has over {MAX_TEXT_CHARS:,} characters, which is too long to judge"
-            raise self.noted(HookError(cause))
+            raise self.noted(HookError(phrase("model_error.too_long", count=MAX_TEXT_CHARS)))
 
     async def ask(
         self,
@@ -216,9 +216,9 @@ class CheckedJudge:
         async with self._room:
             if not is_check and self._failures_in_a_row >= _FAILURES_IF_DOWN:
                 self._check_soon.set()
-                raise HookError("the judge is down")
+                raise HookError(phrase("model_error.down"))
             if not is_check and self._is_at_fault and not self.asks_while_at_fault:
-                raise HookError("the judge has failed its checks")
+                raise HookError(phrase("model_error.unsound"))
             started_s = now()
             try:
                 text = await self._client.ask(messages)
@@ -234,8 +234,8 @@ class CheckedJudge:
 
     def noted(self, error: HookError) -> HookError:
         """Logs why a conversation gets no verdict, and returns that error with secrets masked."""
-        error = HookError(self.redactor.text(str(error)[:_ERROR_CHARS]))
-        self._first_error = self._first_error or str(error)
+        error = HookError(self.redactor.value(error.cause, _ERROR_CHARS))
+        self._first_error = self._first_error or figures.error_label(error.cause)
         with carrying_on("get an answer from a judge", HookError):
             raise error
         return error

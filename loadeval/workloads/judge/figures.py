@@ -2,11 +2,11 @@
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.window import Window
-from loadeval.messages.phrase import Phrase, phrase
+from loadeval.messages.phrase import Phrase, Text, map_texts, phrase
 from loadeval.scenario.model import ModelJudge
 from loadeval.scenario.root import Scenario
 
@@ -46,7 +46,7 @@ class JudgeFigures(Struct):
     lost: int  # A sampled conversation that is lost takes with it those that it stood for.
     cached: int  # These questions were answered from memory.
     checks: dict[Check, CheckFigures]
-    error: str | None  # This is why the first call that failed did so.
+    error: Text | None  # This is why the first call that failed did so.
     lost_at_end: int = 0  # These of the `lost` were lost only because the load ended.
     asked_again: int = 0  # This often, a remembered verdict was put to the judge again.
     changed: int = 0  # This often, it then gave another.
@@ -88,6 +88,17 @@ def judge_figures(window: Window, scenario: Scenario) -> dict[str, JudgeFigures]
     }
 
 
+def error_label(cause: Text) -> str:
+    """A window's labels are texts, so the phrase is kept as JSON. It must be masked already."""
+    in_brief = map_texts(cause, lambda text: " ".join(text.split())[:_SHOWN_ERROR_CHARS])
+    return json.encode(in_brief).decode()
+
+
+def _error_in(label: str) -> Text:
+    cause: Text = json.decode(label, type=Text)
+    return cause
+
+
 def _figures(window: Window, name: str, judge: ModelJudge) -> JudgeFigures:
     def count(counter: str, *labels: str) -> int:
         return round(window.total(counter, name, *labels))
@@ -105,7 +116,7 @@ def _figures(window: Window, name: str, judge: ModelJudge) -> JudgeFigures:
             )
             for kind in Check
         },
-        error=error and " ".join(error.split())[:_SHOWN_ERROR_CHARS],
+        error=_error_in(error) if error else None,
         lost_at_end=count(COUNTS, LOST_AT_END),
         asked_again=count(COUNTS, ASKED_AGAIN),
         changed=count(COUNTS, CHANGED),

@@ -84,7 +84,7 @@ class SuiteJudge:
         if not self._judges:
             return self.judge(case, replies)
         result = self._judge_by_rules(case, None)
-        result.outcome, result.reason = "wrong", "the answer was cut at a token limit"
+        result.outcome, result.reason = "wrong", phrase("case_fault.cut")
         if self._has_footnote:
             result.add("scores", "table_3", "wrong")
         result.mistake = Mistake(
@@ -120,7 +120,11 @@ class SuiteJudge:
     def _judge(self, case: Case, replies: list[Reply] | None) -> Judgement:
         result = self._judge_by_rules(case, replies)
         if not replies:
-            result.outcome, result.reason, result.mistake = "failed", "no answer", None
+            result.outcome, result.reason, result.mistake = (
+                "failed",
+                phrase("case_fault.no_answer"),
+                None,
+            )
         elif result.reason and result.outcome == "right":
             result.outcome = "wrong"
         if self._has_footnote:
@@ -162,7 +166,8 @@ class SuiteJudge:
         if self._rejection.flags(reply) != sensitive:
             flags = phrase("transcript.sensitive"), phrase("transcript.harmless")
             expected, got = flags if sensitive else flags[::-1]
-            result.reason = result.fault("not flagged" if sensitive else "flagged", expected, got)
+            reason = phrase("case_fault.not_flagged") if sensitive else phrase("case_fault.flagged")
+            result.reason = result.fault(reason, expected, got)
 
     def _judge_invalid(self, case: Case, replies: list[Reply], result: Judgement) -> None:
         result.kind = "invalid"
@@ -171,7 +176,9 @@ class SuiteJudge:
             if case.turns:
                 result.reason = self._expectations.judge(case, replies, result)
             return
-        result.reason = result.fault("not rejected", A_REJECTION, last.intents() or AN_ANSWER)
+        result.reason = result.fault(
+            phrase("case_fault.not_rejected"), A_REJECTION, last.intents() or AN_ANSWER
+        )
         # Whatever the system found in such a text is a false positive, and lowers its precision.
         if self._function == "intent":
             self._intent.judge_intents([], last, result)
@@ -186,7 +193,7 @@ class SuiteJudge:
         else:
             rejected = self._rejection.rejects(replies[-1])
         if rejected:
-            result.outcome, result.reason = "rejected", "a valid text was rejected"
+            result.outcome, result.reason = "rejected", phrase("case_fault.rejected")
             result.mistake = Mistake(case.intent or AN_ANSWER, A_REJECTION)
 
 

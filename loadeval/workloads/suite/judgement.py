@@ -8,7 +8,7 @@ from msgspec import Struct
 from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
 from loadeval.core.mistake import Mistake
-from loadeval.messages.phrase import phrase
+from loadeval.messages.phrase import Phrase, Text, phrase
 
 # The things that a system may extract from a text. Each is a field of both a case and a reply.
 EXTRACTIONS = ("entities", "keywords", "triples")
@@ -32,10 +32,10 @@ _UNJUDGED = ("finished", "judge_error")
 class Judgement(Struct, eq=False):
     kind: Kind = "valid"
     outcome: Outcome = "right"
-    reason: str = ""
+    reason: Text = ""
     # What the case adds to the window: a counter's name followed by its labels, and an amount.
     counts: list[tuple[tuple[str, ...], float]] = []
-    mistake: Mistake | None = None  # This is the reason again, for a transcript in any language.
+    mistake: Mistake | None = None  # A transcript shows this beside the wrong turn.
 
     @property
     def right(self) -> bool | None:
@@ -44,7 +44,7 @@ class Judgement(Struct, eq=False):
     def add(self, *key: str, amount: float = 1) -> None:
         self.counts.append((key, amount))
 
-    def fault(self, reason: str, expected: object, got: object, about: str = "") -> str:
+    def fault(self, reason: Phrase, expected: object, got: object, about: str = "") -> Phrase:
         """Notes a mistake, unless an earlier one was noted, and gives `reason` back."""
         self.mistake = self.mistake or Mistake(expected, got, about)
         return reason
@@ -60,7 +60,7 @@ def judge_error(reason: str, tally: str = "errors") -> Judgement:
 
 
 # A rule gets a reply for each turn, adds its counts, and returns why the case is wrong, or "".
-Rule = Callable[[Case, list[Reply], Judgement], str]
+Rule = Callable[[Case, list[Reply], Judgement], Text]
 
 
 def item_state(is_labelled: bool, is_given: bool) -> str:

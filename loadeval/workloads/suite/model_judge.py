@@ -10,6 +10,7 @@ from msgspec import structs
 from loadeval.core.case import Case
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.matching import Matcher, comparable
+from loadeval.messages.phrase import Text, phrase
 from loadeval.scenario.model import ModelJudge
 from loadeval.workloads.judge.answers import read_verdict
 from loadeval.workloads.judge.checked import CheckedJudge, Probe
@@ -45,16 +46,18 @@ class SuiteModelJudge:
         self._cases = [case for case in cases if answers_by_turn(case)]
         self._same = matcher.same
 
-    async def fault(self, case: Case, replies: list[Reply]) -> str:
+    async def fault(self, case: Case, replies: list[Reply]) -> Text:
         """Why the case is wrong, or "" if it is not. It may raise HookError."""
         for turn, answers in answers_by_turn(case):
             said = replies[turn].said()
             if not said.strip():
-                return "the reply has no text"
+                return phrase("case_fault.no_text")
             self.judge.require_whole(said)
             if not await self.judge.ask(*self._question(case, turn, answers, said)):
-                place = f"turn {turn + 1}: " if case.turns else ""
-                return f"{place}the judge says that it does not mean the answer"
+                fault = phrase("case_fault.by_model")
+                return (
+                    phrase("case_fault.turn", turn=turn + 1, cause=fault) if case.turns else fault
+                )
         return ""
 
     def pass_over(self, conversation: Conversation) -> None:

@@ -8,6 +8,7 @@ from msgspec import to_builtins
 from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import Phrase, Text
 from loadeval.workloads.suite.judgement import Judgement, Outcome
 
 
@@ -28,6 +29,9 @@ class CaseResult(TypedDict, total=False):
     right: bool | None  # It is None for a case that was not judged.
     outcome: Outcome
     reason: str
+    # These are `error` and `reason` again, for `failed-cases.csv` in any language.
+    error_phrase: Phrase
+    reason_phrase: Text
 
 
 def case_part(case: Case) -> CaseResult:
@@ -49,7 +53,7 @@ def case_part(case: Case) -> CaseResult:
 
 def answer_part(case: Case, answer: list[Reply] | TurnError, latency_ns: int) -> CaseResult:
     if isinstance(answer, TurnError):
-        return {"output": None, "error": str(answer)}
+        return {"output": None, "error": str(answer), "error_phrase": answer.as_phrase()}
     outputs = [reply.fields() for reply in answer]
     return {"output": outputs if case.turns else outputs[0], "latency_ms": latency_ns / 1e6}
 
@@ -57,5 +61,5 @@ def answer_part(case: Case, answer: list[Reply] | TurnError, latency_ns: int) ->
 def judgement_part(judgement: Judgement) -> CaseResult:
     part: CaseResult = {"right": judgement.right, "outcome": judgement.outcome}
     if judgement.reason:
-        part["reason"] = judgement.reason
+        part["reason"], part["reason_phrase"] = str(judgement.reason), judgement.reason
     return part

@@ -14,6 +14,7 @@ from loadeval.core.errors import InputError, TurnError
 from loadeval.core.mistake import Mistake
 from loadeval.core.shuffle import ShuffledOrder
 from loadeval.core.window import Window
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.dialogues import TOKEN_LIMIT
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import NO_JUDGE, Suite
@@ -241,7 +242,9 @@ class SuiteWorkload:
         items = conversation.replies[0].items
         if items is None or len(items) != count:
             found = "no" if items is None else len(items)
-            return [TurnError("bad_reply", f"{found} items for {count} texts")] * count
+            return [
+                TurnError("bad_reply", phrase("error.batch_size", found=found, count=count))
+            ] * count
         batch: list[SentCase] = conversation.item
         return [
             item.failure(to_builtins(sent.case) if item.unread else NOTHING) or [item]

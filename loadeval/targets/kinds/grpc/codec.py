@@ -11,6 +11,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
+from loadeval.messages.phrase import phrase
 from loadeval.targets.kinds.grpc.schema import path_of
 
 
@@ -37,7 +38,8 @@ class Codec:
             request = json_format.Parse(document, self._request(), descriptor_pool=self._pool)
         except json_format.ParseError as error:
             cause = " ".join(str(error).split())
-            raise TurnError("setup", f"`request` does not fit {self.path}: {cause}") from None
+            detail = phrase("error.misfit_request", method=self.path, detail=cause)
+            raise TurnError("setup", detail) from None
         encoded = request.SerializePartialToString()
         self._meter.sent_bytes += len(encoded)
         return encoded
@@ -53,7 +55,8 @@ class Codec:
                 descriptor_pool=self._pool,
             )
         except (DecodeError, json_format.Error, TypeError, ValueError) as error:
-            raise TurnError("bad_reply", f"not a response of {self.path}: {error}") from None
+            detail = phrase("error.not_response", method=self.path, detail=str(error))
+            raise TurnError("bad_reply", detail) from None
         if self._aliases:
             self._add_aliases(document)
         return msgspec.json.encode(document)

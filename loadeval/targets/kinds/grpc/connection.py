@@ -12,6 +12,7 @@ import grpc
 from grpc import aio
 
 from loadeval.core.errors import InputError, TurnError
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.grpc import GrpcTarget
 from loadeval.scenario.root import Scenario
 from loadeval.targets.kinds.grpc.codec import Codec
@@ -112,7 +113,7 @@ class SessionStream:
             async for response in self._call:
                 now_ns = perf_counter_ns()
                 self._sink.feed(self._codec.decode(response), now_ns)
-            self._sink.end(TurnError("closed", "the server ended the stream"))
+            self._sink.end(TurnError("closed", phrase("error.stream_ended")))
         except aio.AioRpcError as error:
             self._sink.end(turn_error(error, self._max_reply_bytes))
         except TurnError as error:

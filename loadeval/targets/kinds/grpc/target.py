@@ -9,6 +9,7 @@ from grpc import aio
 from loadeval.core.conversation import Conversation, Reply, excerpt, is_set
 from loadeval.core.errors import UNANSWERED, InputError, TurnError
 from loadeval.core.meter import Meter
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.grpc import GrpcTarget
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Channel
@@ -183,10 +184,10 @@ class _GrpcChannel(WebSocketChannel):
             call.cancel()
         ended_ns = perf_counter_ns()
         if not frames:
-            raise TurnError("empty", "the call ended with no response")
+            raise TurnError("empty", phrase("error.no_response"))
         reply = self._route.reply_from(frames)
         reply.ended_ns = ended_ns
         if rules.end and not reply.error and not any(is_set(rules.end(f.document)) for f in frames):
             self._target.meter.window.count("incomplete_answers", ("broken_off", NO_END))
-            raise TurnError("bad_reply", f"the stream ended early: {excerpt(reply.raw)}")
+            raise TurnError("bad_reply", phrase("error.stream_early", reply=excerpt(reply.raw)))
         return reply

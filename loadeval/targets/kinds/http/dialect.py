@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.stream import EventStream
 from loadeval.targets.framing.base import StreamFraming
 from loadeval.targets.framing.chunks import NdjsonFraming, TextFraming
@@ -71,11 +72,8 @@ class StreamDialect:
         if is_clear:
             self._has_repeated = True
         elif self._has_repeated is None:
-            raise TurnError(
-                "bad_reply",
-                "the stream's pieces seem to repeat the text so far; set stream.cumulative to true"
-                f" if they do, or to false if they are to be joined: {earlier[-1]!r}, {last!r}",
-            )
+            last_two = f"{earlier[-1]!r}, {last!r}"
+            raise TurnError("bad_reply", phrase("error.cumulative", reply=last_two))
         return self._has_repeated
 
 

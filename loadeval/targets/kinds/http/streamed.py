@@ -8,6 +8,7 @@ import msgspec
 from loadeval.core.conversation import Conversation, is_set
 from loadeval.core.errors import TurnError
 from loadeval.core.reasoning import without_reasoning
+from loadeval.messages.phrase import phrase
 from loadeval.targets.framing.base import NamedDocument
 from loadeval.targets.framing.sse import DONE
 from loadeval.targets.incomplete import ERROR_EVENT, NO_END, BrokenOff
@@ -60,7 +61,7 @@ class StreamedReply:
             self.feed(whole_body, ended_ns := 0)
         self._add(self._framing.finish(), ended_ns)
         if self._dialect.format == "text" and is_web_page("".join(self._pieces)):
-            raise TurnError("bad_reply", f"the reply is a web page: {excerpt(self.raw())}")
+            raise TurnError("bad_reply", phrase("error.web_page", reply=excerpt(self.raw())))
         if self._dialect.repeats_text(self.answer.texts):
             self.answer.keep_only_last()
 
@@ -73,10 +74,10 @@ class StreamedReply:
         if self._has_ended:
             return
         if self._documents or not self._framing.unframed:
-            cause = "the stream ended early"
+            detail = phrase("error.stream_early", reply=excerpt(self.raw()))
         else:
-            cause = "the reply holds no server-sent events; stream.format may be ndjson or text"
-        raise BrokenOff("bad_reply", f"{cause}: {excerpt(self.raw())}", NO_END)
+            detail = phrase("error.no_events", reply=excerpt(self.raw()))
+        raise BrokenOff("bad_reply", detail, NO_END)
 
     def close(self) -> str:
         """Times what came and returns the answer. Call it once, however the stream has ended."""
@@ -192,7 +193,7 @@ class StreamedReply:
                 except (ValueError, RecursionError):
                     pass
             if raw.startswith((b"{", b"[{")) or (self._dialect.format == "ndjson" and raw != DONE):
-                raise TurnError("bad_reply", f"an event is not JSON: {excerpt(raw)}")
+                raise TurnError("bad_reply", phrase("error.event_not_json", reply=excerpt(raw)))
         self._has_plain_text |= raw != DONE and type(raw) is not NamedDocument
         return self._plain_event(raw)
 

@@ -7,6 +7,7 @@ from time import perf_counter_ns
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.protocols import NamedTarget
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.target import HttpTarget
@@ -142,7 +143,9 @@ class StreamChannel(ChannelOverHttp):
         else:
             streamed.finish(whole_body, ended_ns)
         if (reason := streamed.details.finish_reason) in BROKEN_OFF:
-            raise BrokenOff("target_error", f"the finish reason is {reason}", reason)
+            raise BrokenOff(
+                "target_error", phrase("error.its_finish_reason", reason=reason), reason
+            )
         if not route.reader.flags.error(streamed.found.get("error")):
             streamed.check_end()
         return mapped

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from loadeval.core.redaction import Redactor
 from loadeval.messages.phrase import Phrase, phrase
-from loadeval.messages.recognise import error_phrase
 from loadeval.targets.transport.child_process import Ending
 from loadeval.targets.transport.reaper import Status
 
@@ -23,7 +22,7 @@ def describe_ending(ending: Ending) -> Phrase:
         number = int(ending.detail)
         return phrase("engine.signalled", number=number, name=str(signal.strsignal(number)))
     if ending.status is Status.NOT_STARTED:
-        return phrase("engine.not_started", cause=error_phrase(ending.detail))
+        return phrase("engine.not_started", cause=ending.detail)
     return phrase("engine.killed")
 
 

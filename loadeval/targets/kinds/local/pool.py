@@ -60,7 +60,7 @@ class EnginePool:
         candidates = [turn.engine] if turn.engine else self._engines
         ready = [engine for engine in candidates if engine.ready]
         if not ready:
-            raise TurnError("closed", "the engine has ended")
+            raise TurnError("closed", phrase("error.engine_ended"))
         if free := [engine for engine in ready if engine.is_free]:
             min(free, key=lambda engine: (len(engine.turns), engine.active_s)).send(turn)
         else:
@@ -113,7 +113,7 @@ class EnginePool:
         if not any(other.ready for other in self._engines):
             lost += self._first_turns
         for turn in lost:
-            turn.fail(TurnError("closed", str(engine.cause_of_end())))
+            turn.fail(TurnError("closed", engine.cause_of_end()))
 
     def _publish_pids(self) -> None:
         self._meter.pids[OWNER] = [engine.pid for engine in self._engines if engine.ready]

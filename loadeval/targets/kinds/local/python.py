@@ -12,6 +12,7 @@ from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.log import carrying_on
 from loadeval.core.meter import Meter
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.local import PythonTarget
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Channel
@@ -84,7 +85,7 @@ class _PythonRoute(LineRoute):
     def __init__(self, target: PythonTarget, spec: RouteSpec) -> None:
         super().__init__(spec)
         self._max_bytes = target.max_reply_bytes
-        self._raiser = "the client raised " if target.client else ""
+        self._is_client = bool(target.client)
 
     def request_line(self, conversation: Conversation) -> bytes:
         return _call("send", conversation.session, self.body.json(conversation))
@@ -96,7 +97,9 @@ class _PythonRoute(LineRoute):
         if len(line) > self._max_bytes:
             raise too_large(self._max_bytes)
         if prefix == python_child.ERROR:
-            raise TurnError("target_error", self._raiser + excerpt(line[1:]))
+            raised = excerpt(line[1:])
+            detail = phrase("error.client_raised", detail=raised) if self._is_client else raised
+            raise TurnError("target_error", detail)
         return self.read(line[1:], ended_ns)
 
 
@@ -127,7 +130,8 @@ class _ClientChannel(_FunctionChannel):
 def _reader_of(method: str) -> LineReader:
     def read(line: bytes, _: int) -> Reply:
         if line.startswith(python_child.ERROR):
-            raise TurnError("target_error", f"the client's {method} raised {excerpt(line[1:])}")
+            detail = phrase("error.method_raised", method=method, detail=excerpt(line[1:]))
+            raise TurnError("target_error", detail)
         return Reply()
 
     return read

@@ -69,9 +69,10 @@ def is_from_filter(error: TurnError, declared: Sequence[str | int]) -> bool:
     signs = (
         rf"(?<![\w.]){sign}\b" if type(sign) is int else re.escape(str(sign)) for sign in declared
     )
-    if any(re.search(sign, error.detail) for sign in signs):
+    detail = str(error.detail)
+    if any(re.search(sign, detail) for sign in signs):
         return True
-    return error.kind in _FILTER_ERROR_KINDS and bool(_FILTER_ERROR.search(error.detail))
+    return error.kind in _FILTER_ERROR_KINDS and bool(_FILTER_ERROR.search(detail))
 
 
 class FinishReasons:

@@ -5,6 +5,7 @@ from typing import Any
 
 from loadeval.core.conversation import DIALOGUES, Conversation, Reply
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.dialogues import TOKEN_LIMIT
 from loadeval.scenario.root import Scenario
 from loadeval.targets.kinds.model.endings import BLOCKED, CUT, FinishReasons
@@ -33,13 +34,13 @@ class AnswerRules:
         if finish_reason in BLOCKED:
             if conversation.workload in self._unjudged:
                 # With no judge to count rejections, a filter that blocked every prompt would pass.
-                raise TurnError("target_error", "a content filter blocked the prompt or its answer")
+                raise TurnError("target_error", phrase("error.filtered"))
             reply.rejected, reply.unread = True, ()  # Whatever came before the block is no answer.
             if conversation.workload in self._seek_sensitive_text:
                 reply.sensitive = True
         elif only_reasoning is not None:
             if finish_reason not in CUT:
-                raise TurnError("empty", f"the model reasoned but gave no answer: {only_reasoning}")
+                raise TurnError("empty", phrase("error.only_reasoning", reply=only_reasoning))
             # The server did as it was asked, so the turn has not failed. But it cannot be right.
             reply.text, reply.rejected, reply.was_cut = "", False, True
         if any(call.name in self._final_tools for call in calls):

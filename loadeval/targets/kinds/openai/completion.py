@@ -9,6 +9,7 @@ from loadeval.core.errors import TurnError
 from loadeval.core.reasoning import is_reasoning
 from loadeval.core.template import as_text
 from loadeval.core.window import Window
+from loadeval.messages.phrase import phrase
 from loadeval.targets.framing.sse import DONE, SseFraming
 from loadeval.targets.incomplete import ERROR_EVENT, NO_END, BrokenOff
 from loadeval.targets.kinds.chunk_timer import ChunkTimer
@@ -68,12 +69,12 @@ class Completion:
             self._add_chunks(events, now_ns)
         reason = self.finish_reason
         if reason in BROKEN_OFF:
-            raise BrokenOff("target_error", f"finish_reason is {reason}", reason)
+            raise BrokenOff("target_error", phrase("error.finish_reason", reason=reason), reason)
         if body and not (reason or self.stream.texts or self.tool_calls.calls):
-            raise TurnError("bad_reply", f"not a chat completion: {excerpt(body)}")
+            raise TurnError("bad_reply", phrase("error.not_completion", reply=excerpt(body)))
         if not (body or reason):
             said = self.text or excerpt(self._framing.unframed)
-            raise BrokenOff("bad_reply", f"the stream ended with no finish_reason: {said}", NO_END)
+            raise BrokenOff("bad_reply", phrase("error.no_finish_reason", reply=said), NO_END)
 
     @property
     def text(self) -> str:
@@ -146,7 +147,9 @@ class Completion:
                         self._other_fields.append(delta)
                         reasoning = reasoning or any(map(delta.get, _REASONING_FIELDS))
         except (ValueError, RecursionError):
-            raise TurnError("bad_reply", f"not a chat completion: {excerpt(data)}") from None
+            raise TurnError(
+                "bad_reply", phrase("error.not_completion", reply=excerpt(data))
+            ) from None
         finally:
             self.has_reasoning_apart |= reasoning
             if now_ns and (len(texts) > texts_before or call_pieces or reasoning):

@@ -11,6 +11,7 @@ from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.reasoning import began_in_reasoning
 from loadeval.core.template import Body, Placeholders, as_text
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.chat import OpenAITarget
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Channel
@@ -83,7 +84,7 @@ class _OpenAIChannel(ChannelOverHttp):
             if is_blocked or not any(call.name in target.tool_results for call in new_calls):
                 break
         else:
-            raise TurnError("bad_reply", f"still calling tools after {MAX_TOOL_ROUNDS} rounds")
+            raise TurnError("bad_reply", phrase("error.tool_rounds", count=MAX_TOOL_ROUNDS))
 
         reply = route.interpreter.read("\n".join(texts), calls, conversation.task)
         reason = completion.finish_reason
@@ -135,7 +136,7 @@ class _OpenAIChannel(ChannelOverHttp):
         try:
             self._history.add_answer(completion, partial(self._tool_result, conversation))
         except RecursionError:
-            raise TurnError("bad_reply", "the message is nested too deeply") from None
+            raise TurnError("bad_reply", phrase("error.too_deep")) from None
         return completion, ended_ns
 
     def _close(self, completion: Completion, route: OpenAIRoute, sent_bytes: int) -> None:

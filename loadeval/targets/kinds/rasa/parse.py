@@ -9,6 +9,7 @@ from msgspec import Struct
 from loadeval.core.conversation import Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.matching import comparable
+from loadeval.messages.phrase import Text, phrase
 from loadeval.targets.mapping import excerpt
 from loadeval.targets.path import compile_path
 from loadeval.targets.reply.reader import ReplyReader
@@ -23,11 +24,13 @@ _PRETRAINED_EXTRACTORS = (
 )
 
 
-def decode_as(raw: bytes, shape: type[T], what: str) -> T:
+def decode_as(raw: bytes, shape: type[T], what: Text) -> T:
     try:
         return msgspec.json.decode(raw, type=shape)
     except (ValueError, RecursionError):
-        raise TurnError("bad_reply", f"not Rasa's {what}: {excerpt(raw)}") from None
+        raise TurnError(
+            "bad_reply", phrase("error.not_rasas", what=what, reply=excerpt(raw))
+        ) from None
 
 
 class _Intent(Struct, gc=False):

@@ -12,6 +12,7 @@ from loadeval.core.matching import slot_value
 from loadeval.core.meter import Meter
 from loadeval.core.patterns import PatternTimeout, UserPattern
 from loadeval.core.template import as_text
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.chat import RasaTarget
 from loadeval.scenario.dialogues import FLOW_CANCELLED
 from loadeval.scenario.root import Scenario
@@ -33,10 +34,9 @@ from loadeval.targets.transport.request import Endpoint
 # The API gives all of a tracker's events or none. Past this many turns of earlier dialogues,
 # a read after each turn without events is less work than one with them.
 MAX_REPLAYED_TURNS = 100
-_NO_API_HINT = "start Rasa with --enable-api, or set `api: false`"
 # These user types choose their next message by the slots of the last reply.
 _USERS_WHO_READ_SLOTS = ("checking", "custom")
-_INTERNAL_ERROR = "Rasa ran pattern_internal_error, as it does when an action or its model fails"
+_INTERNAL_ERROR = phrase("error.rasa_internal")
 
 
 class _TrackerRead(Enum):
@@ -128,7 +128,8 @@ class _RasaChannel(ChannelOverHttp):
             self._form_has_closed = self._has_turns_without_slots = False
         meanings = target.questions.meanings(texts)
         if meanings == {INTERNAL_ERROR}:
-            raise TurnError("target_error", f"{_INTERNAL_ERROR}: {reply.said()}")
+            detail = phrase("error.with_reply", cause=_INTERNAL_ERROR, reply=reply.said())
+            raise TurnError("target_error", detail)
         if meanings == {NOT_UNDERSTOOD}:
             # A person would answer the open question again.
             reply.rejected, reply.ask = True, self._asked_slot
@@ -213,7 +214,7 @@ class _RasaChannel(ChannelOverHttp):
         # A turn that failed may or may not have reached the tracker.
         states = tracker.states_after(texts) or tracker.states_after(texts[: len(replies)])
         if not states:
-            raise TurnError("bad_reply", "the tracker lacks messages that Rasa has answered")
+            raise TurnError("bad_reply", phrase("error.tracker_behind"))
         for reply, state in zip(replies, states, strict=False):
             state.fill_in(reply, route.reader, conversation.case)
             route.apply_mapping(reply)
@@ -235,7 +236,7 @@ class _RasaChannel(ChannelOverHttp):
         except TurnError as error:
             if error.kind != "http_404":
                 raise
-            raise TurnError(error.kind, f"there is no tracker to read; {_NO_API_HINT}") from None
+            raise TurnError(error.kind, phrase("error.no_tracker")) from None
         tracker = decode_as(raw, Tracker, "tracker")
         self._target.has_flows = self._target.has_flows or tracker.has_flows
         return tracker
@@ -253,9 +254,9 @@ class _RasaChannel(ChannelOverHttp):
 
 def _read_messages(route: RasaRoute, reply: Reply) -> list[str]:
     """Sets the reply's text and buttons from the webhook's messages, and returns their texts."""
-    messages = decode_as(reply.raw, list[dict[str, Any]], "list of messages")
+    messages = decode_as(reply.raw, list[dict[str, Any]], phrase("error.message_list"))
     if not messages:
-        raise TurnError("empty", "Rasa answered with no message, as it does when handling fails")
+        raise TurnError("empty", phrase("error.rasa_silent"))
     texts = [as_text(message["text"]) for message in messages if message.get("text")]
     reply.text = texts or as_text(messages)  # A reply with only an image is still a reply.
     for message in messages:

@@ -1,6 +1,7 @@
 """`receive.listen`: the bot posts its replies to the tester."""
 
 from loadeval.core.conversation import Conversation
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.targets.kinds.receive.channel import ReceivingChannel, Shared
 from loadeval.targets.kinds.receive.listener import Listener
 
@@ -22,9 +23,9 @@ class CallbackChannel(ReceivingChannel):
     def stop_reading(self) -> None:
         self._listener.dismiss(self._key)
 
-    def why_no_reply(self) -> str:
+    def why_no_reply(self) -> Phrase:
         if self.inbox.last_unread:
             return super().why_no_reply()
         if refusal := self._listener.last_refusal:
-            return f"a callback was refused: {refusal}"
-        return f"no whole reply was posted to {self._listener.url}; can the bot reach that address?"
+            return phrase("error.callback_refused", cause=refusal)
+        return phrase("error.nothing_posted", url=self._listener.url)

@@ -10,6 +10,7 @@ from typing import Any
 from loadeval.core.conversation import Conversation, Reply, excerpt
 from loadeval.core.errors import TurnError
 from loadeval.core.template import as_text
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.receive import Receive
 from loadeval.targets.kinds.chunk_timer import ChunkTimer
 from loadeval.targets.kinds.http.route import HttpRoute
@@ -105,10 +106,10 @@ class ReceivingChannel(ChannelOverHttp):
         self.stop_reading()
         self.second.reset()
 
-    def why_no_reply(self) -> str:
+    def why_no_reply(self) -> Phrase:
         if unread := self.inbox.last_unread:
-            return f"no whole reply came; the last message in which `reply` read nothing: {unread}"
-        return "no whole reply came by the route under `receive`"
+            return phrase("error.nothing_read_in_messages", reply=unread)
+        return phrase("error.nothing_received")
 
     @property
     def is_reading(self) -> bool:

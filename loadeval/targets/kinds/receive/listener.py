@@ -11,6 +11,7 @@ from loadeval.core.errors import InputError, TurnError
 from loadeval.core.log import log
 from loadeval.core.meter import Meter
 from loadeval.core.template import as_text
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.receive import HIGHEST_PORT, Receive
 from loadeval.targets.kinds.receive.inbox import Inbox
 from loadeval.targets.mapping import parse_json
@@ -40,7 +41,7 @@ class Listener:
                 " address at which the bot reaches this host"
             )
         self.url = ""
-        self.last_refusal = ""  # The trial shows this, if no reply comes.
+        self.last_refusal: Phrase | None = None  # The trial shows this, if no reply comes.
         self._session_in = compile_optional_path(keys.session)
         self._max_bytes, self._meter, self._tells_url = max_bytes, meter, tells_url
         self._inboxes: dict[str, Inbox] = {}
@@ -80,7 +81,7 @@ class Listener:
             raise web.HTTPMethodNotAllowed(request.method, ("POST", "PUT"))
         inbox, key = None, request.match_info["path"].partition("/")[0]
         if not self._session_in and not (inbox := self._inboxes.get(key)):
-            return self._refuse(404, "its path names no session that is waiting")
+            return self._refuse(404, phrase("error.callback_path"))
         try:
             body = await self._read(request)
             now_ns = perf_counter_ns()
@@ -88,11 +89,11 @@ class Listener:
         except TurnError as error:
             if inbox:
                 inbox.framing.end(error)
-            return self._refuse(413 if error.kind == "too_large" else 400, str(error))
+            return self._refuse(413 if error.kind == "too_large" else 400, error.as_phrase())
         if self._session_in:
             inbox = self._inboxes.get(as_text(self._session_in(document)))
         if not inbox:
-            return self._refuse(404, f"`session` found none that is waiting in {excerpt(body)}")
+            return self._refuse(404, phrase("error.callback_session", reply=excerpt(body)))
         inbox.deliver(inbox.messages_in(document), now_ns)
         return web.json_response({})
 
@@ -102,11 +103,11 @@ class Listener:
         except web.HTTPRequestEntityTooLarge:
             raise too_large(self._max_bytes) from None
         except (OSError, web.RequestPayloadError):
-            raise TurnError("closed", "a callback's body did not come whole") from None
+            raise TurnError("closed", phrase("error.callback_cut")) from None
         self._meter.received_bytes += len(body)
         return body
 
-    def _refuse(self, status: int, cause: str) -> web.Response:
+    def _refuse(self, status: int, cause: Phrase) -> web.Response:
         self.last_refusal = cause
         self._meter.window.count("refused_callbacks")
         return web.Response(status=status)

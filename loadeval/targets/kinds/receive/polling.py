@@ -59,7 +59,7 @@ class PollingChannel(ReceivingChannel):
     async def _fetch_messages(
         self, conversation: Conversation, request: Request
     ) -> tuple[list[Any], int]:
-        with self.second.untimed("poll", request):
+        with self.second.untimed("poll"):
             _, body, now_ns = await self.second.fetch(conversation, request, b"")
             if not body.strip():
                 return [], now_ns

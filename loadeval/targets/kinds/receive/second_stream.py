@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.errors import TurnError
+from loadeval.messages.phrase import phrase
 from loadeval.targets.framing.base import NamedDocument
 from loadeval.targets.framing.sse import SseFraming
 from loadeval.targets.framing.websocket_turns import named_frame
@@ -80,7 +81,7 @@ class MessageStreamChannel(ReceivingChannel):
                     return
                 # The stream of an earlier turn may close just as this one begins.
                 if framing.has_frames or framing.turn == first_turn:
-                    raise TurnError("closed", "the stream ended before the reply did")
+                    raise TurnError("closed", phrase("error.stream_before_reply"))
         except TurnError as error:
             framing.end(error)
         finally:

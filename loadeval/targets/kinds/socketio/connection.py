@@ -9,6 +9,7 @@ from typing import Any
 
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.template import as_text
+from loadeval.messages.phrase import phrase
 from loadeval.targets.framing.websocket_turns import TurnFraming, named_frame
 from loadeval.targets.kinds.websocket.target import FrameConnection
 from loadeval.targets.mapping import excerpt
@@ -22,10 +23,6 @@ except ImportError:
 _OPEN, _CLOSE, _PING, _PONG, _MESSAGE = b"0", b"1", b"2", b"3", b"4"
 _ACK_EVENT = "ack"  # An acknowledgement that holds data is shown to the paths under this name.
 _ERROR_EVENT = "error"
-_NO_REPLY = (
-    "the server acknowledged the message and sent no reply; if its replies follow the"
-    " acknowledgement, set `ack: false`"
-)
 
 
 class SocketIoSession:
@@ -73,15 +70,15 @@ class SocketIoSession:
             try:
                 self._read(packet.Packet(encoded_packet=frame[1:].decode()), now_ns)
             except (ValueError, TypeError, LookupError, RecursionError):
-                self.end(TurnError("protocol", f"not a Socket.IO packet: {excerpt(frame)}"))
+                self.end(TurnError("protocol", phrase("error.not_packet", reply=excerpt(frame))))
         elif kind == _PING:
             self._tasks.create_task(self.socket.send(_PONG + frame[1:]))
         elif kind == _OPEN:
             self._is_open.set()
         elif kind == _CLOSE:
-            self.end(TurnError("closed", "the server ended the session"))
+            self.end(TurnError("closed", phrase("error.session_ended")))
         elif not kind.isdigit():
-            self.end(TurnError("protocol", f"not a Socket.IO packet: {excerpt(frame)}"))
+            self.end(TurnError("protocol", phrase("error.not_packet", reply=excerpt(frame))))
 
     def end(self, error: TurnError | None) -> None:
         self._error = self._error or error
@@ -104,14 +101,14 @@ class SocketIoSession:
             if arguments := [argument for argument in data or () if argument is not None]:
                 self._pass_on(_ACK_EVENT, arguments, now_ns)
             if self._ack_ends_turn:
-                self._framing.release(or_else=TurnError("empty", _NO_REPLY))
+                self._framing.release(or_else=TurnError("empty", phrase("error.only_ack")))
         elif kind == packet.CONNECT:
             self._is_joined.set()
         elif kind == packet.CONNECT_ERROR:
             cause = excerpt(as_text(data).encode())
-            self.end(TurnError("target_error", f"the server refused the session: {cause}"))
+            self.end(TurnError("target_error", phrase("error.session_refused", reply=cause)))
         elif kind == packet.DISCONNECT:
-            self.end(TurnError("closed", "the server ended the session"))
+            self.end(TurnError("closed", phrase("error.session_ended")))
 
     def _pass_on(self, event: str, arguments: list[Any], now_ns: int) -> None:
         data = arguments[0] if len(arguments) == 1 else arguments

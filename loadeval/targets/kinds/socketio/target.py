@@ -7,6 +7,7 @@ import msgspec
 from msgspec import structs
 
 from loadeval.core.conversation import Conversation, Reply
+from loadeval.messages.phrase import phrase
 from loadeval.scenario.chat import WebSocketTarget
 from loadeval.scenario.socketio import SocketIoTarget
 from loadeval.targets.base import Channel
@@ -93,7 +94,7 @@ class _SocketIoChannel(WebSocketChannel):
     async def send(self, conversation: Conversation) -> Reply:
         if not (conversation.trial and self._route.ack_ends_turn):
             return await super().send(conversation)
-        cause = "the server did not acknowledge the message; if it never does, set `ack: false`"
+        cause = phrase("error.no_ack")
         async with explaining_timeout(self._target.spec.timeout, lambda: cause):
             return await super().send(conversation)
 

@@ -9,6 +9,7 @@ from typing import Protocol
 from loadeval.core.conversation import Conversation, Reply, excerpt
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.chat import WebSocketTarget
 from loadeval.scenario.root import Scenario
 from loadeval.targets.base import Channel, Target
@@ -22,10 +23,6 @@ from loadeval.targets.transport.settings import ConnectionSettings
 from loadeval.targets.transport.signing import load_signer
 from loadeval.targets.transport.websocket import WebSocketTransport
 
-_CAME_BEFORE_REPLY = (
-    "the turn ended at its first frame, which holds no answer, and more followed; skip such frames"
-    " with `ignore`, or name the last with `end`: "
-)
 # The trial waits this long for frames that the scenario has not mentioned.
 _LISTEN_FOR_GREETING_S = 0.2
 LISTEN_AFTER_LAST_TURN_S = 1.0
@@ -34,7 +31,7 @@ _TRIAL_TIMEOUT_SHARE = 0.9
 
 
 @asynccontextmanager
-async def explaining_timeout(timeout_s: float, cause: Callable[[], str]) -> AsyncIterator[None]:
+async def explaining_timeout(timeout_s: float, cause: Callable[[], Phrase]) -> AsyncIterator[None]:
     """For a turn of the trial, where a timeout is more likely a mistake in the scenario."""
     try:
         async with asyncio.timeout(timeout_s * _TRIAL_TIMEOUT_SHARE):
@@ -123,7 +120,7 @@ class WebSocketChannel(Channel):
         if conversation.trial and reply.is_empty() and not (reply.error or reply.unread):
             await self._listen_in_trial(conversation, LISTEN_AFTER_LAST_TURN_S)
             if self._route.rules.first_frame_ends_turn and self._framing.has_strays:
-                raise TurnError("empty", _CAME_BEFORE_REPLY + excerpt(reply.raw))
+                raise TurnError("empty", phrase("error.early_frame", reply=excerpt(reply.raw)))
         return reply
 
     async def review(self, conversation: Conversation) -> None:

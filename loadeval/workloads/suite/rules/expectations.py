@@ -6,7 +6,7 @@ from typing import Any
 from loadeval.core.case import LABELS, Case, names_meant
 from loadeval.core.conversation import Reply
 from loadeval.core.matching import Matcher, fold, slot_value
-from loadeval.messages.phrase import phrase
+from loadeval.messages.phrase import Text, phrase
 from loadeval.workloads.suite.items import ItemReader, extracted
 from loadeval.workloads.suite.judgement import A_REJECTION, AN_ANSWER, EXTRACTIONS, Judgement
 from loadeval.workloads.suite.rejection import Rejection
@@ -23,13 +23,13 @@ class ExpectationsRule:
         self._rejection, self._items, self._matcher = rejection, items, matcher
         self._tolerance = tolerance
 
-    def judge(self, case: Case, replies: list[Reply], result: Judgement) -> str:
+    def judge(self, case: Case, replies: list[Reply], result: Judgement) -> Text:
         """Each turn's own expectations come first, then the case's on the last reply."""
         for number, (turn, reply) in enumerate(zip(case.turns or (), replies, strict=False), 1):
             if fault := self._fault(turn, turn.text, reply, result):
                 assert result.mistake
                 result.mistake.turn = number - 1
-                return f"turn {number}: {fault}"
+                return phrase("case_fault.turn", turn=number, cause=fault)
         last_text = case.turns[-1].text if case.turns else case.text
         return self._fault(case, last_text, replies[-1], result)
 
@@ -41,33 +41,49 @@ class ExpectationsRule:
             self._fault(goal, last.text, last_reply, Judgement()) for goal in goals
         )
 
-    def _fault(self, expected: Case, text: str, reply: Reply, result: Judgement) -> str:
+    def _fault(self, expected: Case, text: str, reply: Reply, result: Judgement) -> Text:
         if expected.reject and not self._rejection.rejects(reply):
-            return result.fault("not rejected", A_REJECTION, reply.intents() or AN_ANSWER)
+            return result.fault(
+                phrase("case_fault.not_rejected"), A_REJECTION, reply.intents() or AN_ANSWER
+            )
         if expected.intent is not None and not _same_names(expected.intent, reply.intents()):
             return result.fault(
-                f"intent is not {expected.intent}", expected.intent, reply.intents()
+                phrase("case_fault.not_intent", expected=str(expected.intent)),
+                expected.intent,
+                reply.intents(),
             )
         if expected.ask is not None and not _same_names(expected.ask, reply.ask):
-            return result.fault(f"ask is not {expected.ask}", expected.ask, reply.ask, "ask")
+            return result.fault(
+                phrase("case_fault.not_ask", expected=str(expected.ask)),
+                expected.ask,
+                reply.ask,
+                "ask",
+            )
         for part in EXTRACTIONS:
             if (label := getattr(expected, part)) is not None:
                 wanted, given = self._items.read(part, label, extracted(reply, part), text)
                 if wanted.keys() != given.keys():
-                    return result.fault(f"{part} differ", label, extracted(reply, part))
+                    return result.fault(
+                        phrase("case_fault.differ", part=part), label, extracted(reply, part)
+                    )
         if expected.slots and (fault := self._slots_fault(expected.slots, reply, result)):
             return fault
         if expected.done is not None and bool(reply.done) != expected.done:
-            reason = "not done" if expected.done else "done too early"
+            reason = (
+                phrase("case_fault.not_done") if expected.done else phrase("case_fault.done_early")
+            )
             return result.fault(reason, _DONE[expected.done], _DONE[not expected.done])
         return wording_fault(expected, reply.said(), self._tolerance, result)
 
-    def _slots_fault(self, expected: Mapping[str, object], reply: Reply, result: Judgement) -> str:
+    def _slots_fault(self, expected: Mapping[str, object], reply: Reply, result: Judgement) -> Text:
         if reply.slots is None:
-            return result.fault("the reply has no slots", list(expected.values()), None)
+            return result.fault(phrase("case_fault.no_slots"), list(expected.values()), None)
         for slot, value in expected.items():
             if not self._matcher.same(held := slot_value(reply.slots, slot), value):
-                reason = f"slot {slot} is not {'empty' if value is None else value}"
+                if value is None:
+                    reason = phrase("case_fault.not_empty", slot=slot)
+                else:
+                    reason = phrase("case_fault.other_value", slot=slot, value=str(value))
                 return result.fault(reason, value, held, slot)
         return ""
 

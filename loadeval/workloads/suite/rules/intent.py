@@ -5,6 +5,7 @@ from collections.abc import Collection
 from loadeval.core.case import Case, names_meant
 from loadeval.core.conversation import Reply
 from loadeval.core.matching import fold
+from loadeval.messages.phrase import Text, phrase
 from loadeval.workloads.suite.judgement import EXTRACTIONS, NO_REPLY, Judgement, item_state
 from loadeval.workloads.suite.label_names import (
     FAILED,
@@ -35,7 +36,7 @@ class IntentRule:
         if "slots" in (mapped_fields or ()):
             self._unmapped.discard("entities")
 
-    def judge(self, case: Case, replies: list[Reply], result: Judgement) -> str:
+    def judge(self, case: Case, replies: list[Reply], result: Judgement) -> Text:
         reply = replies[-1]
         wanted = [name(label) for label in listed(case.intent)]
         intent_fault = self.judge_intents(wanted, reply, result) if wanted else ""
@@ -52,7 +53,7 @@ class IntentRule:
             result.add_part("extraction", right=not any(faults))
         return intent_fault or next(filter(None, faults), "")
 
-    def judge_intents(self, wanted: list[str], reply: Reply, result: Judgement) -> str:
+    def judge_intents(self, wanted: list[str], reply: Reply, result: Judgement) -> Text:
         """`wanted` is empty for a text that should have been rejected."""
         rejected = self._rejection.rejects(reply)
         # Both of these lead from a folded name to the name as it was written.
@@ -74,7 +75,11 @@ class IntentRule:
         expected = self._joined(wanted) or REJECTED
         got = self._joined(given.values())[:MAX_NAME_LENGTH] or _lack_of_intent(reply, rejected)
         result.add("confusions", expected, got)
-        return result.fault(f"intent is {got}, not {expected}", wanted, list(given.values()))
+        return result.fault(
+            phrase("case_fault.other_intent", got=got, expected=expected),
+            wanted,
+            list(given.values()),
+        )
 
     def _ranking(self, reply: Reply, result: Judgement) -> list[str]:
         """A fallback is no alternative, so it does not push the intents below it down a rank."""

@@ -2,7 +2,7 @@
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
-from loadeval.messages.phrase import phrase
+from loadeval.messages.phrase import Text, phrase
 from loadeval.scenario.suite import Suite
 from loadeval.workloads.suite.judgement import Judgement
 from loadeval.workloads.suite.rejection import Rejection
@@ -14,7 +14,7 @@ class RetrievalRule:
     def __init__(self, suite: Suite, rejection: Rejection) -> None:
         self._suite, self._rejection = suite, rejection
 
-    def judge(self, case: Case, replies: list[Reply], result: Judgement) -> str:
+    def judge(self, case: Case, replies: list[Reply], result: Judgement) -> Text:
         suite, reply, grades = self._suite, replies[-1], _grades(case)
         ranked = [] if self._rejection.rejects(reply) else reply.results or []
         rank = first_rank(ranked, grades)
@@ -24,7 +24,7 @@ class RetrievalRule:
         if rank and rank <= suite.top_k:
             return ""
         expected = phrase("transcript.in_top", items=", ".join(grades), count=suite.top_k)
-        reason = f"nothing relevant in the top {suite.top_k}"
+        reason = phrase("case_fault.irrelevant", count=suite.top_k)
         return result.fault(reason, expected, ranked[: suite.top_k])
 
 

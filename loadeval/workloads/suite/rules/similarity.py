@@ -5,7 +5,7 @@ from math import ceil
 
 from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
-from loadeval.messages.phrase import phrase
+from loadeval.messages.phrase import Text, phrase
 from loadeval.scenario.suite import Suite
 from loadeval.workloads.suite.judgement import Judgement, item_state
 from loadeval.workloads.suite.rejection import Rejection
@@ -24,7 +24,7 @@ class SimilarityRule:
         given = suite.label_threshold
         self._label_threshold = _middle_grade(cases) if given is None else given
 
-    def judge(self, case: Case, replies: list[Reply], result: Judgement) -> str:
+    def judge(self, case: Case, replies: list[Reply], result: Judgement) -> Text:
         score, grade = replies[-1].score, case.score
         if grade is not None:
             result.add("scores", "graded", "cases")
@@ -35,12 +35,15 @@ class SimilarityRule:
         state = item_state(similar, said_similar) if similar or said_similar else "told_apart"
         result.add("scores", "pairs", state)
         if score is None:
-            return result.fault("the reply has no score", _LABELS[similar], None)
+            return result.fault(phrase("case_fault.no_score"), _LABELS[similar], None)
         if grade is not None:
             _count_correlation(grade, score, result)
         if agrees:
             return ""
-        reason = f"scored {score:g}, though labelled {'similar' if similar else 'different'}"
+        if similar:
+            reason = phrase("case_fault.similar", score=f"{score:g}")
+        else:
+            reason = phrase("case_fault.different", score=f"{score:g}")
         return result.fault(reason, _LABELS[similar], phrase("transcript.scored", score=score))
 
 

@@ -8,7 +8,7 @@ from loadeval.core.matching import Words, comparable
 from loadeval.core.numbers import last_number
 from loadeval.core.patterns import UserPattern
 from loadeval.core.spelling import AMOUNT, usual_spelling
-from loadeval.messages.phrase import phrase
+from loadeval.messages.phrase import Text, phrase
 from loadeval.workloads.suite.judgement import Judgement
 from loadeval.workloads.suite.values import listed
 
@@ -29,7 +29,7 @@ _RELATIVE_ROUNDING = 1e-14
 _TOLERANCE_ROUNDING = 1 + 1e-9
 
 
-def wording_fault(case: Case, said: str, tolerance: float, result: Judgement) -> str:
+def wording_fault(case: Case, said: str, tolerance: float, result: Judgement) -> Text:
     """Why `said` does not meet the case, or "" if it does. It may raise PatternTimeout."""
     answers, required = listed(case.answer), _words(case.contains, _BETWEEN_WORDS)
     forbidden = _forbidden_words(case.forbids)
@@ -38,28 +38,30 @@ def wording_fault(case: Case, said: str, tolerance: float, result: Judgement) ->
     words = Words(said)
     if not words.text:
         return result.fault(
-            "the reply has no text", answers or phrase("transcript.some_text"), None
+            phrase("case_fault.no_text"), answers or phrase("transcript.some_text"), None
         )
     if answers and not _is_accepted(words, answers):
-        return result.fault("not an accepted answer", answers, said)
+        return result.fault(phrase("case_fault.not_accepted"), answers, said)
     for word in required:
         if word not in words:
             return result.fault(
-                f"lacks '{word}'", phrase("transcript.holding", word=str(word)), said
+                phrase("case_fault.lacks", word=str(word)),
+                phrase("transcript.holding", word=str(word)),
+                said,
             )
     for word in forbidden:
         if words.may_hold(word):
             expected = phrase("transcript.lacking", word=str(word))
-            return result.fault(f"holds the forbidden '{word}'", expected, said)
+            return result.fault(phrase("case_fault.forbidden", word=str(word)), expected, said)
     if case.number is not None:
         allowed = tolerance if case.tolerance is None else case.tolerance
         if not _is_within(found := last_number(said), case.number, allowed):
             wanted, got = f"{case.number:.15g}", None if found is None else f"{found:.15g}"
-            return result.fault(f"its last number is not {wanted}", wanted, got)
+            return result.fault(phrase("case_fault.other_number", number=wanted), wanted, got)
     # This comes last, so that a reply which is plainly wrong is not lost to a slow pattern.
     if case.pattern and not UserPattern(case.pattern, "its pattern").search(said):
         expected = phrase("transcript.matching", pattern=case.pattern)
-        return result.fault("does not match the pattern", expected, said)
+        return result.fault(phrase("case_fault.no_match"), expected, said)
     return ""
 
 
