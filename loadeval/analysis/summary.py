@@ -28,7 +28,7 @@ from loadeval.analysis.stability import (
     watches_resources,
 )
 from loadeval.analysis.user_model import held_back_share, load_held_back, off_task_findings
-from loadeval.analysis.users import gates_by_user, load_applied, parked_share
+from loadeval.analysis.users import gates_by_user, load_short, parked_share, users_parked
 from loadeval.analysis.verdict import Finding, Part, Status, parts_of, texts_of, verdict_of
 from loadeval.core.figures import Share
 from loadeval.core.manifest import FORMAT, Command, DataFile
@@ -120,7 +120,11 @@ def summarize(run: Run) -> Summary:
     gates = _judge_gates(run, measured, over_time)
     judges = judge_figures(run.total, run.scenario)
     doubt_gates(gates, judges, run.total.loaded_s)
-    unproved = [*load_not_proved(run, measured), *load_held_back(run)]
+    unproved = [
+        *load_short(run, over_time.counted),
+        *load_not_proved(run, measured),
+        *load_held_back(run),
+    ]
     was_limit = measured.generator.distorts_load
     spikes, spike_findings = judge_spikes(run, over_time.left_out, was_limit)
     findings = [
@@ -129,7 +133,7 @@ def summarize(run: Run) -> Summary:
         *gates_by_user(run, gates, over_time.eras),
         *over_time.findings,
         *worker_findings(run, measured, over_time.incidents),
-        *load_applied(run, over_time.counted),
+        *users_parked(run, over_time.counted),
         *unproved,
         *resource_findings(run, measured.stability),
         *other_findings(run, measured),

@@ -91,29 +91,36 @@ def parked_share(run: Run, window: Window) -> float | None:
     return ratio(window.total("parked_s"), window.planned_load_s * run.scenario.load.users)
 
 
-def load_applied(run: Run, counted: Window) -> Iterator[Finding]:
-    """Whether the users were sent away by the target, or never sent by the tester."""
-    load, when = run.scenario.load, run.whole_span()
-    planned_s = counted.planned_load_s * load.users
-    if not (planned_s and run.manifest.planned_s) or run.manifest.imported_from:
-        return
-    if run.scenario.is_timed_replay:
-        return
+def users_parked(run: Run, counted: Window) -> Iterator[Finding]:
+    """Fails a target that sent its users away for too much of their time."""
     parked, limit = parked_share(run, counted) or 0, run.scenario.stability.parked_share
-    if parked > limit:
-        yield finding(
-            Part.UP, Status.FAIL, phrase("finding.parked", share=parked, limit=limit, when=when)
-        )
+    if _has_planned_load(run, counted) and parked > limit:
+        text = phrase("finding.parked", share=parked, limit=limit, when=run.whole_span())
+        yield finding(Part.UP, Status.FAIL, text)
+
+
+def load_short(run: Run, counted: Window) -> Iterator[Finding]:
+    """Doubts a run in which the tester never sent the load, through no fault of the target."""
+    if not _has_planned_load(run, counted) or any(users_parked(run, counted)):
+        return
+    load = run.scenario.load
     if load.rate:
         planned = counted.planned_load_s * load.rate
         # An arrival is counted when its conversation ends, and one that sent nothing never is.
         slack = _ARRIVAL_DEVIATIONS * sqrt(planned) + load.users
         applied = counted.total("started") + counted.total("turns", None, "dropped")
     else:
-        planned, slack = planned_s, _EDGE_S * load.peak_users * (1 + len(run.progress.gaps))
+        planned = counted.planned_load_s * load.users
+        slack = _EDGE_S * load.peak_users * (1 + len(run.progress.gaps))
         if load.profile:
             slack += _ROUNDED_USERS * counted.loaded_s
         applied = counted.total("user_s") - counted.total("queued_s")
-    if applied + slack < _LEAST_LOAD_SHARE * planned and parked <= limit:
-        text = phrase("finding.load_short", share=applied / planned, when=when)
+    if applied + slack < _LEAST_LOAD_SHARE * planned:
+        text = phrase("finding.load_short", share=applied / planned, when=run.whole_span())
         yield finding(Part.UP, Status.INCONCLUSIVE, text)
+
+
+def _has_planned_load(run: Run, counted: Window) -> bool:
+    if run.manifest.imported_from or run.scenario.is_timed_replay:
+        return False
+    return bool(run.manifest.planned_s and counted.planned_load_s * run.scenario.load.users)

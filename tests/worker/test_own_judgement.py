@@ -109,6 +109,7 @@ def test_the_wait_behind_a_slow_judge_is_queued_time_and_no_latency(tmp_path, ow
     # Each turn took one second of a user's time, and the users were queued for the rest.
     assert total_of(result).total("queued_s") == pytest.approx(4 * 20.5 - bot.turns, abs=4)
     assert (result.verdict, result.codes) == ("inconclusive", ["load_short"])
+    assert "pass" not in result.summary["parts"].values()
 
 
 def test_cases_lost_to_the_judge_are_in_no_denominator(tmp_path, own, monkeypatch):
