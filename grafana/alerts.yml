@@ -58,8 +58,10 @@ groups:
           summary: "{{ $labels.run }}: a reply broke the invariant {{ $labels.name }}"
 
       - alert: LoadevalMemoryRunningOut
+        # Resident memory includes file pages, which the kernel can drop, so it is the second choice.
         expr: |
-          predict_linear(loadeval_target_resident_memory_bytes[1h], 86400)
+          (predict_linear(loadeval_target_memory_bytes[1h], 86400)
+            or predict_linear(loadeval_target_resident_memory_bytes[1h], 86400))
             > loadeval_target_memory_limit_bytes
         for: 1h   # a warm-up has left the range by then
         labels: {severity: warning}

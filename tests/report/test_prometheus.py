@@ -347,6 +347,15 @@ def test_alerts_keep_their_timing(tmp_path):
         case("TurnsFailing", "9m", True, maintenance="0x20", **failing),
         case("TurnsFailing", "9m", False, maintenance="1x20", **failing),
         case("MemoryRunningOut", "70m", True, target_resident_memory_bytes="100+5x200", **limit),
+        case("MemoryRunningOut", "70m", True, target_memory_bytes="100+5x200", **limit),
+        case(
+            "MemoryRunningOut",
+            "70m",
+            False,
+            target_memory_bytes="100x200",
+            target_resident_memory_bytes="100+5x200",
+            **limit,
+        ),
         case(
             "MemoryRunningOut", "70m", False, target_resident_memory_bytes="0+99x5 500x200", **limit
         ),
