@@ -135,7 +135,7 @@ def test_it_finds_the_places_of_a_real_server(tmp_path):
     assert [step["parts"]["up"] for step in found["steps"]] == ["pass", "fail", "pass", "fail"]
     assert found == json.loads((tmp_path / "out" / "capacity.json").read_text())
     page = (tmp_path / "out" / "capacity.html").read_text()
-    assert page.count("<svg") == 4 and "<h1>&lt;i&gt;" in page
+    assert page.count('<svg role="img"') == 4 and "<h1>&lt;i&gt;" in page
     assert page.count('Up <span class="badge fail">') == 2 and page.count("Steady <span") == 4
     assert loadeval(tmp_path, "report", found["steps"][0]["folder"]).status == 0
     assert "already in use" in loadeval(tmp_path, "capacity", "--out", "out").output

@@ -17,7 +17,7 @@ STREAM = {"text": "piece", "end": "kind == 'end'", "error": "kind == 'error'"}
 
 def as_documented(folder, host, url):
     """Evaluates the scenario that the docs give for the service at `host`."""
-    pages = (DOCS / "targets.md").read_text()
+    pages = (DOCS / "reference" / "targets.md").read_text()
     (text,) = (block for block in re.findall(r"```yaml\n(.*?)```", pages, re.S) if host in block)
     if "dialogues:" not in text:
         text += "dialogues: {tasks: tasks.csv}\n"
