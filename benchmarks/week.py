@@ -29,11 +29,11 @@ def main() -> None:
     run = options.folder / "out"
     if not run.exists():
         rss = []
-        faults = Faults(leak_mb_per_day=60, events=True, gap=True) if options.faults else None
+        faults = Faults(leak_mb_per_day=60, events=True, hang_at=0.93, gap=True)
         simulate(
             options.folder,
             options.days * DAY,
-            faults,
+            faults if options.faults else None,
             each_hour=lambda: rss.append(psutil.Process().memory_info().rss / MB),
         )
         print("recorder memory after each day, MB:", *(f"{mb:.1f}" for mb in rss[23::24]))

@@ -43,7 +43,8 @@ PROCESSES = {"gateway": (310 * MB, 0.6, 700), "nlu": (2400 * MB, 4.0, 90)}  # rs
 @dataclass
 class Faults:
     leak_mb_per_day: float = 0  # in nlu
-    events: bool = False  # a hang at 30% of the run, a crash at 50% and errors at 70%
+    events: bool = False  # a hang, a crash at 50% of the run and errors at 70%
+    hang_at: float = 0.3  # as a share of the run
     gap: bool = False  # at 85% of the run, for 0.5% of it
     reply: str = "Noted."  # what the bot says
 
@@ -73,7 +74,8 @@ def simulate(
     workload_counters = make_counters(workloads, "sim", 0, 1, once=False)
     batches = [_play(workload_counters, random, faults.reply) for _ in range(BATCHES)]
     count, start_s = round(seconds / WINDOW_S), 0
-    troubles = {int(0.3 * count): "hang", int(0.5 * count): "crash", int(0.7 * count): "errors"}
+    shares = {"hang": faults.hang_at, "crash": 0.5, "errors": 0.7}
+    troubles = {int(share * count): trouble for trouble, share in shares.items()}
     with closing(Writer(folder / "out", manifest)) as writer:
         recorder = Recorder(writer, judges_live)
         for number in range(count):
