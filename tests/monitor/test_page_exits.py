@@ -166,7 +166,7 @@ def test_a_watch_by_url_gets_every_gauge_and_exit_of_a_real_process(puppet):
         its_clock = SimpleNamespace(elapsed_s=count(0, 10).__next__)
         with serving(recording, "127.0.0.1", 0, its_clock) as port:
             watch = Watch(name="far", url=f"http://127.0.0.1:{port}/metrics", every=3600)
-            watched = Watched(MetricsSource(watch, clock), clock)
+            watched = Watched(MetricsSource(watch, clock, "."), clock)
             bot.do("os.kill(pid, 9); os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)")
             watched.poll_at([1])
 

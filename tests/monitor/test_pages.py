@@ -118,7 +118,7 @@ def test_a_commands_output_in_each_form(sampler, tmp_path, output):
 
 def test_rates_and_restarts(exporter):
     clock = SetClock()
-    watched = MetricsSource(Watch(name="bot", url=exporter.url, every=3600), clock)
+    watched = MetricsSource(Watch(name="bot", url=exporter.url, every=3600), clock, ".")
     watched.close()
     seen = []
     for now, (cpu, started) in enumerate([(10, 500), (11, 501), (12, 900), (12.5, 900)], 1):

@@ -19,7 +19,7 @@ from tests.worker.virtual import SECRET, Bot, go, run_worker
         (
             TurnError("setup", SECRET),
             "setup: *** (1010 turns in the middle are left out)",
-            "setup: ***（省略了中间的 1010 轮）",
+            "会话建立失败：***（省略了中间的 1010 轮）",
         ),
     ],
 )

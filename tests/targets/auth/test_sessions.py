@@ -37,7 +37,7 @@ class Gateway(FormBot):
         self.calls, self.by_name = Counter(), Counter()
 
     def issue(self, name):
-        token = "hush" + secrets.token_urlsafe(24)
+        token = "hushed" + secrets.token_urlsafe(24)
         self.tokens[token] = (name, time.monotonic() + self.life_s)
         return {"access_token": token, "expires_in": self.life_s}
 
@@ -46,10 +46,10 @@ class Gateway(FormBot):
         header = request.headers.get("Authorization", "")
         if request.path == "/login":
             body = await request.json()
-            assert body["password"] == f"hush-{body['name']}"
+            assert body["password"] == f"hushed-{body['name']}"
             return self.issue(body["name"])
         if request.path == "/oauth":
-            assert base64.b64decode(header[6:]) == b"me:hush-client"
+            assert base64.b64decode(header[6:]) == b"me:hushed-client"
             assert (await request.post())["grant_type"] == "client_credentials"
             return self.issue("client")
         name, until = self.tokens.get(header.removeprefix("Bearer "), (None, 0))
@@ -65,8 +65,8 @@ class Gateway(FormBot):
             return {}
         self.by_name[name] += 1
         reply = await super().__call__(request)
-        cookie = "hush" + secrets.token_hex(8)
-        reply["text"] += f" {header} hush-{name} {cookie} {request.cookies}"
+        cookie = "hushed" + secrets.token_hex(8)
+        reply["text"] += f" {header} hushed-{name} {cookie} {request.cookies}"
         response = web.json_response(reply)
         response.set_cookie("c", cookie)
         return response
@@ -77,7 +77,7 @@ class Gateway(FormBot):
     [(2, "6s", 20), pytest.param(5, "60s", 200, marks=pytest.mark.slow)],
 )
 def test_short_lived_tokens_cause_no_failure_and_reach_no_output(tmp_path, life_s, duration, users):
-    rows = "".join(f"u{n},hush-u{n}\n" for n in range(users))
+    rows = "".join(f"u{n},hushed-u{n}\n" for n in range(users))
     (tmp_path / "accounts.csv").write_text("Name,Password\n" + rows)
     login = {
         "url": "/login",
@@ -105,7 +105,7 @@ def test_short_lived_tokens_cause_no_failure_and_reach_no_output(tmp_path, life_
         users,
         {},
     )
-    assert b"hush" not in everything_written(result)
+    assert b"hushed" not in everything_written(result)
     assert b"bearer ***" in everything_written(result)
 
 
@@ -116,18 +116,18 @@ def test_tokens_come_from_oauth2_or_a_command(tmp_path, source):
         fetch = (
             "import urllib.request as r; print(r.urlopen(r.Request("
             f"'{url}/oauth', b'grant_type=client_credentials', "
-            "dict(Authorization='Basic bWU6aHVzaC1jbGllbnQ='))).read().decode())"
+            "dict(Authorization='Basic bWU6aHVzaGVkLWNsaWVudA=='))).read().decode())"
         )
         given = {
             "oauth2": {"url": "/oauth", "client_id": "me", "client_secret": "${CLIENT}"},
             "token_command": [sys.executable, "-c", fetch],
         }
         keys = {"accounts": {source: given[source]}, "load": {"think": "50ms"}}
-        write_scenario(tmp_path, url + "/chat", secrets=["hush-client"], **keys)
-        result = loadeval(tmp_path, "run", "--duration", "4s", env={"CLIENT": "hush-client"})
+        write_scenario(tmp_path, url + "/chat", secrets=["hushed-client"], **keys)
+        result = loadeval(tmp_path, "run", "--duration", "4s", env={"CLIENT": "hushed-client"})
     assert (result.status, result.summary["turns"]["failed"]) == (0, 0)
     assert 3 <= gateway.calls["POST", "oauth"] <= 8
-    assert b"hush" not in everything_written(result)
+    assert b"hushed" not in everything_written(result)
 
 
 def test_secrets_echoed_in_errors_labels_and_results_are_masked(tmp_path):
@@ -141,16 +141,16 @@ def test_secrets_echoed_in_errors_labels_and_results_are_masked(tmp_path):
         )
 
     (tmp_path / "cases.csv").write_text(
-        "text,intent,card\n" + "a,x,hush-card-1\nb,x,hush-card-2\n" * 5
+        "text,intent,card\n" + "a,x,hushed-card-1\nb,x,hushed-card-2\n" * 5
     )
     suite = {"name": "s", "function": "intent", "data": "cases.csv", "secret": ["card"]}
     target = {"headers": {"X-Team": "${A}"}, "request": {"text": "{text}", "c": "{case.card}"}}
     with serve(echo) as url:
         write_scenario(tmp_path, url + "?k=${B}", suites=[suite], target=target)
-        env = {"A": 'hush"A/é', "B": "hush-B"}
+        env = {"A": 'hushed"A/é', "B": "hushed-B"}
         result, check = loadeval(tmp_path, "eval", env=env), loadeval(tmp_path, "check", env=env)
     assert result.summary["suites"]["s"]["cases"] == 10
-    assert b"hush" not in everything_written(result) + check.output.encode()
+    assert b"hushed" not in everything_written(result) + check.output.encode()
 
 
 def test_a_hook_signs_each_request_and_retry_after_is_honoured(tmp_path):

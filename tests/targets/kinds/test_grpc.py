@@ -118,7 +118,7 @@ def test_a_status_after_the_whole_text_fails_the_turn(method, keys, status, kind
 
 def test_a_proto_file_stands_in_for_reflection():
     assert converse_with(Chat(), keys={"proto": str(PROTO)}, reflects=False).outcomes == ["success"]
-    assert "target.proto" in converse_with(Chat(), reflects=False).conversation.error.detail
+    assert "target.proto" in str(converse_with(Chat(), reflects=False).conversation.error)
 
 
 def test_imports_are_found_from_any_folder_above(tmp_path):
@@ -158,7 +158,7 @@ def test_headers_are_metadata():
 )
 def test_mistakes_are_named(method, keys, kind, words):
     error = converse_with(Chat(), method, keys).conversation.error
-    assert error.kind == kind and words in error.detail
+    assert error.kind == kind and words in str(error.detail)
 
 
 @pytest.mark.parametrize(("name", "words"), [("a.proto", "a.proto:1"), ("a.pb", "descriptor set")])

@@ -224,7 +224,7 @@ async def test_a_crash_is_recorded_with_its_stderr_and_the_engine_restarts(kind)
 async def test_a_hung_engine_is_replaced_even_if_it_ignores_sigterm():
     first = "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN)"
     async with running(first=first, restart_after=0.3) as target:
-        assert "hung" in (await failure(user(target)("sleep 60"))).detail
+        assert "hung" in str((await failure(user(target)("sleep 60"))).detail)
         await restarted(target)
         assert (await user(target, "new")("a")).text == "a"
 

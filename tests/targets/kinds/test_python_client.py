@@ -72,7 +72,7 @@ async def test_an_exception_fails_the_turn_and_names_the_client(name, text, deta
     async with running(CLIENT) as target:
         with pytest.raises(TurnError) as caught:
             await session(target, name, text)
-        assert (caught.value.kind, caught.value.detail) == ("target_error", detail)
+        assert (caught.value.kind, str(caught.value.detail)) == ("target_error", detail)
         assert (await session(target, "next", "hi")).text == "hi"
 
 

@@ -162,7 +162,7 @@ def test_failures_name_their_cause(path, answer, kind, hint):
 
     bot = Rasa()
     error = converse_with(broken).conversation.error
-    assert error.kind == kind and hint in error.detail
+    assert error.kind == kind and hint in str(error.detail)
 
 
 def test_without_a_domain_the_tracker_is_asked_each_turn():

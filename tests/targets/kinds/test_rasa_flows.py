@@ -201,7 +201,7 @@ def test_a_long_session_is_still_scored():
 def test_an_internal_error_is_one_failed_turn(bot, keys, answered):
     held = converse_with(bot, keys=keys)
     assert held.window.by("turns", 1) == {"ok": answered, "target_error": 1}
-    assert "pattern_internal_error" in held.conversation.error.detail
+    assert "pattern_internal_error" in str(held.conversation.error.detail)
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_a_stream_that_repeats_its_text_is_never_joined_up_unless_the_scenario_s
     if text:
         assert text_of(held) == text
     else:
-        assert "stream.cumulative" in held.conversation.error.detail
+        assert "stream.cumulative" in str(held.conversation.error.detail)
     for cumulative, expected in (True, pieces[-1]), (False, "".join(pieces)):
         stream = {"text": "t", "cumulative": cumulative}
         assert text_of(heard(texts(*pieces), stream=stream)) == expected

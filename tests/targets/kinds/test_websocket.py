@@ -103,8 +103,8 @@ def test_pieces_are_joined_and_timed():
 )
 def test_frames_that_the_rule_does_not_cover_fail_rather_than_spill(bot, think):
     held = converse_with(bot(), think=think)
-    assert (
-        held.outcomes == ["protocol"] and "greeting, end, quiet" in held.conversation.error.detail
+    assert held.outcomes == ["protocol"] and "greeting, end, quiet" in str(
+        held.conversation.error.detail
     )
 
 

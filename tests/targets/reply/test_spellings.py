@@ -118,8 +118,8 @@ def test_a_usual_spelling_is_understood(field, sent, understood):
 )
 def test_any_other_fails_the_turn_with_the_field_and_the_value(field, sent):
     failure = read({"it": sent}, {field: "it"}).failure()
-    assert failure.kind == "bad_reply" and f"`{field}`" in failure.detail
-    assert failure.detail.endswith(json.dumps(sent, ensure_ascii=False, separators=",:"))
+    assert failure.kind == "bad_reply" and f"`{field}`" in str(failure.detail)
+    assert str(failure.detail).endswith(json.dumps(sent, ensure_ascii=False, separators=",:"))
 
 
 def test_declared_words_replace_the_usual_ones():
@@ -133,11 +133,11 @@ def test_declared_words_replace_the_usual_ones():
 
 
 def test_a_score_is_on_the_scale_of_its_threshold():
-    assert "`threshold`" in read({"score": 95}, function="similarity").failure().detail
+    assert "`threshold`" in str(read({"score": 95}, function="similarity").failure().detail)
     for sent in (95, "95", "95%"):
         assert read({"score": sent}, function="similarity", threshold=50).score == 95
     intent = {"intent": {"name": "a", "confidence": 30}}
-    assert "`min_confidence`" in read(intent, min_confidence=0.4).failure().detail
+    assert "`min_confidence`" in str(read(intent, min_confidence=0.4).failure().detail)
     assert read(intent, min_confidence=40).confidence == 30
     assert not read({"sensitive": True, "score": 95}, function="sensitive").failure()
 
@@ -153,8 +153,8 @@ def test_what_is_neither_mapped_nor_judged_fails_no_turn():
         {"intent": "a", "score": "high", "entities": ["x"], "slots": {"sum": {"a": 1, "b": 2}}}
     )
     assert not reply.failure({"intent": "a"}, {"city": "Oslo"})
-    assert "`entities`" in reply.failure({"turns": [{"entities": []}]}).detail
-    assert "'sum'" in reply.failure(task={"Sum": "3"}).detail
+    assert "`entities`" in str(reply.failure({"turns": [{"entities": []}]}).detail)
+    assert "'sum'" in str(reply.failure(task={"Sum": "3"}).detail)
 
 
 def test_the_users_own_function_gets_values_as_they_were_sent():

@@ -59,7 +59,7 @@ def play(function, cases, answer, passes=1, **options):
         (line for conversation in conversations for line in workload.results(conversation)),
         key=lambda x: x["row"],
     )
-    return as_plain(suite_scores(window, suite, len(cases))) | {"lines": lines}
+    return as_plain(suite_scores(window, suite, len(cases))) | {"lines": msgspec.to_builtins(lines)}
 
 
 def is_right(function, case, reply, **options):
