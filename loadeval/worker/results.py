@@ -20,9 +20,16 @@ class ResultLines:
         if redactor:
             lines = [
                 {
-                    key: value if key in _OWN_KEYS else redactor.value(value)
+                    key: value if key in _OWN_KEYS else _masked(value, redactor)
                     for key, value in line.items()
                 }
                 for line in lines
             ]
         return msgspec.json.Encoder().encode_lines(lines)
+
+
+def _masked(value: object, redactor: Redactor) -> object:
+    """A hidden mapping or list is left empty, so that the line can still be read back."""
+    if redactor.hides_texts and isinstance(value, dict | list):
+        return type(value)()
+    return redactor.value(value)

@@ -148,6 +148,8 @@ def test_users_words_stay_out_of_the_folder_unless_allowed(tmp_path, last, keys)
     assert bool(result.failure) == (last == "crash")
     holding = [file.name for file in result.folder.iterdir() if b"zebra" in file.read_bytes()]
     assert bool(holding) == ("keep_text" in keys), holding
+    if last != "crash":
+        assert len((result.folder / "failed-cases.csv").read_text().splitlines()) > 1
 
 
 def test_the_sorted_log_is_removed_and_so_is_one_that_a_kill_left(tmp_path, monkeypatch):

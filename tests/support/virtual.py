@@ -335,7 +335,7 @@ class Simulation:
             except RunFailed as failed:
                 failure = str(failed)
             except _TesterKilled:
-                write_outputs(self.out, reports=self._reports)
+                write_outputs(self.out, reports=self._reports, strict=True)
         if self._broken_action:
             raise self._broken_action
         summary = json.loads((self.out / "summary.json").read_text())
