@@ -96,10 +96,8 @@ class CookieJar:
             self._make_room(now_s)
         return value
 
-    def pairs_for(
-        self, host: str, path: str, has_tls: bool, now_s: Callable[[], float]
-    ) -> list[str]:
-        """Each `name=value` to send: those with longer paths first, and then the older ones.
+    def header_for(self, host: str, path: str, has_tls: bool, now_s: Callable[[], float]) -> str:
+        """The `Cookie` header's value. Longer paths come first, and then the older cookies.
 
         `path` may have a query. Most cookies last for the session, so the time is seldom asked.
         """
@@ -112,7 +110,7 @@ class CookieJar:
                 self._withhold(cookie.name, cause)
             elif cookie.expires_s == inf or now_s() < cookie.expires_s:
                 pairs.append(f"{cookie.name}={cookie.value}")
-        return pairs
+        return "; ".join(pairs)
 
     def _withhold(self, name: str, cause: str) -> None:
         if len(self.withheld) < MAX_COOKIES:

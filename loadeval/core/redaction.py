@@ -70,6 +70,11 @@ class Redactor:
         digest = hashlib.blake2s(raw, key=self._hiding_key, digest_size=_DIGEST_BYTES)
         return f"[hidden {digest.hexdigest()}]"
 
+    def changes_to(self, texts: set[str]) -> dict[str, str]:
+        """Each of the texts that may not be shown as it is, with what is shown instead."""
+        shown = ((text, self.text(text)) for text in texts - self._allowed)
+        return {text: masked for text, masked in shown if masked != text}
+
     def without_secrets(self, text: str, limit: int | None = None, mask: Mask | None = None) -> str:
         """Cuts at `limit` only after masking, so that no secret is left in part."""
         end = len(text) if limit is None else min(limit, len(text))

@@ -76,6 +76,9 @@ class Window(Struct, omit_defaults=True):
     def detail(self, name: str, labels: Labels, amount: float = 1) -> None:
         _add(self.details.setdefault(name, {}), {labels: amount}, MAX_DETAIL_LABELS)
 
+    def add_details(self, name: str, counts: Mapping[Labels, float]) -> None:
+        _add(self.details.setdefault(name, {}), counts, MAX_DETAIL_LABELS)
+
     def per_second(self, name: str, workload: str = "") -> CountArray:
         return self.seconds.setdefault((name, workload), CountArray())
 
@@ -159,6 +162,9 @@ class Window(Struct, omit_defaults=True):
 
 
 def _add(counts: Counts, more: Mapping[Labels, float], cap: int) -> None:
+    if not counts and len(more) <= cap:
+        counts.update(more)
+        return
     for labels, amount in more.items():
         if labels not in counts and len(counts) >= cap:
             labels = (*labels[:-1], OTHER)

@@ -71,10 +71,12 @@ def _redact(window: Window, redactor: Redactor) -> None:
     details = window.details
     window.details = {name: details.pop(name) for name in _SAFE_DETAILS if name in details}
     texts = {label for counts in details.values() for labels in counts for label in labels[1:]}
-    masked = {text: text if text in _OWN_LABELS else redactor.text(text) for text in texts}
-    for name, counts in details.items():
-        for (first, *others), amount in counts.items():
-            window.detail(name, (first, *(masked[label] for label in others)), amount)
+    if masked := redactor.changes_to(texts - _OWN_LABELS):
+        for name, counts in details.items():
+            for (first, *others), amount in counts.items():
+                window.detail(name, (first, *(masked.get(one, one) for one in others)), amount)
+    else:
+        window.details |= details
     window.marks = [
         msgspec.structs.replace(event, detail=map_texts(event.detail, redactor.text))
         for event in window.marks

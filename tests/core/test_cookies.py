@@ -20,7 +20,7 @@ def sent(headers, set_at=HERE, sent_to=None, after_s=0):
     for header in headers:
         jar.store(header, first.hostname, first.path, 100, DATES.get)
     has_tls = second.scheme == "https"
-    return "; ".join(jar.pairs_for(second.hostname, second.path, has_tls, lambda: 100 + after_s))
+    return jar.header_for(second.hostname, second.path, has_tls, lambda: 100 + after_s)
 
 
 @pytest.mark.parametrize(

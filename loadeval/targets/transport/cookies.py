@@ -21,5 +21,5 @@ def store_cookies(conversation: Conversation, request: Request, head: Head, mete
 
 def with_cookies(request: Request, jar: CookieJar, clock: Clock) -> Request:
     origin = request.origin
-    pairs = jar.pairs_for(origin.host, request.path, origin.secure, clock.elapsed_s)
-    return request.with_cookies("; ".join(pairs)) if pairs else request
+    pairs = jar.header_for(origin.host, request.path, origin.secure, clock.elapsed_s)
+    return request.with_cookies(pairs) if pairs else request

@@ -32,7 +32,7 @@ _SECRETS_IN_URL = re.compile(r"(?<=//)[^/?#]*@|[?#;].*")
 _KNOWN_TEXTS = 256
 # Only these fields matter to every turn, so a head is searched for them and not split into fields.
 _find_terms = re.compile(
-    rb"\n((?i:(?:content-type|content-encoding|keep-alive):[^\r]*+|set-cookie:))"
+    rb"\n((?i:content-(?:type|encoding)|keep-alive):[^\r]*+|(?i:set-cookie:))"
 ).findall
 _find_cookies = re.compile(rb"\n(?i:set-cookie):([^\r]*+)").findall
 _STATUS = slice(len("HTTP/1.1 "), len("HTTP/1.1 200"))

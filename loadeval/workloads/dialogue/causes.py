@@ -67,12 +67,12 @@ def find_causes(window: Window) -> Causes:
     by_template: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
     wordings: dict[tuple[str, str], dict[str, _Tally]] = defaultdict(lambda: defaultdict(_Tally))
     statements = window.details.get("statements", {})
-    for (slot, template, result, value), count in statements.items():
-        tallies = (
-            by_value[slot, value],
-            by_template[slot, template],
-            wordings[slot, value][template],
-        )
+    # Most values are never missed, and there may be thousands, so those get no tally of their own.
+    missed = {(slot, value) for slot, _, result, value in statements if result != "right"}
+    for (slot, template, result, value), count in statements.items() if missed else ():
+        tallies = [by_template[slot, template]]
+        if (slot, value) in missed:
+            tallies += (by_value[slot, value], wordings[slot, value][template])
         for tally in tallies:
             tally.stated += int(count)
             tally.missed += int(count) if result != "right" else 0

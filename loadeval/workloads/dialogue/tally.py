@@ -1,12 +1,12 @@
 """The counts that the dialogue judge keeps between one drain and the next."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from loadeval.core.conversation import Reply
 from loadeval.core.matching import slot_value
-from loadeval.core.window import Window
+from loadeval.core.window import Labels, Window
 from loadeval.workloads.dialogue.wording import Statement, Utterance
 
 
@@ -80,11 +80,12 @@ def shows_slots_by_turn(whole: Window) -> bool:
 def _count_checks(
     window: Window, user_type: str, check: _Check, statements: list[Statement]
 ) -> None:
-    by_slot: Counter[str] = Counter()
+    by_slot: dict[str, int] = defaultdict(int)
+    by_wording: dict[Labels, float] = {}
     for statement, count in Counter(statements).items():
         by_slot[statement.slot] += count
-        if check.is_cause:
-            labels = (statement.slot, statement.template, check.result, statement.value)
-            window.detail("statements", labels, count)
+        by_wording[statement.slot, statement.template, check.result, statement.value] = count
+    if check.is_cause and by_wording:
+        window.add_details("statements", by_wording)
     for slot, count in by_slot.items():
         window.count("slot_checks", (user_type, slot, check.attempt, check.result), count)
