@@ -1,11 +1,12 @@
-"""JMESPath, compiled from the library's parse tree to closures.
+"""JMESPath, compiled from the library's parse tree to Python functions.
 
 Its interpreter takes several microseconds a step. The common steps are compiled here, and any
 other part of an expression goes to the interpreter.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jmespath
@@ -18,6 +19,8 @@ from loadeval.core.reasoning import without_reasoning
 
 Path = Callable[[Any], Any]
 Steps = tuple[str | int, ...]  # Each is a key or an index.
+# Python allows 20 loops inside one another, so anything nested deeper is left to the interpreter.
+_MOST_NESTED_BLOCKS = 16
 
 
 def json_in(text: str) -> Any:
@@ -34,12 +37,11 @@ def json_in(text: str) -> Any:
 class KeyedList(list[Any]):
     """An event that is a JSON list. Paths read its items, and also keys such as `event`."""
 
+    __slots__ = ("get", "setdefault")
+
     def __init__(self, items: list[Any], keys: dict[str, Any]) -> None:
-        super().__init__(items)
+        self.extend(items)
         self.get, self.setdefault = keys.get, keys.setdefault
-
-
-_WITH_KEYS, _WITH_ITEMS = (dict, KeyedList), (list, KeyedList)
 
 
 def _ends_in(text: Any, words: Any) -> bool:
@@ -63,6 +65,13 @@ def compile_path(expression: str) -> Path:
 
 def compile_optional_path(expression: str | None) -> Path | None:
     return compile_path(expression) if expression else None
+
+
+def compile_paths(*expressions: str | None) -> Callable[[Any], tuple[Any, ...]]:
+    """One function that gives each path's value, and takes the steps that they share only once."""
+    writer = _FunctionWriter()
+    nodes = (jmespath.compile(expression or "`null`").parsed for expression in expressions)
+    return writer.function("".join([f"{writer.value(node, 'document')}, " for node in nodes]))
 
 
 def keys_in(expression: str) -> set[str]:
@@ -107,97 +116,141 @@ def compared_paths(expression: str) -> list[tuple[str, Path]]:
 
 
 def _compile(node: Any) -> Path:
-    kind, children, value = node["type"], node["children"], node.get("value")
-    if kind == "field":
-        return lambda found: found.get(value) if type(found) in _WITH_KEYS else None
-    if kind in ("identity", "current"):
-        return lambda found: found
-    if kind == "not_expression":
-        test = _compile(children[0])
-        return lambda found: not (held := test(found)) and type(held) is not int
-    if kind == "literal":
-        return lambda _: value
-    if kind == "function_expression" and value == "ends_in" and len(children) == 2:
-        text, words = map(_compile, children)
-        return lambda found: _ends_in(text(found), words(found))
-    if kind == "multi_select_list":
-        items = list(map(_compile, children))
-        return lambda found: None if found is None else [get(found) for get in items]
-    if steps := _steps(node):
-        return _follow(steps)
-    if kind in ("subexpression", "index_expression", "pipe"):
-        return _chain([_compile(child) for child in children])
-    if kind in ("projection", "filter_projection"):
-        return _projection(*map(_compile, children))
-    if kind == "comparator" and value in ("eq", "ne") and children[1]["type"] == "literal":
-        left, literal = _compile(children[0]), children[1]["value"]
-        wants_equal = value == "eq"
-        if isinstance(literal, str):  # The library has rules of its own for 0, 1 and booleans.
-            return lambda found: (left(found) == literal) is wants_equal
-    if kind in ("or_expression", "and_expression"):
-        first, second = map(_compile, children)
-        return _short_circuit(first, second, stops_at=kind == "or_expression")
-    if kind == "multi_select_dict":
-        pairs = [(child["value"], _compile(child["children"][0])) for child in children]
-        return lambda found: None if found is None else {key: get(found) for key, get in pairs}
-    return _interpreted(node)
+    writer = _FunctionWriter()
+    return writer.function(writer.value(node, "document"))
 
 
-def _is_true(value: Any) -> bool:
-    return bool(value) or type(value) in (int, float)  # In JMESPath, 0 is true.
+class _FunctionWriter:
+    """Writes the source of one function, since a call for each step would cost more than the step.
 
+    Keys and literals reach the function as named constants, so no text of a user's becomes code.
+    """
 
-def _short_circuit(first: Path, second: Path, stops_at: bool) -> Path:
-    """`||` stops at a first value that is true, and `&&` at one that is false."""
+    def __init__(self) -> None:
+        self._lines = ["def path(document):"]
+        self._constants: dict[str, Any] = {"KeyedList": KeyedList, "ends_in": _ends_in}
+        # These variables are sure to be set at the current line. Each holds a node's value.
+        self._variables: dict[tuple[str, str], str] = {}
+        self._depth = 1
 
-    def evaluate(found: Any) -> Any:
-        value = first(found)
-        if value is None or value is False:  # Most tests on a stream's events give one of these.
-            return second(found) if stops_at else value
-        return value if _is_true(value) is stops_at else second(found)
+    def function(self, result: str) -> Path:
+        self._write(f"return {result}")
+        exec(compile("\n".join(self._lines), "<JMESPath>", "exec"), self._constants)
+        path: Path = self._constants.pop("path")
+        return path
 
-    return evaluate
+    def value(self, node: Any, subject: str) -> str:
+        """Applies the node to the variable `subject`, and returns the name of the result."""
+        if (key := (repr(node), subject)) not in self._variables:
+            self._variables[key] = self._apply(node, subject)
+        return self._variables[key]
 
+    def _apply(self, node: Any, subject: str) -> str:
+        children, value = node["children"], node.get("value")
+        match node["type"] if self._depth < _MOST_NESTED_BLOCKS else None:
+            case "identity" | "current":
+                return subject
+            case "literal":
+                return self._constant(value)
+            case "field":
+                has_keys = f"type({subject}) is dict or isinstance({subject}, (dict, KeyedList))"
+                get = f"{subject}.get({self._constant(value)})"
+                return self._unless_null(subject, f"{get} if {has_keys} else None")
+            case "index":
+                has_item = f"isinstance({subject}, list) and len({subject}) > {max(value, ~value)}"
+                return self._unless_null(subject, f"{subject}[{value}] if {has_item} else None")
+            case "subexpression" | "index_expression" | "pipe":
+                for child in children:
+                    subject = self.value(child, subject)
+                return subject
+            case "or_expression" | "and_expression":
+                result = self._assign(self.value(children[0], subject))
+                negation = "not" if node["type"] == "or_expression" else ""
+                with self._block(f"if {negation} ({_is_true(result)}):"):
+                    self._write(f"{result} = {self.value(children[1], subject)}")
+                return result
+            case "not_expression":
+                held = self.value(children[0], subject)
+                return self._assign(f"not {held} and type({held}) is not int")
+            # The library has rules of its own for comparing with numbers and booleans.
+            case "comparator" if value in ("eq", "ne") and _is_literal_text(children[1]):
+                left, right = (self.value(child, subject) for child in children)
+                return self._assign(f"{left} {'==' if value == 'eq' else '!='} {right}")
+            case "function_expression" if value == "ends_in" and len(children) == 2:
+                text, words = (self.value(child, subject) for child in children)
+                return self._assign(f"{text} is not None and ends_in({text}, {words})")
+            case "multi_select_list" | "multi_select_dict":
+                return self._select(node, subject)
+            case "projection" | "filter_projection":
+                return self._project(self.value(children[0], subject), *children[1:])
+            case "flatten":
+                items = self.value(children[0], subject)
+                return self._unless_null(items, f"{self._constant(_flattened)}({items})")
+        return self._assign(f"{self._constant(_interpreted(node))}({subject})")
 
-def _follow(steps: Steps) -> Path:
-    typed_steps: list[tuple[Any, bool]] = [(step, type(step) is str) for step in steps]
-    item_at = list.__getitem__  # Unlike `[]`, this takes no character out of a text.
+    def _select(self, node: Any, subject: str) -> str:
+        result = self._assign("None")
+        with self._block(f"if {subject} is not None:"):
+            if node["type"] == "multi_select_list":
+                items = [self.value(child, subject) for child in node["children"]]
+                self._write(f"{result} = [{', '.join(items)}]")
+            else:
+                pairs = [
+                    f"{self._constant(pair['value'])}: {self.value(pair['children'][0], subject)}"
+                    for pair in node["children"]
+                ]
+                self._write(f"{result} = {{{', '.join(pairs)}}}")
+        return result
 
-    def follow(found: Any) -> Any:
-        try:
-            for step, is_key in typed_steps:
-                if found is None:
-                    break
-                found = found.get(step) if is_key else item_at(found, step)
-        except (AttributeError, TypeError, IndexError):
-            return None
-        return found
-
-    return follow
-
-
-def _chain(steps: list[Path]) -> Path:
-    def follow(found: Any) -> Any:
-        for step in steps:
-            found = step(found)
-        return found
-
-    return follow
-
-
-def _projection(source: Path, each: Path, test: Path | None = None) -> Path:
-    def project(found: Any) -> Any:
-        items = source(found)
-        if type(items) not in _WITH_ITEMS:
-            return None
-        results = []
-        for item in items:
-            passed = test is None or test(item)
-            if passed is not False and _is_true(passed) and (result := each(item)) is not None:
-                results.append(result)
+    def _project(self, items: str, each: Any, test: Any = None) -> str:
+        results = self._unless_null(items, f"[] if isinstance({items}, list) else None")
+        item = f"{results}_item"
+        with self._block(f"if {results} is not None:"), self._block(f"for {item} in {items}:"):
+            if test:
+                self._write(f"if not ({_is_true(self.value(test, item))}): continue")
+            result = self.value(each, item)
+            self._write(f"if {result} is not None: {results}.append({result})")
         return results
 
-    return project
+    def _unless_null(self, subject: str, expression: str) -> str:
+        """Most paths find nothing in most of a stream's events, so null is tested for first."""
+        return self._assign(f"None if {subject} is None else {expression}")
+
+    def _assign(self, expression: str) -> str:
+        name = f"value_{len(self._lines)}"
+        self._write(f"{name} = {expression}")
+        return name
+
+    def _constant(self, value: Any) -> str:
+        name = f"constant_{len(self._constants)}"
+        self._constants[name] = value
+        return name
+
+    @contextmanager
+    def _block(self, opening: str) -> Iterator[None]:
+        self._write(opening)
+        outside = self._variables
+        self._variables, self._depth = dict(outside), self._depth + 1
+        yield
+        self._variables, self._depth = outside, self._depth - 1
+
+    def _write(self, line: str) -> None:
+        self._lines.append("    " * self._depth + line)
+
+
+def _is_true(name: str) -> str:
+    """The source of a test of a variable. In JMESPath, 0 is true."""
+    return f"{name} is not None and {name} is not False and ({name} or {name} == 0)"
+
+
+def _is_literal_text(node: Any) -> bool:
+    return node["type"] == "literal" and isinstance(node["value"], str)
+
+
+def _flattened(items: Any) -> list[Any] | None:
+    if not isinstance(items, list):
+        return None
+    return [one for item in items for one in (item if isinstance(item, list) else [item])]
 
 
 def _interpreted(node: Any) -> Path:

@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from loadeval.targets.mapping import ReplyMapping
-from loadeval.targets.path import compile_path
+from loadeval.targets.path import compile_path, compile_paths
 
 keys = st.sampled_from("abc")
 documents = st.recursive(
@@ -38,6 +38,31 @@ PATHS = [
 def test_compiled_paths_agree_with_the_library(document):
     for path in PATHS:
         assert compile_path(path)(document) == jmespath.search(path, document), path
+
+
+paths = st.recursive(
+    keys | st.sampled_from(["@", "[0]", "[-2]", "[*]", "[]", "'x'", "`0`", "*"]),
+    lambda inner: st.builds(
+        str.format,
+        st.sampled_from(
+            [
+                *("({}) || ({})", "({}) && ({})", "({}) | ({})", "({})[?{}].a", "[({}), ({})]"),
+                *("{{x: {}, y: {}}}", "({}) == 'x'", "({}) != 'x'", "({})[*].[({})]", "({})[].b"),
+            ]
+        ),
+        inner,
+        inner,
+    ),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(paths, min_size=1, max_size=3), documents)
+@example(["[*]" * 30, "a || (" * 30 + "b" + ")" * 30], [[[1]]])
+@example(['"\'); import os #"', "'\n'"], {"'); import os #": 1})
+def test_paths_that_share_their_steps_agree_with_the_library(paths, document):
+    assert compile_paths(*paths)(document) == tuple(jmespath.search(p, document) for p in paths)
 
 
 MAPPINGS = [

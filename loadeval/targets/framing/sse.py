@@ -11,7 +11,7 @@ DONE = b"[DONE]"  # OpenAI's API, and many after it, send this as their last eve
 _CR, _LF = ord("\r"), ord("\n")
 _DATA_PREFIX = b"data: "
 _DATA_PREFIX_LENGTH = len(_DATA_PREFIX)
-_IGNORED_FIELDS = (b"", b"id", b"retry")  # A comment is a field with no name.
+_FIELDS = (b"", b"data", b"event", b"id", b"retry")  # A comment is a field with no name.
 
 
 class SseFraming:
@@ -55,7 +55,13 @@ class SseFraming:
         self._unfinished += rest
         for line in lines:
             if line:
-                self._read_field(line)
+                name, _, value = line.partition(b": ")
+                if name != b"data" and name != b"event":
+                    name, value = self._other_field(line)
+                if name == b"data":
+                    self._data_lines.append(value)
+                elif name == b"event":
+                    self._event_name = value
             elif self._data_lines or self._event_name:
                 events.append(self._end_event())
         return events
@@ -64,17 +70,15 @@ class SseFraming:
         """Some servers leave out the blank line after their last event."""
         return self.feed(b"\r\r")
 
-    def _read_field(self, line: bytes) -> None:
+    def _other_field(self, line: bytes) -> tuple[bytes, bytes]:
+        """The name and the value on a line that does not begin as nearly all do."""
         name, _, value = line.removeprefix(BOM_UTF8).partition(b":")
         value = value.removeprefix(b" ")
-        if name == b"data":
-            self._data_lines.append(value)
-        elif name == b"event":
-            self._event_name = value
-        elif name == b"error":  # Older versions of llama.cpp report errors in this field.
+        if name == b"error":  # Older versions of llama.cpp report errors in this field.
             raise BrokenOff("target_error", excerpt(value), ERROR_EVENT)
-        elif name not in _IGNORED_FIELDS:
+        if name not in _FIELDS:
             self.unframed = self.unframed or line
+        return name, value
 
     def _end_event(self) -> bytes:
         data, name = b"\n".join(self._data_lines), self._event_name

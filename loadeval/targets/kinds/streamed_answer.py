@@ -23,12 +23,13 @@ class StreamedAnswer:
     def add(self, text: str, part: object) -> None:
         """A text that begins another part, such as a second message, begins a line too."""
         if part is not None:
-            has_others = len(self._places_by_part) > (str(part) in self._places_by_part)
-            begins = part != self._part or str(part) not in self._places_by_part
-            if has_others and begins and not (self.texts[-1][-1:].isspace() or text[:1].isspace()):
-                text = f"\n{text}"
-            self._part = part
-            self._places_by_part.setdefault(str(part), []).append(len(self.texts))
+            places = self._places_by_part.get(str(part))
+            if places is None or part != self._part:
+                self._part, places = part, self._places_by_part.setdefault(str(part), [])
+                has_others = len(self._places_by_part) > 1
+                if has_others and not (self.texts[-1][-1:].isspace() or text[:1].isspace()):
+                    text = f"\n{text}"
+            places.append(len(self.texts))
         self.texts.append(text)
 
     def replace(self, text: str, part: object) -> None:

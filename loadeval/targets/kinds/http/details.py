@@ -10,7 +10,7 @@ from loadeval.scenario.secrets import is_credential
 from loadeval.scenario.target import TOKEN_FIELDS
 from loadeval.targets.kinds.model.pieces import RawCall
 from loadeval.targets.kinds.model.usage import TokenDetails, Usage
-from loadeval.targets.path import compile_optional_path, compile_path
+from loadeval.targets.path import compile_path, compile_paths
 from loadeval.targets.reply.values import listed
 
 # No request has more tokens, so a larger count is a fault, which would overflow the totals.
@@ -38,9 +38,14 @@ class Capture:
 
 class DetailPaths:
     def __init__(self, paths: Mapping[str, str]) -> None:
-        self.tokens = [(name, compile_path(paths[name])) for name in TOKEN_FIELDS if name in paths]
-        self.finish_reason = compile_optional_path(paths.get("finish_reason"))
-        self.tool_calls = compile_optional_path(paths.get("tool_calls"))
+        self.tokens = [name for name in TOKEN_FIELDS if name in paths]
+        self.finish_reason, self.tool_calls = paths.get("finish_reason"), paths.get("tool_calls")
+        self.are_given = bool(self.tokens or self.finish_reason or self.tool_calls)
+        counts = ", ".join(f"({paths[name]})" for name in self.tokens)
+        self.values_in = compile_paths(
+            self.finish_reason, self.tool_calls, counts and f"[{counts}]"
+        )
+        self.no_counts = [None] * len(self.tokens)
 
 
 class Details:
@@ -74,19 +79,24 @@ class Details:
     def update(self, document: Any) -> bool:
         """Returns whether the document holds a piece of a tool call."""
         paths = self._paths
-        for name, get in paths.tokens:
-            if (value := get(document)) is not None and (count := _count(value)) is not None:
-                so_far = self._tokens.get(name, 0)
-                # A running total never falls, though a later event may give only a part of it.
-                self._tokens[name] = so_far + count if self._adds_tokens else max(so_far, count)
-        if paths.finish_reason and (reason := paths.finish_reason(document)):
+        reason, pieces, counts = paths.values_in(document)
+        if counts and counts != paths.no_counts:
+            self._count_tokens(counts)
+        if reason:
             self.finish_reason = as_text(reason).lower()
-        if not (paths.tool_calls and (pieces := paths.tool_calls(document))):
+        if not pieces:
             return False
         for piece in listed(pieces):
             if type(piece) is dict:
                 self._add_to_call(piece)
         return True
+
+    def _count_tokens(self, counts: list[Any]) -> None:
+        for name, value in zip(self._paths.tokens, counts, strict=True):
+            if value is not None and (count := _count(value)) is not None:
+                so_far = self._tokens.get(name, 0)
+                # A running total never falls, though a later event may give only a part of it.
+                self._tokens[name] = so_far + count if self._adds_tokens else max(so_far, count)
 
     def _add_to_call(self, piece: dict[str, Any]) -> None:
         """Arguments in a text are a piece of JSON, and those in an object are whole."""

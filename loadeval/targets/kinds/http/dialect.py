@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
 
 from loadeval.core.errors import TurnError
 from loadeval.messages.phrase import phrase
@@ -10,7 +9,7 @@ from loadeval.scenario.stream import EventStream
 from loadeval.targets.framing.base import StreamFraming
 from loadeval.targets.framing.chunks import NdjsonFraming, TextFraming
 from loadeval.targets.framing.sse import SseFraming
-from loadeval.targets.path import compile_optional_path, compile_path, keys_in
+from loadeval.targets.path import compile_paths, keys_in
 
 # An event that is no JSON object is shown to the paths under this key.
 PLAIN_TEXT_KEY = "data"
@@ -19,6 +18,7 @@ _FRAMINGS: dict[str, Callable[[], StreamFraming]] = {
     "ndjson": NdjsonFraming,
     "text": TextFraming,
 }
+_HAS_ERROR_TYPE = "type == 'error' || event == 'error'"
 # Tokens such as "1" and "10" begin alike by chance. This many characters, or pieces, do not.
 _CLEAR_CHARACTERS = 8
 _CLEAR_PIECES = 3
@@ -34,17 +34,14 @@ class StreamDialect:
         if self.format == "text":  # It has no events, so a named kind's paths cannot apply.
             spec = EventStream(text=PLAIN_TEXT_KEY, cumulative=spec.cumulative)
         self.is_plain_text = spec.text == PLAIN_TEXT_KEY
-        self.text = compile_path(spec.text or "`null`")
-        self.replace = compile_optional_path(spec.replace)
-        self.part = compile_optional_path(spec.part)
-        self.ignore_part = compile_optional_path(spec.ignore_part)
-        self.whole = compile_optional_path(spec.whole)
-        self.reasoning = compile_optional_path(spec.reasoning)
-        self.end = compile_optional_path(spec.end)
-        self.unfinished = compile_optional_path(spec.unfinished)
-        self.error = compile_optional_path(spec.error)
-        if spec.error is None:
-            self.error = _has_error_type if reads_errors else _has_error
+        error = spec.error
+        if error is None:
+            error = _HAS_ERROR_TYPE if reads_errors else f"{_HAS_ERROR_TYPE} || error"
+        self.values_in = compile_paths(
+            *(spec.text, spec.part, spec.ignore_part, spec.replace, spec.whole, spec.reasoning),
+            *(spec.unfinished, spec.end, error),
+        )
+        self.marks_end = bool(spec.end)
         self.adds_tokens = bool(spec.add_tokens)
         # Many servers end each answer with `done`, which then says nothing of the dialogue.
         self.done_ends_stream = self.format == "ndjson" or "done" in keys_in(spec.end or "@")
@@ -85,11 +82,3 @@ def _mostly_repeats(pieces: Sequence[str]) -> bool:
         for piece, later in pairs
     )
     return growing > 0 and 2 * growing >= len(pairs)
-
-
-def _has_error_type(event: Any) -> Any:
-    return event.get("type") == "error" or event.get("event") == "error"
-
-
-def _has_error(event: Any) -> Any:
-    return event.get("error") or _has_error_type(event)

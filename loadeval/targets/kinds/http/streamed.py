@@ -21,8 +21,7 @@ from loadeval.targets.kinds.streamed_answer import StreamedAnswer
 from loadeval.targets.mapping import decoded, excerpt, is_web_page
 from loadeval.targets.path import KeyedList
 
-_decode_object = msgspec.json.Decoder(dict).decode
-_decode_list = msgspec.json.Decoder(list).decode
+_decode = msgspec.json.Decoder().decode
 _CALL = "(call)"  # This marks an event as a piece, which the transcript shows joined to the others.
 
 
@@ -30,12 +29,13 @@ class StreamedReply:
     def __init__(self, route: HttpRoute, conversation: Conversation, timer: ChunkTimer) -> None:
         self._route, self._dialect, self._timer = route, route.dialect, timer
         self._framing = route.dialect.new_framing()
+        self._decode = _plain_event if route.dialect.format == "text" else _decode
         self._capture = route.capture and partial(route.capture.take, conversation)
         self.answer = StreamedAnswer(timer)
         self.details = Details(route.detail_paths, route.dialect.adds_tokens)
         self.found: dict[str, Any] = {}  # These are the values of the `reply` paths.
         self.reasoning: list[str] = []
-        self._has_ended = route.dialect.end is None
+        self._has_ended = not route.dialect.marks_end
         self._whole = ""
         self._documents: list[bytes] = []
         self._pieces: list[str] = []  # Each document has one, which may be empty.
@@ -68,7 +68,8 @@ class StreamedReply:
     def add_whole(self, body: bytes, document: Any, text: str) -> None:
         """Reads an answer that was not streamed as its only event. `text` may be known already."""
         self._has_ended, self._whole = True, text
-        self._add([body], 0, document if type(document) is dict else self._other_event(body))
+        if self._add_event(body, document, 0):
+            raise TurnError("target_error", excerpt(body))
 
     def check_end(self) -> None:
         if self._has_ended:
@@ -102,77 +103,69 @@ class StreamedReply:
         condensed = condense_for_transcript(self._documents, self._pieces, self.written())
         return condensed or self._framing.unframed
 
-    def _add(self, documents: list[bytes], now_ns: int, parsed: Any = None) -> None:
-        """This runs for every token, so it looks names up once. With no time, nothing is timed."""
-        dialect, route, texts = self._dialect, self._route, self.answer.texts
-        text_of, error_of, update = dialect.text, dialect.error, route.find_fields
-        decode = self._plain_event if dialect.format == "text" else _decode_object
-        found, end_of, reads_more = self.found, dialect.end, route.reads_more_than_text
+    def _add(self, documents: list[bytes], now_ns: int) -> None:
+        """Takes the documents of one read. With no time, nothing is timed."""
+        texts, decode = self.answer.texts, self._decode
         texts_before, self._has_other_pieces, self._has_reasoned = len(texts), False, False
         try:
             for raw in documents:
                 try:
-                    event = decode(raw) if parsed is None else parsed
+                    document = decode(raw)
                 except (ValueError, RecursionError):
-                    event = self._other_event(raw)
-                if type(raw) is NamedDocument:
-                    event.setdefault("event", raw.name)
-                if update:
-                    update(found, event)
-                text = text_of(event)
-                if type(text) is not str or raw == DONE:
-                    text = _text(text) if type(text) is list else ""
-                if reads_more:
-                    text = self._read_more(event, text, now_ns)
-                elif text:
-                    texts.append(text)
-                if not text and dialect.is_plain_text and self._is_unclaimed(raw, event):
-                    self._unclaimed.append(len(self._pieces))
-                self._documents.append(raw)
-                self._pieces.append(text)
-                if error_of and (error := error_of(event)) and route.reader.flags.error(error):
-                    if parsed is not None:
-                        raise TurnError("target_error", excerpt(raw))
+                    document = None
+                if self._add_event(raw, document, now_ns):
                     raise BrokenOff("target_error", excerpt(raw), ERROR_EVENT)
-                if end_of and (end := end_of(event)) and is_set(end):
-                    self._has_ended = True
         finally:
             if now_ns and (len(texts) > texts_before or self._has_other_pieces):
                 self.answer.note_read(now_ns, 0, self._has_reasoned)
 
-    def _read_more(self, event: Any, text: str, now_ns: int) -> str:
-        """Returns the event's piece of text, of reasoning or of a call, if it has one."""
-        dialect = self._dialect
+    def _add_event(self, raw: bytes, document: Any, now_ns: int) -> bool:
+        """Returns whether the event reports an error. This runs for every token."""
+        route, dialect = self._route, self._dialect
+        event = document if type(document) is dict else self._other_event(raw, document)
+        if type(raw) is NamedDocument:
+            event.setdefault("event", raw.name)
+        if route.find_fields:
+            route.find_fields(self.found, event)
         if self._capture:
             self._capture(event)
-        if is_call := self.details.update(event):
-            self._call_stamps_ns.append(now_ns)
-            self._has_other_pieces = True
-        if dialect.unfinished and is_set(dialect.unfinished(event)):
+        text, part, ignore_part, new_text, whole, thought, unfinished, end, error = (
+            dialect.values_in(event)
+        )
+        if type(text) is not str or raw == DONE:
+            text = _text(text) if type(text) is list else ""
+        if unfinished and is_set(unfinished):
             self._has_ended, self._whole = False, ""
-        part = dialect.part(event) if dialect.part else None
-        if dialect.ignore_part and is_set(dialect.ignore_part(event)):
+        if ignore_part and is_set(ignore_part):
             self._ignored_parts.add(str(part))
         if self._ignored_parts and part is not None:
             self._is_ignoring = str(part) in self._ignored_parts
+
         if self._is_ignoring and text:
             text = ""
-        elif dialect.replace and ((new := dialect.replace(event)) == "" or _text(new)):
-            self.answer.replace(_text(new), part)
+        elif new_text == "" or (new_text and _text(new_text)):
+            self.answer.replace(_text(new_text), part)
             text = ""
         elif text:
             self.answer.add(text, part)
-        elif dialect.whole:
-            self._whole = _text(dialect.whole(event)) or self._whole
-        if (
-            dialect.reasoning
-            and (thought := dialect.reasoning(event))
-            and (thought := _text(thought))
-        ):
+        elif whole:
+            self._whole = _text(whole) or self._whole
+        if thought and (thought := _text(thought)):
             self.reasoning.append(thought)
             self._has_other_pieces = self._has_reasoned = True
-            return thought + text
-        return text or (_CALL if is_call and not dialect.is_plain_text else "")
+            text = thought + text
+        if route.detail_paths.are_given and self.details.update(event):
+            self._call_stamps_ns.append(now_ns)
+            self._has_other_pieces = True
+            text = text or ("" if dialect.is_plain_text else _CALL)
+
+        if end and is_set(end):
+            self._has_ended = True
+        elif not text and dialect.is_plain_text and self._is_unclaimed(raw, event):
+            self._unclaimed.append(len(self._pieces))
+        self._documents.append(raw)
+        self._pieces.append(text)
+        return bool(route.reader.flags.error(error)) if error else False
 
     def _is_unclaimed(self, raw: bytes, event: Any) -> bool:
         found: dict[str, Any] = {}
@@ -180,26 +173,22 @@ class StreamedReply:
             self._route.find_fields(found, event)
         details = Details(self._route.detail_paths, adds_tokens=False)
         is_detail = details.update(event) or details.finish_reason or details.has_tokens
-        is_end = self._dialect.end and is_set(self._dialect.end(event))
-        is_read = is_end or is_detail or PLAIN_TEXT_KEY in event or any(found.values())
+        is_read = is_detail or PLAIN_TEXT_KEY in event or any(found.values())
         return not is_read and type(raw) is not NamedDocument
 
-    def _other_event(self, raw: bytes) -> Any:
+    def _other_event(self, raw: bytes, document: Any) -> Any:
         """The event for a document that is no JSON object."""
         if not self._dialect.is_plain_text:
-            if raw.startswith(b"[") and raw != DONE:
-                try:
-                    return KeyedList(_decode_list(raw), {PLAIN_TEXT_KEY: raw.decode()})
-                except (ValueError, RecursionError):
-                    pass
+            if type(document) is list and raw[:1] == b"[":
+                return KeyedList(document, _plain_event(raw))
             if raw.startswith((b"{", b"[{")) or (self._dialect.format == "ndjson" and raw != DONE):
                 raise TurnError("bad_reply", phrase("error.event_not_json", reply=excerpt(raw)))
         self._has_plain_text |= raw != DONE and type(raw) is not NamedDocument
-        return self._plain_event(raw)
+        return _plain_event(raw)
 
-    @staticmethod
-    def _plain_event(raw: bytes) -> dict[str, Any]:
-        return {PLAIN_TEXT_KEY: decoded(raw)}
+
+def _plain_event(raw: bytes) -> dict[str, Any]:
+    return {PLAIN_TEXT_KEY: decoded(raw)}
 
 
 def _text(value: Any) -> str:
