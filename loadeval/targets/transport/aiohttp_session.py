@@ -58,9 +58,7 @@ def connector_options(
 
 
 def new_session(
-    settings: ConnectionSettings,
-    connector: aiohttp.TCPConnector,
-    *middlewares: aiohttp.ClientMiddlewareType,
+    settings: ConnectionSettings, connector: aiohttp.TCPConnector
 ) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=connector,
@@ -71,7 +69,7 @@ def new_session(
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type"),
         max_line_size=MAX_HEAD_BYTES,
         max_field_size=MAX_HEAD_BYTES,
-        middlewares=(*middlewares, _send_once),
+        middlewares=(_send_once,),
     )
 
 

@@ -1,43 +1,37 @@
-"""WebSocket connections, on aiohttp. They carry frames, and know nothing of turns."""
+"""WebSocket connections. They carry frames, and know nothing of turns.
+
+The sans-I/O layer of `websockets` reads and writes the frames, so a connection needs no task, and a
+frame reaches its sink in the call that receives it.
+"""
 
 import asyncio
+import logging
 from collections.abc import Sequence
-from contextlib import suppress
-from contextvars import ContextVar
 from time import perf_counter_ns
-from typing import Any, Protocol
+from typing import NoReturn, Protocol
 
-import aiohttp
-from aiohttp import WSCloseCode, WSMsgType
-from aiohttp.client_proto import ResponseHandler
-from yarl import URL
+from websockets import protocol as sans_io
+from websockets.exceptions import PayloadTooBig
+from websockets.frames import CloseCode, Frame, Opcode
 
 from loadeval.core.conversation import Conversation
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.messages.phrase import phrase
 from loadeval.targets.transport.addresses import Lookup, address_of
-from loadeval.targets.transport.aiohttp_session import (
-    FAILURES,
-    as_turn_error,
-    connector_options,
-    new_session,
-)
 from loadeval.targets.transport.cookies import store_cookies
+from loadeval.targets.transport.errors import too_large
+from loadeval.targets.transport.handshake import Handshake
 from loadeval.targets.transport.request import Request
-from loadeval.targets.transport.response import head_of
 from loadeval.targets.transport.settings import ConnectionSettings
 
 # A server has this long to answer our closing frame with its own.
 _CLOSE_WITHIN_S = 1.0
-_TIMEOUTS = aiohttp.ClientWSTimeout(ws_close=_CLOSE_WITHIN_S)
-_SWITCHING_PROTOCOLS = 101
-# This much of the page that refuses a handshake is enough to show why.
-_REFUSAL_BYTES = 4096
-# `ws_connect` does not give out the handshake's response, so the middleware leaves it here.
-_handshake: ContextVar[aiohttp.ClientResponse] = ContextVar("handshake")
-# All users share one connector, which finds the look-up for the session at hand here.
-_lookup: ContextVar[Lookup] = ContextVar("lookup")
+# A server that pings and never reads must not fill the tester's memory with pongs.
+_MOST_UNSENT_BYTES = 1 << 20
+_TEXT, _BINARY, _CONTINUATION, _CLOSE = Opcode.TEXT, Opcode.BINARY, Opcode.CONT, Opcode.CLOSE
+_CLIENT, _OPEN = sans_io.Side.CLIENT, sans_io.State.OPEN
+_LOGGER = logging.getLogger("websockets.client")
 
 
 class FrameSink(Protocol):
@@ -53,12 +47,9 @@ class WebSocketTransport:
     """What all users' connections share."""
 
     def __init__(
-        self, settings: ConnectionSettings, meter: Meter, secure: bool, tasks: asyncio.TaskGroup
+        self, settings: ConnectionSettings, meter: Meter, tasks: asyncio.TaskGroup
     ) -> None:
-        self._settings, self._meter, self._tasks = settings, meter, tasks
-        connector_class = aiohttp.TCPConnector if secure or settings.proxy else _DirectConnector
-        connector = connector_class(**connector_options(settings, secure, _lookup.get))
-        self._session = new_session(settings, connector, self._accept_only_upgrades)
+        self.settings, self.meter, self.tasks = settings, meter, tasks
 
     async def connect(
         self,
@@ -67,129 +58,131 @@ class WebSocketTransport:
         sink: FrameSink,
         conversation: Conversation,
     ) -> "WebSocketConnection":
-        host = request.origin.host
-        _lookup.set(Lookup(conversation.addresses.get(host)))
-        try:
-            socket = await self._session.ws_connect(
-                URL(request.url, encoded=True),
-                headers=request.headers,
-                protocols=protocols,
-                timeout=_TIMEOUTS,
-                autoclose=False,
-                max_msg_size=self._settings.max_reply_bytes + 1,
-            )
-        except FAILURES as error:
-            raise as_turn_error(error) from None
-        handshake = _handshake.get()
-        if handshake.connection and handshake.connection.transport:
-            conversation.addresses[host] = address_of(handshake.connection.transport)
-        if "Set-Cookie" in handshake.headers:
-            head = head_of(handshake.status, handshake.raw_headers)
-            store_cookies(conversation, request, head, self._meter)
-        return WebSocketConnection(socket, handshake, sink, self._meter, self._tasks)
-
-    async def close(self) -> None:
-        await self._session.close()
-
-    async def _accept_only_upgrades(
-        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
-        """Left to itself, aiohttp would follow a redirect, and take the load to another host."""
-        response = await send(request)
-        if response.status == _SWITCHING_PROTOCOLS:
-            _handshake.set(response)
-            return response
-        try:
-            refusal = await response.content.read(_REFUSAL_BYTES)
-        finally:
-            response.close()
-        head_of(response.status, response.raw_headers).check_status(refusal, self._meter.clock)
-        raise TurnError("protocol", phrase("error.not_websocket", status=response.status))
+        host, handshake = request.origin.host, Handshake()
+        lookup = Lookup(conversation.addresses.get(host))
+        await handshake.open(request, protocols, lookup, self.settings, self.meter.clock)
+        if address := address_of(handshake.transport):
+            conversation.addresses[host] = address
+        if handshake.head.terms.sets_cookies:
+            store_cookies(conversation, request, handshake.head, self.meter)
+        connection = WebSocketConnection(handshake.transport, sink, self)
+        handshake.hand_over(connection)
+        return connection
 
 
-class _DirectConnector(aiohttp.TCPConnector):
-    """Connects through the event loop itself, as the fast HTTP client does.
+class WebSocketConnection(asyncio.Protocol):
+    """It reads while the user thinks too, to answer pings and to see frames that come late."""
 
-    aiohttp's way, made for racing several addresses, adds a large part to a dialogue's CPU time.
-    Despite its name, `_create_connection` is the method that its manual has subclasses override.
-    """
-
-    async def _create_connection(
-        self, req: aiohttp.ClientRequest, *args: Any, **keywords: Any
-    ) -> ResponseHandler:
-        loop, host, port = asyncio.get_running_loop(), req.url.raw_host, req.url.port
-        assert host and port
-        _, protocol = await _lookup.get().connect(lambda: ResponseHandler(loop), host, port, None)
-        return protocol
-
-
-class WebSocketConnection:
     def __init__(
-        self,
-        socket: aiohttp.ClientWebSocketResponse,
-        handshake: aiohttp.ClientResponse,
-        sink: FrameSink,
-        meter: Meter,
-        tasks: asyncio.TaskGroup,
+        self, transport: asyncio.Transport, sink: FrameSink, shared: WebSocketTransport
     ) -> None:
-        self._socket, self._handshake, self._sink, self._meter = socket, handshake, sink, meter
-        self._sent_closing_frame = False
-        self._reader = tasks.create_task(self._read())
+        self._transport, self._sink, self._shared, self._meter = (
+            transport,
+            sink,
+            shared,
+            shared.meter,
+        )
+        limit = shared.settings.max_reply_bytes
+        self._frames = sans_io.Protocol(_CLIENT, state=_OPEN, max_size=limit, logger=_LOGGER)
+        self._fragments = bytearray()
+        self._is_text = self._is_finishing = self._has_ended = False
 
     async def send(self, frame: bytes) -> None:
         """A failure is told to the sink, where the turn's reply is awaited."""
-        self._meter.sent_bytes += len(frame)
-        try:
-            await self._socket.send_frame(frame, WSMsgType.TEXT)
-        except FAILURES:
+        if self._has_ended or self._is_finishing:
             self._sink.end(TurnError("closed", phrase("error.closed")))
+            return
+        self._meter.sent_bytes += len(frame)
+        self._frames.send_text(frame)
+        self._write(self._frames.data_to_send())
 
     async def finish(self) -> None:
         """Sends a closing frame, and reads on until the server's own.
 
-        aiohttp's `close` would discard the frames that come in between, and they may show that
-        the last turn was ended too early.
+        The frames that come in between may show that the last turn was ended too early.
         """
-        if self._reader.done():
+        if self._has_ended:
             return
-        timer = asyncio.get_running_loop().call_later(_CLOSE_WITHIN_S, self._sink.end, None)
-        self._sent_closing_frame = True
+        self._is_finishing = True
+        self._send_closing_frame()
+        timer = asyncio.get_running_loop().call_later(_CLOSE_WITHIN_S, self.close)
         try:
-            with suppress(*FAILURES):  # The server may have closed it first.
-                await self._socket.send_frame(WSCloseCode.OK.to_bytes(2), WSMsgType.CLOSE)
-                await self._sink.ended
+            await self._sink.ended
         finally:
             timer.cancel()
 
     def close(self) -> None:
-        self._sink.end(None)
-        self._reader.cancel()
+        self._end(None)
 
-    async def _read(self) -> None:
-        """It runs while the user thinks too, to answer pings and to see frames that come late."""
-        socket, sink = self._socket, self._sink
+    def data_received(self, data: bytes) -> None:
+        now_ns, frames = perf_counter_ns(), self._frames
+        if self._has_ended:
+            return
+        frames.receive_data(data)
+        answers = frames.data_to_send()
+        if answers and self._transport.get_write_buffer_size() < _MOST_UNSENT_BYTES:
+            self._write(answers)
         try:
-            while (message := await socket.receive()).type in (WSMsgType.TEXT, WSMsgType.BINARY):
-                frame = message.data.encode() if type(message.data) is str else message.data
-                now_ns = perf_counter_ns()
-                self._meter.received_bytes += len(frame)
-                sink.feed(frame, now_ns)
-            sink.end(_closing_error(message))
-        except FAILURES as error:
-            sink.end(as_turn_error(error))
-        finally:
-            if self._sent_closing_frame:
-                self._handshake.close()  # The socket's own `close` would send a second one.
-            else:
-                await socket.close()
+            for frame in frames.events_received():
+                self._read(frame, now_ns)  # type: ignore[arg-type]
+        except TurnError as error:
+            self._end(error)
+        except Exception as bug:  # The loop would only log it, and the run would go on.
+            self._shared.tasks.create_task(_fail_with(bug))
+        if isinstance(fault := frames.parser_exc, PayloadTooBig):
+            self._end(too_large(self._shared.settings.max_reply_bytes))
+        elif fault:
+            self._end(TurnError("protocol", str(fault)))
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if not self._has_ended:
+            self._end(TurnError("closed", phrase("error.closed")))
+
+    def _read(self, frame: Frame, now_ns: int) -> None:
+        opcode, data = frame.opcode, frame.data
+        if opcode is _TEXT or opcode is _BINARY:
+            self._is_text = opcode is _TEXT
+        elif opcode is not _CONTINUATION:
+            if opcode is _CLOSE:
+                self._end(None if self._is_finishing else self._closing_error())
+            return
+        if not frame.fin:
+            self._fragments += data
+            return
+        if self._fragments:
+            data, self._fragments = self._fragments + data, bytearray()
+        message = bytes(data)
+        if self._is_text and not message.isascii():
+            try:
+                message.decode()
+            except UnicodeDecodeError as error:
+                raise TurnError("protocol", str(error)) from None
+        self._meter.received_bytes += len(message)
+        self._sink.feed(message, now_ns)
+
+    def _closing_error(self) -> TurnError:
+        closing = self._frames.close_rcvd
+        assert closing
+        code_and_reason = f"{closing.code:d} {closing.reason}".rstrip()
+        detail = phrase("error.with_reply", cause=phrase("error.closed"), reply=code_and_reason)
+        return TurnError("closed", detail)
+
+    def _end(self, error: TurnError | None) -> None:
+        if not self._has_ended:
+            self._has_ended = True
+            self._sink.end(error)
+            self._send_closing_frame()
+            self._transport.close()
+
+    def _send_closing_frame(self) -> None:
+        if self._frames.state is _OPEN:
+            self._frames.send_close(CloseCode.NORMAL_CLOSURE)
+            self._write(self._frames.data_to_send())
+
+    def _write(self, frames: list[bytes]) -> None:
+        if not self._transport.is_closing():  # If it is, `connection_lost` will tell the sink.
+            self._transport.write(b"".join(frames))
 
 
-def _closing_error(message: aiohttp.WSMessage) -> TurnError:
-    if isinstance(message.data, aiohttp.WebSocketError):
-        too_large = message.data.code == WSCloseCode.MESSAGE_TOO_BIG
-        return TurnError("too_large" if too_large else "protocol", str(message.data))
-    detail = phrase("error.closed")
-    if message.type is WSMsgType.CLOSE:
-        code_and_reason = f"{message.data} {message.extra}".rstrip()
-        detail = phrase("error.with_reply", cause=detail, reply=code_and_reason)
-    return TurnError("closed", detail)
+async def _fail_with(error: Exception) -> NoReturn:
+    raise error

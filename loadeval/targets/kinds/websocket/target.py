@@ -66,15 +66,12 @@ class WebSocket(Target):
         self._settings = ConnectionSettings(scenario)
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
-        secure = any(route.endpoint.origin.secure for route in self.routes.values())
-        self.transport = WebSocketTransport(self._settings, self.meter, secure, tasks)
+        if any(route.endpoint.origin.secure for route in self.routes.values()):
+            self._settings.ssl_context()  # A fault in its files is the scenario's, not a turn's.
+        self.transport = WebSocketTransport(self._settings, self.meter, tasks)
 
     def channel(self) -> Channel:
         return WebSocketChannel(self)
-
-    async def stop(self) -> None:
-        if self.transport:
-            await self.transport.close()
 
 
 class WebSocketChannel(Channel):
