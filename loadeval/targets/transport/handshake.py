@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from hashlib import sha1
@@ -21,7 +22,14 @@ from loadeval.targets.transport.response import MAX_HEAD_BYTES, Head, head_of
 from loadeval.targets.transport.settings import ConnectionSettings
 
 _SWITCHING_PROTOCOLS = 101
-_UPGRADE = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Version": "13"}
+_UPGRADE_FIELDS = (
+    b"Upgrade: websocket\r\nConnection: Upgrade\r\n"
+    b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %b\r\n"
+)
+# Headers that were copied from a browser may hold these too, and none may be sent twice.
+_GIVEN_UPGRADE_FIELDS = re.compile(
+    rb"\n(?i:upgrade|connection|sec-websocket-version|sec-websocket-key):[^\r]*\r"
+)
 # By RFC 6455, the key has 16 bytes, and the server answers with a digest of it and this text.
 _KEY_BYTES, _KEY_SUFFIX = 16, b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 # This much of the page that refuses a handshake is enough to show why.
@@ -32,13 +40,20 @@ class Handshake(asyncio.Protocol):
     """A connection's protocol until `hand_over`. The `on_` methods are httptools' callbacks."""
 
     transport: asyncio.Transport
-    head: Head  # This is the response's, once `open` has returned.
 
     def __init__(self) -> None:
         self._answered: asyncio.Future[None] | None = None
         self._parser: HttpResponseParser | None = None
         self._after_upgrade: bytes | None = None  # A server may send frames with its response.
         self._is_lost = False
+
+    @property
+    def head(self) -> Head:
+        return head_of(self._status, self._fields)
+
+    @property
+    def sets_cookies(self) -> bool:
+        return b"set-cookie" in dict(self._fields)
 
     async def open(
         self,
@@ -50,17 +65,15 @@ class Handshake(asyncio.Protocol):
     ) -> None:
         """Sends the request once and follows no redirect, which could take the load elsewhere."""
         key = b64encode(os.urandom(_KEY_BYTES))
-        headers = _UPGRADE | {"Sec-WebSocket-Key": key.decode()}
         if protocols:
-            headers["Sec-WebSocket-Protocol"] = ",".join(protocols)
-        request = request.with_headers(headers)
+            request = request.with_headers({"Sec-WebSocket-Protocol": ",".join(protocols)})
         first_hop = origin_of(urlsplit(settings.proxy)) if settings.proxy else request.origin
         tls = settings.ssl_context() if first_hop.secure else None
         await lookup.connect(lambda: self, first_hop.host, first_hop.port, tls)
         try:
             if settings.proxy:
                 request = await self._through_proxy(request, settings)
-            await self._ask(request)
+            await self._ask(_GIVEN_UPGRADE_FIELDS.sub(b"", request.wire) + _UPGRADE_FIELDS % key)
             self._check_upgrade(key, clock)
         except BaseException:
             self.transport.abort()
@@ -96,7 +109,7 @@ class Handshake(asyncio.Protocol):
             self._settle(None if self._status else TurnError("closed", phrase("error.closed")))
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self._fields.append((name, value))
+        self._fields.append((name.lower(), value))
 
     def on_headers_complete(self) -> None:
         if not self._parser:
@@ -105,7 +118,7 @@ class Handshake(asyncio.Protocol):
         if status < 200 and status != _SWITCHING_PROTOCOLS:
             self._fields.clear()  # It is an interim head, such as `103 Early Hints`.
             return
-        self._status, self.head = status, head_of(status, self._fields)
+        self._status = status
         if status < 300:  # Only a refusal has a body worth waiting for.
             self._settle(None)
 
@@ -117,14 +130,14 @@ class Handshake(asyncio.Protocol):
         if self._status:
             self._settle(None)
 
-    def _ask(self, request: Request) -> asyncio.Future[None]:
+    def _ask(self, head: bytes) -> asyncio.Future[None]:
         if self._is_lost or self.transport.is_closing():
             raise TurnError("closed", phrase("error.closed_opening"))
         self._fields: list[tuple[bytes, bytes]] = []
         self._status, self._refusal, self._room = 0, b"", MAX_HEAD_BYTES
         self._parser = HttpResponseParser(self)
         self._answered = asyncio.get_running_loop().create_future()
-        self.transport.write(request.wire + b"\r\n")
+        self.transport.write(head + b"\r\n")
         return self._answered
 
     def _settle(self, error: TurnError | None) -> None:
@@ -139,10 +152,11 @@ class Handshake(asyncio.Protocol):
         if self._status != _SWITCHING_PROTOCOLS:
             self.head.check_status(self._refusal[:_REFUSAL_BYTES], clock)
             raise TurnError("protocol", phrase("error.not_websocket", status=self._status))
-        fields = {name.lower(): value.strip() for name, value in self._fields}
-        if self._after_upgrade is None or fields.get(b"upgrade", b"").lower() != b"websocket":
+        fields = dict(self._fields)
+        upgrade, accept = fields.get(b"upgrade", b""), fields.get(b"sec-websocket-accept", b"")
+        if self._after_upgrade is None or upgrade.strip().lower() != b"websocket":
             raise TurnError("protocol", phrase("error.not_websocket", status=self._status))
-        if fields.get(b"sec-websocket-accept") != b64encode(sha1(key + _KEY_SUFFIX).digest()):
+        if accept.strip() != b64encode(sha1(key + _KEY_SUFFIX).digest()):
             raise TurnError("protocol", phrase("error.not_http", detail="Sec-WebSocket-Accept"))
 
     async def _through_proxy(self, request: Request, settings: ConnectionSettings) -> Request:
@@ -153,9 +167,8 @@ class Handshake(asyncio.Protocol):
             login["Proxy-Authorization"] = f"Basic {basic_credentials(*credentials)}"
         if not origin.secure:
             return request_of(request.method, origin, request.url, request.headers | login)
-        await self._ask(
-            request_of("CONNECT", origin, _end_of(origin), usual_headers(origin) | login)
-        )
+        tunnel = request_of("CONNECT", origin, _end_of(origin), usual_headers(origin) | login)
+        await self._ask(tunnel.wire)
         if self._status != 200:
             raise TurnError("connect", phrase("error.proxy", status=self._status))
         try:

@@ -63,7 +63,7 @@ class WebSocketTransport:
         await handshake.open(request, protocols, lookup, self.settings, self.meter.clock)
         if address := address_of(handshake.transport):
             conversation.addresses[host] = address
-        if handshake.head.terms.sets_cookies:
+        if handshake.sets_cookies:
             store_cookies(conversation, request, handshake.head, self.meter)
         connection = WebSocketConnection(handshake.transport, sink, self)
         handshake.hand_over(connection)

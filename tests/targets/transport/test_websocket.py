@@ -113,6 +113,15 @@ def test_a_refusal_may_ask_for_a_pause(greeting):
         assert greeting(url).retry_after_s == 7
 
 
+def test_headers_copied_from_a_browser_are_not_sent_twice(greeting):
+    server = scripted(upgrade, frame(TEXT, HELLO))
+    headers = {"connection": "Upgrade", "Sec-WebSocket-Key": "old", "Origin": "http://a"}
+    with server.serve() as url:
+        assert greeting(url, headers=headers) == "héllo"
+    lines = server.requests[0].lower().split(b"\r\n")[1:-2]
+    assert len(lines) == len({line.split(b":")[0] for line in lines}) == 7
+
+
 def test_a_proxy_gets_a_plain_handshake_with_its_subprotocols(greeting):
     proxy = scripted(upgrade, frame(TEXT, HELLO))
     with proxy.serve() as url:

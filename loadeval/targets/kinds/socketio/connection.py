@@ -5,7 +5,11 @@ which nobody owns, and reports every failure to connect as the same error.
 """
 
 import asyncio
+import json
+from types import SimpleNamespace
 from typing import Any
+
+import msgspec
 
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.template import as_text
@@ -23,6 +27,19 @@ except ImportError:
 _OPEN, _CLOSE, _PING, _PONG, _MESSAGE = b"0", b"1", b"2", b"3", b"4"
 _ACK_EVENT = "ack"  # An acknowledgement that holds data is shown to the paths under this name.
 _ERROR_EVENT = "error"
+
+
+def _parse(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:
+        return json.loads(text)  # A server in Python may send NaN, which is no JSON.
+
+
+class _Packet(packet.Packet):  # type: ignore[misc]
+    """The library's own reader of JSON makes a new decoder for each packet."""
+
+    json = SimpleNamespace(loads=_parse, dumps=json.dumps)
 
 
 class SocketIoSession:
@@ -68,7 +85,7 @@ class SocketIoSession:
             self._attachments_left -= 1  # A binary attachment holds no text to judge.
         elif kind == _MESSAGE:
             try:
-                self._read(packet.Packet(encoded_packet=frame[1:].decode()), now_ns)
+                self._read(_Packet(binary=False, encoded_packet=frame[1:].decode()), now_ns)
             except (ValueError, TypeError, LookupError, RecursionError):
                 self.end(TurnError("protocol", phrase("error.not_packet", reply=excerpt(frame))))
         elif kind == _PING:
@@ -86,7 +103,7 @@ class SocketIoSession:
         self._is_joined.set()
         self._framing.end(error)
 
-    def _read(self, received: packet.Packet, now_ns: int) -> None:
+    def _read(self, received: _Packet, now_ns: int) -> None:
         kind, data = received.packet_type, received.data
         self._attachments_left = received.attachment_count
         if (received.namespace or "/") != self._namespace:
@@ -116,5 +133,5 @@ class SocketIoSession:
         feed(named_frame(event, data), now_ns)
 
     async def _send(self, kind: int, data: Any, ack_id: int | None = None) -> None:
-        encoded = packet.Packet(kind, data, self._namespace, ack_id, binary=False).encode()
+        encoded = _Packet(kind, data, self._namespace, ack_id, binary=False).encode()
         await self.socket.send(_MESSAGE + encoded.encode())
