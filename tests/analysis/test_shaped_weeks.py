@@ -26,6 +26,12 @@ def test_only_a_leak_fails_whatever_the_shape(shape, leak_mb, expected):
     assert reasons(shaped_soak(stages_of(SHAPES[shape], 60), 600, leak_mb=leak_mb)) == expected
 
 
+@pytest.mark.parametrize(("leak_mb", "expected"), [(0, set()), (150, {"growing"})])
+def test_samples_set_aside_near_the_loads_jumps_are_no_holes(leak_mb, expected):
+    stages = stages_of([0.4, 1, 0.4, 0] * 3, 14)
+    assert reasons(shaped_soak(stages, 12 * 14, leak_mb=leak_mb)) == expected
+
+
 def test_ageing_is_judged_as_far_as_the_load_has_a_like():
     profile = stages_of(SHAPES["a spike at the very end"], 60)
     assert "phases.no_like_load" in [text.code for text in shaped_soak(profile, 600).not_judged]

@@ -36,6 +36,8 @@ MIN_COVERED_SHARE = 0.6
 MIN_HOLE_SHARE = 0.02
 MIN_HOLE_INTERVALS = 3
 PEAK_SHARE = 0.05  # The peak that will reach a limit is sought in this last share of the life.
+# A line through equal values may rise by this share of them, through floating-point error alone.
+_ROUNDING = 1e-12
 
 
 class Limit(NamedTuple):
@@ -56,6 +58,8 @@ class Rules:
     least_samples: int = MIN_SAMPLES
     at_peak_load: float = 0.0  # The highest load adds this much to the values, which lack its part.
     is_sparse: bool = False  # Its samples come at events, so a pause in them is no hole.
+    # These are the times of all samples, where some were set aside on purpose and are no hole.
+    sampled_at: Column | None = None
 
 
 class _Span(NamedTuple):
@@ -163,7 +167,9 @@ def _judge_life(times: Column, values: Column, rules: Rules, life: _Span) -> Tre
         verdict, reason, slope, doubt = weigh(thresholds, times, sign * values)
         budget, detectable = thresholds.budget, thresholds.slowest_proved(slope)
 
-    missing = None if rules.is_sparse else _missing_samples(times, life)
+    sampled_at = times if rules.sampled_at is None else rules.sampled_at
+    sampled_at = sampled_at[(sampled_at >= life.warm_s) & (sampled_at <= max(life.end_s, last_s))]
+    missing = None if rules.is_sparse else _missing_samples(sampled_at, life)
     lack = missing or _coarse_rounding(rules, thresholds)
     # A large rise is certain whatever is missing.
     if lack and verdict is not TrendVerdict.GROWING and doubt is not Doubt.RISING:
@@ -176,7 +182,7 @@ def _judge_life(times: Column, values: Column, rules: Rules, life: _Span) -> Tre
         reason,
         kind.unit,
         level,
-        pace_per_day=slope.per_s * DAY,
+        pace_per_day=slope.per_s * DAY if abs(slope.rise) > _ROUNDING * abs(level) else 0.0,
         pace_low_per_day=slope.lower(INTERVAL_ERRORS) * DAY,
         pace_high_per_day=slope.upper(INTERVAL_ERRORS) * DAY,
         budget_per_day=budget * DAY,

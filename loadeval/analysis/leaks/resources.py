@@ -110,7 +110,9 @@ class _RunJudge:
         if self._load:
             sign = -1 if kind.is_free else 1
             part = self._load.of_gauge(sign * values, is_low=is_long)
-            values, rules = values - sign * part, replace(rules, at_peak_load=np.nanmax(part))
+            sampled_at = self._times[np.isfinite(values)]
+            rules = replace(rules, at_peak_load=np.nanmax(part), sampled_at=sampled_at)
+            values = values - sign * part
         trend = self._judge(owner, self._times, values, rules)
         if self._load and trend.verdict is not TrendVerdict.GROWING and not rules.kind.is_cost:
             trend = self._by_load(self._load, owner, values, rules) or trend
