@@ -57,6 +57,6 @@ def verify(
 def _read_digest(written: str) -> str:
     """One that is copied from a printed page may have spaces or line breaks in it."""
     digest = "".join(written.split()).lower()
-    if not re.fullmatch("[0-9a-f]+", digest):
-        raise InputError("--digest: give the digest's 64 hexadecimal digits")
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise InputError("--digest: that is not a whole digest; give all its 64 hexadecimal digits")
     return digest

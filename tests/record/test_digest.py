@@ -62,9 +62,10 @@ def test_every_output_has_the_digest_and_it_verifies(folder):
     status, said = verify(folder)
     assert status == 0 and sealed in said and "only that the folder agrees with itself" in said
     assert verify(folder, "--digest", f"{sealed[:32].upper()}\n{sealed[32:]}")[0] == 0
-    assert [verify(folder, "--digest", wrong)[0] for wrong in ("0" * 64, sealed[:8])] == [1, 1]
-    with pytest.raises(InputError, match="--digest"):
-        verify(folder, "--digest", "")
+    assert verify(folder, "--digest", "0" * 64)[0] == 1
+    for not_whole in ("", sealed[:8], sealed + "0", "g" * 64):
+        with pytest.raises(InputError, match="not a whole digest"):
+            verify(folder, "--digest", not_whole)
 
 
 def test_the_digest_does_not_depend_on_the_files_layout(folder):
