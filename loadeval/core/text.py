@@ -19,8 +19,9 @@ def printable(text: str) -> str:
     """The text with its control characters written as escapes.
 
     A target's words must not move the cursor, retitle the window or reverse the rest of a line.
+    A carriage return before a line feed can do none of that, and is only part of the line's end.
     """
-    return _CONTROLS.sub(_escape, text)
+    return _CONTROLS.sub(_escape, text.replace("\r\n", "\n"))
 
 
 def _escape(found: re.Match[str]) -> str:

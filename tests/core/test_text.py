@@ -23,6 +23,10 @@ def test_every_character_that_unicode_says_redirects_or_breaks_a_line_is_escaped
     ]
 
 
+def test_a_carriage_return_is_shown_only_where_it_ends_no_line():
+    assert printable("a\r\n\r\nb\rc") == "a\n\nb\\x0dc"
+
+
 def test_an_escape_names_its_character():
     assert printable("fine \u202e txet\x1b[2J") == r"fine \u202e txet\x1b[2J"
 
