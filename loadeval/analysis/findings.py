@@ -81,6 +81,8 @@ def _coverage(run: Run, figures: Figures) -> Iterator[Phrase]:
         longest = max(progress.gaps, key=lambda gap: gap.end_s - gap.start_s)
         when = run.moment(longest.start_s)
         advice = phrase("advice.log_gaps") if run.manifest.imported_from else phrase("advice.gaps")
+        if isinstance(longest.cause, Phrase) and longest.cause.code.endswith(".interrupted"):
+            advice = phrase("advice.stopped_gaps")
         about: dict[str, Value] = {"gaps": progress.gaps_s, "cause": longest.cause}
         yield phrase("finding.gaps", when=when, advice=advice, **about)
 

@@ -9,6 +9,7 @@ its value is written:
     {kind:@event}      the entry of that name in the table `event`, or else the text itself
     {reason:clause}    a phrase that goes on from a comma, and so starts in lower case
     {parts:commas}     a list of clauses; also semicolons and sentences
+    {count:is|are}     the first wording for one, and else the second; either may hold a number
     {share:.1%}        any of Python's own formats
 """
 
@@ -40,6 +41,7 @@ _NUMBER_FORMATS: dict[str, Callable[[float], str]] = {
 _HAN = "[\u4e00-\u9fff]"
 _NEEDS_SPACE = re.compile(f"{_HAN}[A-Za-z0-9]|[A-Za-z0-9%]{_HAN}")
 _NEEDS_NO_SPACE = re.compile(f"{_HAN} {_HAN}")
+_FIELD_WITH_FORMAT = re.compile(r"\{(\w+):([^{}|]+)\}")
 _LIST_SEPARATORS = {"en": ", ", "zh": "、"}
 _CLAUSE_SEPARATORS = {
     "commas": {"en": ", ", "zh": "，"},
@@ -77,9 +79,9 @@ def render(text: Text, lang: Language, in_utc: bool = False) -> str:
 def render_values(text: Phrase, lang: Language) -> dict[str, str]:
     """Each of a phrase's values, written as its sentence writes it."""
     renderer = _Renderer(lang)
-    formats = {name: spec for _, name, spec, _ in renderer.parse(template_of(text.code, lang))}
+    formats = dict(_FIELD_WITH_FORMAT.findall(template_of(text.code, lang)))
     return {
-        name: renderer.format_field(value, formats.get(name) or "")
+        name: renderer.format_field(value, formats.get(name, ""))
         for name, value in text.values.items()
     }
 
@@ -148,6 +150,9 @@ class _Renderer(Formatter):
         return text
 
     def format_field(self, value: Any, format_spec: str) -> str:
+        if "|" in format_spec:
+            written = amount(value) if isinstance(value, int | float) else str(value)
+            return format_spec.split("|")[written.lstrip("+-") != "1"]
         if format_spec in _CLAUSE_SEPARATORS:
             separator = _CLAUSE_SEPARATORS[format_spec][self._lang]
             return separator.join(self.format_field(item, "") for item in value)

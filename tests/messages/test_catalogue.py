@@ -10,7 +10,7 @@ import pytest
 
 import loadeval
 from loadeval.core.errors import BAD_ANSWERS, UNANSWERED
-from loadeval.messages.phrase import Phrase, catalogue, map_texts, phrase, render
+from loadeval.messages.phrase import Phrase, catalogue, map_texts, phrase, render, render_values
 
 SOURCE = Path(loadeval.__file__).parent
 ENTRIES = {
@@ -108,3 +108,28 @@ def test_masking_reaches_text_at_any_depth_and_leaves_codes_alone():
     inner = phrase("finding_part.stopped_by_gate", gate="secret")
     masked = map_texts(phrase("finding.live", share=[inner, "secret"]), lambda _: "***")
     assert str(masked) == "The run is still going: stopped by the gate ***, *** so far."
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (phrase("line.users_for", users=1, time=5), "1 user for 5s"),
+        (phrase("line.users_for", users=0, time=5), "0 users for 5s"),
+        (phrase("quantity.processes", amount=1.0001), "1 process"),
+        (phrase("gate.points", size="+1"), "+1 point"),
+        (phrase("gate.points", size="+1.5"), "+1.5 points"),
+    ],
+)
+def test_a_noun_agrees_with_its_number(text, expected):
+    assert str(text) == expected
+
+
+def test_a_count_of_one_may_go_unsaid_and_is_still_a_value_for_scripts():
+    once, often = (phrase("finding.event_unlisted", kind="x", count=n) for n in (1.0, 1200.0))
+    assert str(once) == "Event x, no longer listed."
+    assert str(often) == "Event x, no longer listed. It happened 1,200 times."
+    assert [render_values(text, "en")["count"] for text in (once, often)] == ["1", "1,200"]
+
+
+def test_only_english_chooses_words_by_number():
+    assert not [code for code, pair in ENTRIES.items() if re.search(r"\{\w+:[^}]*\|", pair[1])]

@@ -141,6 +141,7 @@ def test_markdown_keeps_text_as_text(faulty):
         *("fail", "fail", "pass", "fail"),
     ]
     assert "(latency.max_ms &lt; 5000)</td>\n<td><strong>fail</strong></td>" in html
+    assert re.search(r"\(turns\.\w+ &lt;=? [\d.]+, default\)</td>", html)
     assert html.count("<li>") == len(summary_of(faulty)["findings"])
 
 

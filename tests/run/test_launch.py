@@ -122,3 +122,11 @@ def test_the_log_tells_a_run_from_before_its_folder_to_after_its_resume(tmp_path
     assert len(entries) == len(expected), entries
     for entry, pattern in zip(entries, expected, strict=True):
         assert re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]{12}\+00:00 " + pattern, entry)
+
+
+def test_a_gap_that_the_user_made_is_not_blamed_on_the_host(tmp_path):
+    simulation = Simulation(tmp_path)
+    simulation.at(2, simulation.interrupt)
+    simulation.soak("10s")
+    reasons = " ".join(simulation.resume(after_s=60).summary["reasons"])
+    assert "interrupted. Run it again without stopping it, or resume it sooner." in reasons

@@ -196,6 +196,10 @@ def test_a_run_that_ends_before_a_phase_says_so(tmp_path):
     assert "never reaches: spike, rest" in plan_of(tmp_path, planned_s=15, profile=STAGES).notes[0]
 
 
+def test_the_drawing_says_that_a_rest_has_no_load(tmp_path):
+    assert list(plan_lines(plan_of(tmp_path, profile=STAGES).scenario))[-1].endswith("with no load")
+
+
 def test_the_drawing_keeps_a_short_spike(tmp_path):
     stages = [{"for": "1d", "at": "50%"}, {"for": "1s", "at": "200%", "name": "spike"}]
     lines = list(plan_lines(plan_of(tmp_path, profile=stages).scenario))

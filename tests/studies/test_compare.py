@@ -19,6 +19,7 @@ from loadeval.studies.compare.figures import Tolerances
 from loadeval.studies.compare.judge import compare
 from loadeval.studies.compare.load import read_side
 from loadeval.studies.compare.noise import Sample, share_change
+from loadeval.studies.compare.show import reasons
 from loadeval.studies.compare.side import Side
 from tests.support.bots import FormBot, serve
 from tests.support.cli import finish, loadeval, start, write_scenario
@@ -90,6 +91,15 @@ def test_too_little_data_is_no_pass(simulate):
         result = judge(simulate(dialogues=3), simulate(dialogues=3, success=0.96))
         assert result["verdict"] == "inconclusive"
         assert "dialogues.success_rate" in result["undecided"]
+
+
+@pytest.mark.parametrize(("command", "advice"), [("run", "run for longer"), ("eval", "add cases")])
+def test_the_advice_for_too_little_data_can_be_followed(simulate, command, advice):
+    comparison = compare(simulate(dialogues=3), simulate(dialogues=3, success=0.96), Tolerances())
+    comparison.candidate.command = command
+    assert f"ruled out; {advice}." in " ".join(
+        map(str, reasons(comparison, lambda row: row.figure))
+    )
 
 
 def test_a_saturated_tester_decides_nothing_about_latency(simulate):

@@ -54,7 +54,8 @@ def _gate_row(gate: GateResult, failed_by_user: bool, lang: Language) -> str:
     result = _stressed(gate.status, lang)
     if failed_by_user:
         result = f"**{render(PASS_BY_TURNS_ONLY, lang)}**"
-    name = phrase("markdown.gate", words=requirement(gate), gate=gate.gate)
+    about: list[Text] = [gate.gate, phrase("report.default")] if gate.default else [gate.gate]
+    name = phrase("markdown.gate", words=requirement(gate), gate=about)
     value = "-" if gate.value is None else gate_value(gate)
     name_cell, *figures = (_plain(render(text, lang)) for text in (name, value, margin(gate)))
     return _row(name_cell, result, *figures)

@@ -17,7 +17,8 @@ from loadeval.core.figures import times_of
 from loadeval.core.resources import FIXED_OWNERS, LOAD, MB
 from loadeval.core.text import printable
 from loadeval.core.window import Window
-from loadeval.messages.formatting import amount, format_duration, percent
+from loadeval.messages.formatting import amount, format_duration, number, percent
+from loadeval.messages.phrase import phrase
 from loadeval.report.lines import parts_line, status_words
 from loadeval.report.standing import Standing
 
@@ -68,12 +69,12 @@ class Screen:
         target = (
             "the built-in demo bot" if manifest.demo else f"the {run.scenario.target.kind} target"
         )
-        rate = f", {load.rate:g} arrivals a second" if load.rate else ""
+        rate = f", {phrase('capacity.arrivals', load=number(load.rate))}" if load.rate else ""
         time = (
             f", for {format_duration(self._planned_s - self._loaded_s)}" if self._planned_s else ""
         )
         shape = f", in a profile that peaks at {100 * load.peak:g}%" if load.profile else ""
-        applied = f"{load.users:,} users{rate}{shape}"
+        applied = f"{phrase('capacity.users', load=number(load.users))}{rate}{shape}"
         if run.scenario.is_timed_replay:
             applied = "a log at its own times"
         self.say(f"{manifest.command} {run.scenario.name}: {target}, {applied}{time}")

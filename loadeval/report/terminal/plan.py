@@ -5,6 +5,7 @@ from itertools import islice, pairwise
 from math import ceil
 
 from loadeval.messages.formatting import amount, format_duration
+from loadeval.messages.phrase import Phrase
 from loadeval.scenario.profile import Curve
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.timeline import Timeline
@@ -19,13 +20,13 @@ def plan_lines(scenario: Scenario) -> Iterator[str]:
     load, timeline = scenario.load, Timeline(scenario)
     if not load.profile:
         return
-    full, unit = (load.rate, "arrivals a second") if load.rate else (load.users, "users")
+    full, unit = (load.rate, "capacity.arrivals") if load.rate else (load.users, "capacity.users")
     end_s = timeline.ramp_s + timeline.round_s
     lasts = f"repeats every {format_duration(timeline.round_s)}"
     if isinstance(load.profile, Curve) and load.profile.stretch:
         lasts = "is stretched to the run, here a soak of the usual length"
     peak = amount(full * load.peak) if load.rate else f"{load.peak_users:,}"
-    yield f"\nThe load peaks at {peak} {unit}, and its profile {lasts}."
+    yield f"\nThe load peaks at {Phrase(unit, {'load': peak})}, and its profile {lasts}."
     edges_s = [end_s * column / _COLUMNS for column in range(_COLUMNS + 1)]
     shares = [timeline.peak_level(*span) / load.peak for span in pairwise(edges_s)]
     heights = [ceil(round(_ROWS * share, 6)) for share in shares]
@@ -35,6 +36,7 @@ def plan_lines(scenario: Scenario) -> Iterator[str]:
     yield f"{0:>{_SCALE_WIDTH}} +{'-' * _COLUMNS}"
     yield f"{'':>{_SCALE_WIDTH}} 0{format_duration(end_s):>{_COLUMNS}}"
     for name, start_s, stop_s in islice(timeline.named_spans(0, end_s), _MOST_SPANS_LISTED):
-        level = amount(full * timeline.peak_level(start_s, stop_s))
+        level = full * timeline.peak_level(start_s, stop_s)
+        held = f"up to {Phrase(unit, {'load': amount(level)})}" if level else "with no load"
         span = f"from {format_duration(start_s)} for {format_duration(stop_s - start_s)}"
-        yield f"  {name}: {span}, up to {level} {unit}"
+        yield f"  {name}: {span}, {held}"

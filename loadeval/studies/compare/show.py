@@ -46,7 +46,10 @@ def reasons(comparison: Comparison, named: Callable[[Row], Text]) -> list[Phrase
     for row in (rows[name] for name in comparison.undecided):
         why = row.note
         if row.worst is not None:
-            why = phrase("compare.not_ruled_out", size=_size(row, row.worst, "+"))
+            size = _size(row, row.worst, "+")
+            why = phrase("compare.not_ruled_out", size=size)
+            if comparison.candidate.command == "eval":  # It takes each case once, and then ends.
+                why = phrase("compare.too_few_cases", size=size)
         found.append(phrase("compare.undecided", figure=named(row), why=why))
     return found + comparison.doubts
 
