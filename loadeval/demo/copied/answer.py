@@ -176,8 +176,12 @@ def _best(
     )
     ranked = []
     for path, place in _candidates(events, sent[0], is_stream).items():
-        found = ("\n".join(texts_in(value)) for value in map(compile_path(path), events))
-        pieces = list(filter(None, found))
+        pieces = _pieces(path, events)
+        # Plain text may have a piece in quotes too, and a mark such as END may follow JSON texts.
+        quoted = sum(piece.startswith('"') and type(json_in(piece)) is str for piece in pieces)
+        if is_stream and not place.is_in_list and quoted > len(pieces) / 2:
+            path = f"{path.removesuffix(place.path)}from_json({place.path})"
+            pieces = _pieces(path, events)
         if rank := _rank(place, pieces, sent, has_contents):
             ranked.append((rank, path, pieces))
     if not ranked:
@@ -185,6 +189,11 @@ def _best(
     (_, path, pieces), *rest = sorted(ranked, key=lambda entry: entry[0], reverse=True)
     others = [(at, "".join(texts)) for _, at, texts in rest if "".join(texts) != "".join(pieces)]
     return path, pieces, dict(others[:_MOST_OTHERS])
+
+
+def _pieces(path: str, events: list[Any]) -> list[str]:
+    found = ("\n".join(texts_in(value)) for value in map(compile_path(path), events))
+    return list(filter(None, found))
 
 
 def _candidates(events: list[Any], said: str, is_stream: bool) -> dict[str, _Place]:

@@ -91,6 +91,12 @@ REPLIES = {
     "plain": lambda q: web.Response(text=ANSWER),
     "plain chunks": lambda q: (A.encode(), 0.01, B.encode()),
     "plain events": lambda q: events(A, B, "[DONE]"),
+    "JSON texts": lambda q: events(*map(json.dumps, ["It is", " ", B]), {"tokens": 3}, "END"),
+    "named JSON texts": lambda q: (
+        b'event: metadata\r\ndata: {"run_id": "1"}\r\n\r\n',
+        *(b"event: data\r\n" + event for event in events(json.dumps(A), json.dumps(B))),
+        b"event: end\r\n\r\n",
+    ),
     "typed events": lambda q: events(
         {"type": "user", "text": q},
         *[{"type": "thinking", "text": word} for word in THOUGHT.split()],
