@@ -6,6 +6,7 @@ They are chosen by shapes and names. The path that agrees with a label could pas
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice, permutations
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from loadeval.core.matching import fold
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
 from loadeval.targets.mapping import ITEMS_PATH, ReplyMapping
-from loadeval.targets.path import compile_path, joined, json_in, quoted_key
+from loadeval.targets.path import compared_paths, compile_path, joined, json_in, quoted_key
 from loadeval.targets.reply.needs import Fields
 from loadeval.targets.reply.reader import ReplyReader
 from loadeval.targets.reply.values import listed, score_in
@@ -90,13 +91,16 @@ class MappingSearch:
             path, found = paths[field], reply.fields().get(field)
             if found is None or reply.error or any(one.field == field for one in reply.unread):
                 continue
-            sent = compile_path(path)(self._first_item(paths.get("items", ITEMS_PATH)))
-            pairs = ", ".join(f"{name}: {_as_json(its_path)}" for name, its_path in paths.items())
-            offer = Offer(
-                f"reply: {{{pairs}}}", field, path, _as_json(found), _has_likely_name(field, path)
-            )
+            item = self._first_item(paths.get("items", ITEMS_PATH))
+            sent = compile_path(path)(item)
+            offer = Offer("", field, path, _as_json(found), _has_likely_name(field, path))
             if self._fits(offer, sent, found) and not any(map(offer.repeats, offers)):
-                offers.append(offer)
+                move = _move(self._paths.get(field, field), path)
+                mended = {key: _mended(kept[key], *move, item) for key in kept if key != "items"}
+                pairs = ", ".join(
+                    f"{name}: {_as_json(at)}" for name, at in (paths | mended).items()
+                )
+                offers.append(offer._replace(mapping=f"reply: {{{pairs}}}"))
         # The later fields only stand in for the first, as a ranking does for an intent.
         offers = [offer for offer in offers if offer.has_likely_name] or offers
         return [offer for offer in offers if offer.field == offers[0].field]
@@ -149,6 +153,35 @@ class MappingSearch:
         if field in _LISTS:
             return isinstance(sent, list) and bool(found)
         return isinstance(found, str | list) and not isinstance(sent, int | float)
+
+
+def _move(old: str, new: str) -> tuple[str, str]:
+    """The prefix that a path lost in being mended, and the one that it gained."""
+    lost, gained = old.split(".")[:-1], new.split(".")[:-1]
+    while lost and lost[-1:] == gained[-1:]:
+        del lost[-1], gained[-1]
+    return "".join(f"{step}." for step in lost), "".join(f"{step}." for step in gained)
+
+
+def _mended(path: str, lost: str, gained: str, document: Any) -> str:
+    """A path that leads nowhere may have the same wrong prefix as the one that was mended."""
+    if not path.startswith(lost) or _leads_somewhere(path, document):
+        return path
+    rest = path.removeprefix(lost)
+    with suppress(ValueError):  # Not every expression can follow a prefix.
+        if gained and compared_paths(rest):  # A prefix would reach only the first path of a test.
+            inner = compile_path(gained[:-1])(document)
+            return f"{gained[:-1]} | {rest}" if _leads_somewhere(rest, inner) else path
+        if _leads_somewhere(gained + rest, document):
+            return gained + rest
+    return path
+
+
+def _leads_somewhere(path: str, document: Any) -> bool:
+    """A key that is there counts even if it is null, as `ask` is when nothing is asked."""
+    reads = [read for _, read in compared_paths(path)] or [compile_path(path)]
+    known = (place for place, _ in islice(_places(document), _MOST_PATHS))
+    return any(read(document) is not None for read in reads) or path in known
 
 
 def _has_likely_name(field: str, path: str) -> bool:
