@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from textwrap import indent
@@ -9,6 +10,7 @@ from textwrap import indent
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.log import log_file
+from loadeval.core.matching import fold
 from loadeval.core.reading import MOST_FILES_SHOWN
 from loadeval.core.transcript import Transcript
 from loadeval.messages.formatting import format_duration
@@ -18,6 +20,9 @@ from loadeval.report.terminal.plan import plan_lines
 from loadeval.run.drills import check_drills
 from loadeval.run.plan import Plan
 from loadeval.run.setup import set_up
+from loadeval.scenario.target import answer_paths
+from loadeval.targets.reply.needs import used_fields
+from loadeval.targets.reply.values import listed
 from loadeval.worker.protocol import Tried
 
 _LABEL_WIDTH = 9
@@ -49,7 +54,7 @@ def check(plan: Plan, clock: Clock) -> None:
     if tried.problem:
         raise InputError(tried.problem)
     show("\n".join(["", *watch_notes]))
-    doubts = [doubt for transcript in tried.transcripts for doubt in _doubts(transcript, plan)]
+    doubts = [doubt for one in tried.transcripts for doubt in _doubts(one, tried, plan)]
     doubts += map(str, tried.notes)
     if doubts:
         show("The target answers, but look at this:")
@@ -109,20 +114,44 @@ def _lines(transcript: Transcript) -> Iterator[str]:
     yield f"\noutcome  {transcript.outcome} {transcript.note}".rstrip()
 
 
-def _doubts(transcript: Transcript, plan: Plan) -> Iterator[str]:
+def _doubts(transcript: Transcript, tried: Tried, plan: Plan) -> Iterator[str]:
     """Likely mistakes in the scenario, which one conversation cannot prove."""
     name = transcript.workload
     suite = next((suite for suite in plan.scenario.suites if suite.name == name), None)
     # A batch's fields are read item by item, so they never show at the top of its reply.
     is_batched = suite and suite.batch > 1
     mapped = set(plan.scenario.reply_paths(suite) or ()) - {"error"}
-    read = {field for line in transcript.lines for field in line.heard}
-    if (unread := mapped - read) and not is_batched:
+    # The target's paths serve every workload, so one that is of no use here may be another's.
+    if not suite:
+        mapped -= _fields_read(*tried.transcripts) - used_fields(plan.scenario, suite)
+    elif not answer_paths(suite.reply):
+        mapped &= used_fields(plan.scenario, suite)
+    if (unread := mapped - _fields_read(transcript)) and not is_batched:
         yield f"{name}: `reply` maps {', '.join(sorted(unread))}, but no reply held that."
     if transcript.outcome not in _GOOD_OUTCOMES:
         yield f"{name}: the outcome was {transcript.outcome}."
         if not suite and (unseen := _unseen_slots(transcript, plan.manifest.slots)):
             yield f"{name}: no reply held {', '.join(unseen)}. If no slot, set `dialogues.slots`."
+        if not suite and (unknown := _asked_in_vain(transcript, plan.manifest.slots)):
+            yield (
+                f"{name}: the bot kept asking for `{unknown}`, which is not a column of the tasks. "
+                f"Add it, or rename one of {', '.join(plan.manifest.slots)}."
+            )
+
+
+def _fields_read(*transcripts: Transcript) -> set[str]:
+    return {field for one in transcripts for line in one.lines for field in line.heard}
+
+
+def _asked_in_vain(transcript: Transcript, slots: list[str]) -> str | None:
+    """The user does not mind about a slot that it lacks, so a bot that asks again needs one."""
+    asked = Counter(
+        str(slot) for line in transcript.lines for slot in listed(line.heard.get("ask"))
+    )
+    columns = set(map(fold, [*slots, *transcript.task]))
+    return next(
+        (s for s, times in asked.most_common() if times > 1 and fold(s) not in columns), None
+    )
 
 
 def _unseen_slots(transcript: Transcript, slots: list[str]) -> list[str]:

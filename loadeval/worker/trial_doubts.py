@@ -6,15 +6,18 @@ from typing import Any
 from loadeval.core.conversation import Conversation
 from loadeval.core.cookies import SECURE
 from loadeval.messages.phrase import Phrase, phrase
+from loadeval.scenario.placeholders import placeholders_in
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.suite import Suite
-from loadeval.scenario.target import NetworkTarget
+from loadeval.scenario.target import HttpTarget, NetworkTarget
 from loadeval.targets.mapping import ITEMS_PATH
 from loadeval.targets.path import compared_paths, compile_path, json_in
 from loadeval.targets.reply.values import listed
 
 # A target answers so when it misses its cookie.
 _LOGGED_OUT = ("http_401", "http_403", "http_302", "http_303")
+# Any placeholder but these may tell the target which conversation a turn belongs to.
+_OF_ONE_TURN = {"text", "text2", "texts", "message", "turn", "uuid", "reply"}
 
 
 def misread_flag(scenario: Scenario, suite: Suite | None, held: Sequence[Conversation]) -> str:
@@ -44,8 +47,21 @@ def notes_on(
     target = scenario.target
     for conversation in held:
         yield from withheld_cookies(conversation)
+        if isinstance(target, HttpTarget) and _turns_are_unlinked(target, suite, conversation):
+            yield phrase("trial.no_session", workload=conversation.workload)
         if conversation.charset and isinstance(target, NetworkTarget) and not target.encoding:
             yield phrase("trial.charset", charset=conversation.charset)
+
+
+def _turns_are_unlinked(target: HttpTarget, suite: Suite | None, held: Conversation) -> bool:
+    request = target.request if suite is None or suite.request is None else suite.request
+    sent = target.in_full(request)
+    return (
+        len(held.messages) > 1
+        and sent.request is not None  # The default request has the session.
+        and _OF_ONE_TURN.issuperset(placeholders_in((sent, suite and suite.url)))
+        and not any(held.cookies or ())
+    )
 
 
 def withheld_cookies(conversation: Conversation) -> Iterator[Phrase]:

@@ -208,6 +208,21 @@ def test_check_shows_request_reply_and_reading_with_no_terminal_codes(tmp_path):
     assert "\x1b" not in result.output
 
 
+def test_check_names_a_missing_column_and_not_the_fields_of_other_workloads(tmp_path):
+    async def bot(request):
+        is_case = (await request.json())["text"] == "when"
+        return {"text": "Fine."} | ({"intent": "hours"} if is_case else {"ask": "crust"})
+
+    (tmp_path / "cases.csv").write_text("text,intent\nwhen,hours\n")
+    suite = {"name": "faq", "function": "intent", "data": "cases.csv"}
+    target = {"reply": {name: name for name in ("text", "ask", "intent")}}
+    with serve(bot) as url:
+        write_scenario(tmp_path, url, target=target, dialogues={}, suites=[suite])
+        said = loadeval(tmp_path, "check").output
+    assert "kept asking for `crust`, which is not a column" in said
+    assert "`reply` maps" not in said
+
+
 def test_a_target_whose_turns_only_vary_is_not_blamed_for_too_few_users(tmp_path):
     class Uneven(FormBot):
         async def before(self, request, body):

@@ -55,6 +55,42 @@ def test_mapped_slots_that_never_come_are_refused():
     assert "found no `slots`" in tried.problem and tried.offered == mapping | {"slots": "slots"}
 
 
+@pytest.mark.parametrize(("wrong", "right"), [("", "out."), ("data.", "out."), ("data.", "")])
+def test_one_offer_mends_every_path_with_the_same_wrong_prefix(wrong, right):
+    def bot(conversation):
+        said = booking(lambda held: {"order": held or None})(conversation)
+        return {"out": said, "id": 1} if right else said | {"id": 1}
+
+    keys = {"text": "text", "ask": "ask", "slots": "order", "done": "done"}
+    dead = {name: wrong + key for name, key in keys.items()}
+    offered = try_bot(bot, target={"reply": dead | {"intent": "nowhere"}}).offered
+    assert offered == {name: right + key for name, key in keys.items()} | {"intent": "nowhere"}
+    assert try_bot(bot, target={"reply": offered}).outcomes == ["success"] * 2
+
+
+def test_an_offer_mends_a_test_and_leaves_a_path_that_reads():
+    body = {"out": {"text": "Hello there", "state": "open", "error": "x"}, "error": None}
+    mapping = {"text": "text", "done": "state == 'closed'", "error": "error"}
+    tried = try_bot(lambda _: body, target={"reply": mapping})
+    assert tried.offered == mapping | {"text": "out.text", "done": "out | state == 'closed'"}
+
+
+@pytest.mark.parametrize(
+    ("target", "warns"),
+    [
+        ({"request": {"q": "{text}", "session": "abc"}}, True),
+        ({"request": {"q": "{text}", "session": "{uuid}"}}, True),
+        ({"request": {"q": "{text}"}, "headers": {"X-Chat": "{session}"}}, False),
+        ({"request": {"messages": "{history}"}}, False),
+        ({"request": {"q": "{text}", "in": "{thread}"}, "capture": {"thread": "id"}}, False),
+        ({}, False),
+    ],
+)
+def test_turns_that_nothing_ties_together_are_noted(target, warns):
+    notes = try_bot(booking(lambda held: {"slots": held}), target=target).notes
+    assert ["which conversation" in note for note in notes] == [True] * warns
+
+
 def test_a_filter_whose_flag_is_never_found_is_refused():
     bot = labelled(lambda flag: {"text": "ok", "success": True, "is_blocked": flag}, "sensitive")
     tried = try_bot(bot, "sensitive", RARELY_SENSITIVE)
