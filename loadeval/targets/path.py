@@ -152,10 +152,12 @@ class _FunctionWriter:
                 return subject
             case "literal":
                 return self._constant(value)
-            case "field":
+            case "keys":  # This node is not JMESPath's. All of a subject's fields share its test.
                 has_keys = f"type({subject}) is dict or isinstance({subject}, (dict, KeyedList))"
-                get = f"{subject}.get({self._constant(value)})"
-                return self._unless_null(subject, f"{get} if {has_keys} else None")
+                return self._unless_null(subject, f"{subject} if {has_keys} else None")
+            case "field":
+                keys = self.value({"type": "keys", "children": []}, subject)
+                return self._unless_null(keys, f"{keys}.get({self._constant(value)})")
             case "index":
                 has_item = f"isinstance({subject}, list) and len({subject}) > {max(value, ~value)}"
                 return self._unless_null(subject, f"{subject}[{value}] if {has_item} else None")
@@ -166,7 +168,7 @@ class _FunctionWriter:
             case "or_expression" | "and_expression":
                 result = self._assign(self.value(children[0], subject))
                 negation = "not" if node["type"] == "or_expression" else ""
-                with self._block(f"if {negation} ({_is_true(result)}):"):
+                with self._block(f"if {negation} ({_is_true(children[0], result)}):"):
                     self._write(f"{result} = {self.value(children[1], subject)}")
                 return result
             case "not_expression":
@@ -207,7 +209,7 @@ class _FunctionWriter:
         item = f"{results}_item"
         with self._block(f"if {results} is not None:"), self._block(f"for {item} in {items}:"):
             if test:
-                self._write(f"if not ({_is_true(self.value(test, item))}): continue")
+                self._write(f"if not ({_is_true(test, self.value(test, item))}): continue")
             result = self.value(each, item)
             self._write(f"if {result} is not None: {results}.append({result})")
         return results
@@ -238,9 +240,18 @@ class _FunctionWriter:
         self._lines.append("    " * self._depth + line)
 
 
-def _is_true(name: str) -> str:
-    """The source of a test of a variable. In JMESPath, 0 is true."""
+def _is_true(node: Any, name: str) -> str:
+    """The source of a test of the variable with the node's value. In JMESPath, 0 is true."""
+    if _is_test(node):
+        return name
     return f"{name} is not None and {name} is not False and ({name} or {name} == 0)"
+
+
+def _is_test(node: Any) -> bool:
+    """Whether it gives only true, false or null."""
+    if node["type"] in ("or_expression", "and_expression"):
+        return all(map(_is_test, node["children"]))
+    return node["type"] in ("comparator", "not_expression")
 
 
 def _is_literal_text(node: Any) -> bool:

@@ -1,5 +1,6 @@
 """Server-sent events, as the HTML standard defines them."""
 
+import re
 from codecs import BOM_UTF8
 
 from loadeval.targets.framing.base import NamedDocument
@@ -11,7 +12,8 @@ DONE = b"[DONE]"  # OpenAI's API, and many after it, send this as their last eve
 _CR, _LF = ord("\r"), ord("\n")
 _DATA_PREFIX = b"data: "
 _DATA_PREFIX_LENGTH = len(_DATA_PREFIX)
-_FIELDS = (b"", b"data", b"event", b"id", b"retry")  # A comment is a field with no name.
+_match_named_event = re.compile(rb"event: (?!error\n)(.++)\ndata: (.*+)\n\n").match
+_IGNORED_FIELDS = (b"", b"id", b"retry")  # A comment is a field with no name.
 
 
 class SseFraming:
@@ -39,10 +41,9 @@ class SseFraming:
             data = bytes(self._unfinished)
             self._unfinished.clear()
         events: list[bytes] = []
-        # Nearly every stream is one `data:` line after another, which can be cut in one step.
-        if data[:_DATA_PREFIX_LENGTH] == _DATA_PREFIX and not (
-            self._data_lines or self._event_name
-        ):
+        is_between_events = not (self._data_lines or self._event_name)
+        # Nearly every stream's events are a `data:` line, with or without an `event:` line before.
+        if is_between_events and data[:_DATA_PREFIX_LENGTH] == _DATA_PREFIX:
             if data.find(_LF) == len(data) - 2 and data[-1] == _LF:
                 return [data[_DATA_PREFIX_LENGTH:-2]]  # A model's tokens mostly come one by one.
             whole_events, found, rest = data.rpartition(b"\n\n")
@@ -51,17 +52,18 @@ class SseFraming:
                 if not rest:
                     return pieces
                 events, data = pieces, rest
+        elif is_between_events:
+            at = 0
+            while named := _match_named_event(data, at):
+                events.append(_named(named[2], named[1]))
+                if (at := named.end()) == len(data):
+                    return events
+            data = data[at:]
         *lines, rest = data.split(b"\n")
         self._unfinished += rest
         for line in lines:
             if line:
-                name, _, value = line.partition(b": ")
-                if name != b"data" and name != b"event":
-                    name, value = self._other_field(line)
-                if name == b"data":
-                    self._data_lines.append(value)
-                elif name == b"event":
-                    self._event_name = value
+                self._read_field(line)
             elif self._data_lines or self._event_name:
                 events.append(self._end_event())
         return events
@@ -70,22 +72,27 @@ class SseFraming:
         """Some servers leave out the blank line after their last event."""
         return self.feed(b"\r\r")
 
-    def _other_field(self, line: bytes) -> tuple[bytes, bytes]:
-        """The name and the value on a line that does not begin as nearly all do."""
+    def _read_field(self, line: bytes) -> None:
         name, _, value = line.removeprefix(BOM_UTF8).partition(b":")
         value = value.removeprefix(b" ")
-        if name == b"error":  # Older versions of llama.cpp report errors in this field.
+        if name == b"data":
+            self._data_lines.append(value)
+        elif name == b"event":
+            self._event_name = value
+        elif name == b"error":  # Older versions of llama.cpp report errors in this field.
             raise BrokenOff("target_error", excerpt(value), ERROR_EVENT)
-        if name not in _FIELDS:
+        elif name not in _IGNORED_FIELDS:
             self.unframed = self.unframed or line
-        return name, value
 
     def _end_event(self) -> bytes:
         data, name = b"\n".join(self._data_lines), self._event_name
         self._data_lines, self._event_name = [], b""
         if name == b"error":
             raise BrokenOff("target_error", excerpt(data), ERROR_EVENT)
-        if name:
-            data = NamedDocument(data)
-            data.name = excerpt(name)
-        return data
+        return _named(data, name) if name else data
+
+
+def _named(data: bytes, name: bytes) -> bytes:
+    document = NamedDocument(data)
+    document.name = excerpt(name)
+    return document

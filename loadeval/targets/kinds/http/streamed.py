@@ -180,7 +180,7 @@ class StreamedReply:
         """The event for a document that is no JSON object."""
         if not self._dialect.is_plain_text:
             if type(document) is list and raw[:1] == b"[":
-                return KeyedList(document, _plain_event(raw))
+                return KeyedList(document, {PLAIN_TEXT_KEY: raw.decode()})
             if raw.startswith((b"{", b"[{")) or (self._dialect.format == "ndjson" and raw != DONE):
                 raise TurnError("bad_reply", phrase("error.event_not_json", reply=excerpt(raw)))
         self._has_plain_text |= raw != DONE and type(raw) is not NamedDocument
