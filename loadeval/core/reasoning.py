@@ -35,16 +35,12 @@ def is_reasoning(part: dict[str, Any]) -> bool:
 
 
 def without_reasoning(text: str) -> str:
-    """It runs for most turns, and these few searches are far quicker than the pattern."""
-    if "<" in text or "[" in text or "◁" in text or _BARE_CLOSING in text:
-        return split_answer(text)[0]
-    return text
+    return split_answer(text)[0] if _may_have_tags(text) else text
 
 
 def split_answer(text: str) -> tuple[str, int]:
     """The answer, and the place in `text` where it begins, which is the end if there is none."""
-    spans = _answer_spans(text)
-    if spans == [(0, len(text))]:
+    if not _may_have_tags(text) or (spans := _answer_spans(text)) == [(0, len(text))]:
         return text, 0
     beginnings = (end - len(words) for start, end in spans if (words := text[start:end].lstrip()))
     return "".join(text[start:end] for start, end in spans).strip(), next(beginnings, len(text))
@@ -52,8 +48,13 @@ def split_answer(text: str) -> tuple[str, int]:
 
 def began_in_reasoning(text: str) -> bool:
     """Whether its first tag closes reasoning. Some chat templates put the other in the prompt."""
-    first = _TAG.search(text)
+    first = _may_have_tags(text) and _TAG.search(text)
     return bool(first and _closes_alone(first))
+
+
+def _may_have_tags(text: str) -> bool:
+    """It runs for most turns, and these few searches are far quicker than the pattern."""
+    return "<" in text or "[" in text or "◁" in text or _BARE_CLOSING in text
 
 
 def _answer_spans(text: str) -> list[tuple[int, int]]:

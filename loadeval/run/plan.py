@@ -31,7 +31,16 @@ from loadeval.scenario.secrets import is_credential, masked, secrets_of
 from loadeval.standard.audit import audit_for_record
 from loadeval.worker.protocol import Job
 
-_LIBRARIES = ("loadeval", "uvloop", "httptools", "aiohttp", "msgspec", "numpy", "psutil")
+_LIBRARIES = (
+    "loadeval",
+    "uvloop",
+    "httptools",
+    "aiohttp",
+    "websockets",
+    "msgspec",
+    "numpy",
+    "psutil",
+)
 # A long run has longer windows, so that a week's record stays small.
 _LONG_RUN_S = 3600
 _WINDOW_S, _LONG_RUN_WINDOW_S = 1.0, 10.0

@@ -56,7 +56,8 @@ class _Functions(Functions):
 
     @signature({"types": ["string"]})
     def _func_from_json(self, text: str) -> Any:
-        return json_in(without_reasoning(text))
+        # A JSON string may be one piece of a stream, whose tags are read once it has been joined.
+        return json_in(text if text.startswith('"') else without_reasoning(text))
 
 
 def compile_path(expression: str) -> Path:

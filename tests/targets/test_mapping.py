@@ -102,3 +102,12 @@ def test_a_body_of_plain_text_can_be_the_reply():
         "ok",
         "a\nb",
     ]
+
+
+def test_from_json_leaves_the_tags_in_a_json_string_for_the_whole_answer():
+    read = compile_path("from_json(data)")
+    assert [read({"data": piece}) for piece in ('"<think>"', '"</think>No"')] == [
+        "<think>",
+        "</think>No",
+    ]
+    assert read({"data": '<think>Hm.</think>{"a": 1}'}) == {"a": 1}
