@@ -110,6 +110,14 @@ def test_a_flat_heap_settles_a_creep_but_not_clear_growth():
     assert "native memory" in native.said
 
 
+@pytest.mark.parametrize(("rise_mb", "status"), [(18, "inconclusive"), (90, "fail")])
+def test_memory_that_follows_a_cache_as_it_fills_is_no_native_leak(rise_mb, status):
+    heap = after_collections(np.interp(SECONDS, [0, 1000], [26, 42]))
+    gauges = {"bot.heap": heap, "bot.collections": EVERY_100_S}
+    judged = steady(gauges | {"bot.rss": (80 + rise_mb * SECONDS / 3000) * MB})
+    assert (judged.trends["bot"]["heap"].verdict, judged.status) == ("stable", status)
+
+
 def test_a_flat_heap_does_not_settle_missing_samples_or_a_large_step():
     flat = {"bot.heap": after_collections(30), "bot.collections": EVERY_100_S}
     for rss in (np.where(SECONDS < 2000, 200, np.nan), 200 + 100 * (SECONDS > 2000)):

@@ -5,6 +5,7 @@ does neither, but leaves out whatever the runtime does not manage.
 """
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -19,27 +20,30 @@ COLLECTIONS_TO_TOUCH_HEAP = 5
 ROOM_IN_HEAPS = 3  # A collector may keep this many times the live heap as room for garbage.
 
 
+class HeapFacts(NamedTuple):
+    """What one owner's gauges show of its heap, beside the heap's own trend."""
+
+    # This counts the collections from a time on. It gives None where none is shown.
+    collections_since: Callable[[float], float | None]
+    rise_since: Callable[[float], float]  # What collections leave has risen by so many bytes.
+    unseen: float  # This is the size of a heap that the process has but does not show, or zero.
+
+
 def memory_judged(trends: Mapping[str, Trend]) -> str:
     """The gauge that speaks for resident memory. Unlike `rss`, `memory` holds no file's pages."""
     has_memory = "memory" in trends and trends["memory"].doubt is not Doubt.ALWAYS_ZERO
     return "memory" if has_memory or "rss" not in trends else "rss"
 
 
-def reconcile(
-    trends: dict[str, Trend], collections_since: Callable[[float], float | None], unseen_heap: float
-) -> None:
-    """Changes the verdicts on one owner's memory, where one gauge speaks for another.
-
-    `collections_since` counts the collections from a time on. It gives None where none is shown.
-    `unseen_heap` is the size of a heap that the process has but does not show, or else zero.
-    """
+def reconcile(trends: dict[str, Trend], facts: HeapFacts) -> None:
+    """Changes the verdicts on one owner's memory, where one gauge speaks for another."""
     name = memory_judged(trends)
     if name not in trends:
         return
-    memory = _by_heap(trends[name], trends.get("heap"), collections_since)
-    if memory.verdict is TrendVerdict.GROWING and memory.rise < unseen_heap:
+    memory = _by_heap(trends[name], trends.get("heap"), facts)
+    if memory.verdict is TrendVerdict.GROWING and memory.rise < facts.unseen:
         # A healthy JVM fills its heap with garbage for hours, which from outside looks the same.
-        reason = phrase("leak.unseen_heap", reason=memory.reason, size=unseen_heap)
+        reason = phrase("leak.unseen_heap", reason=memory.reason, size=facts.unseen)
         memory = memory.in_doubt(Doubt.FEW_COLLECTIONS, reason)
     trends[name] = memory
     # The pages of files come and go, so `rss` must not contradict the gauge that is judged.
@@ -51,10 +55,8 @@ def reconcile(
         trends["rss"] = structs.replace(figures, verdict=memory.verdict, doubt=memory.doubt)
 
 
-def _by_heap(
-    memory: Trend, heap: Trend | None, collections_since: Callable[[float], float | None]
-) -> Trend:
-    count = collections_since(0)
+def _by_heap(memory: Trend, heap: Trend | None, facts: HeapFacts) -> Trend:
+    count = facts.collections_since(0)
     if (
         count is not None
         and (heap is None or heap.doubt is Doubt.FEW_COLLECTIONS)
@@ -78,9 +80,13 @@ def _by_heap(
     if memory.doubt in (Doubt.NOISY, Doubt.MAY_BE_RISING, Doubt.CREEPING):
         return memory.in_doubt(Doubt.SETTLED, phrase("leak.settled", reason=memory.reason))
     if memory.verdict is TrendVerdict.GROWING:
-        count = collections_since(memory.onset_s or 0)
+        count = facts.collections_since(memory.onset_s or 0)
         if count is not None and count < COLLECTIONS_TO_TOUCH_HEAP:
             return _uncollected(memory, count)
+        # A heap that is level by the end may have climbed first, as when a cache fills.
+        if ROOM_IN_HEAPS * (rise := facts.rise_since(memory.onset_s or 0)) > memory.rise:
+            reason = phrase("leak.heap_climbed", reason=memory.reason, rise=rise)
+            return memory.in_doubt(Doubt.RISING, reason)
         return structs.replace(memory, reason=phrase("leak.native", reason=memory.reason))
     return memory
 

@@ -10,7 +10,7 @@ from loadeval.analysis.leaks.evidence import SHORT_RUN_S, STABLE_RISE_SHARE
 from loadeval.analysis.leaks.judge import Limit, Rules, default_warm_up_s, judge
 from loadeval.analysis.leaks.lives import Lives
 from loadeval.analysis.leaks.load import LoadPart
-from loadeval.analysis.leaks.memory import LEAST_COLLECTIONS, reconcile
+from loadeval.analysis.leaks.memory import LEAST_COLLECTIONS, HeapFacts, reconcile
 from loadeval.analysis.leaks.trend import Doubt, Trend, TrendVerdict
 from loadeval.analysis.leaks.units import DAY, HOUR, amount_in, kind_from
 from loadeval.analysis.load_shape import LoadShape
@@ -27,6 +27,7 @@ MAX_GROUPS = 700  # This leaves a hundred to each day of a week.
 # In a shorter one the rows are too brief to have such a low point, and their means are judged.
 LOWS_JUDGED_AFTER_S = HOUR
 WARM_UPS_BEFORE_GROWTH = 2  # By then as much has been judged as was planned to be left out.
+_PARTS_OF_HEAP = 10  # A heap's rise is from the low of the first of these to the low of the last.
 _LOW, _MEAN = 0, 1  # These are columns of a gauge.
 
 
@@ -49,7 +50,7 @@ def judge_resources(
         if owner != LOAD and not kind_of(owner, resource).is_limit:
             judged.setdefault(owner, {})[resource] = run.judge_gauge(owner, resource)
     for owner, trends in judged.items():
-        reconcile(trends, partial(run.collections_since, owner), run.unseen_heap(owner))
+        reconcile(trends, run.heap_facts(owner))
         # Where a watch does not measure the network, the tester's own count of bytes stands in.
         if (
             owner not in FIXED_OWNERS
@@ -126,7 +127,19 @@ class _RunJudge:
         used = self._series.used(owner, "network")
         return self._judge_per_turn(owner, used, self._series["turns"], KINDS["network"])
 
-    def collections_since(self, owner: str, from_s: float) -> float | None:
+    def heap_facts(self, owner: str) -> HeapFacts:
+        return HeapFacts(
+            partial(self._collections_since, owner),
+            partial(self._heap_rise, owner),
+            self._unseen_heap(owner),
+        )
+
+    def _heap_rise(self, owner: str, from_s: float) -> float:
+        heap = self._series.gauges[owner, "heap"][self._times >= from_s, _LOW]
+        first, *_, last = np.array_split(heap[np.isfinite(heap)], _PARTS_OF_HEAP)
+        return float(last.min() - first.min()) if len(last) else 0.0
+
+    def _collections_since(self, owner: str, from_s: float) -> float | None:
         """Those of the warm-up do not count. It is None where the runtime shows no count."""
         if (owner, "collections") not in self._series.gauges:
             return None
@@ -134,7 +147,7 @@ class _RunJudge:
         # Collections that come in a burst show the heap at one moment, so a row counts once.
         return float(np.count_nonzero(rates[self._times >= max(from_s, self._warm_s)] > 0))
 
-    def unseen_heap(self, owner: str) -> float:
+    def _unseen_heap(self, owner: str) -> float:
         """The bytes that garbage may fill before a heap that we cannot read must be collected."""
         is_long = self._end_s - self._start_s > SHORT_RUN_S
         if is_long or (owner, "heap") in self._series.gauges:
@@ -157,7 +170,7 @@ class _RunJudge:
 
     def _at_collections(self, owner: str, heap: Column, rules: Rules) -> Trend | None:
         """Between collections the gauge only repeats itself, which is no evidence."""
-        count = self.collections_since(owner, 0)
+        count = self._collections_since(owner, 0)
         if count is None:
             return None
         # The row of a collection holds readings from before it too, so the next reading is taken.
