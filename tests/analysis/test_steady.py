@@ -118,6 +118,21 @@ def test_memory_that_follows_a_cache_as_it_fills_is_no_native_leak(rise_mb, stat
     assert (judged.trends["bot"]["heap"].verdict, judged.status) == ("stable", status)
 
 
+@pytest.mark.parametrize(
+    ("megabytes", "status"),
+    [
+        (30 + SECONDS / 12 - 150 * (SECONDS > 2450), "inconclusive"),
+        (30 + SECONDS / 12 - 10 * (SECONDS > 2450), "fail"),
+        (30 + SECONDS / 12 + 80 * (SECONDS == 1500), "fail"),
+        (30 + SECONDS / 12 + SECONDS % 400 / 3, "fail"),
+    ],
+    ids=["one old collection", "one that frees little", "one high reading", "many"],
+)
+def test_a_heap_that_one_collection_emptied_is_no_proved_leak(megabytes, status):
+    gauges = {"bot.heap": after_collections(megabytes), "bot.collections": EVERY_100_S}
+    assert steady(gauges).status == status
+
+
 def test_a_flat_heap_does_not_settle_missing_samples_or_a_large_step():
     flat = {"bot.heap": after_collections(30), "bot.collections": EVERY_100_S}
     for rss in (np.where(SECONDS < 2000, 200, np.nan), 200 + 100 * (SECONDS > 2000)):

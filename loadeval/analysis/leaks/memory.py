@@ -7,9 +7,11 @@ does neither, but leaves out whatever the runtime does not manage.
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import structs
 
 from loadeval.analysis.leaks.trend import Doubt, Trend, TrendVerdict
+from loadeval.analysis.series import Column
 from loadeval.messages.phrase import phrase
 
 # A line through the heap after fewer collections would have no noise to be judged by.
@@ -18,6 +20,8 @@ LEAST_COLLECTIONS = 3
 # growth that outlasts this many is outside the heap.
 COLLECTIONS_TO_TOUCH_HEAP = 5
 ROOM_IN_HEAPS = 3  # A collector may keep this many times the live heap as room for garbage.
+# A collection that frees this share of the heap's rise shows that the readings hold garbage.
+FREED_SHARE = 0.15
 
 
 class HeapFacts(NamedTuple):
@@ -53,6 +57,25 @@ def reconcile(trends: dict[str, Trend], facts: HeapFacts) -> None:
     elif memory.held and not rss.held:
         figures = rss.in_doubt(Doubt.SETTLED, reason)
         trends["rss"] = structs.replace(figures, verdict=memory.verdict, doubt=memory.doubt)
+
+
+def allowing_for_garbage(heap: Trend, times: Column, readings: Column) -> Trend:
+    """Doubts a heap that grew, if a few of its collections freed much of the growth.
+
+    A JVM's young collections leave garbage in the old generation. Only the rare ones that clear it
+    show what is live, and one or two of those cannot tell a leak from a cache that has filled.
+    """
+    if heap.verdict is not TrendVerdict.GROWING or not heap.line:
+        return heap
+    readings = readings[(times >= heap.line[0][0]) & (times <= heap.line[1][0])]
+    # One high reading is no rise, so the fall that follows it frees nothing.
+    highs = np.maximum.accumulate(np.minimum(readings[:-1], readings[1:]))
+    freed = highs - readings[1:]
+    falls = np.count_nonzero(np.diff(1 * (freed > FREED_SHARE * heap.rise), prepend=0) > 0)
+    if not 0 < falls < LEAST_COLLECTIONS:
+        return heap
+    reason = phrase("leak.freed_garbage", rise=heap.rise, freed=float(freed.max()))
+    return heap.in_doubt(Doubt.RISING, reason)
 
 
 def _by_heap(memory: Trend, heap: Trend | None, facts: HeapFacts) -> Trend:

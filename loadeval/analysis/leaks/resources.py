@@ -10,7 +10,12 @@ from loadeval.analysis.leaks.evidence import SHORT_RUN_S, STABLE_RISE_SHARE
 from loadeval.analysis.leaks.judge import Limit, Rules, default_warm_up_s, judge
 from loadeval.analysis.leaks.lives import Lives
 from loadeval.analysis.leaks.load import LoadPart
-from loadeval.analysis.leaks.memory import LEAST_COLLECTIONS, HeapFacts, reconcile
+from loadeval.analysis.leaks.memory import (
+    LEAST_COLLECTIONS,
+    HeapFacts,
+    allowing_for_garbage,
+    reconcile,
+)
 from loadeval.analysis.leaks.trend import Doubt, Trend, TrendVerdict
 from loadeval.analysis.leaks.units import DAY, HOUR, amount_in, kind_from
 from loadeval.analysis.load_shape import LoadShape
@@ -187,7 +192,10 @@ class _RunJudge:
         elif count < LEAST_COLLECTIONS:
             reason = phrase("leak.few_collections", count=count)
             return Trend.unknown(Doubt.FEW_COLLECTIONS, reason, rules.kind.unit)
-        return self._judge(owner, self._times[rows], heap[rows], rules)
+        trend = self._judge(owner, self._times[rows], heap[rows], rules)
+        if self._end_s - self._start_s > SHORT_RUN_S:
+            return trend
+        return allowing_for_garbage(trend, self._times[rows], heap[rows])
 
     def _judge_per_turn(self, owner: str, used: Column, turns: Column, kind: ResourceKind) -> Trend:
         """`used` is the amount that each row's turns used together."""
