@@ -20,9 +20,13 @@ class RawServer:
         self.answer = answer
         self.requests = []
         self.connections = 0
+        # Once an answer takes the transport over, nothing else holds its task. The collector would
+        # then close the connection, from whichever thread it ran in.
+        self._tasks = []
 
     async def _connection(self, reader, writer):
         self.connections += 1
+        self._tasks.append(asyncio.current_task())
         with suppress(asyncio.IncompleteReadError, OSError, asyncio.CancelledError):
             while not writer.is_closing():
                 head = await reader.readuntil(b"\r\n\r\n")
