@@ -96,7 +96,7 @@ def soak(folder, server, seconds):
 
     summary, served = json.loads((folder / "out/summary.json").read_bytes()), server.count()
     lost = served["turns"] - summary["turns"]["total"]
-    lost_s = lost / summary["throughput"]["turns_per_s"]
+    lost_s = lost / summary["turns"]["per_s"]
     print((folder / "output.txt").read_text()[-3000:])
     print(f"The server counted {served['turns']:,} turns, and loadeval {lost:,} fewer.")
     print(f"That is {lost_s:.2f} s of load, and includes the two trials.")
