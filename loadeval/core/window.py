@@ -71,7 +71,11 @@ class Window(Struct, omit_defaults=True):
 
     def count(self, name: str, labels: Labels = (), amount: float = 1) -> None:
         """Past the cap, the last label becomes `other`: put the unbounded one last."""
-        _add(self.counters.setdefault(name, {}), {labels: amount}, MAX_COUNTER_LABELS)
+        counts = self.counters.get(name)
+        if counts and labels in counts:  # Some targets count several things for every turn.
+            counts[labels] += amount
+        else:
+            _add(self.counters.setdefault(name, {}), {labels: amount}, MAX_COUNTER_LABELS)
 
     def detail(self, name: str, labels: Labels, amount: float = 1) -> None:
         _add(self.details.setdefault(name, {}), {labels: amount}, MAX_DETAIL_LABELS)

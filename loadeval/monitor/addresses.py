@@ -2,15 +2,15 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from ipaddress import ip_address
+
+from msgspec import Struct
 
 _ANY_ADDRESS = ("0.0.0.0", "::")
 _LOCALHOST_ADDRESSES = ("127.0.0.1", "::1")
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(Struct, frozen=True, gc=False):
     """A TCP address, or with no port the path of a Unix socket."""
 
     host: str

@@ -13,7 +13,8 @@ import sys
 from collections.abc import Callable, Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from loadeval.monitor.addresses import Address, plain_host
 from loadeval.monitor.processes.files import handles_of
@@ -41,8 +42,7 @@ _UNIX_MESSAGE = struct.Struct("=xBBxI8x")
 _TCP_INFO = struct.Struct("=44xI4xI72xQ16xII40xQ")
 
 
-@dataclass(frozen=True, slots=True)
-class Direction:
+class Direction(Struct, frozen=True, gc=False):
     """What has passed one way through a connection."""
 
     bytes: int
@@ -50,8 +50,7 @@ class Direction:
     idle_ms: int
 
 
-@dataclass(frozen=True, slots=True)
-class Socket:
+class Socket(Struct, frozen=True, gc=False):
     inode: int
     is_listening: bool
     local: Address

@@ -153,9 +153,10 @@ class ReplyReader:
                 setattr(reply, name, value)
             else:
                 self._fill_field(reply, name, value, sent)
+        beside = sent.get("intent") or sent.get("ranking")
         if sent.get("confidence") is None and (reply.intent or reply.ranking):
-            beside = sent["intent"] if sent.get("intent") else sent.get("ranking")
-            if type(beside) is not str and (confidence := values.best_score(beside)) is not None:
+            may_hold_score = beside and type(beside) is not str
+            if may_hold_score and (confidence := values.best_score(beside)) is not None:
                 self._fill_field(reply, "confidence", confidence, sent)
         if type(intent := sent.get("intent")) is dict and intent.get("isFallback") is True:
             reply.rejected = True  # Dialogflow's fallback intents may have any name.

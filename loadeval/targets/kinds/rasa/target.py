@@ -226,7 +226,8 @@ class _RasaChannel(ChannelOverHttp):
         return states[-1]
 
     async def _fetch_tracker(self, conversation: Conversation, endpoint: Endpoint) -> Tracker:
-        self._turn_request = self.last_request()
+        if conversation.trial:  # Only the trial shows its requests.
+            self._turn_request = self.last_request()
         # After a failure the user may have to back off, so it must not start another conversation.
         if conversation.release_user and not conversation.error:
             conversation.release_user()
