@@ -17,7 +17,7 @@ from loadeval.monitor.processes import find
 from loadeval.monitor.processes.process_source import ProcessSource, TesterSource
 from loadeval.monitor.processes.table import ProcessTable
 from loadeval.monitor.source import Source, WatchedSource
-from loadeval.monitor.watches import SourceContext, open_watch
+from loadeval.monitor.watches import open_watch
 from loadeval.scenario.root import Scenario
 from loadeval.scenario.watch import Watch
 
@@ -33,18 +33,20 @@ class Watcher:
     def __init__(
         self, watches: Iterable[Watch], folder: str = ".", clock: Clock | None = None
     ) -> None:
-        self._descriptions: dict[str, Text] = {}
-        self._gpus, self._host = GpuSource(), HostSource()
-        self._context = SourceContext(folder, clock or Clock(), ProcessTable(self._gpus))
-        self._tester = TesterSource(self._context.processes)
+        self._gpus, self._host, self._clock = GpuSource(), HostSource(), clock or Clock()
+        self._table = ProcessTable(self._gpus)
+        self._tester = TesterSource(self._table)
         self._watches: list[tuple[str, WatchedSource]] = []
+        self._descriptions: dict[str, Text] = {}
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             for watch in watches:
                 try:
-                    self._add(watch.name, open_watch(watch, self._context))
+                    source = open_watch(watch, self._table, self._clock, folder)
                 except InputError as error:
                     raise InputError(f"watch '{watch.name}': {error}") from None
+                self._watches.append((watch.name, source))
+                self._descriptions[watch.name] = source.description
             on_failure.pop_all()
 
     @property
@@ -64,13 +66,6 @@ class Watcher:
             with carrying_on(f"stop sampling {label}", Exception):
                 source.close()
 
-    def processes_of(self, name: str) -> ProcessSource | None:
-        """The watch of this name, if it is of processes on this host."""
-        for its_name, source in self._watches:
-            if its_name == name and isinstance(source, ProcessSource):
-                return source
-        return None
-
     def _sources(self) -> Iterator[tuple[str, Source]]:
         """Each source, with what the log calls it.
 
@@ -85,12 +80,6 @@ class Watcher:
     def _watch_sources(self) -> Iterator[tuple[str, Source]]:
         for name, source in self._watches:
             yield f"watch '{name}'", source
-
-    def _add(self, name: str, source: WatchedSource, in_place_of: Source | None = None) -> None:
-        # The list is replaced and never changed, since another thread may be sampling from it.
-        kept = [(its_name, each) for its_name, each in self._watches if each is not in_place_of]
-        self._watches = [*kept, (name, source)]
-        self._descriptions.setdefault(name, source.description)
 
 
 class Sampler(Watcher):
@@ -107,7 +96,7 @@ class Sampler(Watcher):
             watches = [Watch(name=DEFAULT_NAME, pid=target_pid)]
         super().__init__(watches or [], scenario.folder, clock)
         if watches is None:
-            self._default = DefaultWatch(DEFAULT_NAME, self._context.processes, self._context.clock)
+            self._default = DefaultWatch(DEFAULT_NAME, self._table, self._clock)
             address = scenario.target.address or ""
             try:
                 if urlsplit(address).hostname:
@@ -151,14 +140,21 @@ class Sampler(Watcher):
                 roots += find.by_pid(pid)
         current = self.processes_of(name)
         if current is None or current.roots != roots:
-            source = ProcessSource(name, self._context.processes, roots, phrase("watched.adopted"))
-            self._add(name, source, in_place_of=current)
+            source = ProcessSource(name, self._table, roots, phrase("watched.adopted"))
+            # The list is replaced and never changed, since another thread may be sampling from it.
+            kept = [(its_name, each) for its_name, each in self._watches if each is not current]
+            self._watches = [*kept, (name, source)]
+            self._descriptions.setdefault(name, source.description)
             if self._default:
                 self._default.start_at_engines(name, list(roots))
 
     def processes_of(self, name: str) -> ProcessSource | None:
-        found = self._default.sources.get(name) if self._default else None
-        return found or super().processes_of(name)
+        """The watch of this name, if it is of processes on this host."""
+        discovered = self._default.sources.items() if self._default else ()
+        for its_name, source in (*discovered, *self._watches):
+            if its_name == name and isinstance(source, ProcessSource):
+                return source
+        return None
 
     def _watch_sources(self) -> Iterator[tuple[str, Source]]:
         for name, source in self._watches:

@@ -10,7 +10,7 @@ from loadeval.core.errors import InputError
 from loadeval.core.lives import WORKER_EXITS, WorkerExit, exits_by_second
 from loadeval.core.window import MAX_PROCESS_EVENTS, Window
 from loadeval.monitor.polling import prometheus_source
-from loadeval.monitor.polling.metrics_source import MetricsSource
+from loadeval.monitor.polling.page_source import MetricsSource
 from loadeval.monitor.sampler import Watcher
 from loadeval.monitor.serve import serving
 from loadeval.scenario.watch import Watch

@@ -12,8 +12,8 @@ from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.window import Window
 from loadeval.monitor.pages.page import Page
-from loadeval.monitor.polling import command_source, polled_source
-from loadeval.monitor.polling.metrics_source import MetricsSource
+from loadeval.monitor.polling import page_source, polled_source
+from loadeval.monitor.polling.page_source import MetricsSource
 from loadeval.scenario.watch import Watch
 from tests.monitor.conftest import kill, read, until
 
@@ -148,7 +148,7 @@ def test_a_stuck_or_failing_scrape_is_absent_and_holds_nothing_up(sampler, expor
 
 
 def test_a_watch_that_shows_nothing_is_refused_with_no_secret(sampler, exporter, monkeypatch):
-    for module in (polled_source, command_source):
+    for module in (polled_source, page_source):
         monkeypatch.setattr(module, "MAX_BYTES", 2**20)
     for watch, cause in (
         ({"url": exporter.url, "gauges": {"queue": "depth"}}, "gauges.queue: depth is not in"),
@@ -160,7 +160,7 @@ def test_a_watch_that_shows_nothing_is_refused_with_no_secret(sampler, exporter,
         with pytest.raises(InputError, match=cause) as caught:
             sampler(watch)
         assert "s3cret" not in str(caught.value)
-    monkeypatch.setattr(command_source, "TIMEOUT_S", 0.1)
+    monkeypatch.setattr(page_source, "TIMEOUT_S", 0.1)
     with pytest.raises(InputError, match="took over"):
         sampler({"command": ["sh", "-c", "sleep 300; echo rss 1"]})
 

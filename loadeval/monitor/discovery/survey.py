@@ -93,10 +93,9 @@ class Survey:
         with self.lock:
             self._looked_at_s = now_s = self._clock.elapsed_s()
             may_search = now_s - self._searched_at_s >= SEARCH_AGAIN_AFTER_S
-            if may_search:
-                self._searched_at_s = now_s
             self._servers = self._on_path()
             if may_search:
+                self._searched_at_s = now_s
                 self._follow_restarts()
             self._find_members(now_s)
             for server in self._servers:

@@ -1,15 +1,17 @@
-"""What a metrics page and a command have in common: both give a page of numbers when asked."""
+"""The sources that give a page of numbers when asked: a metrics page, and a command."""
 
 from abc import abstractmethod
 
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
-from loadeval.messages.phrase import Phrase
+from loadeval.messages.phrase import Phrase, phrase
+from loadeval.monitor.command import Command
 from loadeval.monitor.pages.gauge_reader import shows_anything, shows_heap
 from loadeval.monitor.pages.page import Page, name_in
 from loadeval.monitor.pages.poll_result import PollResult
 from loadeval.monitor.pages.process_pages import ProcessPages
-from loadeval.monitor.polling.polled_source import PolledSource, within_limit
+from loadeval.monitor.polling.endpoint import Endpoint
+from loadeval.monitor.polling.polled_source import MAX_BYTES, TIMEOUT_S, PolledSource, within_limit
 from loadeval.monitor.replicas.containers import CONTAINER_SERIES, has_containers
 from loadeval.monitor.replicas.replica_set import ReplicaSet
 from loadeval.scenario.watch import Watch
@@ -98,3 +100,27 @@ class PageSource(PolledSource):
         ]
         interval_s = max(self._watch.every, _CADVISOR_INTERVAL_S)
         return self._containers.read(selected, now_s, interval_s, self.forced_s(now_s))
+
+
+class MetricsSource(PageSource):
+    def __init__(self, watch: Watch, clock: Clock, folder: str) -> None:
+        self._endpoint = Endpoint(watch.url or "", watch.headers, "text/plain")
+        description = phrase("watched.metrics", address=self._endpoint.address)
+        super().__init__(watch, description, clock, folder)
+
+    def fetch(self) -> bytes:
+        return self._endpoint.get()
+
+
+class CommandSource(PageSource):
+    def __init__(self, watch: Watch, clock: Clock, folder: str) -> None:
+        self._command = Command(watch.argv, folder)
+        description = phrase("watched.command", program=self._command.program)
+        super().__init__(watch, description, clock, folder)
+
+    def fetch(self) -> bytes:
+        return self._command.run(TIMEOUT_S, MAX_BYTES)
+
+    def close(self) -> None:
+        self._command.close()
+        super().close()

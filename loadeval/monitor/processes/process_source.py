@@ -3,9 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from math import inf
-from typing import Self
 
 import psutil
 from msgspec import UNSET
@@ -55,26 +53,6 @@ class ProcessSource:
         self._oom_kills, self._identity = OomKills(roots), local_identity(roots)
         self._search = Throttle(SEARCH_CORE_SHARE)
         self._sampled_s = inf
-
-    @classmethod
-    def by_pid(cls, name: str, table: ProcessTable, pid: int) -> Self:
-        roots = find.by_pid(pid)
-        description = phrase("watched.by_pid", processes=find.describe(roots))
-        return cls(name, table, roots, description, find.Successor(roots[0]))
-
-    @classmethod
-    def by_port(cls, name: str, table: ProcessTable, port: int) -> Self:
-        find_roots = partial(find.by_port, port)
-        roots = find_roots()
-        description = phrase("watched.by_port", processes=find.describe(roots), port=port)
-        return cls(name, table, roots, description, find_roots)
-
-    @classmethod
-    def by_match(cls, name: str, table: ProcessTable, pattern: str) -> Self:
-        find_roots = partial(find.by_match, pattern)
-        roots = find_roots()
-        description = phrase("watched.by_match", processes=find.describe(roots))
-        return cls(name, table, roots, description, find_roots)
 
     def sample(self, window: Window, at_s: float) -> None:
         self._table.refresh(at_s)

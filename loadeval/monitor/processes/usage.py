@@ -2,7 +2,6 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping
 from contextlib import suppress
 
 import psutil
@@ -28,7 +27,7 @@ _EXPECTED_ERRORS = (
 class TreeUsage:
     def __init__(self, *, count_reaped: bool = True) -> None:
         self._cpu = TreeCpu(count_reaped=count_reaped)
-        self._members: dict[int, Process] = {}
+        self.members: dict[int, Process] = {}  # By pid, those that ran at the latest reading.
         self._memory, self._limits = TreeMemory(), TreeLimits()
         self._files: OpenFiles | None = None
         self._files_throttle = Throttle(COUNTING_CORE_SHARE)
@@ -39,25 +38,20 @@ class TreeUsage:
         self._memory, self._limits = TreeMemory(), TreeLimits()
         self._files, self._files_throttle = None, Throttle(COUNTING_CORE_SHARE)
 
-    @property
-    def members(self) -> Mapping[int, Process]:
-        """By pid, the processes that were running at the latest reading."""
-        return self._members
-
     def read(self, pids: list[int], at_s: float) -> dict[str, float]:
         """The gauges of these processes, of which the first is a root."""
         sums, cpu_times = self._read_members(pids)
         cores = self._cpu.cores(cpu_times, at_s)
-        if not self._members:
+        if not self.members:
             return {}
         self._files = self._files_throttle.run(at_s, self._list_files) or self._files
         rss, files_in_memory = sums.pop("rss"), self._files.in_memory if self._files else {}
         gauges = {
-            **self._memory.read(self._members, rss, files_in_memory, at_s),
+            **self._memory.read(self.members, rss, files_in_memory, at_s),
             **sums,
-            "processes": len(self._members),
-            "zombies": len(cpu_times) - len(self._members),
-            **self._limits.read(self._members, at_s),
+            "processes": len(self.members),
+            "zombies": len(cpu_times) - len(self.members),
+            **self._limits.read(self.members, at_s),
         }
         if cores is not None:
             gauges["cpu"] = cores
@@ -73,7 +67,7 @@ class TreeUsage:
         sums: dict[str, float] = defaultdict(float)
         for pid in pids:
             with carrying_on("read a process", psutil.Error, OSError), suppress(*_EXPECTED_ERRORS):
-                process = self._members.get(pid) or Process(pid)
+                process = self.members.get(pid) or Process(pid)
                 with process.oneshot():
                     cpu, memory = process.cpu_times(), process.memory_info()
                     reaped_s = cpu.children_user + cpu.children_system
@@ -90,13 +84,13 @@ class TreeUsage:
                     spare_handles.append(limit - handles)
         if spare_handles:  # Each process has its own limit, and the first to reach it fails.
             sums["handles_limit"] = sums["handles"] + min(spare_handles)
-        self._members = members
+        self.members = members
         return sums, cpu_times
 
     def _list_files(self) -> OpenFiles | None:
         """None if any member cannot be read."""
         with carrying_on("list open files", psutil.Error, OSError), suppress(*_EXPECTED_ERRORS):
-            return list_open_files(self._members.values())
+            return list_open_files(self.members.values())
         return None
 
 
