@@ -1,5 +1,6 @@
 """The commands for a finished run: report and rate."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -66,11 +67,7 @@ def rate(
     from loadeval.standard.rating_sheets import SHEET, export_sheet, read_sheets
 
     if items and not (read or sheets):
-        names = [
-            name.strip()
-            for name in items.replace("，", ",").replace("、", ",").split(",")
-            if name.strip()
-        ]
+        names = [name.strip() for name in re.split("[,，、]", items) if name.strip()]
         found = export_sheet(run, names, count, scale, lang)
         few = " (no more were kept; `loadeval eval` keeps all)" if found < count else ""
         show(f"Wrote {found} conversations{few} to {run / SHEET}")

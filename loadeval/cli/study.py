@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -20,9 +20,6 @@ from loadeval.cli.options import (
 from loadeval.core.errors import InputError
 from loadeval.core.text import printable
 from loadeval.messages import plain
-
-if TYPE_CHECKING:
-    from loadeval.studies.capacity.search import Step
 
 app = typer.Typer()
 
@@ -130,9 +127,6 @@ def capacity(
     def tell(text: str) -> None:
         print(printable(text), file=sys.stderr if as_json else sys.stdout, flush=True)
 
-    def tell_step(step: "Step") -> None:
-        tell(describe_step(step))
-
     overrides = load_overrides(users, rate, workers)
     if rate is not None and max_rate is None:
         max_rate = max(rate, _MOST_RATE)
@@ -142,7 +136,7 @@ def capacity(
     )
     most = load_in_words(max_rate or max_users, bool(max_rate))
     tell(f"Searching up to {most}, {step_duration} a step at first, into {search.folder}")
-    result = search.find(tell_step)
+    result = search.find(lambda step: tell(describe_step(step)))
     text, page = plain.as_json(result), search.folder / "capacity.html"
     if as_json:
         print(text)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from loadeval.cli.options import read_duration
 from loadeval.core.errors import InputError
 
 app = typer.Typer()
@@ -38,7 +39,6 @@ def trend(
     from loadeval.analysis.leaks.judge import Rules, judge, lives_between
     from loadeval.analysis.leaks.trend import TrendVerdict
     from loadeval.analysis.leaks.units import DAY, kind_from
-    from loadeval.cli.options import read_duration
     from loadeval.core.text import printable
     from loadeval.datasets.timeseries.prometheus import is_range_query, read_range_query
     from loadeval.datasets.timeseries.table import read_timeseries

@@ -10,6 +10,7 @@ from loadeval.core.errors import InputError, suggest
 from loadeval.scenario.base import Seconds, Section, Share, Span
 
 PerSecond = Annotated[float, Meta(ge=0, le=10_000)]
+_NO_TIME = Seconds()
 
 
 def _help(metavar: str, text: str) -> Meta:
@@ -28,7 +29,7 @@ class Switches(Section, kw_only=True, rename="kebab"):
     ] = 20_000
     after: Annotated[
         Seconds, _help("DURATION", "Begin the faults below this long after the first request.")
-    ] = field(default_factory=Seconds)
+    ] = _NO_TIME
     errors: Annotated[Share, _help("SHARE", "Answer this share of turns with HTTP 503.")] = 0
     mishear: Annotated[Share, _help("SHARE", "Mistake this share of values and intents.")] = 0
     crosstalk: Annotated[
@@ -36,14 +37,10 @@ class Switches(Section, kw_only=True, rename="kebab"):
     ] = 0
     leak_memory: Annotated[PerSecond, _help("MB", "Leak this many megabytes a second.")] = 0
     leak_handles: Annotated[PerSecond, _help("N", "Leak this many handles a second.")] = 0
-    slow: Annotated[Seconds, _help("DURATION", "Get this much slower every second.")] = field(
-        default_factory=Seconds
-    )
-    hang: Annotated[Seconds, _help("DURATION", "Freeze for this long.")] = field(
-        default_factory=Seconds
-    )
+    slow: Annotated[Seconds, _help("DURATION", "Get this much slower every second.")] = _NO_TIME
+    hang: Annotated[Seconds, _help("DURATION", "Freeze for this long.")] = _NO_TIME
     hang_every: Annotated[Seconds, _help("DURATION", "Repeat the freeze at this interval.")] = (
-        field(default_factory=Seconds)
+        _NO_TIME
     )
     crash: Annotated[bool, _help("", "Exit abruptly.")] = False
 

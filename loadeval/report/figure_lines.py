@@ -14,6 +14,7 @@ from loadeval.report.periods import period_lines
 from loadeval.report.phases import rest_lines, spike_line
 from loadeval.workloads.dialogue.causes import TemplateCause, ValueCause
 from loadeval.workloads.dialogue.figures import DialogueFigures
+from loadeval.workloads.judge.figures import NOT_JUDGED
 from loadeval.workloads.suite.figures import SuiteFigures
 
 _Row = tuple[str, Text]  # The heading is an entry of the table `heading`.
@@ -167,7 +168,7 @@ def _dialogues(figures: DialogueFigures) -> Iterator[_Row]:
     success: Text = percent(figures.success_rate)
     if figures.success_rate is None:
         success = phrase("line.not_judged")
-    elif unjudged := figures.outcomes.get("not_judged"):
+    elif unjudged := figures.outcomes.get(NOT_JUDGED):
         success = phrase("line.of_judged", share=success, count=figures.ended - unjudged)
     completion, length = percent(figures.completion_rate), amount(figures.mean_length)
     yield (

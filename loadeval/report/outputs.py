@@ -40,9 +40,7 @@ def write_outputs(
         run = read_run(record, lang=lang, zone=zone)
         summary = summarize(run)
         write_file(folder / "summary.json", summary_json(summary))
-        for name, text in (
-            _reports(record, run, summary, run.manifest.lang).items() if reports else ()
-        ):
+        for name, text in _reports(record, run, summary).items() if reports else ():
             try:
                 write_file(folder / name, text())
             except Exception as error:
@@ -56,7 +54,7 @@ def write_outputs(
 
 
 def _reports(
-    record: Record, run: Run, summary: Summary, lang: Language
+    record: Record, run: Run, summary: Summary
 ) -> dict[str, Callable[[], str | Iterable[str]]]:
     """Smallest first, for a disk that is nearly full."""
     from loadeval.report.files.failed_cases import FAILED_CASES, failed_case_lines
@@ -69,7 +67,7 @@ def _reports(
     reports: dict[str, Callable[[], str | Iterable[str]]] = {
         "junit.xml": lambda: junit_xml(summary),
         "summary.md": lambda: markdown(summary),
-        "report.html": lambda: report_html(run, summary, lang),
+        "report.html": lambda: report_html(run, summary, run.manifest.lang),
         "timeseries.csv": lambda: csv_lines(run.series),
         "latency.hlog": lambda: hlog_lines(run, read_intervals(record, series_level(record))),
     }

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -10,12 +12,12 @@ from markupsafe import Markup
 from loadeval.analysis.close_ups import Around, Incident, around, conversations_of
 from loadeval.analysis.periods import memory_gauges
 from loadeval.analysis.run import Run
-from loadeval.analysis.series import Column
 from loadeval.core.progress import EventKind
 from loadeval.core.resources import MB
 from loadeval.core.transcript import Transcript
 from loadeval.messages.formatting import percent
 from loadeval.report.html.chart import BLUE, GREY, HALF, ORANGE, RED, Band, Line, Ticks, chart
+from loadeval.report.html.plots import line_by_window
 from loadeval.report.html.words import Words
 
 _CONVERSATIONS, _MOST_LINES = 3, 4
@@ -64,6 +66,7 @@ class _Charts:
         near, series, t = self._near, self._near.series, self._t
         if not len(series):
             return
+        by_window = partial(line_by_window, series)
         names = t("close_up.answered"), t("close_up.failed")
         if np.isfinite(near.is_loaded).any():
             lines = [
@@ -73,18 +76,18 @@ class _Charts:
         else:
             loaded_s = np.where(series["loaded_s"] > 0, series["loaded_s"], np.nan)
             lines = [
-                self._by_window(names[0], (series["turns"] - series["failed"]) / loaded_s, BLUE),
-                self._by_window(names[1], series["failed"] / loaded_s, RED),
+                by_window(names[0], (series["turns"] - series["failed"]) / loaded_s, BLUE),
+                by_window(names[1], series["failed"] / loaded_s, RED),
             ]
         yield self._chart("per_s", lines)
         lines = [
-            self._by_window(t("close_up.slowest"), series["max_ms"], GREY),
+            by_window(t("close_up.slowest"), series["max_ms"], GREY),
             self._by_second(t("close_up.typical"), near.typical_ms, BLUE),
         ]
         yield self._chart("latency", lines, log=True)
         yield self._chart("waiting_users", [self._by_second("", near.waiting[1], ORANGE)])
         lines = [
-            self._by_window(key[0], series.gauges[key][:, 2] / MB)
+            by_window(key[0], series.gauges[key][:, 2] / MB)
             for key in memory_gauges(self._run.total).items()
             if key in series.gauges
         ]
@@ -94,27 +97,19 @@ class _Charts:
         yield self._chart("memory", lines[:_MOST_LINES])
         if incident.kind == EventKind.WRONG_ANSWERS:
             lines = [
-                self._by_window(t.of("owner", n), series[f"right:{n}"] / series[f"judged:{n}"])
+                by_window(t.of("owner", n), series[f"right:{n}"] / series[f"judged:{n}"])
                 for n in self._run.scenario.weights
             ]
             lines.sort(key=lambda line: float(np.nansum(np.asarray(line.y, float))))
-            title, ticks, bands = t("close_up.right"), self._ticks, self._bands
-            shown = lines[:_MOST_LINES]
-            yield chart(title, shown, x_ticks=ticks, bands=bands, format_value=percent, size=HALF)
+            yield self._chart("right", lines[:_MOST_LINES], format_value=percent)
 
     def _by_second(self, name: str, values: np.ndarray, colour: str) -> Line:
         times = self._near.start_s + np.arange(len(values)) + 0.5
         return Line(name, times, values * self._near.is_loaded, colour)
 
-    def _by_window(self, name: str, values: Column, colour: str = "") -> Line:
-        start, end = self._near.series["start_s"], self._near.series["end_s"]
-        gaps = np.flatnonzero(start[1:] > end[:-1] + 0.01) + 1
-        times, values = (np.insert(one, gaps, np.nan) for one in ((start + end) / 2, values))
-        return Line(name, times, values, colour)
-
-    def _chart(self, name: str, lines: Sequence[Line], log: bool = False) -> Markup:
+    def _chart(self, name: str, lines: Sequence[Line], **how: Any) -> Markup:
         title = self._t(f"close_up.{name}")
-        return chart(title, lines, x_ticks=self._ticks, bands=self._bands, log=log, size=HALF)
+        return chart(title, lines, x_ticks=self._ticks, bands=self._bands, size=HALF, **how)
 
 
 def _clock_ticks(run: Run, start_s: int, stop_s: int) -> Ticks:

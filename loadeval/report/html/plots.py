@@ -11,7 +11,7 @@ from markupsafe import Markup
 from loadeval.analysis.drill_periods import drill_periods
 from loadeval.analysis.leaks.trend import Trend, TrendVerdict
 from loadeval.analysis.run import Run
-from loadeval.analysis.series import Column
+from loadeval.analysis.series import Column, Series
 from loadeval.analysis.summary import Summary
 from loadeval.core.histogram import Histogram
 from loadeval.core.resources import FIXED_OWNERS, HOST, LOAD, MB, TESTER, kind_of
@@ -43,10 +43,8 @@ _SHARES_IN_A_CHART = 100
 class Plots:
     def __init__(self, run: Run, summary: Summary, t: Words) -> None:
         self._run, self._series, self._summary, self._t = run, run.series, summary, t
-        start, end, loaded = (run.series[name] for name in ("start_s", "end_s", "loaded_s"))
-        self._breaks = np.flatnonzero(start[1:] > end[:-1] + 0.01) + 1
         self.end_s, self.round_s = run.total.end_s, run.timeline.round_s
-        self._times = (start + end) / 2
+        loaded = run.series["loaded_s"]
         # A rate over the sliver of a window at the end of the load is only noise.
         self._loaded_s = np.where(loaded > loaded.max(initial=0) / 4, loaded, np.nan)
         stability = summary.stability
@@ -191,14 +189,21 @@ class Plots:
         ]
 
     def _line(self, name: str, values: Column, colour: str = "") -> Line:
-        times, values = (
-            np.insert(column, self._breaks, np.nan) for column in (self._times, values)
-        )
-        return Line(name, times, values, colour, dots=len(values) < 4)
+        line = line_by_window(self._series, name, values, colour)
+        line.dots = np.size(line.x) < 4
+        return line
 
     def _chart(self, title: str, lines: list[Line], most_ticks: int = 10, **how: Any) -> Markup:
         ticks = _time_ticks(self.end_s, most_ticks, self._t.duration)
         return chart(title, lines, x_ticks=ticks, bands=self.bands, **how)
+
+
+def line_by_window(series: Series, name: str, values: Column, colour: str = "") -> Line:
+    """A point at the middle of each window. The line breaks at each gap in the load."""
+    start, end = series["start_s"], series["end_s"]
+    gaps = np.flatnonzero(start[1:] > end[:-1] + 0.01) + 1
+    times, values = (np.insert(column, gaps, np.nan) for column in ((start + end) / 2, values))
+    return Line(name, times, values, colour)
 
 
 def _time_ticks(end_s: float, most: int, format_value: Callable[[float], str]) -> Ticks:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 from loadeval.analysis.close_ups import all_incidents, chosen_incidents, incident_count
 from loadeval.analysis.run import Run
@@ -56,8 +55,6 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         "standard": is_asked_for(tested),
         "tester": not is_imported,
     }
-    # These follow the signatures, and have their headings in the [annex] table.
-    annexes = {"readings": sections["standard"] and not is_imported}
     footer = [
         t("report.run_id", id=summary.run.id),
         t("digest.name") + t("report.colon") + summary.digest,
@@ -72,7 +69,6 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
         lang,
         footer,
         sections=shown,
-        annexes=[name for name, is_shown in annexes.items() if is_shown],
         s=summary,
         imported=summary.run.imported_from,
         scenario=run.scenario,
@@ -104,7 +100,7 @@ def report_html(run: Run, summary: Summary, lang: Language) -> str:
     )
 
 
-def _pairs(values: Mapping[str, Any], t: Words) -> str:
+def _pairs(values: Mapping[str, object], t: Words) -> str:
     return fields_in_words(values, t.lang).replace("\n", t("report.semicolon"))
 
 

@@ -10,6 +10,7 @@ from loadeval.analysis.verdict import Status
 from loadeval.core.conversation import DIALOGUES
 from loadeval.messages.phrase import Phrase, Text, phrase
 from loadeval.report.gate_words import figure_name, limit_words, measured
+from loadeval.scenario.suite import Suite
 from loadeval.standard.clauses import Clause, ModeResult
 from loadeval.standard.evidence import RunEvidence
 from loadeval.standard.items import Condition, Figure, Item
@@ -47,17 +48,7 @@ class StandardTables:
     def __init__(self, runs: Sequence[RunEvidence], clauses: list[Clause]) -> None:
         self.runs, self.clauses = runs, clauses
         self.has_both_modes = len(clauses[0].modes) > 1
-        self.timed_suites = [
-            (run, suites)
-            for run in runs
-            if (
-                suites := [
-                    its
-                    for its in run.scenario.suites
-                    if run.summary.suites[its.name].efficiency.texts
-                ]
-            )
-        ]
+        self.timed_suites = [(run, suites) for run in runs if (suites := _timed_suites(run))]
         self.groups = list(self._groups())
 
     def reasons(self, result: ModeResult) -> list[Reasons]:
@@ -80,6 +71,10 @@ class StandardTables:
                     rows.setdefault(_data_set(item), []).append(row)
                 for data_set, its_rows in rows.items():
                     yield ItemGroup(clause, result.run, data_set, its_rows)
+
+
+def _timed_suites(run: RunEvidence) -> list[Suite]:
+    return [its for its in run.scenario.suites if run.summary.suites[its.name].efficiency.texts]
 
 
 def _data_set(item: Item) -> str:

@@ -8,6 +8,7 @@ from ipaddress import ip_address
 from threading import BoundedSemaphore
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from loadeval.monitor.addresses import Address
 from loadeval.report.live_page.access import VARIABLE, Access
 from loadeval.report.live_page.maker import PageMaker
 
@@ -37,8 +38,7 @@ class LivePage:
         self._maker: PageMaker | None = None
         self._waiting = BoundedSemaphore(_MOST_WAITING)
         host = socket.gethostname() if ip_address(address).is_unspecified else address
-        host = f"[{host}]" if ":" in host else host
-        self.url = f"http://{host}:{port}/{self._access.query}"
+        self.url = f"http://{Address(host, port)}/{self._access.query}"
 
     @contextmanager
     def made_by(self, maker: PageMaker) -> Iterator[None]:

@@ -117,14 +117,14 @@ class Screen:
             return
         self._cells, self._recent = _cells(run, self._recent), Window()
         if not self._draws:
-            left = (
-                f", {format_duration(self._planned_s - self._loaded_s)} left"
-                if self._planned_s
-                else ""
-            )
             cells = "  ".join(f"{name} {value}" for name, value in self._cells.items())
             parts = f"so far {parts_line(standing.parts)} | " if standing else ""
-            self.say(f"[{format_duration(self._loaded_s)}{left}] {parts}{cells}")
+            time = self._progress(self._loaded_s, self._planned_s - self._loaded_s)
+            self.say(f"[{time}] {parts}{cells}")
+
+    def _progress(self, done_s: float, left_s: float) -> str:
+        left = f", {format_duration(left_s)} left" if self._planned_s else ""
+        return format_duration(done_s) + left
 
     def _panel(self) -> "RenderableType":
         from rich.console import Group
@@ -133,14 +133,9 @@ class Screen:
         from rich.text import Text
 
         done_s = self._loaded_s + min(monotonic() - self._updated, self._window_s)
-        left = (
-            f", {format_duration(round(max(self._planned_s - done_s, 0)))} left"
-            if self._planned_s
-            else ""
-        )
         head, figures = Table.grid(padding=(0, 2)), Table(box=None, pad_edge=False)
         bar = ProgressBar(self._planned_s or None, done_s, width=40)
-        head.add_row(bar, f"{format_duration(round(done_s))}{left}")
+        head.add_row(bar, self._progress(round(done_s), round(max(self._planned_s - done_s, 0))))
         cells = self._cells or {"waiting for the first window": ""}
         for name in cells:
             figures.add_column(Text(printable(name), "dim"), justify="right")
