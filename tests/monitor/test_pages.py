@@ -84,6 +84,11 @@ def test_the_official_clients_names_agree_with_psutil(puppet, sampler, exporter)
     assert exporter.logins[0] == "Basic bWU6czNjcmV0"
 
 
+def test_a_login_with_no_password_is_sent_with_its_colon(sampler, exporter):
+    sampler({"url": exporter.url.replace("me:s3cret@", "me@")})
+    assert exporter.logins[0] == "Basic bWU6"
+
+
 def test_an_exporters_own_process_is_not_the_target():
     levels, counters = Page(NODE).read({})
     host = {"host_memory_total": 8e9, "host_memory_used": 3e9}

@@ -1,7 +1,6 @@
 """Gets a page from a watch's URL, within limits and with its credentials kept out of errors."""
 
 import urllib.request
-from base64 import b64encode
 from collections.abc import Mapping
 from http.client import HTTPException, HTTPResponse
 from time import monotonic
@@ -11,6 +10,7 @@ from urllib.parse import unquote, urlencode, urlsplit
 from loadeval.core.errors import InputError
 from loadeval.monitor.command import cause_of
 from loadeval.monitor.polling.polled_source import MAX_BYTES, TIMEOUT_S
+from loadeval.scenario.secrets import basic_credentials
 
 _CHUNK_BYTES = 2**16
 
@@ -22,7 +22,8 @@ class Endpoint:
         self._url = parts._replace(netloc=self.address, fragment="").geturl()
         self._headers = {"Accept": accept}
         if login:
-            self._headers["Authorization"] = f"Basic {b64encode(unquote(login).encode()).decode()}"
+            user, _, password = map(unquote, login.partition(":"))
+            self._headers["Authorization"] = f"Basic {basic_credentials(user, password)}"
         self._headers |= headers
 
     def get(self, **query: str) -> bytes:
