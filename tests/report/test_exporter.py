@@ -104,6 +104,16 @@ def test_a_taken_port_stops_only_a_run_that_asked_for_it(served, monkeypatch):
     assert Exporter("127.0.0.1", None, True).notes[0].startswith("No metrics")
 
 
+def test_an_ipv6_address_is_shown_in_brackets():
+    port = free_port()
+    try:
+        exporter = Exporter("::1", port, True)
+    except InputError:
+        pytest.skip("this host has no IPv6")
+    exporter.close()
+    assert exporter.notes == [f"Metrics at http://[::1]:{port}/metrics"]
+
+
 @pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")  # which older Grafanas cannot read
 def test_the_dashboards_are_what_the_generator_writes():
     path = Path(__file__).parents[2] / "scripts" / "dashboards.py"

@@ -15,6 +15,7 @@ from loadeval.analysis.summary import Summary
 from loadeval.core.errors import InputError
 from loadeval.core.log import log
 from loadeval.core.window import Window
+from loadeval.monitor.addresses import Address
 from loadeval.report.live_page.access import chosen_token
 from loadeval.report.live_page.app import LivePage
 from loadeval.report.prometheus.metrics import Gauges, snapshot
@@ -48,9 +49,9 @@ class Exporter:
             registry.register(self)
             try:
                 self._server, _ = start_http_server(wanted, host, registry)
-                self.notes.append(f"Metrics at http://{host}:{wanted}/metrics")
+                self.notes.append(f"Metrics at http://{Address(host, wanted)}/metrics")
             except OSError as error:
-                problem = f"cannot serve metrics on {host}:{wanted}: {error.strerror}"
+                problem = f"cannot serve metrics on {Address(host, wanted)}: {error.strerror}"
                 if port:
                     raise InputError(problem) from None
                 self.notes.append(f"No metrics: {problem}. Choose another --metrics-port.")
