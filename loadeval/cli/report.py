@@ -70,7 +70,8 @@ def rate(
         names = [name.strip() for name in re.split("[,，、]", items) if name.strip()]
         found = export_sheet(run, names, count, scale, lang)
         few = " (no more were kept; `loadeval eval` keeps all)" if found < count else ""
-        show(f"Wrote {found} conversations{few} to {run / SHEET}")
+        conversations = "conversation" if found == 1 else "conversations"
+        show(f"Wrote {found} {conversations}{few} to {run / SHEET}")
         show(f"Each rater fills in a copy with scores from 1 to {scale}. Then:")
         show(f"  loadeval rate {run} --read SHEET...")
     elif read and sheets and not items:

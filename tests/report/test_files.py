@@ -14,6 +14,7 @@ from hdrh.histogram import HdrHistogram
 from hdrh.log import HistogramLogReader
 from markdown_it import MarkdownIt
 
+from loadeval.analysis.figures import InvariantFigures
 from loadeval.analysis.verdict import Part, Status, finding
 from loadeval.core.errors import InputError
 from loadeval.core.histogram import Histogram
@@ -123,6 +124,12 @@ def test_junit_is_red_just_where_the_verdict_is(healthy, faulty):
     red, _ = results((faulty / "junit.xml").read_bytes())
     failed = ["up", "fast", "steady", "latency.max_ms < 5000", "crash", "hang", "errors", "nlu rss"]
     assert red == dict.fromkeys(failed, "failure")
+
+
+def test_junit_counts_one_breach_in_the_singular(healthy):
+    summary = typed_summary(healthy)
+    summary.invariants["polite"] = InvariantFigures(breaches=1, rate=0.001, allow=0.01)
+    assert "<system-out>1 breach</system-out>" in junit_xml(summary)
 
 
 def test_an_inconclusive_run_is_not_green_in_junit(healthy):

@@ -117,3 +117,12 @@ def test_the_screen_shows_no_secret_and_no_escape(tmp_path):
     assert "did you mean 'word'" in screen
     assert "90210" not in screen
     assert "\x1b" not in screen
+
+
+def test_one_of_a_thing_is_said_in_the_singular(tmp_path):
+    suites = [suite_of(write_jsonl(tmp_path, *texts(1, "pay")), declare={"source": "people"})]
+    write(tmp_path, "tasks.csv", "food\nthai\nthai\n")
+    scenario = {"target": {"kind": "demo"}, "suites": suites, "dialogues": {"tasks": "tasks.csv"}}
+    output = CliRunner().invoke(app, [str(write(tmp_path, "s.yaml", json.dumps(scenario)))]).stdout
+    assert "(1 case by people" in output and "): 1 case\n" in output
+    assert "of which 1 repeats another" in output

@@ -60,6 +60,9 @@ def test_the_sample_is_seeded_and_fails_as_often_as_the_run(exported):
 def test_sheets_go_out_and_come_back_as_people_save_them(tmp_path):
     write_scenario(tmp_path, target={"kind": "demo"}, dialogues={"opening": ["=1+1"]})
     assert loadeval(tmp_path, "eval").status == 0
+    one = loadeval(tmp_path, "rate", "out", "--items", "natural", "--count", "1")
+    assert "Wrote 1 conversation to " in one.output
+    (tmp_path / "out" / SHEET).unlink()
     assert "Wrote 4 " in loadeval(tmp_path, "rate", "out", "--items", "natural, 有用").output
     header, *rows = rows_of(tmp_path / "out")
     assert header[2:] == ["natural", "有用"] and all(r[1].startswith("User: =1+1") for r in rows)

@@ -139,7 +139,8 @@ class _Cases:
     def _invariants(self) -> Iterator[_Case]:
         for name, rule in self._summary.invariants.items():
             status = Status.NOT_JUDGED if rule.rate is None else Status.PASS
-            case = _Case("invariants", name, status, f"{rule.breaches} breaches")
+            words = "1 breach" if rule.breaches == 1 else f"{rule.breaches} breaches"
+            case = _Case("invariants", name, status, words)
             yield self._with_finding(case, ("breach",), name=name)
 
     def _resources(self) -> Iterator[_Case]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from loadeval.core.audit import DataStatus, Requirement
 from loadeval.core.text import printable
+from loadeval.messages.phrase import Phrase, phrase
 from loadeval.report.terminal.table import as_columns
 from loadeval.standard.audit import Audit, SuiteAudit, TasksAudit
 from loadeval.standard.data_needs import shortfalls
@@ -37,7 +38,7 @@ def _lines(audit: Audit) -> Iterator[str]:
     origin = audit.origin
     yield ""
     yield (
-        f"Made by people: {origin.status.value} ({origin.people:,} cases by people, "
+        f"Made by people: {origin.status.value} ({_cases(origin.people)} by people, "
         f"{origin.model:,} by a model, {origin.not_declared:,} not declared)"
     )
     if DataStatus.NOT_DECLARED in (origin.status, *(row.status for row in audit.requirements)):
@@ -57,6 +58,10 @@ def _lines(audit: Audit) -> Iterator[str]:
         yield f"Note: {note}"
 
 
+def _cases(count: int) -> Phrase:
+    return phrase("line.cases", count=count)
+
+
 def _cells(row: Requirement) -> tuple[str, str, str, str]:
     name = row.class_ + (f": {row.business}" if row.business else "")
     has = "-" if row.has is None else f"{row.has:,}"
@@ -65,7 +70,7 @@ def _cells(row: Requirement) -> tuple[str, str, str, str]:
 
 
 def _suite_lines(name: str, suite: SuiteAudit) -> Iterator[str]:
-    yield f"Suite {name} ({suite.function}): {suite.cases:,} cases"
+    yield f"Suite {name} ({suite.function}): {_cases(suite.cases)}"
     yield f"  {_spread(suite.lengths)}"
     yield from _bar_chart(suite.lengths)
     yield f"  Duplicates: {suite.duplicates:,}"
@@ -78,7 +83,8 @@ def _suite_lines(name: str, suite: SuiteAudit) -> Iterator[str]:
 
 
 def _task_lines(tasks: TasksAudit) -> Iterator[str]:
-    yield f"Tasks: {tasks.tasks:,}, of which {tasks.duplicates:,} repeat another"
+    repeat = "repeats" if tasks.duplicates == 1 else "repeat"
+    yield f"Tasks: {tasks.tasks:,}, of which {tasks.duplicates:,} {repeat} another"
     rows = [(name, f"{slot.filled:,}", f"{slot.values:,}") for name, slot in tasks.slots.items()]
     yield from as_columns([("slot", "tasks", "values"), *rows], left=(0,))
 
