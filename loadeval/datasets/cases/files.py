@@ -64,7 +64,6 @@ class CaseFiles:
             return [folder / bio.TOKENS]
         if splits := sorted(path.parent.name for path in folder.glob(f"*/{bio.TOKENS}")):
             wanted = self.splits or ["test"]
-            self.splits = []  # The folders are the splits, so the files in them need have none.
             if not set(wanted) <= set(splits):
                 raise InputError(f"{folder}: set `split` to one of {', '.join(splits)}")
             return [folder / split / bio.TOKENS for split in wanted]
@@ -103,7 +102,9 @@ class CaseFiles:
             document = document or read_json(path, self.encoding)
         if kind == "clinc":
             return reading, clinc.read_clinc(path, document, self.splits)
-        self._refuse_split(path)
+        # The files of a BIO set have no splits, but the folders that hold them are named for one.
+        if kind != "bio" or path.parent.name not in self.splits:
+            self._refuse_split(path)
         self.marked_up = True
         if kind == "snips":
             return reading, snips.read_snips(path, document)

@@ -184,6 +184,15 @@ def test_broken_bio(tmp_path, tags, cause):
         cases_in(tmp_path, "entities")
 
 
+def test_a_split_is_taken_from_every_folder_that_a_pattern_names(tmp_path):
+    for corpus in ("atis", "snips"):
+        for split in ("dev", "test"):
+            write(tmp_path, f"{corpus}/{split}/seq.in", f"{corpus} {split}\n")
+            write(tmp_path, f"{corpus}/{split}/label", "greet\n")
+    cases = cases_in(tmp_path / "*", split="dev")
+    assert [case.text for case in cases] == ["atis dev", "snips dev"]
+
+
 EARLY = '{"text": "a", "category": "x"}\n' * 1000
 
 
