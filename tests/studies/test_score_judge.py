@@ -8,6 +8,7 @@ import pytest
 
 from loadeval.core.errors import InputError
 from loadeval.studies.score.score import score
+from loadeval.studies.score.show import show_scores
 from loadeval.workloads.judge.prompts import Prompts
 from tests.support.model import model_server, plain_judge, tagged
 
@@ -42,6 +43,14 @@ def test_agreement_counts_every_result_and_the_score_each_case_once(tmp_path):
     assert (scores.verdict, suite.cases, suite.accuracy) == ("pass", 2, 1)
     assert (suite.agreement.compared, suite.agreement.share) == (5, 3 / 5)
     assert (suite.agreement.wrongly_accepted, suite.agreement.wrongly_rejected) == (1, 1)
+
+
+def test_one_case_and_one_verdict_are_shown_in_the_singular(tmp_path, capsys):
+    results = [{"text": "Capital 0?", "output": "Paris", "human": "yes"}]
+    show_scores(scored(tmp_path, CASES[:1], results), "score")
+    shown = capsys.readouterr().out
+    assert " 1 case, " in shown
+    assert "100% of 1 verdict\n" in shown
 
 
 def test_a_judge_that_fails_its_checks_still_has_an_agreement(tmp_path):

@@ -13,7 +13,9 @@ _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef\U00020000-\U000
 def tagged_case(tokens: Sequence[str], tags: Sequence[str], written: str = "") -> Case:
     """`written` is the text before it was cut up, if known. Raises ValueError for a bad tag."""
     if len(tags) != len(tokens):
-        raise ValueError(f"{len(tags)} tags for the {len(tokens)} tokens")
+        tag_count = f"{len(tags)} {'tag' if len(tags) == 1 else 'tags'}"
+        token_count = f"{len(tokens)} {'token' if len(tokens) == 1 else 'tokens'}"
+        raise ValueError(f"{tag_count} for the {token_count}")
     if (starts := token_starts(tokens, written)) is None:
         written = join_tokens(tokens)
         starts = token_starts(tokens, written) or []

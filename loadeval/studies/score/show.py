@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from loadeval.messages.formatting import percent
+from loadeval.messages.phrase import phrase
 from loadeval.report.lines import parts_line
 from loadeval.report.terminal.live import show
 from loadeval.report.terminal.summary import gate_rows, show_verdict, under_headings
@@ -31,9 +32,10 @@ def _lines(suite: ScoredSuite) -> Iterator[str]:
         for name in (*_SHARES, *_MEANS)
         if (value := getattr(suite, name)) is not None
     ]
-    yield f"{suite.cases:,} cases, {', '.join(figures)}"
+    yield ", ".join([str(phrase("line.cases", count=suite.cases)), *figures])
     if agreed := suite.agreement:
-        yield f"agreement with people: {percent(agreed.share)} of {agreed.compared:,} verdicts"
+        verdicts = "verdict" if agreed.compared == 1 else "verdicts"
+        yield f"agreement with people: {percent(agreed.share)} of {agreed.compared:,} {verdicts}"
         yield (
             f"accepted {agreed.wrongly_accepted:,} that people called wrong, "
             f"rejected {agreed.wrongly_rejected:,} that they called right, "

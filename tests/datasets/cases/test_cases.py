@@ -173,7 +173,8 @@ def test_broken_qrels(tmp_path, qrels, cause):
     ("tags", "cause"),
     [
         ("O O\n", "seq.out, line 2: empty"),
-        ("O O\nO O\n", "seq.out, line 2: 2 tags for the 1 tokens"),
+        ("O O\nO O\n", "seq.out, line 2: 2 tags for the 1 token$"),
+        ("O\nO\n", "seq.out, line 1: 1 tag for the 2 tokens"),
         ("O city\nO\n", "seq.out, line 1: 'city' is not a tag"),
     ],
 )
