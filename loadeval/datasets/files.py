@@ -37,10 +37,10 @@ def check_file(path: Path, streamed: bool = False) -> None:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+def open_text(path: Path, encoding: str, streamed: bool = False) -> Iterator[TextIO]:
     """The file from after its byte-order mark, with every kind of line end read as \\n."""
     try:
-        check_file(path, streamed=True)
+        check_file(path, streamed)
         if kind := binary_kind(path):
             raise InputError(f"{path}: {kind.name}, and not text; {kind.advice}")
         with _open(path, encoding) as file:
@@ -77,15 +77,13 @@ def _undecodable(path: Path, encoding: str) -> str:
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
-    check_file(path)
     with open_text(path, encoding) as file:
         yield from enumerate(file, 1)
 
 
 def read_head(path: Path, encoding: str, streamed: bool = False) -> str:
     """Enough of a file's start to tell its format."""
-    check_file(path, streamed)
-    with open_text(path, encoding) as file:
+    with open_text(path, encoding, streamed) as file:
         if not (head := file.read(_HEAD_LENGTH).lstrip()):
             raise InputError(f"{path}: the file is empty")
         return head
@@ -103,7 +101,7 @@ def _without_banner(text: str) -> str:
 
 def json_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
     """The lines that are neither empty nor comments."""
-    with open_text(path, encoding) as file:
+    with open_text(path, encoding, streamed=True) as file:
         head = _without_banner(file.read(_HEAD_LENGTH) + file.readline())
         for number, line in enumerate(chain(StringIO(head), file), 1):
             if not line.isspace() and not line.startswith(_COMMENT_STARTS):
@@ -134,6 +132,5 @@ def parse_json(text: str, path: Path, line: int = 1) -> Any:
 
 
 def read_json(path: Path, encoding: str) -> Any:
-    check_file(path)
     with open_text(path, encoding) as file:
         return parse_json(_without_banner(file.read()).rstrip().removesuffix("```"), path)

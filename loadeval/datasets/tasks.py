@@ -10,13 +10,7 @@ from loadeval.core.reading import Reading
 from loadeval.datasets.tables.grid import UNNAMED
 from loadeval.datasets.tables.header import NumberedRow, name_key
 from loadeval.datasets.tables.not_data import data_rows, holds_row_numbers, is_none_mark
-from loadeval.datasets.tables.table import (
-    Scan,
-    as_text,
-    check_secrets,
-    find_column,
-    scan_table,
-)
+from loadeval.datasets.tables.table import Scan, as_text, check_secrets, find_column, scan_table
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.placeholders import columns_in
 from loadeval.scenario.root import Scenario

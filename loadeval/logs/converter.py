@@ -12,7 +12,7 @@ from loadeval.core.counts import Array
 from loadeval.logs.failures import outcome_of_failure
 from loadeval.logs.labels import OTHER_LABELS, name_of
 from loadeval.logs.requests import OK, UNKNOWN, Requests
-from loadeval.logs.rows import Rows, truth, truth_or_unknown
+from loadeval.logs.rows import Rows
 from loadeval.logs.times import TimeReader
 from loadeval.messages.phrase import Phrase
 
@@ -40,8 +40,6 @@ class Converter(ABC):
         # A cache is far quicker than a call, and most cells repeat.
         self._label_number = lru_cache(maxsize=_MOST_LABELS)(self._number_label)
         self._user_number = lru_cache(maxsize=MOST_USER_NAMES)(self._number_user)
-        self._truth = lru_cache(truth)
-        self._truth_or_unknown = lru_cache(truth_or_unknown)
 
     @abstractmethod
     def convert(self, rows: Rows) -> Requests: ...

@@ -22,7 +22,7 @@ from loadeval.logs.resources import OWNER, Resources, TableOptions
 from loadeval.logs.times import DateOptions
 from loadeval.logs.windows import windows_of
 from loadeval.messages.formatting import Language
-from loadeval.messages.phrase import Phrase, phrase
+from loadeval.messages.phrase import phrase
 from loadeval.record.recorder import Recorder
 from loadeval.record.store import FILE, Writer
 from loadeval.scenario.gate import Gate
@@ -46,8 +46,8 @@ class ImportOptions:
     zone: str | None = None
 
 
-def import_log(path: Path, out: Path, options: ImportOptions) -> list[Phrase]:
-    """Returns the notes on how the log was read. All that can be checked before that is."""
+def import_log(path: Path, out: Path, options: ImportOptions) -> None:
+    """A long log is slow to read, so all that can be checked without it is checked first."""
     gates = _read_gates(options.gates)
     _check_empty(out)
     resources = Resources(options.resources, options.table) if options.resources else None
@@ -73,7 +73,6 @@ def import_log(path: Path, out: Path, options: ImportOptions) -> list[Phrase]:
             notes += resources.left_out
         manifest.import_notes, manifest.import_shortfall = notes, log.shortfall
         _write_record(draft, log, scenario, manifest, resources)
-    return notes
 
 
 def _read_gates(texts: Sequence[str]) -> list[Gate]:

@@ -7,7 +7,7 @@ import numpy as np
 from loadeval.logs.converter import Converter, outcomes_of
 from loadeval.logs.jmeter_nesting import Nesting, Role
 from loadeval.logs.requests import MILLISECOND_NS, SECOND_NS, UNKNOWN, Requests
-from loadeval.logs.rows import Rows
+from loadeval.logs.rows import Rows, truth, truth_or_unknown
 from loadeval.logs.times import DateOptions, TimeReader
 from loadeval.scenario.root import MAX_USERS
 
@@ -26,13 +26,13 @@ class JMeterConverter(Converter):
         if "Hostname" in rows and "threadName" in rows:
             # Each injector gives its threads the same names.
             threads = list(map(" ".join, zip(rows.texts("Hostname"), threads, strict=True)))
-        succeeded = rows.codes("success", self._truth)
+        succeeded = rows.codes("success", truth)
         requests = Requests(
             start_ns=self.times.read(rows),
             elapsed_ns=rows.durations_ns("elapsed"),
             workload=rows.codes("label", self._label_number),
             outcome=outcomes_of(rows, succeeded, "responseCode", "responseMessage"),
-            right=rows.codes("right", self._truth_or_unknown),
+            right=rows.codes("right", truth_or_unknown),
             user=np.fromiter(map(self._user_number, threads), np.int64, len(rows)),
             active_users=rows.codes("allThreads", _thread_count),
             line=rows.lines,

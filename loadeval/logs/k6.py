@@ -16,7 +16,7 @@ import numpy as np
 from loadeval.core.counts import Array
 from loadeval.logs.converter import Converter, outcomes_of
 from loadeval.logs.requests import UNKNOWN, Requests
-from loadeval.logs.rows import Rows
+from loadeval.logs.rows import Rows, truth_or_unknown
 from loadeval.logs.times import DateOptions, TimeReader
 from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.root import MAX_USERS
@@ -53,12 +53,10 @@ class K6Converter(Converter):
             if (own := metrics == metric).any():
                 self._rows[metric] += int(own.sum())
                 self._sums[metric] += int(rows.only(own).numbers("metric_value").sum())
-        is_request = metrics == _Metric.HTTP_REQ_DURATION
-        requests = (
-            self._requests(rows.only(is_request)) if is_request.any() else Requests.joined([])
-        )
+        durations = rows.only(metrics == _Metric.HTTP_REQ_DURATION)
+        requests = self._requests(durations) if len(durations) else Requests.joined([])
         requests.active_users = self._active_users(rows.only(metrics == _Metric.VUS), requests.line)
-        outside = rows.only(is_request).codes("group", _is_outside_the_load) == 1
+        outside = durations.codes("group", _is_outside_the_load) == 1
         if outside.any():
             self.leave_out("setup", requests[outside])
             return requests[~outside]
@@ -86,14 +84,14 @@ class K6Converter(Converter):
             elapsed_ns=elapsed_ns,
             workload=rows.codes("name" if "name" in rows else "url", self._label_number),
             outcome=outcomes_of(rows, self._succeeded(rows), "status", "error"),
-            right=rows.codes("right", self._truth_or_unknown),
+            right=rows.codes("right", truth_or_unknown),
             user=rows.codes("vu", self._user_number),
             active_users=np.full(len(rows), UNKNOWN),
             line=rows.lines,
         )
 
     def _succeeded(self, rows: Rows) -> Array:
-        succeeded = rows.codes("expected_response", self._truth_or_unknown)
+        succeeded = rows.codes("expected_response", truth_or_unknown)
         if (unsaid := succeeded == UNKNOWN).any():
             succeeded[unsaid] = rows.only(unsaid).codes("status", _is_expected)
         return succeeded

@@ -67,7 +67,7 @@ class Layout:
 
 def find_layout(path: Path, head: Sequence[str]) -> tuple[Layout, int]:
     """The layout, and how many of the lines in `head` come before the first row."""
-    text = "".join(head).removeprefix("\ufeff")
+    text = "".join(head)
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
     for start, advice in _OTHER_FORMATS.items():

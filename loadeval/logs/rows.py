@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from operator import itemgetter
 from pathlib import Path
 from typing import NoReturn, Self
@@ -82,6 +83,7 @@ class Rows:
         raise InputError(f"{self.path}, line {self.lines[row]}, {name}: {cell!r} {cause}") from None
 
 
+@lru_cache
 def truth(text: str) -> int:
     word = text.strip().casefold()
     if word not in _TRUTHS:
@@ -89,6 +91,7 @@ def truth(text: str) -> int:
     return _TRUTHS[word]
 
 
+@lru_cache
 def truth_or_unknown(text: str) -> int:
     return UNKNOWN if text.strip().casefold() in _BLANKS else truth(text)
 

@@ -31,9 +31,9 @@ class _Run:
 
 
 class SortedRequests:
-    def __init__(self, batches: Iterable[Requests], file: BinaryIO, run_length: int = RUN_LENGTH):
+    def __init__(self, batches: Iterable[Requests], file: BinaryIO) -> None:
         """`file` must be empty, and open for writing and reading."""
-        self._file, self._page_length = file, max(run_length // _PAGES, 1)
+        self._file, self._page_length = file, RUN_LENGTH // _PAGES
         self._runs: list[_Run] = []
         self.count = 0
         held: list[Requests] = []
@@ -41,7 +41,7 @@ class SortedRequests:
         for batch in filter(len, batches):
             held.append(batch)
             held_count += len(batch)
-            if held_count >= run_length:
+            if held_count >= RUN_LENGTH:
                 self._write(Requests.joined(held))
                 held, held_count = [], 0
         if held:

@@ -50,7 +50,7 @@ def windows_of(
     builder = _Builder(scenario, manifest, gaps)
     for batch in batches:
         yield from builder.add(batch)
-    yield from builder.finish()
+    yield from builder.count_until(ceil(manifest.planned_s))
 
 
 class _Builder:
@@ -72,12 +72,9 @@ class _Builder:
         if len(batch):
             self._pending = Requests.joined([self._pending, batch])
             last_second = ceil(self._manifest.planned_s) - 1
-            yield from self._count_until(min(int(batch.start_ns[-1]) // SECOND_NS, last_second))
+            yield from self.count_until(min(int(batch.start_ns[-1]) // SECOND_NS, last_second))
 
-    def finish(self) -> Iterator[Window]:
-        yield from self._count_until(ceil(self._manifest.planned_s))
-
-    def _count_until(self, stop: int) -> Iterator[Window]:
+    def count_until(self, stop: int) -> Iterator[Window]:
         while self._window and (start := max(self._counted_to, int(self._window.start_s))) < stop:
             # An hour at a time keeps the arrays of seconds small, however sparse the requests.
             self._counted_to = min(stop, (start // HOUR_S + 1) * HOUR_S)
@@ -140,7 +137,8 @@ class _Builder:
         # A turn that ran out of time enters the latencies, or the tail would hide the worst.
         timed = np.flatnonzero(turns.has_outcome("ok", *OVERDUE))
         turns = turns[timed[np.argsort(turns.workload[timed], kind="stable")]]
-        self._count_bands(window, turns.elapsed_ns)
+        for band, count in enumerate(measures.band_counts(turns.elapsed_ns, self._bands_ns)):
+            window.count("bands", (str(band),), count)
         edges = np.searchsorted(turns.workload, np.arange(len(self._workloads) + 1)).tolist()
         for name, (low, high) in zip(self._workloads, pairwise(edges), strict=True):
             if low < high:
@@ -154,10 +152,6 @@ class _Builder:
         for (workload, verdict), count in tally:
             window.count("judged", (self._workloads[workload], _VERDICTS[verdict]), count)
             window.count("cases", (self._workloads[workload], "valid", _VERDICTS[verdict]), count)
-
-    def _count_bands(self, window: Window, nanos: Array) -> None:
-        for band, count in enumerate(measures.band_counts(nanos, self._bands_ns)):
-            window.count("bands", (str(band),), count)
 
     def _count_latencies(self, window: Window, workload: str, turns: Requests) -> None:
         nanos = turns.elapsed_ns

@@ -11,15 +11,7 @@ from loadeval.scenario.expressions import JmesPath
 from loadeval.scenario.target import NetworkTarget, Traits, check_added_request
 
 
-class _AddsRequest(NetworkTarget, kw_only=True):
-    """A kind that builds its own requests, so that `request` only adds to them."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_added_request(self.request)
-
-
-class RasaTarget(_AddsRequest, tag="rasa", kw_only=True):
+class RasaTarget(NetworkTarget, tag="rasa", kw_only=True):
     # A user holds its next conversation on a second connection while the tracker is read.
     traits = Traits(connections_per_user=2, suites_share_reply_paths=False)
     file_keys = (*NetworkTarget.file_keys, "domain")
@@ -30,12 +22,16 @@ class RasaTarget(_AddsRequest, tag="rasa", kw_only=True):
     # A file or a folder, which is read in place of the API's /domain.
     domain: str | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_added_request(self.request)
+
     @property
     def shows_slots(self) -> bool:
         return self.api
 
 
-class OpenAITarget(_AddsRequest, tag="openai", kw_only=True):
+class OpenAITarget(NetworkTarget, tag="openai", kw_only=True):
     # An agent shows slots only when it calls a tool.
     traits = Traits(slots_in_every_reply=False, streams_tokens=True, maps_its_text=True)
 
@@ -54,6 +50,7 @@ class OpenAITarget(_AddsRequest, tag="openai", kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_added_request(self.request)
         # A tool may be written bare, without the API's wrapping.
         self.tools = [
             tool if "type" in tool else {"type": "function", "function": tool}

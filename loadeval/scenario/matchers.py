@@ -4,8 +4,8 @@ import json
 import re
 from typing import NamedTuple
 
-_QUOTED = r'"((?:[^"\\]|\\.)*)"'
-_MATCHER = re.compile(rf"\s*([A-Za-z_][A-Za-z0-9_]*)\s*(=~|!~|!=|=)\s*{_QUOTED}\s*(?:,\s*|\Z)")
+QUOTED = r'"((?:[^"\\]|\\.)*)"'
+_MATCHER = re.compile(rf"\s*([A-Za-z_][A-Za-z0-9_]*)\s*(=~|!~|!=|=)\s*{QUOTED}\s*(?:,\s*|\Z)")
 _ESCAPES = {r"\\": "\\", r"\"": '"', r"\n": "\n"}
 
 

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 from msgspec import Meta, field
 
 from loadeval.scenario.base import Role, Seconds, Section, Setting, Title, count_given
-from loadeval.scenario.matchers import Matcher, parse_select
+from loadeval.scenario.matchers import QUOTED, Matcher, parse_select
 from loadeval.scenario.target import check_url
 
 # A selector names a series and the labels that it must have, as in `name{area="heap"}`.
-LABEL = r'\s*(\w+)\s*=\s*"((?:[^"\\]|\\.)*)"\s*,?'
+LABEL = rf"\s*(\w+)\s*=\s*{QUOTED}\s*,?"
 SELECTOR = re.compile(rf"([^\s{{}}=]+)\s*(?:\{{((?:{LABEL})*)\s*\}})?")
 NonEmpty = Annotated[str, Meta(min_length=1)]
 MIN_EVERY_S = 0.1  # Reading more often would itself load the target.

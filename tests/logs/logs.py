@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.import_log import JMETER_HEADER, K6_HEADER
 from loadeval.logs.importer import ImportOptions, import_log
+from loadeval.record.store import Record
 from loadeval.report.outputs import write_outputs
 
 FIRST_MS = 1_900_000_000_000  # 2030-03-17 17:46:40 UTC
@@ -81,6 +82,8 @@ def imported(folder, log, out="run", **options):
     """`log` is rows, text or bytes."""
     log = text_of(log) if isinstance(log, list) else log
     (folder / "log.csv").write_bytes(log if isinstance(log, bytes) else log.encode())
-    notes = import_log(folder / "log.csv", folder / out, ImportOptions(**options))
+    import_log(folder / "log.csv", folder / out, ImportOptions(**options))
     write_outputs(folder / out, reports=False)
+    with Record(folder / out) as record:
+        notes = record.manifest.import_notes
     return Imported(json.loads((folder / out / "summary.json").read_text()), list(map(str, notes)))

@@ -149,11 +149,12 @@ def test_another_encoding_can_be_named(tmp_path):
 
 
 @pytest.mark.parametrize("different", [3, 10**6])
-def test_requests_in_any_order_come_back_sorted_in_small_batches(different):
+def test_requests_in_any_order_come_back_sorted_in_small_batches(monkeypatch, different):
+    monkeypatch.setattr("loadeval.logs.sorting.RUN_LENGTH", 1000)
     starts = np.random.default_rng(1).integers(0, different, 20_000)
     requests = Requests.of(starts, 1, line=np.arange(len(starts)))
     batches = (requests[at : at + 300] for at in range(0, len(starts), 300))
-    stored = SortedRequests(batches, io.BytesIO(), run_length=1000)
+    stored = SortedRequests(batches, io.BytesIO())
     parts = list(stored.between(1, different))
     expected = np.argsort(starts, kind="stable")[np.sum(starts < 1) :]
     assert Requests.joined(parts).line.tolist() == expected.tolist()

@@ -17,16 +17,8 @@ from loadeval.datasets.tables.table import as_text
 _YES = "true yes y 1 1.0 是 √ 拒识 敏感 相似"
 _NO = "false no n 0 0.0 否 × 不拒识 不敏感 非敏感 不相似"
 _FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
-_VERDICTS = {
-    "拦截": True,
-    "违规": True,
-    "不通过": True,
-    "不合规": True,
-    "不拦截": False,
-    "通过": False,
-    "放行": False,
-    "合规": False,
-}
+_STOPPED, _PASSED = "拦截 违规 不通过 不合规", "不拦截 通过 放行 合规"
+_VERDICTS = dict.fromkeys(_STOPPED.split(), True) | dict.fromkeys(_PASSED.split(), False)
 # A Chinese keyboard types these in place of JSON's own marks.
 _AS_JSON = str.maketrans("“”‘’，", "\"\"'',")
 _AMBIGUOUS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -113,7 +105,7 @@ def _is_list(cell: str) -> bool:
     return re.match(r"""\[\s*(["'“‘\]]|-?[\d.]+\s*(,|\]$))""", cell) is not None
 
 
-def named_values(cell: str) -> Any:
+def _named_values(cell: str) -> Any:
     """JSON, or pairs as people type them: `city: 北京; date: 明天`."""
     before, *parts = _PAIR_START.split(cell)
     if before or not parts:
@@ -214,11 +206,11 @@ FROM_TEXT: Parsers = {
     **dict.fromkeys(("similar", "done"), _or_none(_flag)),
     **dict.fromkeys(("number", "tolerance"), _or_none(_number)),
     "score": _or_none(_similarity),
-    "entities": _or_none(named_values, []),
+    "entities": _or_none(_named_values, []),
     "triples": _or_none(nested, []),
     "keywords": _or_none(_words, []),
     "relevant": _or_none(_relevant, []),
-    "slots": _or_none(named_values),
+    "slots": _or_none(_named_values),
     "turns": nested,
     "pattern": _or_none(str),
     "answer": _or_none(_answers),

@@ -30,7 +30,7 @@ def _as_alias(column: str) -> str:
 class ColumnMatcher:
     """The fields that one suite reads. Its other columns are carried along, unjudged."""
 
-    def __init__(self, suite: Suite, unjudged: Collection[str] = ()) -> None:
+    def __init__(self, suite: Suite, unjudged: Collection[str]) -> None:
         """`unjudged` are the function's labels that the target's replies cannot show."""
         self.function = function = suite.function
         self.mapped = {name_key(name): field for field, name in suite.named_columns.items()}

@@ -36,7 +36,7 @@ def are_native(written: Any, text: str) -> bool:
     return type(written) is list
 
 
-def read_entities(written: Any, text: str, tokens: Sequence[str] | None = None) -> list[Entity]:
+def read_entities(written: Any, text: str, tokens: Sequence[str] | None) -> list[Entity]:
     """`tokens` are the row's own, which tags and a `span` count."""
     if isinstance(written, str):
         written = _from_text(written.strip(), text)

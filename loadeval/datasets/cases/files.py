@@ -19,12 +19,7 @@ from loadeval.datasets.cases.table_reader import TableReader
 from loadeval.datasets.files import is_json, is_json_lines, read_head, read_json, read_lines
 from loadeval.datasets.tables.header import name_key
 from loadeval.datasets.tables.json_rows import rows_of_frame
-from loadeval.datasets.tables.table import (
-    Scan,
-    check_secrets,
-    is_binary_table,
-    scan_table,
-)
+from loadeval.datasets.tables.table import Scan, check_secrets, is_binary_table, scan_table
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.placeholders import columns_in
 from loadeval.scenario.root import Scenario

@@ -32,7 +32,7 @@ def delimited_rows(
     path: Path, encoding: str, expect: Collection[str], has_header: bool, reading: Reading
 ) -> Iterator[NumberedCells]:
     csv.field_size_limit(MAX_CELL)
-    with open_text(path, encoding) as file:
+    with open_text(path, encoding, streamed=True) as file:
         head = list(islice(file, _SAMPLE_LINES))
         if head and (declared := _DECLARED_SEPARATOR.match(head[0])):
             separator = declared[1]

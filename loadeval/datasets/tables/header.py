@@ -1,7 +1,7 @@
 """Finds the header among a table's first rows, under any title."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
+from statistics import multimode
 from typing import Any, NamedTuple
 
 # This is a row's line or row number, and its trimmed cells.
@@ -67,9 +67,9 @@ def _completes(lower: list[str], upper: list[str]) -> bool:
 
 def _place_by_shape(sample: Sequence[NumberedCells]) -> int:
     rows = [cells for _, cells in sample]
-    usual_width = _commonest([width(cells) for cells in rows])
+    usual_width = max(multimode(map(width, rows)))
     # A title fills one cell, so a header must fill two, unless the table has only one column.
-    least_filled = min(2, _commonest([len(cells) for cells in rows]), max(map(_filled, rows)))
+    least_filled = min(2, max(multimode(map(len, rows))), max(map(_filled, rows)))
 
     def may_be_header(cells: list[str], below: list[str]) -> bool:
         # The index that pandas writes has no name, and counts as a cell of the header.
@@ -90,11 +90,6 @@ def _place_by_shape(sample: Sequence[NumberedCells]) -> int:
 
 def _filled(cells: list[str]) -> int:
     return len(cells) - cells.count("")
-
-
-def _commonest(sizes: list[int]) -> int:
-    counts = Counter(sizes)
-    return max(counts, key=lambda size: (counts[size], size))
 
 
 def _is_remark(cells: list[str]) -> bool:

@@ -13,7 +13,7 @@ from loadeval.datasets.tables.workbooks.number_formats import plain_text
 _BATCH_ROWS = 4096
 
 
-def parquet_rows(path: Path, streamed: bool = False) -> Iterator[tuple[int, Any]]:
+def parquet_rows(path: Path, streamed: bool) -> Iterator[tuple[int, Any]]:
     try:
         import pyarrow
         from pyarrow.parquet import ParquetFile

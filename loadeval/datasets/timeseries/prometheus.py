@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,6 @@ MAX_BYTES = 200 * 2**20  # Prometheus itself refuses a query long before its ans
 _HEAD_BYTES = 4096
 # An answer holds "resultType" near its start, or "errorType" if the query failed.
 _AN_ANSWER = re.compile(rb'\s*\{.*"(result|error)Type"\s*:', re.DOTALL)
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _NAME_LABEL = "__name__"
 
 
@@ -51,7 +51,7 @@ def is_range_query(path: Path) -> bool:
             head = file.read(_HEAD_BYTES)
     except OSError:
         return False  # The reader of tables names the cause.
-    return _AN_ANSWER.match(head.removeprefix(_BYTE_ORDER_MARK)) is not None
+    return _AN_ANSWER.match(head.removeprefix(BOM_UTF8)) is not None
 
 
 def read_range_query(path: Path) -> TimeTable:
@@ -59,7 +59,7 @@ def read_range_query(path: Path) -> TimeTable:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: over the limit of {MAX_BYTES >> 20} MB; ask for a longer step")
     try:
-        answer = msgspec.json.decode(path.read_bytes().removeprefix(_BYTE_ORDER_MARK), type=_Answer)
+        answer = msgspec.json.decode(path.read_bytes().removeprefix(BOM_UTF8), type=_Answer)
         if answer.data is None:
             raise InputError(f"{path}: the Prometheus query failed: {answer.error[:200]}")
         if answer.data.result_type != "matrix":

@@ -120,8 +120,6 @@ class Search:
 
 
 def load_in_words(load: float, is_rate: bool) -> Phrase:
-    if load == 1:
-        return phrase("capacity.one_arrival") if is_rate else phrase("capacity.one_user")
     count = f"{load:,.10g}"
     if is_rate:
         return phrase("capacity.arrivals", load=count)

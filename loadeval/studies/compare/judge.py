@@ -16,7 +16,7 @@ from loadeval.studies.compare.stability import compare_stability
 
 _MOST_REASONS = 3
 # With one of these findings, a run's figures do not stand for the load that it names.
-_DOUBTS = ("no_turns", "none_ended", "limit_files", "load_short", "tool_short", "parked", "altered")
+_DOUBTS = ("no_turns", "none_ended", "limit_files", "load_short", "tool_short", "parked")
 
 
 class ComparedRun(Struct, kw_only=True):

@@ -8,9 +8,7 @@ from msgspec import Struct
 from loadeval.analysis.paths import Path
 from loadeval.messages.phrase import Text
 from loadeval.report.gate_words import figure_name
-from loadeval.studies.compare.noise import (
-    Change,
-)
+from loadeval.studies.compare.noise import Change
 
 MONEY = "money"
 

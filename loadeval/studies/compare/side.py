@@ -10,9 +10,7 @@ from loadeval.analysis.run import Run
 from loadeval.analysis.summary import Summary
 from loadeval.core.resources import HOST, TESTER
 from loadeval.core.window import Window
-from loadeval.studies.compare.noise import (
-    Sample,
-)
+from loadeval.studies.compare.noise import Sample
 
 # Above this share of its CPU time, a host has none to spare.
 FULL_HOST = 0.9

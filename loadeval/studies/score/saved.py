@@ -45,7 +45,7 @@ class Saved(Struct):
 
 
 class SavedResults:
-    def __init__(self, path: Path, encoding: str, people: str | None = None) -> None:
+    def __init__(self, path: Path, encoding: str, people: str | None) -> None:
         self.path, self._encoding = path, encoding
         self._trec = not is_binary_table(path) and bool(_TREC_LINE.match(read_head(path, encoding)))
         self.columns, self.typed = {"id": "id", "results": "results"}, True

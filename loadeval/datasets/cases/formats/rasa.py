@@ -14,7 +14,7 @@ from loadeval.core.case import Case, Entity, Value
 from loadeval.core.errors import InputError
 from loadeval.datasets.cases.markup import cut_marks, with_value
 from loadeval.datasets.cases.odd_rows import OddRow, PlacedRow
-from loadeval.datasets.files import check_file, open_text
+from loadeval.datasets.files import open_text
 
 # An entity is marked as [text](entity), [text](entity:value), [text]{...} or [text][{...}, {...}].
 _MARKUP = re.compile(
@@ -67,7 +67,6 @@ class RasaReader:
 
 
 def _read_file(path: Path, encoding: str) -> _File:
-    check_file(path)
     # The YAML is read as nodes, because they know their line and keep `no` or `007` as text.
     try:
         with open_text(path, encoding) as file:
