@@ -29,7 +29,6 @@ from loadeval.run.folder import new_folder, reserved_space
 from loadeval.run.link import Hosts
 from loadeval.run.live import LiveOutputs, live_outputs
 from loadeval.run.plan import Plan
-from loadeval.run.sampling import ResourceSampler
 from loadeval.run.setup import RunSetup, set_up
 from loadeval.run.signals import StopSignals, signals_deferred
 from loadeval.run.supervisor import Supervisor
@@ -48,7 +47,7 @@ class Options:
     # These three are all that a run knows of the world, so a test can run one in virtual time.
     hosts: Hosts | None = None  # None starts the workers on this host.
     clock: Clock = field(default_factory=Clock)
-    sampler: ResourceSampler | None = None  # None watches what the scenario says.
+    sampler: Sampler | None = None  # None watches what the scenario says.
 
 
 class RunFailed(LoggedError):
@@ -126,7 +125,7 @@ class _Launch:
         except asyncio.CancelledError:
             raise InputError("interrupted before the load began") from None
 
-    def _open_sampler(self, setup: RunSetup) -> ResourceSampler:
+    def _open_sampler(self, setup: RunSetup) -> Sampler:
         sampler = self._options.sampler or Sampler(
             self._plan.scenario, target_pid=setup.bot_pid, clock=self._options.clock
         )
@@ -146,7 +145,7 @@ class _Launch:
             writer.write({"manifest": shown})
         return writer
 
-    def _start_record(self, tried: Tried, setup: RunSetup, sampler: ResourceSampler) -> Writer:
+    def _start_record(self, tried: Tried, setup: RunSetup, sampler: Sampler) -> Writer:
         check_rate_after(tried, self._plan)
         complete_manifest(self._plan, tried, setup.workers, sampler, self._options.clock)
         writer = self._open_record(self._plan.manifest)
@@ -159,7 +158,7 @@ class _Launch:
         return self._cleanup.enter_context((self._folder / "results.jsonl").open("wb", buffering=0))
 
     async def _hold_load(
-        self, setup: RunSetup, recorder: Recorder, sampler: ResourceSampler, signals: StopSignals
+        self, setup: RunSetup, recorder: Recorder, sampler: Sampler, signals: StopSignals
     ) -> RunEnding:
         run, live = recorder.run, self._live
         signals.supervisor = supervisor = Supervisor(

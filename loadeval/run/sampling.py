@@ -2,15 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from typing import Protocol
 
 from loadeval.core.identity import Identity
 from loadeval.core.tasks import background_tasks
 from loadeval.core.window import Window
-from loadeval.messages.phrase import Text
 from loadeval.monitor.restarts import Identities
+from loadeval.monitor.sampler import Sampler
 from loadeval.monitor.source import Sample
 
 SAMPLE_EVERY_S = 1.0
@@ -20,43 +19,16 @@ _TIMER_SLACK_S = 0.01
 _MAX_WAITING_SAMPLES = 600
 
 
-class ResourceSampler(Protocol):
-    """What a run needs of `monitor.sampler.Sampler`."""
-
-    @property
-    def watched(self) -> Mapping[str, Text]:
-        """How each watched thing was found, by its name."""
-
-    @property
-    def unseen(self) -> Sequence[Text]:
-        """Why the work is done out of sight, if it is. Like `watched`, it may change under load."""
-
-    @property
-    def notes(self) -> Sequence[str]:
-        """What could not be watched, and why."""
-
-    def adopt(self, name: str, pids: Iterable[int]) -> None:
-        """Watch these processes, which the target started."""
-
-    def note_turns(self, window: Window) -> None:
-        """Take in a closed window's turns, to compare them with what an engine sends on."""
-
-    def sample(self, window: Window, at_s: float) -> None:
-        """Add one reading of each gauge. It may block, so it is called on a thread."""
-
-    def close(self) -> None: ...
-
-
 class SampleLoop:
     def __init__(
         self,
-        sampler: ResourceSampler,
+        sampler: Sampler,
         run_time: Callable[[], float],
         pids: Callable[[], Mapping[str, list[int]]],
-        identities: dict[str, Identity] | None = None,
+        identities: dict[str, Identity],
     ) -> None:
         """`identities` is saved with each window, and is kept up to date for a resume."""
-        self._identities = Identities({} if identities is None else identities)
+        self._identities = Identities(identities)
         self._load_began_s = 0.0
         self._sampler, self._run_time, self._pids = sampler, run_time, pids
         self._samples: deque[tuple[float, Sample]] = deque(maxlen=_MAX_WAITING_SAMPLES)

@@ -16,10 +16,11 @@ from loadeval.core.log import log
 from loadeval.core.progress import Ended, Event
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Text, phrase
+from loadeval.monitor.sampler import Sampler
 from loadeval.record.recorder import Recorder
 from loadeval.run.drills import Drills
 from loadeval.run.ending import CAPPED, FINISHED, ROUNDING_S, RunEnding
-from loadeval.run.sampling import ResourceSampler, SampleLoop
+from loadeval.run.sampling import SampleLoop
 from loadeval.run.setup import RunSetup
 from loadeval.run.workers import Loss, WorkerLost
 from loadeval.worker.protocol import Closed, Go
@@ -36,7 +37,7 @@ class Supervisor:
         self,
         setup: RunSetup,
         recorder: Recorder,
-        sampler: ResourceSampler,
+        sampler: Sampler,
         results: BinaryIO | None,
         on_window: Callable[[Window, list[Event]], None],
         say: Callable[[str], None],

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.monitor.host import describe_hardware
+from loadeval.monitor.sampler import Sampler
 from loadeval.run.plan import Plan
 from loadeval.run.plan_checks import check_rate
-from loadeval.run.sampling import ResourceSampler
 from loadeval.run.workers import WorkerGroup
 from loadeval.worker.protocol import Tried
 
@@ -30,7 +30,7 @@ def check_rate_after(tried: Tried, plan: Plan) -> None:
 
 
 def complete_manifest(
-    plan: Plan, tried: Tried, workers: WorkerGroup, sampler: ResourceSampler, clock: Clock
+    plan: Plan, tried: Tried, workers: WorkerGroup, sampler: Sampler, clock: Clock
 ) -> None:
     """Adds what is only known when the load is about to start."""
     manifest = plan.manifest
