@@ -2,8 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
 from typing import NoReturn
 
 from loadeval.core.log import log
@@ -30,6 +30,13 @@ async def background_tasks() -> AsyncIterator[asyncio.TaskGroup]:
         log.error("Another task failed at the same time.", exc_info=failure)
     if failures:
         raise failures[0]
+
+
+async def wait_at_most(seconds: float | None, waiting: Awaitable[object]) -> None:
+    """For a wait in which running out of time is no failure. None sets no limit."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await waiting
 
 
 async def raise_thread_failure() -> NoReturn:

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from typing import Protocol
 
+from loadeval.core.tasks import wait_at_most
 from loadeval.messages.phrase import Text, phrase
 from loadeval.worker.protocol import read_frame
 
@@ -71,9 +72,7 @@ class LocalLink:
             with suppress(ProcessLookupError):
                 os.kill(self._process.pid, signal.SIGKILL)
         self._orders.close()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_EXIT_WAIT_S):
-                await self._process.wait()
+        await wait_at_most(_EXIT_WAIT_S, self._process.wait())
 
 
 class ThisHost:

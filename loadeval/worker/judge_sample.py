@@ -9,9 +9,9 @@ import asyncio
 import random
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from math import ceil
 
+from loadeval.core.tasks import wait_at_most
 from loadeval.worker.ended import Ended
 from loadeval.workloads.judge.checked import CheckedJudge
 from loadeval.workloads.judge.figures import JUDGED, LOST, LOST_AT_END, NOT_SAMPLED
@@ -72,9 +72,9 @@ class JudgeSample:
                 for ended in chosen:
                     await room.acquire()
                     tasks.create_task(self._ask(ended, room.release))
-                    await self._pause(round_s / len(chosen))
+                    await wait_at_most(round_s / len(chosen), self._closing.wait())
                 if not chosen:
-                    await self._pause(round_s)
+                    await wait_at_most(round_s, self._closing.wait())
 
     def close(self) -> None:
         """No more conversations will come, so there is no more need to spread the questions."""
@@ -133,8 +133,3 @@ class JudgeSample:
     def _pass_over_failed(self) -> None:
         while self._failed_in_hand:
             self._failed_in_hand.pop().pass_over()
-
-    async def _pause(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._closing.wait()

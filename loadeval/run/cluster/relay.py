@@ -8,6 +8,7 @@ from pathlib import Path
 
 from distributed import get_worker
 
+from loadeval.core.tasks import wait_at_most
 from loadeval.run.link import LocalLink
 from loadeval.worker.protocol import ORPHANED_S
 
@@ -50,9 +51,7 @@ class Relay:
         # The watchdog refuses to be put off once the worker has ended.
         with suppress(RuntimeError):
             self._watchdog.reschedule(asyncio.get_running_loop().time() + _UNPOLLED_S)
-        # Having no reports to give is no failure.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._has_reports.wait(), POLL_S)
+        await wait_at_most(POLL_S, self._has_reports.wait())
         self._has_reports.clear()
         reports, self._reports = self._reports, []
         return reports

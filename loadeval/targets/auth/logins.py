@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable
-from contextlib import suppress
 from math import inf
 from random import uniform
 from typing import Any
@@ -11,6 +10,7 @@ from urllib.parse import urlsplit
 from loadeval.core.conversation import Conversation
 from loadeval.core.cookies import CookieJar
 from loadeval.core.errors import InputError, TurnError
+from loadeval.core.tasks import wait_at_most
 from loadeval.core.template import as_text
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.placeholders import placeholders_in
@@ -105,9 +105,7 @@ class Logins:
             # refuses every token would cause a storm of logins.
             least_s = pause_s if login.error else min(max(pause_s, _SHORTEST_PAUSE_S), RETRY_S)
             await asyncio.sleep(least_s)
-            with suppress(TimeoutError):  # The time to renew has come, with no refusal.
-                async with asyncio.timeout(None if pause_s == inf else pause_s - least_s):
-                    await login.refused.wait()
+            await wait_at_most(None if pause_s == inf else pause_s - least_s, login.refused.wait())
 
     async def _try_to_log_in(self, login: Login) -> float:
         """Returns the seconds until the next try. A failure is left in `login.error`."""

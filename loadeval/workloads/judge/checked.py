@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from loadeval.core.conversation import Conversation
 from loadeval.core.log import carrying_on
 from loadeval.core.redaction import Redactor
+from loadeval.core.tasks import wait_at_most
 from loadeval.core.window import Window
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.model import ModelJudge
@@ -152,9 +153,7 @@ class CheckedJudge:
         self.checked.set()
         while True:
             pause_s = min(_PAUSE_SHARE * (now() - started_s), _MOST_PAUSE_S)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(max(pause_s, _LEAST_PAUSE_S)):
-                    await self._check_soon.wait()
+            await wait_at_most(max(pause_s, _LEAST_PAUSE_S), self._check_soon.wait())
             is_early = self._check_soon.is_set()
             self._check_soon.clear()
             await self.check()

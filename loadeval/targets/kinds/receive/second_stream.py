@@ -1,10 +1,10 @@
 """`receive.stream`: the reply comes on another request's stream."""
 
 import asyncio
-from contextlib import suppress
 
 from loadeval.core.conversation import Conversation, Reply
 from loadeval.core.errors import TurnError
+from loadeval.core.tasks import wait_at_most
 from loadeval.messages.phrase import phrase
 from loadeval.targets.framing.base import NamedDocument
 from loadeval.targets.framing.sse import SseFraming
@@ -65,9 +65,7 @@ class MessageStreamChannel(ReceivingChannel):
         self._open_path, has_opened = request.path, asyncio.Event()
         self.start_reading(self._read(conversation, request, has_opened))
         if waits:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(_OPENS_WITHIN_S, self.shared.timeout_s / 2)):
-                    await has_opened.wait()
+            await wait_at_most(min(_OPENS_WITHIN_S, self.shared.timeout_s / 2), has_opened.wait())
 
     async def _read(
         self, conversation: Conversation, request: Request, opened: asyncio.Event
