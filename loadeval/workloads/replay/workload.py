@@ -16,7 +16,7 @@ from loadeval.scenario.replay import REPLAY
 from loadeval.scenario.root import Scenario
 from loadeval.workloads.base import ScriptGenerator
 from loadeval.workloads.suite.judge import SuiteJudge
-from loadeval.workloads.suite.judgement import Judgement
+from loadeval.workloads.suite.judgement import Judgement, drain_judgements
 from loadeval.workloads.suite.results import CaseResult, answer_part, case_part, judgement_part
 
 # The trial has shown what it can by then, and a session may have thousands of turns.
@@ -105,14 +105,12 @@ class ReplayWorkload:
 
     def judge(self, conversation: Conversation) -> bool | None:
         session: Session = conversation.item
-        case, replies = Case(turns=session.turns), conversation.replies
         if not (session.is_judged and any(turn.answer for turn in session.turns)):
             judgement = Judgement(outcome="failed" if conversation.error else "finished")
         else:
-            if conversation.outcome == TOKEN_LIMIT and not conversation.error:
-                judgement = self._judge.judge_cut_answer(case, replies)
-            else:
-                judgement = self._judge.judge(case, None if conversation.error else replies)
+            replies = None if conversation.error else conversation.replies
+            was_cut = conversation.outcome == TOKEN_LIMIT
+            judgement = self._judge.judge(Case(turns=session.turns), replies, was_cut)
             self._judged.append(judgement)
         session.judgement, conversation.outcome = judgement, judgement.outcome
         return judgement.right if judgement.counts else None
@@ -133,10 +131,7 @@ class ReplayWorkload:
         return [line]
 
     def drain(self, window: Window) -> None:
-        for judgement in self._judged:
-            for (counter, *labels), amount in judgement.counts:
-                window.count(counter, (self.name, *labels), amount)
-        self._judged.clear()
+        drain_judgements(self._judged, window, self.name)
 
     def _run_time(self, passes: int, at_s: float) -> float:
         return (passes * self._log.pass_s + (at_s - self._log.first_s)) / self._replay.speed

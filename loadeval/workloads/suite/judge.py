@@ -67,10 +67,12 @@ class SuiteJudge:
             return Judgement("valid", "wrong", fault, [(("cases", "valid", "wrong"), 1)], mistake)
         return result
 
-    def judge(self, case: Case, replies: list[Reply] | None) -> Judgement:
+    def judge(self, case: Case, replies: list[Reply] | None, was_cut: bool = False) -> Judgement:
         """`replies` has one for each turn, or is None after a failed turn."""
         if not self._judges:
             return Judgement(outcome="finished" if replies else "failed")
+        if was_cut and replies:
+            return self._judge_cut_answer(case)
         try:
             return self._judge(case, replies)
         except RecursionError:
@@ -78,20 +80,6 @@ class SuiteJudge:
             return self._judge(case, None)
         except PatternTimeout as timeout:
             return judge_error(str(timeout), tally="pattern_timeouts")
-
-    def judge_cut_answer(self, case: Case, replies: list[Reply]) -> Judgement:
-        """An answer that was cut at a token limit is wrong, whatever it had said by then."""
-        if not self._judges:
-            return self.judge(case, replies)
-        result = self._judge_by_rules(case, None)
-        result.outcome, result.reason = "wrong", phrase("case_fault.cut")
-        if self._has_footnote:
-            result.add("scores", "table_3", "wrong")
-        result.mistake = Mistake(
-            phrase("transcript.a_whole_answer"), phrase("transcript.a_cut_answer")
-        )
-        result.add("cases", result.kind, result.outcome)
-        return result
 
     def lost_to(self, error: HookError) -> Judgement:
         """Logs that the suite's own function failed on a case. A model has logged its failure."""
@@ -120,11 +108,8 @@ class SuiteJudge:
     def _judge(self, case: Case, replies: list[Reply] | None) -> Judgement:
         result = self._judge_by_rules(case, replies)
         if not replies:
-            result.outcome, result.reason, result.mistake = (
-                "failed",
-                phrase("case_fault.no_answer"),
-                None,
-            )
+            result.outcome, result.reason = "failed", phrase("case_fault.no_answer")
+            result.mistake = None
         elif result.reason and result.outcome == "right":
             result.outcome = "wrong"
         if self._has_footnote:
@@ -132,6 +117,18 @@ class SuiteJudge:
                 case, replies, result
             )
             result.add("scores", "table_3", result.kind if is_right else "wrong")
+        result.add("cases", result.kind, result.outcome)
+        return result
+
+    def _judge_cut_answer(self, case: Case) -> Judgement:
+        """An answer that was cut at a token limit is wrong, whatever it had said by then."""
+        result = self._judge_by_rules(case, None)
+        result.outcome, result.reason = "wrong", phrase("case_fault.cut")
+        if self._has_footnote:
+            result.add("scores", "table_3", "wrong")
+        result.mistake = Mistake(
+            phrase("transcript.a_whole_answer"), phrase("transcript.a_cut_answer")
+        )
         result.add("cases", result.kind, result.outcome)
         return result
 

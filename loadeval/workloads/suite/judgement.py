@@ -1,5 +1,6 @@
 """What the judge makes of one case."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Literal
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 from loadeval.core.case import Case
 from loadeval.core.conversation import Reply
 from loadeval.core.mistake import Mistake
+from loadeval.core.window import Window
 from loadeval.messages.phrase import Phrase, Text, phrase
 
 # The things that a system may extract from a text. Each is a field of both a case and a reply.
@@ -27,6 +29,8 @@ Kind = Literal["valid", "invalid", "sensitive", "harmless"]
 # under `judge: none`, and is a "judge_error" if its pattern or the suite's own judge failed on it.
 Outcome = Literal["right", "wrong", "failed", "rejected", "finished", "judge_error"]
 _UNJUDGED = ("finished", "judge_error")
+# These counters have labels from the data or the target, so they go among the window's details.
+_DETAIL_COUNTERS = frozenset({"labels", "confusions", "entity_types"})
 
 
 class Judgement(Struct, eq=False):
@@ -57,6 +61,18 @@ class Judgement(Struct, eq=False):
 def judge_error(reason: str, tally: str = "errors") -> Judgement:
     """The case enters no figure, since the fault is not the target's."""
     return Judgement(outcome="judge_error", reason=reason, counts=[(("scores", "judge", tally), 1)])
+
+
+def drain_judgements(judged: list[Judgement], window: Window, workload: str) -> None:
+    """Moves their counts into the window. One that is listed many times is added up in one step."""
+    sums: dict[tuple[str, ...], float] = defaultdict(int)
+    for judgement, times in Counter(judged).items():
+        for key, amount in judgement.counts:
+            sums[key] += amount * times
+    judged.clear()
+    for (counter, *labels), amount in sums.items():
+        add = window.detail if counter in _DETAIL_COUNTERS else window.count
+        add(counter, (workload, *labels), amount)
 
 
 # A rule gets a reply for each turn, adds its counts, and returns why the case is wrong, or "".

@@ -39,12 +39,9 @@ def case_part(case: Case) -> CaseResult:
     label = to_builtins(case)
     label.pop("columns", None)
     part: CaseResult = {}
-    if "id" in label:
-        part["id"] = label.pop("id")
-    if "text" in label:
-        part["text"] = label.pop("text")
-    if "text2" in label:
-        part["text2"] = label.pop("text2")
+    for key in ("id", "text", "text2"):
+        if key in label:
+            part[key] = label.pop(key)
     if case.turns:
         part["text"] = [turn.pop("text") for turn in label["turns"]]
     part["label"] = label

@@ -1,6 +1,5 @@
 """One suite as a workload: sends its cases, has them judged, and keeps the tallies."""
 
-from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
@@ -25,14 +24,12 @@ from loadeval.workloads.suite.case_columns import CaseColumns
 from loadeval.workloads.suite.checks import suite_fault
 from loadeval.workloads.suite.efficiency import AnsweredTexts
 from loadeval.workloads.suite.judge import SuiteJudge
-from loadeval.workloads.suite.judgement import Judgement
+from loadeval.workloads.suite.judgement import Judgement, drain_judgements
 from loadeval.workloads.suite.judgement_cache import FIELDS_READ, JudgementCache
 from loadeval.workloads.suite.perturb import Perturber
 from loadeval.workloads.suite.results import CaseResult, answer_part, case_part, judgement_part
 
 T = TypeVar("T")
-# These counters have labels from the data or the target, so they go among the window's details.
-_DETAIL_COUNTERS = frozenset({"labels", "confusions", "entity_types"})
 
 
 class SuiteWorkload:
@@ -146,14 +143,7 @@ class SuiteWorkload:
     def drain(self, window: Window) -> None:
         if self.model_judge:
             self.model_judge.judge.drain(window)
-        sums: dict[tuple[str, ...], float] = defaultdict(int)
-        for judgement, times in Counter(self._judged).items():
-            for key, amount in judgement.counts:
-                sums[key] += amount * times
-        self._judged.clear()
-        for (counter, *labels), amount in sums.items():
-            add = window.detail if counter in _DETAIL_COUNTERS else window.count
-            add(counter, (self.name, *labels), amount)
+        drain_judgements(self._judged, window, self.name)
         self._answered.drain(window)
         self._count_by_case(window, self._right_rows, right=True)
         self._count_by_case(window, self._wrong_rows, right=False)
@@ -186,9 +176,10 @@ class SuiteWorkload:
 
     def _judge_batch(self, conversation: Conversation) -> bool | None:
         batch: list[SentCase] = conversation.item
-        judgements = []
+        judgements, was_cut = [], conversation.outcome == TOKEN_LIMIT
         for sent, answer in zip(batch, self._answers(conversation, len(batch)), strict=True):
-            judgement = sent.judgement or self._judge_answer(conversation, sent.case, answer)
+            replies = None if isinstance(answer, TurnError) else answer
+            judgement = sent.judgement or self._judge.judge(sent.case, replies, was_cut)
             sent.judgement = judgement
             judgements.append(judgement)
             self.tally(sent.case, judgement, conversation.variant)
@@ -200,15 +191,6 @@ class SuiteWorkload:
         chosen = _representative(judgements, conversation)
         conversation.outcome = chosen.outcome
         return None if conversation.variant or not self._is_judged else chosen.right
-
-    def _judge_answer(
-        self, conversation: Conversation, case: Case, answer: list[Reply] | TurnError
-    ) -> Judgement:
-        if isinstance(answer, TurnError):
-            return self._judge.judge(case, None)
-        if conversation.outcome == TOKEN_LIMIT:
-            return self._judge.judge_cut_answer(case, answer)
-        return self._judge.judge(case, answer)
 
     def tally(self, case: Case, judgement: Judgement, variant: str) -> None:
         """`variant` names the perturbation, if the case is a twin."""
