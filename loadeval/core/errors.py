@@ -58,6 +58,8 @@ GRPC_KINDS = tuple(
         "unauthenticated",
     )
 )
+# A target answers so when it misses a login or a cookie. A redirect leads to its login form.
+LOGGED_OUT = ("http_401", "http_403", "http_302", "http_303")
 # A longer list of choices would bury the error that it belongs to.
 _MOST_CHOICES = 30
 

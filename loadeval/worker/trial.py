@@ -11,7 +11,7 @@ from loadeval.scenario.base import Span
 from loadeval.targets.base import Target
 from loadeval.worker.context import UserContext
 from loadeval.worker.counters import WorkloadCounters
-from loadeval.worker.hints import gives_only_intents, hint_for, missing_field_hint
+from loadeval.worker.hints import Hints
 from loadeval.worker.pool import UserPool, user_pool
 from loadeval.worker.protocol import Go, Tried
 from loadeval.worker.transcripts import masked_error, transcript_of
@@ -78,18 +78,15 @@ class _Trial:
         first = await self._try_workload(counters)
         shown = self._transcript(first)
         if error := _refusal(counters, first):
-            return (
-                first,
-                shown,
-                self._problem(first, error, hint_for(error, scenario, suite, first)),
-            )
+            hint = Hints(scenario, suite, first).for_error(error)
+            return first, shown, self._problem(first, error, hint)
         needs = TrialNeeds(scenario, suite, counters.workload)
         needs.note(first)
         held = [first]
         for number in needs.numbers_to_try(first.number):
             later = await self._converse(counters, number)
             if (error := _refusal(counters, later)) and _is_unreadable(error):
-                hint = hint_for(error, scenario, suite, later)
+                hint = Hints(scenario, suite, later).for_error(error)
                 return first, self._transcript(later), self._problem(later, error, hint)
             needs.note(later)
             held.append(later)
@@ -99,14 +96,14 @@ class _Trial:
         if not (never_found := needs.never_found()):
             return first, shown, ""
         fields, lacking = never_found
-        if gives_only_intents(fields, scenario, suite, lacking):
+        hints = Hints(scenario, suite, lacking)
+        if hints.gives_only_intents(fields):
             self._notes.append(phrase("trial.only_intents", suite=counters.name, field=fields[0]))
             return first, shown, ""
         reply = lacking.replies[-1]
         what = f"`{fields[0]}`" if suite else f"`slots` that names any of {', '.join(lacking.task)}"
         cause = f"the mapping found no {what}, in this reply or any other: {excerpt(reply.raw)}"
-        hint = missing_field_hint(fields, scenario, suite, lacking)
-        return first, shown, self._problem(lacking, cause, hint)
+        return first, shown, self._problem(lacking, cause, hints.for_missing(fields))
 
     async def _try_workload(self, counters: WorkloadCounters) -> Conversation:
         """Returns the first conversation that had a reply, or else the last that was tried."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from loadeval.core.conversation import Conversation
 from loadeval.core.cookies import SECURE
+from loadeval.core.errors import LOGGED_OUT
 from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.placeholders import placeholders_in
 from loadeval.scenario.root import Scenario
@@ -14,15 +15,14 @@ from loadeval.targets.mapping import ITEMS_PATH
 from loadeval.targets.path import compared_paths, compile_path, json_in
 from loadeval.targets.reply.values import listed
 
-# A target answers so when it misses its cookie.
-_LOGGED_OUT = ("http_401", "http_403", "http_302", "http_303")
 # Any placeholder but these may tell the target which conversation a turn belongs to.
 _OF_ONE_TURN = {"text", "text2", "texts", "message", "turn", "uuid", "reply"}
 
 
 def misread_flag(scenario: Scenario, suite: Suite | None, held: Sequence[Conversation]) -> str:
     """Why a flag would say yes where the target does not, or "" if nothing shows that."""
-    documents, paths = _documents(scenario, suite, held), scenario.reply_paths(suite) or {}
+    paths = scenario.reply_paths(suite) or {}
+    documents = _documents(paths, held)
     replies = [one for each in held for reply in each.replies for one in reply.items or [reply]]
     for field, key in _missing_keys(paths, documents):
         if "!=" in paths[field] and all(getattr(reply, field) is True for reply in replies):
@@ -40,9 +40,8 @@ def misread_flag(scenario: Scenario, suite: Suite | None, held: Sequence[Convers
 def notes_on(
     scenario: Scenario, suite: Suite | None, held: Sequence[Conversation]
 ) -> Iterator[Phrase]:
-    for field, key in _missing_keys(
-        scenario.reply_paths(suite) or {}, _documents(scenario, suite, held)
-    ):
+    paths = scenario.reply_paths(suite) or {}
+    for field, key in _missing_keys(paths, _documents(paths, held)):
         yield phrase("trial.path_never_found", field=field, key=key)
     target = scenario.target
     for conversation in held:
@@ -66,7 +65,7 @@ def _turns_are_unlinked(target: HttpTarget, suite: Suite | None, held: Conversat
 
 def withheld_cookies(conversation: Conversation) -> Iterator[Phrase]:
     """A cookie for another path or host is usual, and matters only if the target then objects."""
-    is_logged_out = conversation.error and conversation.error.kind in _LOGGED_OUT
+    is_logged_out = conversation.error and conversation.error.kind in LOGGED_OUT
     for name, cause in conversation.cookies.withheld.items() if conversation.cookies else ():
         if cause == SECURE:
             yield phrase("trial.secure_cookie", name=name)
@@ -89,10 +88,10 @@ def _missing_keys(paths: dict[str, str], documents: list[Any]) -> Iterator[tuple
                 yield field, key
 
 
-def _documents(scenario: Scenario, suite: Suite | None, held: Sequence[Conversation]) -> list[Any]:
+def _documents(paths: dict[str, str], held: Sequence[Conversation]) -> list[Any]:
     """The JSON that the paths were followed in: each body, and its events or its items."""
     documents = []
-    items = compile_path((scenario.reply_paths(suite) or {}).get("items", ITEMS_PATH))
+    items = compile_path(paths.get("items", ITEMS_PATH))
     for reply in (reply for conversation in held for reply in conversation.replies):
         text = reply.raw.decode(errors="replace")
         documents.append(json_in(reply.said()))  # A model's paths lead into its answer.

@@ -6,7 +6,7 @@ from typing import Any
 
 from loadeval.core.conversation import DIALOGUES, Conversation, Reply, is_set
 from loadeval.core.cookies import CookieJar
-from loadeval.core.errors import TurnError
+from loadeval.core.errors import LOGGED_OUT, TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.template import as_text
 from loadeval.scenario.root import Scenario
@@ -19,8 +19,8 @@ from loadeval.targets.mapping import parse_json
 from loadeval.targets.path import compile_optional_path
 from loadeval.targets.transport.http import HttpTransport, UserConnections
 
-# A target refuses a login that has run out with one of these. A redirect leads to its login form.
-_REFUSALS = ("http_401", "http_403", "http_302", "http_303", "grpc_unauthenticated")
+# A target refuses a login that has run out with one of these.
+_REFUSALS = (*LOGGED_OUT, "grpc_unauthenticated")
 
 
 class TargetWithSessions(Target):
