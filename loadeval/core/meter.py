@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from loadeval.core.clock import Clock
-from loadeval.core.histogram import Array, Histogram
+from loadeval.core.counts import Array
+from loadeval.core.histogram import Histogram
 from loadeval.core.redaction import Redactor
 from loadeval.core.window import ProcessEvent, Window
 from loadeval.messages.phrase import Text
@@ -23,11 +24,11 @@ class Meter:
         self.received_bytes = 0
         # The processes that the target has started are listed here by owner, to be watched.
         self.pids: dict[str, list[int]] = {}
-        self._durations: dict[tuple[str, str], list[int]] = {}
+        self._durations: dict[str, list[int]] = {}
 
-    def durations(self, name: str, workload: str = "") -> list[int]:
+    def durations(self, name: str) -> list[int]:
         """A list to keep and append nanoseconds to, which is far cheaper than recording each."""
-        return self._durations.setdefault((name, workload), [])
+        return self._durations.setdefault(name, [])
 
     def record(self, name: str, workload: str, nanos: Array) -> None:
         """Adds durations to one of the open window's histograms."""
@@ -39,9 +40,9 @@ class Meter:
 
     def drain(self) -> None:
         """Moves the listed durations and the counts of bytes into the open window."""
-        for (name, workload), nanos in self._durations.items():
+        for name, nanos in self._durations.items():
             if nanos:
-                self.record(name, workload, np.array(nanos, np.int64))
+                self.record(name, "", np.array(nanos, np.int64))
                 nanos.clear()
         self.window.count("wire_bytes", ("sent",), self.sent_bytes)
         self.window.count("wire_bytes", ("received",), self.received_bytes)

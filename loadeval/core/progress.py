@@ -108,4 +108,4 @@ class Progress(Struct):
 
     @property
     def gaps_s(self) -> float:
-        return sum(gap.end_s - gap.start_s for gap in self.gaps)
+        return sum(gap.length_s for gap in self.gaps)

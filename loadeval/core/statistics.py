@@ -5,12 +5,12 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-Z_95 = 1.959964
+_Z_95 = 1.959964
 
 
-def wilson_interval(share: float, count: float, z: float = Z_95) -> tuple[float, float]:
-    """Wilson's bounds on a share seen in `count` trials. They hold at 0% and 100% too."""
-    pull = z**2 / count
+def wilson_interval(share: float, count: float) -> tuple[float, float]:
+    """Wilson's 95% bounds on a share seen in `count` trials. They hold at 0% and 100% too."""
+    pull = _Z_95**2 / count
     spread = sqrt(pull * share * (1 - share) + pull**2 / 4)
     low = (share + pull / 2 - spread) / (1 + pull)
     high = (share + pull / 2 + spread) / (1 + pull)

@@ -127,8 +127,8 @@ class BackgroundJudging:
         try:
             async with background_tasks() as tasks:
                 tasks.create_task(judge.keep_checking())
-                rivals = [tasks.create_task(work()), tasks.create_task(time_limit())]
-                await asyncio.wait(rivals, return_when=asyncio.FIRST_COMPLETED)
+                endings = [tasks.create_task(work()), tasks.create_task(time_limit())]
+                await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             if sample:
                 sample.give_up()
         finally:

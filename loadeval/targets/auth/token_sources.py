@@ -61,11 +61,9 @@ class TokenCommand:
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,
             )
-        except OSError as error:
-            detail = phrase("error.command_failed", name=name, cause=str(error.strerror))
-            raise TurnError("setup", detail) from None
-        except ValueError as error:  # An argument holds a character that none may, such as NUL.
-            detail = phrase("error.command_failed", name=name, cause=str(error))
+        except (OSError, ValueError) as error:  # A NUL in an argument raises ValueError.
+            cause = error.strerror if isinstance(error, OSError) else error
+            detail = phrase("error.command_failed", name=name, cause=str(cause))
             raise TurnError("setup", detail) from None
         try:
             stdout, _ = await process.communicate()

@@ -94,11 +94,6 @@ def error_label(cause: Text) -> str:
     return json.encode(in_brief).decode()
 
 
-def _error_in(label: str) -> Text:
-    cause: Text = json.decode(label, type=Text)
-    return cause
-
-
 def _figures(window: Window, name: str, judge: ModelJudge) -> JudgeFigures:
     def count(counter: str, *labels: str) -> int:
         return round(window.total(counter, name, *labels))
@@ -116,7 +111,7 @@ def _figures(window: Window, name: str, judge: ModelJudge) -> JudgeFigures:
             )
             for kind in Check
         },
-        error=_error_in(error) if error else None,
+        error=json.decode(error, type=Text) if error else None,
         lost_at_end=count(COUNTS, LOST_AT_END),
         asked_again=count(COUNTS, ASKED_AGAIN),
         changed=count(COUNTS, CHANGED),

@@ -17,11 +17,13 @@ from loadeval.targets.path import keys_in
 
 
 class GrpcRoute(WebSocketRoute):
+    merging: "_MergingPastDefaults"
+
     def __init__(self, target: GrpcTarget, spec: RouteSpec) -> None:
         super().__init__(target, spec)
         self._target, self._paths = target, spec.reply_paths
         self._method = urlsplit(spec.url(target.url)).path.strip("/") or target.method
-        self.merging = self._merging = _MergingPastDefaults(spec.reply_paths, spec.reader)
+        self.merging = _MergingPastDefaults(spec.reply_paths, spec.reader)
         # These are set by `describe`, which may have to wait for the server.
         self.codec: Codec | None = None
         self.holds_stream = False
@@ -38,7 +40,7 @@ class GrpcRoute(WebSocketRoute):
         tests = (target.end, target.ignore, target.turn, target.greeting_end)
         paths = filter(None, (*tests, *(self._paths or {}).values()))
         self.codec = Codec(method, {key for path in paths for key in keys_in(path)}, meter)
-        self._merging.unset_texts = self.codec.unset_texts
+        self.merging.unset_texts = self.codec.unset_texts
 
 
 class _MergingPastDefaults(MergingMapping):

@@ -38,7 +38,7 @@ class Grpc(WebSocket):
         self.connections: set[aio.Channel] = set()
         secure = any(route.endpoint.origin.secure for route in self.routes.values())
         self.connector = connection.Connector(spec, scenario, secure)
-        self._one_asks = asyncio.Lock()
+        self._reflection_lock = asyncio.Lock()
         if spec.proto:
             methods = schema.methods_in_file(scenario.path(spec.proto))
             for route in self.grpc_routes.values():
@@ -58,7 +58,7 @@ class Grpc(WebSocket):
         self, route: GrpcRoute, channel: aio.Channel, conversation: Conversation
     ) -> None:
         """A user asks, since a worker may start during an outage and asking may need a login."""
-        async with self._one_asks:
+        async with self._reflection_lock:
             if route.codec:
                 return
             metadata = connection.metadata_of(route.endpoint.request(conversation))

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 
 from loadeval.core.errors import InputError, TurnError
+from loadeval.core.lives import LifeEvent
 from loadeval.core.meter import Meter
 from loadeval.messages.phrase import phrase
 from loadeval.targets.kinds.local.engine import Engine, EngineSetup, Turn
@@ -102,13 +103,15 @@ class EnginePool:
                 continue
             pause_s = _SHORTEST_PAUSE_S
             self._publish_pids()
-            self._meter.mark("start", OWNER, phrase("engine.ready_again", cold_start=cold_start_s))
+            detail = phrase("engine.ready_again", cold_start=cold_start_s)
+            self._meter.mark(LifeEvent.START, OWNER, detail)
             self._send_next_turn(engine)
 
     def _report_end(self, engine: Engine) -> None:
         """Records the event, and fails the turns that no other engine can take."""
         self._publish_pids()
-        self._meter.mark("hung" if engine.hung else "exit", OWNER, engine.exit_report())
+        kind = LifeEvent.HUNG if engine.hung else LifeEvent.EXIT
+        self._meter.mark(kind, OWNER, engine.exit_report())
         lost = [*engine.turns.values(), *self._later_turns.pop(engine)]
         if not any(other.ready for other in self._engines):
             lost += self._first_turns

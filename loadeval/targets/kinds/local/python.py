@@ -8,7 +8,7 @@ from itertools import count
 
 import msgspec
 
-from loadeval.core.conversation import Conversation, Reply
+from loadeval.core.conversation import Conversation, Reply, excerpt
 from loadeval.core.errors import TurnError
 from loadeval.core.log import carrying_on
 from loadeval.core.meter import Meter
@@ -21,7 +21,6 @@ from loadeval.targets.kinds.local.engine import Engine, LineReader, Turn
 from loadeval.targets.kinds.local.pool import EnginePool
 from loadeval.targets.kinds.local.target import EngineChannel, EngineTarget, LineRoute
 from loadeval.targets.kinds.route import RouteSpec, build_routes
-from loadeval.targets.mapping import excerpt
 from loadeval.targets.transport.errors import too_large
 
 # Run this way, the scenario's folder heads the import path, and this package's is not on it.

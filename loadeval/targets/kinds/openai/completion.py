@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from loadeval.core.conversation import excerpt
 from loadeval.core.errors import TurnError
 from loadeval.core.reasoning import is_reasoning
 from loadeval.core.template import as_text
@@ -17,7 +18,6 @@ from loadeval.targets.kinds.model.endings import BROKEN_OFF
 from loadeval.targets.kinds.model.pieces import Fields, ToolCalls, joined_fields
 from loadeval.targets.kinds.model.usage import Usage
 from loadeval.targets.kinds.streamed_answer import StreamedAnswer
-from loadeval.targets.mapping import excerpt
 from loadeval.targets.status import reports_failure
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")

@@ -6,11 +6,10 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from loadeval.core.conversation import Reply
+from loadeval.core.conversation import Reply, excerpt
 from loadeval.core.errors import TurnError
 from loadeval.core.matching import comparable
 from loadeval.messages.phrase import Text, phrase
-from loadeval.targets.mapping import excerpt
 from loadeval.targets.path import compile_path
 from loadeval.targets.reply.reader import ReplyReader
 

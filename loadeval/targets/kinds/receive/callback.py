@@ -2,12 +2,12 @@
 
 from loadeval.core.conversation import Conversation
 from loadeval.messages.phrase import Phrase, phrase
-from loadeval.targets.kinds.receive.channel import ReceivingChannel, Shared
+from loadeval.targets.kinds.receive.channel import ChannelSetup, ReceivingChannel
 from loadeval.targets.kinds.receive.listener import Listener
 
 
 class CallbackChannel(ReceivingChannel):
-    def __init__(self, shared: Shared, listener: Listener) -> None:
+    def __init__(self, shared: ChannelSetup, listener: Listener) -> None:
         super().__init__(shared)
         self._listener = listener
         self._key = self._url = ""

@@ -24,7 +24,7 @@ from loadeval.targets.transport.http import UserConnections
 
 
 @dataclass(frozen=True)
-class Shared:
+class ChannelSetup:
     """What all of a worker's channels have in common."""
 
     http: Http
@@ -60,7 +60,7 @@ class ReceivingChannel(ChannelOverHttp):
     route: ReceiveRoute
     inbox: Inbox
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: ChannelSetup) -> None:
         super().__init__(shared.http)
         self.shared = shared
         # Polls and streams have their own connection, since a request may be under way.

@@ -10,7 +10,7 @@ from loadeval.targets.framing.base import NamedDocument
 from loadeval.targets.framing.sse import SseFraming
 from loadeval.targets.framing.websocket_turns import named_frame
 from loadeval.targets.kinds.http.target import StreamChannel
-from loadeval.targets.kinds.receive.channel import ReceivingChannel, Shared, post
+from loadeval.targets.kinds.receive.channel import ChannelSetup, ReceivingChannel, post
 from loadeval.targets.mapping import decoded, parse_json
 from loadeval.targets.transport.request import Request
 
@@ -21,7 +21,7 @@ _OPENS_WITHIN_S = 0.5
 class ReplyStreamChannel(StreamChannel):
     """Each turn has its own stream, which the keys under `target.stream` read as one reply."""
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: ChannelSetup) -> None:
         super().__init__(shared.http)
         self._shared = shared
         self._posted = ""

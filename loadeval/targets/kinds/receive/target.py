@@ -11,7 +11,7 @@ from loadeval.scenario.target import HttpTarget
 from loadeval.targets.base import Channel
 from loadeval.targets.kinds.http.target import Http
 from loadeval.targets.kinds.receive.callback import CallbackChannel
-from loadeval.targets.kinds.receive.channel import Shared
+from loadeval.targets.kinds.receive.channel import ChannelSetup
 from loadeval.targets.kinds.receive.listener import Listener
 from loadeval.targets.kinds.receive.polling import PollingChannel
 from loadeval.targets.kinds.receive.route import ReceiveRoute
@@ -20,7 +20,7 @@ from loadeval.targets.kinds.route import build_routes
 
 
 class Receiving(Http):
-    _shared: Shared
+    _shared: ChannelSetup
 
     def __init__(self, scenario: Scenario, meter: Meter) -> None:
         super().__init__(scenario, meter)
@@ -49,7 +49,7 @@ class Receiving(Http):
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
         await super().start(tasks)
-        self._shared = Shared(self, self._keys, self._readings, self._spec.timeout, tasks)
+        self._shared = ChannelSetup(self, self._keys, self._readings, self._spec.timeout, tasks)
         if self._listener:
             await self._listener.start()
 

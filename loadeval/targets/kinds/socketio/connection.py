@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 
+from loadeval.core.conversation import excerpt
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.template import as_text
 from loadeval.messages.phrase import phrase
 from loadeval.targets.framing.websocket_turns import TurnFraming, named_frame
 from loadeval.targets.kinds.websocket.target import FrameConnection
-from loadeval.targets.mapping import excerpt
 
 try:
     from socketio import packet
