@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 
 from loadeval.analysis.gate_paths import check_gates
-from loadeval.core.case import Case
 from loadeval.core.conversation import DIALOGUES
 from loadeval.core.errors import InputError, suggest
 from loadeval.core.manifest import Manifest
@@ -11,10 +10,9 @@ from loadeval.messages.formatting import format_duration
 from loadeval.messages.times import zone_named
 from loadeval.scenario.placeholders import columns_in
 from loadeval.scenario.root import Scenario
+from loadeval.scenario.source import FIELDS
 from loadeval.scenario.trace import trace_of
 from loadeval.worker.protocol import Job
-
-_CASE_FIELDS = set(Case.__struct_encode_fields__)
 
 
 def check_plan(scenario: Scenario, job: Job, manifest: Manifest) -> None:
@@ -40,7 +38,7 @@ def _check_columns(scenario: Scenario, job: Job) -> None:
             continue
         known = columns_of(rows)
         if table == "case" and job.cases:
-            known |= _CASE_FIELDS
+            known.update(FIELDS)
         for name in used:
             if name not in known and name.casefold() not in known:
                 # If an accounts file lacks its header, an account's secrets stand as the names.

@@ -58,6 +58,14 @@ def test_a_scenario_that_cannot_run_is_refused(tmp_path, sections, cause):
         plan_of(tmp_path, **sections)
 
 
+def test_a_case_has_its_own_fields_as_columns_and_no_others(tmp_path):
+    (tmp_path / "cases.csv").write_text("text,intent\nhello,greet\n")
+    suite = {"name": "nlu", "function": "intent", "data": "cases.csv"}
+    plan_of(tmp_path, suites=[suite | {"request": {"a": "{case.id}"}}])
+    with pytest.raises(InputError, match="the cases have no such column"):
+        plan_of(tmp_path, suites=[suite | {"request": {"a": "{case.columns}"}}])
+
+
 def test_a_rate_needs_a_user_for_everyone_who_is_thinking(tmp_path):
     scenario = plan_of(tmp_path, load={"users": 12, "rate": 2, "think": "2s"}).scenario
     check_rate(scenario, dialogue_turns=3)
