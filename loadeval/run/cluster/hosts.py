@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from loadeval.core.errors import InputError
 from loadeval.core.log import carrying_on, log
 from loadeval.core.tasks import background_tasks
+from loadeval.monitor.addresses import is_loopback
 from loadeval.run.cluster.files import pack_files
 from loadeval.run.link import Link
 from loadeval.run.plan import Plan
@@ -56,7 +57,8 @@ class Cluster:
             )
         self._address = address if "://" in address else f"tcp://{address}"
         _check_scheduler(self._address)
-        self._plan, self._target_is_local = plan, _is_loopback(target.address)
+        self._plan = plan
+        self._target_is_local = is_loopback(urlsplit(target.address).hostname or "")
         self._files = pack_files(plan)
         # This host holds two connections for each worker, and none for users.
         raise_file_limit(plan.scenario, plan.most_workers)
@@ -196,6 +198,7 @@ class Cluster:
 
 
 def _is_loopback(url: str) -> bool:
+    """It is stricter than `is_loopback`, since Dask on 0.0.0.0 is open to other hosts."""
     host = urlsplit(url).hostname or ""
     try:
         return ip_address(host).is_loopback

@@ -1,7 +1,9 @@
+import asyncio
 import signal
 import ssl
 import subprocess
 import sys
+from unittest.mock import AsyncMock
 
 import pytest
 import trustme
@@ -9,7 +11,7 @@ from distributed import Client
 
 from loadeval.core.errors import InputError
 from loadeval.run.cluster.files import pack_files
-from loadeval.run.cluster.hosts import Cluster
+from loadeval.run.cluster.hosts import Cluster, _Host
 from loadeval.run.plan import make_plan
 from tests.run.cluster.support import Dask, load_workers
 from tests.support.bots import FormBot, serve
@@ -126,6 +128,22 @@ def test_refusals(tmp_path, target, address, message):
     plan = make_plan(write_scenario(tmp_path, url, target=target), "run", 1.0, {})
     with pytest.raises(InputError, match=message):
         Cluster(address.format(port=port), plan)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "0.0.0.0", "[::]", "bot.localhost"])
+def test_a_url_of_this_host_is_refused_for_another_host(tmp_path, monkeypatch, host):
+    """No connection is made, since the list of hosts is given and there is no Dask client."""
+    monkeypatch.setattr(Cluster, "_connect", AsyncMock(return_value=[_Host("tls://far:1", 2)]))
+    plan = make_plan(write_scenario(tmp_path, f"http://{host}:1"), "run", 1.0, {})
+
+    async def open_and_close(cluster):
+        try:
+            await cluster.open(workers=1, most=1)
+        finally:
+            await cluster.close()
+
+    with pytest.raises(InputError, match="the target's url is on loopback"):
+        asyncio.run(open_and_close(Cluster("127.0.0.1:1", plan)))
 
 
 def test_without_dask_it_says_how_to_install_it(tmp_path):
