@@ -1,0 +1,1 @@
+"""Whole runs with a model for a judge, in virtual time."""
