@@ -22,10 +22,9 @@ class BySecond:
         for hour in hours:
             for (name, workload), counts in hour.seconds.items():
                 if name in _KEPT and counts.first < (stop := min(counts.stop, self.length)):
+                    added = counts.between(counts.first, stop)
                     for key in ((name, workload), (name, None)):
-                        self._columns[key][counts.first : stop] += counts.between(
-                            counts.first, stop
-                        )
+                        self._columns[key][counts.first : stop] += added
 
     def column(self, name: str, workload: str | None = None) -> Array:
         """One workload's count of each second, or all added up."""

@@ -20,7 +20,7 @@ from loadeval.analysis.verdict import Finding, Part, Status, finding
 from loadeval.core.counts import Array
 from loadeval.core.lives import WORKER_EXITS, WorkerExit, exits_by_second
 from loadeval.core.measures import ANSWERED, FAILED
-from loadeval.core.progress import EventKind, Excuse
+from loadeval.core.progress import EventKind, Excuse, Period
 from loadeval.core.statistics import log_table_chance
 from loadeval.messages.phrase import Phrase, phrase
 
@@ -67,9 +67,8 @@ def worker_findings(
         found = list(_findings_of(run, owner, seconds, counted, excuses))
         yield from found
         if watches_resources(run) and any(one.status is Status.FAIL for one in found):
-            yield finding(
-                Part.STEADY, Status.INCONCLUSIVE, phrase("workers.hide_leaks", owner=owner)
-            )
+            text = phrase("workers.hide_leaks", owner=owner)
+            yield finding(Part.STEADY, Status.INCONCLUSIVE, text)
 
 
 def _findings_of(
@@ -81,9 +80,7 @@ def _findings_of(
     undated_exits = int(run.total.total(WORKER_EXITS, owner, WorkerExit.OTHER)) - len(exits)
     left_kills = _unexcused(kills[counted[kills]], seconds, excuses)
     if kill_count := len(left_kills) + undated_kills:
-        when = run.whole_span()
-        if len(left_kills):
-            when = phrase("finding_part.first", when=run.moment(seconds.at_s[left_kills[0]].item()))
+        when = run.first_at(seconds.at_s[left_kills[0]].item() if len(left_kills) else None)
         yield _failure(phrase("workers.out_of_memory", owner=owner, count=kill_count, when=when))
     left_exits = exits[counted[exits]]
     if count := len(left_exits) + undated_exits:
@@ -128,16 +125,8 @@ def _judge_exits(run: Run, owner: str, count: int, cost: _Cost, excuses: Excuses
         deaths = _unexcused(deaths, cost.seconds, excuses)
     if cost.is_beyond_chance and len(deaths) >= LEAST_COSTLY_DEATHS:
         when, chance = run.moment(cost.seconds.at_s[deaths[0]].item()), cost.exits_by_chance
-        return _failure(
-            phrase(
-                "workers.cost_turns",
-                owner=owner,
-                count=count,
-                costly=costly,
-                chance=chance,
-                when=when,
-            )
-        )
+        counts = {"count": count, "costly": costly, "chance": chance}
+        return _failure(phrase("workers.cost_turns", owner=owner, **counts, when=when))
     text = phrase("workers.recycled", owner=owner, count=count)
     if costly:
         text = phrase("workers.mostly_recycled", owner=owner, count=count, costly=costly)
@@ -173,12 +162,11 @@ def _read_seconds(run: Run, owners: Sequence[str]) -> _Seconds:
 
 def _outside(run: Run, at_s: Array, allowed: Sequence[Occurrence]) -> Mask:
     """Which seconds lie outside maintenance, drills and the incidents that were allowed."""
-    periods = [(one.start_s, one.end_s) for one in allowed]
-    periods += run.timeline.maintenance(0, run.total.end_s)
-    periods += [(period.start_s, period.end_s) for period in drill_periods(run)]
+    periods = [Period(one.start_s, one.end_s) for one in allowed]
+    periods += run.maintenance(0, run.total.end_s) + drill_periods(run)
     outside = np.ones(len(at_s), np.bool_)
-    for start_s, end_s in periods:
-        first, stop = np.searchsorted(at_s, [start_s - _SPAN_S, end_s + _SPAN_S])
+    for period in periods:
+        first, stop = np.searchsorted(at_s, [period.start_s - _SPAN_S, period.end_s + _SPAN_S])
         outside[first:stop] = False
     return outside
 

@@ -14,8 +14,11 @@ def period_of(run: Run, drill: DrillRun) -> Period:
     """A command that failed can have caused only what began while it ran."""
     if drill.failure and drill.ended_s is not None:
         return Period(drill.at_s, drill.ended_s + SLACK_S)
-    keys = next(each for each in run.scenario.drills if each.name == drill.name)
-    return Period(drill.at_s, drill.at_s + keys.recover_within)
+    return Period(drill.at_s, drill.at_s + recover_within_s(run, drill))
+
+
+def recover_within_s(run: Run, drill: DrillRun) -> float:
+    return next(float(its.recover_within) for its in run.scenario.drills if its.name == drill.name)
 
 
 def drill_periods(run: Run, start_s: float = 0.0, end_s: float = inf) -> list[Period]:

@@ -40,7 +40,7 @@ class Occurrence:
 def harm_s(run: Run, occurrence: Occurrence) -> float:
     """How long it lasted outside maintenance, gaps and the drills that may have caused it."""
     start_s, end_s = occurrence.start_s, occurrence.end_s
-    planned = [Period(*period) for period in run.timeline.maintenance(start_s, end_s)]
+    planned = run.maintenance(start_s, end_s)
     # A drill is no cause of what began before it, unless that began in maintenance.
     drills = [
         p for p in drill_periods(run, start_s, end_s) if planned or p.start_s - SLACK_S <= start_s
@@ -67,12 +67,9 @@ class Excuses:
             one.excused = self._excuse(one)
 
     def _excuse(self, one: Occurrence) -> Excuse:
-        run = self._run
-        if run.timeline.maintenance(one.start_s - _SLACK_S, one.end_s + _SLACK_S):
-            died_s = one.died_s
-            if died_s is not None and run.timeline.maintenance(
-                died_s - _SLACK_S, died_s + _SLACK_S
-            ):
+        run, died_s = self._run, one.died_s
+        if run.maintenance(one.start_s - _SLACK_S, one.end_s + _SLACK_S):
+            if died_s is not None and run.maintenance(died_s - _SLACK_S, died_s + _SLACK_S):
                 one.died_s = None  # It was meant to stop. Only a late return can count against it.
             if one.died_s is None and harm_s(run, one) <= _SLACK_S:
                 return Excuse.MAINTENANCE
@@ -121,7 +118,14 @@ def judge_budget(
         one.excused = Excuse.BUDGET
     values: dict[str, Value] = {"count": len(occurrences), "total": total_s, "limit": share}
     values["share"] = total_s / loaded_s
-    return over, max(occurrences, key=lambda one: one.length_s), values
+    longest = max(occurrences, key=lambda one: one.length_s)
+    return over, longest, values | described(run, longest)
+
+
+def described(run: Run, event: Occurrence | Event) -> dict[str, Value]:
+    """The values with which a finding's sentence names an event."""
+    when, length = run.moment(event.start_s), event.end_s - event.start_s
+    return {"kind": event.kind, "when": when, "length": length, "evidence": event.evidence}
 
 
 def listed(events: Sequence[Event]) -> list[Event]:
@@ -139,11 +143,5 @@ def recorded_findings(run: Run) -> Iterator[Finding]:
             count = recorded.unexcused[kind]
             text = phrase("finding.event_unlisted", kind=kind, count=count)
             if first:
-                when, length = run.moment(first.start_s), first.end_s - first.start_s
-                about: dict[str, Value] = {
-                    "when": when,
-                    "length": length,
-                    "evidence": first.evidence,
-                }
-                text = phrase("finding.event", kind=kind, count=count, **about)
+                text = phrase("finding.event", count=count, **described(run, first))
             yield finding(_PARTS.get(kind, Part.UP), Status.FAIL, text, kind)

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.gates import gates_latency
-from loadeval.analysis.judges import MAX_LOST_SHARE, doubted
+from loadeval.analysis.judges import doubted
 from loadeval.analysis.label_notes import unmatched_labels
+from loadeval.analysis.lost_conversations import too_many_lost
 from loadeval.analysis.run import Run
 from loadeval.analysis.tester import TesterLimit
 from loadeval.analysis.verdict import Finding, Part, Status, finding
@@ -78,7 +79,7 @@ def _coverage(run: Run, figures: Figures) -> Iterator[Phrase]:
     if not figures.turns.total:
         yield phrase("finding.no_turns")
     if progress.gaps_s > MAX_GAP_SHARE * planned_s:
-        longest = max(progress.gaps, key=lambda gap: gap.end_s - gap.start_s)
+        longest = max(progress.gaps, key=lambda gap: gap.length_s)
         when = run.moment(longest.start_s)
         advice = phrase("advice.log_gaps") if run.manifest.imported_from else phrase("advice.gaps")
         if isinstance(longest.cause, Phrase) and longest.cause.code.endswith(".interrupted"):
@@ -118,17 +119,12 @@ def _of_tokens(run: Run, figures: Figures) -> Iterator[Finding]:
 
 def _breaches(run: Run, figures: Figures) -> Iterator[Finding]:
     first_s = min((t.at_s for t in run.transcripts if t.kind == "breach"), default=None)
-    when = (
-        run.whole_span()
-        if first_s is None
-        else phrase("finding_part.first", when=run.moment(first_s))
-    )
+    when = run.first_at(first_s)
     for name, rule in figures.invariants.items():
         if rule.broken:
             counts = {"count": rule.breaches, "turns": figures.turns.total}
-            yield finding(
-                Part.RIGHT, Status.FAIL, phrase("finding.breach", name=name, when=when, **counts)
-            )
+            text = phrase("finding.breach", name=name, when=when, **counts)
+            yield finding(Part.RIGHT, Status.FAIL, text)
 
 
 def _unjudged(run: Run, figures: Figures) -> Iterator[Finding]:
@@ -138,11 +134,10 @@ def _unjudged(run: Run, figures: Figures) -> Iterator[Finding]:
     for workload, ended in figures.ended().items():
         planned = scenario.weights[workload] or run.manifest.command == "eval"
         if planned and figures.turns.total and not ended and workload not in explained:
-            yield finding(
-                Part.RIGHT, Status.INCONCLUSIVE, phrase("finding.none_ended", stream=workload)
-            )
+            text = phrase("finding.none_ended", stream=workload)
+            yield finding(Part.RIGHT, Status.INCONCLUSIVE, text)
     if lost := run.total.total("hook_errors"):
-        doubt = lost > MAX_LOST_SHARE * (lost + (dialogues.ended if dialogues else 0))
+        doubt = too_many_lost(lost, figures.ended().get(DIALOGUES, 0))
         status = Status.INCONCLUSIVE if doubt else Status.NOTE
         yield finding(Part.UP, status, phrase("finding.hook_errors", count=lost))
     if scenario.unjudged and (cut := figures.incomplete_answers.cut):
@@ -172,6 +167,6 @@ def suite_findings(suites: Mapping[str, SuiteScores]) -> Iterator[Finding]:
             text = phrase("trial.flags_every_case", suite=name)
             yield finding(Part.RIGHT, Status.INCONCLUSIVE, text)
         if lost := suite.judge_errors:
-            doubt = lost > MAX_LOST_SHARE * (lost + suite.cases)
+            doubt = too_many_lost(lost, suite.cases)
             text = phrase("finding.judge_errors", suite=name, count=lost)
             yield finding(Part.RIGHT, Status.INCONCLUSIVE if doubt else Status.NOTE, text)

@@ -81,11 +81,9 @@ def own_limit(scenario: Scenario, path: Path) -> float | None:
 
 def default_gates(scenario: Scenario, pooled: bool = False) -> list[Gate]:
     """With `pooled`, the answers of all workloads are held to one gate together."""
-    paths = (
-        []
-        if DIALOGUES in scenario.unjudged or not scenario.dialogues
-        else ["dialogues.success_rate"]
-    )
+    paths = []
+    if scenario.dialogues and DIALOGUES not in scenario.unjudged:
+        paths.append("dialogues.success_rate")
     for suite in scenario.suites:
         if suite.name not in scenario.unjudged:
             paths += [f"suites.{_quoted(suite.name)}.{figure}" for figure in _held_to(suite)]
@@ -186,10 +184,8 @@ def _failure(result: GateResult, run: Run | None) -> Phrase:
     if not run:
         return phrase("finding.gate_failed", when=phrase("finding_part.in_results"), **about)
     if period := result.period:
-        length = period.end_s - period.start_s
-        return phrase(
-            "finding.period_failed", when=run.moment(period.start_s), length=length, **about
-        )
+        when = run.moment(period.start_s)
+        return phrase("finding.period_failed", when=when, length=period.length_s, **about)
     when = phrase("phases.during") if result.phase else run.whole_span()
     if result.whole_run_value is not None:
         whole = written(result.whole_run_value, unit, limit)
@@ -229,10 +225,7 @@ def _judge(
 
 
 def _part_of(meanings: set[Meaning]) -> Part:
-    for meaning, part in _PARTS:
-        if meaning in meanings:
-            return part
-    return Part.UP
+    return next((part for meaning, part in _PARTS if meaning in meanings), Part.UP)
 
 
 def _doubt(gate: Gate, value: float, figures: Figures) -> Doubt | None:

@@ -5,8 +5,8 @@ from math import sqrt
 
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.gates import Doubt, GateResult
+from loadeval.analysis.lost_conversations import could_turn, too_many_lost
 from loadeval.analysis.paths import meanings_at
-from loadeval.analysis.pattern_timeouts import could_turn
 from loadeval.analysis.run import Run
 from loadeval.analysis.verdict import Finding, Part, Status, finding
 from loadeval.core.conversation import DIALOGUES
@@ -14,9 +14,6 @@ from loadeval.core.figures import Meaning
 from loadeval.messages.phrase import Phrase, phrase
 from loadeval.workloads.judge.figures import Check, JudgeFigures, judge_figures
 
-# Where more conversations than this were lost to the scenario's own hooks or judges, the rest may
-# not speak for them.
-MAX_LOST_SHARE = 0.1
 # A judge that fails more than this share of one kind of check is not merely slipping. Fewer than
 # this many failures may be bad luck in a short run.
 _MAX_FAILED_SHARE, _LEAST_FAILURES = 0.2, 4
@@ -77,7 +74,7 @@ def doubt_gates(
         if gate.status is Status.NOT_JUDGED or not names:
             continue
         # A period holds this share of the conversations.
-        part = (gate.period.end_s - gate.period.start_s) / loaded_s if gate.period else 1
+        part = gate.period.length_s / loaded_s if gate.period else 1
         if unsure.intersection(names) or any(
             _may_be_chance(gate, judges[name], part) or _may_be_the_judge(gate, judges[name], part)
             for name in names
@@ -93,7 +90,7 @@ def _doubt(name: str, judge: JudgeFigures) -> Phrase | None:
         if check.faults or is_often:
             counts = {"failed": check.failed, "made": made}
             return phrase("judge.failed_checks", workload=name, check=_CHECKS[kind], **counts)
-    if judge.lost > MAX_LOST_SHARE * (judge.lost + judge.judged + judge.not_sampled):
+    if too_many_lost(judge.lost, judge.judged + judge.not_sampled):
         return _lost(name, judge)
     if judge.judged and not all(check.passed for check in judge.checks.values()):
         return phrase("judge.unchecked", workload=name, cause=_cause(judge))

@@ -6,11 +6,11 @@ is excused, and can see a change within a period. So where the two may seem to d
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from math import sqrt
 from typing import NamedTuple
 
 from loadeval.analysis.ageing.blocks import as_loaded, loads_of
 from loadeval.analysis.ageing.usual import TURNS_FOR_LEVEL
+from loadeval.analysis.formulas import error_of_difference
 from loadeval.analysis.periods import PeriodFigures
 from loadeval.analysis.run import Run
 from loadeval.analysis.verdict import Finding, Part, Status
@@ -27,7 +27,7 @@ _MOST_PROCESSES = 3
 # These findings say that something got worse as the run went on, or may have.
 WORSENING = {
     *("ageing", "maybe_ageing", "unlike_load", "item_wrong", "open_spell", "open_incident"),
-    *("growing", "steady.growing", "vms_growing", "slow_leaks"),
+    *("growing", "vms_growing", "slow_leaks"),
 }
 
 
@@ -135,7 +135,7 @@ def _memory(run: Run, last: PeriodFigures, first: PeriodFigures) -> Iterator[_Co
 def _rose(after: float, before: float, limit: float, count_after: int, count_before: int) -> bool:
     """Whether a share rose by its limit, and by more than chance would move it."""
     share = (after * count_after + before * count_before) / (count_after + count_before)
-    error = sqrt(share * (1 - share) * (1 / count_after + 1 / count_before))
+    error = error_of_difference(share, count_after, count_before)
     return after - before > max(limit, _STANDARD_ERRORS * error)
 
 

@@ -9,7 +9,7 @@ from math import ceil
 
 import numpy as np
 
-from loadeval.analysis.series import Column, Series
+from loadeval.analysis.series import MEAN, Column, Series
 from loadeval.core.resources import LOAD
 from loadeval.core.window import Window
 from loadeval.scenario.timeline import Timeline
@@ -82,7 +82,7 @@ def observed_shape(series: Series, total: Window, is_replay: bool) -> LoadShape 
     if rates.max() <= _VARIES_FACTOR * np.quantile(rates, _QUIET_QUANTILE):
         return None
     if not is_replay:
-        users = np.nan_to_num(series.gauges.get((LOAD, "users"), np.zeros((1, 3)))[:, 1])
+        users = np.nan_to_num(series.gauges.get((LOAD, "users"), np.zeros((1, 3)))[:, MEAN])
         if not np.ptp(users):
             return None
         users = np.convolve(users * series["loaded_s"], around, "same") / seconds

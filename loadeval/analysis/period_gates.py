@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 
 from loadeval.analysis.figures import Figures
+from loadeval.analysis.history import total_of
 from loadeval.analysis.paths import value_at
 from loadeval.core.progress import WorstPeriod
 from loadeval.core.window import Window
@@ -44,10 +45,7 @@ class PeriodGates:
             held_s -= blocks.popleft().loaded_s
         if held_s < needed_s:
             return []
-        period = Window()
-        for block in blocks:
-            if block.end_s:
-                period.extend(block)
+        period = total_of(blocks)
         figures, broken = self._figures(period), []
         for gate in self._gates:
             value, worst = value_at(figures, gate.path), self._worst.get(gate.text)

@@ -14,8 +14,9 @@ from loadeval.core.progress import Event
 from loadeval.core.resources import FIXED_OWNERS
 from loadeval.core.window import Window
 from loadeval.messages.phrase import Phrase, phrase
+from loadeval.scenario.base import DAY_S
 
-DAY_S, _MINUTE_S = 86400, 60
+_MINUTE_S = 60
 _LEAST_DAYS = 2
 # What is left after the last whole day joins it, if it is under this share of a day.
 _LEAST_LAST_DAY = 0.1

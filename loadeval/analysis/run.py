@@ -13,7 +13,7 @@ from loadeval.analysis.load_shape import LoadShape, observed_shape, planned_shap
 from loadeval.analysis.ratings import Ratings
 from loadeval.analysis.series import Series, build_series
 from loadeval.core.manifest import Manifest
-from loadeval.core.progress import Ended, Progress, RecordedEvents
+from loadeval.core.progress import Ended, Period, Progress, RecordedEvents
 from loadeval.core.seal import Digests
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
@@ -81,9 +81,19 @@ class Run:
     def calendar(self) -> Calendar:
         return Calendar(self.started, self.manifest.zone)
 
+    def maintenance(self, start_s: float, end_s: float) -> list[Period]:
+        """The periods of maintenance that touch this span, in order and whole."""
+        return [Period(*period) for period in self.timeline.maintenance(start_s, end_s)]
+
     def moment(self, at_s: float) -> Phrase:
         """A run time, for a sentence: how far into the run, and when by the calendar."""
         return phrase("finding_part.moment", at=at_s, calendar=self.calendar.phrase(at_s))
+
+    def first_at(self, at_s: float | None) -> Phrase:
+        """When something first happened, or the whole run if that is not known."""
+        if at_s is None:
+            return self.whole_span()
+        return phrase("finding_part.first", when=self.moment(at_s))
 
     def whole_span(self) -> Phrase:
         start, end = self.calendar.phrase(0), self.calendar.phrase(self.total.end_s)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadeval.analysis.figures import right_and_judged
+from loadeval.core.counts import Array
 from loadeval.core.resources import kind_of
 from loadeval.core.window import ProcessEvent, Window
 from loadeval.scenario.root import Scenario
@@ -15,6 +16,7 @@ from loadeval.scenario.root import Scenario
 Column = NDArray[np.float64]
 # A row in which more turns than this failed says nothing about what an answer costs.
 MAX_FAILED_SHARE = 0.1
+LOW, MEAN = 0, 1  # These are the first two columns of a gauge.
 
 
 @dataclass
@@ -37,16 +39,26 @@ class Series:
     def __len__(self) -> int:
         return len(self.columns.get("start_s", ()))
 
+    @property
+    def middles_s(self) -> Column:
+        return (self["start_s"] + self["end_s"]) / 2
+
+    def rows_touching(self, start_s: float, end_s: float) -> Array:
+        return np.flatnonzero((self["end_s"] > start_s) & (self["start_s"] < end_s))
+
+    def right_and_judged(self, workload: str, rows: Array) -> tuple[Column, Column]:
+        """Both are 0 in a row in which none of the workload's conversations was judged."""
+        right, judged = self[f"right:{workload}"], self[f"judged:{workload}"]
+        return np.nan_to_num(right[rows]), np.nan_to_num(judged[rows])
+
     def used(self, owner: str, resource: str) -> Column:
         """How much each row's turns used of a resource that is judged per turn.
 
         Where nobody measured the network, the tester's own count of bytes stands in.
         """
-        factor, gauge = (
-            kind_of(owner, resource).per_turn_factor or 1,
-            self.gauges.get((owner, resource)),
-        )
-        used = self["wire_bytes"] if gauge is None else gauge[:, 1] * self["loaded_s"] * factor
+        factor = kind_of(owner, resource).per_turn_factor or 1
+        gauge = self.gauges.get((owner, resource))
+        used = self["wire_bytes"] if gauge is None else gauge[:, MEAN] * self["loaded_s"] * factor
         return np.where(self["failed"] > MAX_FAILED_SHARE * self["turns"], np.nan, used)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loadeval.analysis.formulas import spans_where
 from loadeval.analysis.load_shape import LoadShape
 from loadeval.analysis.run import Run
 
@@ -67,5 +68,5 @@ def _of_curve(shape: LoadShape) -> Iterator[Spike]:
     step = ceil(min(2 * _LONGEST_S, len(levels)) / _LOCAL_POINTS)
     local = median_filter(levels[::step], _LOCAL_POINTS, mode="mirror").repeat(step)[: len(levels)]
     high = levels > np.maximum(_CURVE_FACTOR * shape.median, _LOCAL_FACTOR * local)
-    for first, stop in np.flatnonzero(np.diff(high, prepend=False, append=False)).reshape(-1, 2):
+    for first, stop in spans_where(high):
         yield Spike("", float(first), float(stop), max(shape.median, float(local[first])))

@@ -175,12 +175,12 @@ def measure(run: Run) -> tuple[Measurements, OverTime]:
     figures = figures_of(run.total, run.scenario, run.manifest)
     over_time = judge_over_time(run, figures)
     stalled = ratio(stalled_s(run, over_time.incidents), run.total.loaded_s)
+    if stalled is not None:  # A record in format 1 counted its stalls window by window.
+        stalled = min(stalled + (figures.coverage.stalled_share or 0), 1)
     fields = structs.asdict(figures)
     fields["coverage"] = RunCoverage(
         loaded_s=figures.coverage.loaded_s,
-        stalled_share=stalled
-        if stalled is None
-        else min(stalled + (figures.coverage.stalled_share or 0), 1),
+        stalled_share=stalled,
         parked_share=parked_share(run, run.total),
         held_back_share=held_back_share(run),
         planned_s=run.manifest.planned_s or figures.coverage.loaded_s,

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from loadeval.analysis.figures import Figures
 from loadeval.analysis.gates import GateResult
-from loadeval.analysis.judges import MAX_LOST_SHARE
-from loadeval.analysis.pattern_timeouts import could_decide
+from loadeval.analysis.lost_conversations import MAX_LOST_SHARE, could_decide
 from loadeval.analysis.run import Run
 from loadeval.analysis.tester import MAX_LAG_MS
 from loadeval.analysis.verdict import Finding, Part, Status, finding
@@ -53,7 +52,7 @@ def load_held_back(run: Run) -> Iterator[Finding]:
 def off_task_findings(run: Run, figures: Figures, gates: Sequence[GateResult]) -> Iterator[Finding]:
     """A bot that goes wrong may be what led the user astray, so those left out could decide."""
     if lost := run.total.total("users_off_task"):
-        ended = figures.dialogues.ended if figures.dialogues else 0
+        ended = figures.ended().get(DIALOGUES, 0)
         decides = could_decide(lost, ended, (DIALOGUES,), gates, MAX_LOST_SHARE)
         status = Status.INCONCLUSIVE if decides else Status.NOTE
         yield finding(Part.RIGHT, status, phrase("user_model.off_task", count=lost))

@@ -84,7 +84,7 @@ class Campaign:
             yield phrase("campaign.disputed", clauses=self._disputes)
         for run in self.runs:
             summary = run.summary
-            if summary.seal == "broken":
+            if run.is_altered:
                 yield phrase("campaign.altered", run=run.id)
             if summary.coverage.ended == "live":
                 yield phrase("campaign.live", run=run.id)

@@ -124,7 +124,7 @@ class _SystemJudge:
             return ModeResult(self._mode, Compliance.NOT_TESTED, [why])
         if found.status is not DataStatus.MET:
             return ModeResult(self._mode, _OF_UNMET_DATA[found.status], shortfalls(found))
-        whole = (run for run in self._runs if not run.sent_in_part and run.summary.seal != "broken")
+        whole = (run for run in self._runs if not run.sent_in_part and not run.is_altered)
         if not (used := data_of(whole)) or used.status is not DataStatus.MET:
             return ModeResult(self._mode, Compliance.NOT_JUDGED, [phrase("why.data_unused")])
         return ModeResult(self._mode, Compliance.MET, [phrase("why.data_met")])

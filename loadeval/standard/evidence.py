@@ -6,6 +6,7 @@ from typing import Self
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import Summary
 from loadeval.core.audit import RecordedAudit
+from loadeval.core.seal import Seal
 from loadeval.messages.phrase import Phrase, phrase
 from loadeval.scenario.root import Scenario
 
@@ -46,6 +47,10 @@ class RunEvidence:
     def is_real(self) -> bool:
         """Whether this tool sent texts to a real system."""
         return not (self.summary.run.demo or self.summary.run.imported_from)
+
+    @property
+    def is_altered(self) -> bool:
+        return self.summary.seal is Seal.BROKEN
 
     @property
     def why_not_real(self) -> Phrase:

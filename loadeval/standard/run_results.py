@@ -195,7 +195,7 @@ class RunJudge:
             if items and (self._summary.run.demo or clause == "efficiency"):
                 return RunResult(self._run, Compliance.NOT_JUDGED, why, items)
             return RunResult(self._run, Compliance.NOT_TESTED, why)
-        if self._summary.seal == "broken":
+        if self._run.is_altered:
             doubts = [phrase("why.altered")]
         if doubts:
             distinct = {str(doubt): doubt for doubt in doubts}

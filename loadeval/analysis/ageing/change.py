@@ -13,11 +13,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from loadeval.analysis.ageing.blocks import as_loaded
+from loadeval.analysis.formulas import median_deviation, onset
 from loadeval.analysis.series import Column
 from loadeval.core.window import Window
+from loadeval.scenario.base import DAY_S
 
 LEAST_BLOCKS = 8
-_DAY_S = 86400
 # A run of this many days compares its last day with its first, so that the daily cycle cancels.
 # A shorter one compares its last quarter with its first.
 _DAYS_TO_COMPARE_DAYS = 3
@@ -108,8 +109,8 @@ def changes_under_profile(blocks: Sequence[Window], values: Column, loads: Colum
 def _span(blocks: Sequence[Window]) -> int:
     """How many blocks make a day, or a quarter of a shorter run."""
     loaded_s = sum(block.loaded_s for block in blocks)
-    if loaded_s >= _DAYS_TO_COMPARE_DAYS * _DAY_S:
-        return max(round(_DAY_S / (loaded_s / len(blocks))), 2)
+    if loaded_s >= _DAYS_TO_COMPARE_DAYS * DAY_S:
+        return max(round(DAY_S / (loaded_s / len(blocks))), 2)
     return len(blocks) // _QUARTERS
 
 
@@ -124,7 +125,7 @@ def _changes(
 
     def change(count: int, rise: float) -> Change:
         after = _middle(values[known[-count:]])
-        start_s, wander = starts_s[_onset(rises, rise)], _wander(noise, count)
+        start_s, wander = starts_s[onset(rises, rise / 2)], _wander(noise, count)
         wander *= 1 + _FEW_BLOCKS / len(noise)
         last = slice(int(known[-count]), None)
         return Change(after - rise, rise, wander, start_s, slice(span), last, like_load)
@@ -202,9 +203,4 @@ def _wander(noise: Column, span: int) -> float:
 
 
 def _scatter(values: Column) -> float:
-    return _MAD_TO_SD * float(np.median(np.abs(values - np.median(values))))
-
-
-def _onset(rises: Column, rise: float) -> int:
-    """The block from which the rest, taken together, lie furthest above half of the rise."""
-    return int(np.argmax(np.cumsum((rises - rise / 2)[::-1])[::-1]))
+    return _MAD_TO_SD * median_deviation(values)

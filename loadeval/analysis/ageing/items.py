@@ -45,8 +45,11 @@ def items_gone_wrong(run: Run, eras: Sequence[Window]) -> Iterator[Occurrence]:
         if e.total("turns", None, "ok") >= (1 - _MOST_FAILED_SHARE) * e.total("turns")
     ]
     for workload in believed_workloads(run) if len(eras) > 2 else ():
-        sources = [_labels(eras, workload), _cases(eras, workload)]
-        for results in [_values(eras)] if workload == DIALOGUES else sources:
+        if workload == DIALOGUES:
+            sources = [_values(eras)]
+        else:
+            sources = [_labels(eras, workload), _cases(eras, workload)]
+        for results in sources:
             if found := _clearest(run, results, eras):
                 yield found
                 break

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from math import exp, sqrt
+from math import exp
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from loadeval.analysis.ageing.change import (
     changes_under_profile,
 )
 from loadeval.analysis.events import Excuses, Occurrence
+from loadeval.analysis.formulas import error_of_difference
 from loadeval.analysis.history import total_of
 from loadeval.analysis.judges import believed_workloads
 from loadeval.analysis.run import Run
@@ -217,8 +218,8 @@ class Ageing:
         for change in self._changes(blocks, bad / whole):
             # Blocks that are nearly all perfect do not differ, but chance still has its say.
             share = min(max((change.before + change.after) / 2, 0), 1)
-            each = 1 / whole[change.early].sum() + 1 / whole[change.late].sum()
-            change.wander = max(change.wander, sqrt(share * (1 - share) * each))
+            error = error_of_difference(share, whole[change.early].sum(), whole[change.late].sum())
+            change.wander = max(change.wander, error)
             yield change
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from loadeval.analysis.ageing.judge import PROVED
 from loadeval.analysis.events import Occurrence
+from loadeval.analysis.formulas import median_deviation, onset
 from loadeval.analysis.load_shape import LIKE_LOAD, STEEPEST_POWER
 from loadeval.analysis.run import Run
 from loadeval.analysis.spike_times import spikes_of
@@ -36,13 +37,12 @@ def slower_spikes(run: Run, workload: str, left_out: Sequence[Period]) -> Occurr
     before_ms, after_ms = expm1(early) / 1000, expm1(late) / 1000
     by_load = max(levels[-count:].mean() / levels[:count].mean(), 1) ** STEEPEST_POWER
     room_ms = _ROOM * max(limits.slower_by * before_ms, limits.slower_by_ms)
-    steps = np.diff(logs)
-    wander = np.median(np.abs(steps - np.median(steps)))
+    wander = median_deviation(np.diff(logs))
     if after_ms < by_load * before_ms + room_ms or late - early < PROVED * wander:
         return None
     figure = phrase("phases.latency_in_spikes", workload=workload)
     evidence = phrase("evidence.slower", figure=figure, before=before_ms, after=after_ms)
-    start_s = float(starts_s[np.argmax(np.cumsum((logs - (early + late) / 2)[::-1])[::-1])])
+    start_s = float(starts_s[onset(logs, (early + late) / 2)])
     return Occurrence(EventKind.SLOWDOWN, start_s, run.total.end_s, evidence)
 
 

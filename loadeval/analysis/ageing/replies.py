@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from loadeval.analysis.ageing.blocks import pooled
+from loadeval.analysis.formulas import error_of_difference
 from loadeval.analysis.run import Run
 from loadeval.analysis.verdict import Finding, Part, Status, finding
 from loadeval.core import measures
@@ -51,8 +52,7 @@ def _share_shifts(early: Window, late: Window, workload: str) -> Iterator[Phrase
         }
         for trait in sorted(shares, key=lambda trait: shares[trait][0] - shares[trait][1]):
             before, after = shares[trait]
-            middle = (before + after) / 2
-            error = (middle * (1 - middle) * (1 / old_count + 1 / new_count)) ** 0.5
+            error = error_of_difference((before + after) / 2, old_count, new_count)
             if abs(after - before) < max(_SHARE_SHIFT, _STANDARD_ERRORS * error):
                 continue
             if detail == measures.REPLY_TEXTS:
@@ -62,13 +62,10 @@ def _share_shifts(early: Window, late: Window, workload: str) -> Iterator[Phrase
 
 
 def _length_shifts(early: Window, late: Window, workload: str) -> Iterator[Phrase]:
-    (before, old_error), (after, new_error) = (
-        _log_length(early, workload),
-        _log_length(late, workload),
-    )
-    if abs(after - before) > max(
-        np.log2(_LENGTH_FACTOR), _STANDARD_ERRORS * np.hypot(old_error, new_error)
-    ):
+    before, old_error = _log_length(early, workload)
+    after, new_error = _log_length(late, workload)
+    by_chance = _STANDARD_ERRORS * np.hypot(old_error, new_error)
+    if abs(after - before) > max(np.log2(_LENGTH_FACTOR), by_chance):
         yield phrase("evidence.length", before=round(2**before), after=round(2**after))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from loadeval.analysis.ageing.blocks import as_loaded, loads_of, pooled, right_and_answered
 from loadeval.analysis.ageing.usual import TURNS_FOR_LEVEL, USUAL_QUANTILE, usual_by_load
 from loadeval.analysis.events import Occurrence, judge_budget
+from loadeval.analysis.formulas import spans_where
 from loadeval.analysis.run import Run
 from loadeval.analysis.seconds import EpisodeFinder, Stretch
 from loadeval.analysis.verdict import Finding, Part, Status, finding
@@ -108,7 +109,7 @@ def wrong_spells(run: Run, workload: str, blocks: Sequence[Window]) -> Iterator[
     right, answered = np.array([counts(block) for block in blocks]).T
     usual = float(np.quantile(right / answered, 1 - USUAL_QUANTILE))
     low = usual - right / answered >= run.scenario.stability.spell_accuracy_fall
-    for first, stop in np.flatnonzero(np.diff(low, prepend=False, append=False)).reshape(-1, 2):
+    for first, stop in spans_where(low):
         count = answered[first:stop].sum()
         share, middle = right[first:stop].sum() / count, right.sum() / answered.sum()
         error = (max(middle * (1 - middle), 1 / count) / count) ** 0.5
@@ -132,8 +133,8 @@ def _narrowed(
     A block may be an hour, while the series has a row a minute.
     """
     series = run.series
-    rows = np.flatnonzero((series["end_s"] > start_s) & (series["start_s"] < end_s))
-    right, judged = (np.nan_to_num(series[f"{n}:{workload}"][rows]) for n in ("right", "judged"))
+    rows = series.rows_touching(start_s, end_s)
+    right, judged = series.right_and_judged(workload, rows)
     so_far = np.append(0, np.cumsum(under * judged - right))
     stop = int(np.argmax(so_far - np.minimum.accumulate(so_far)))
     if not stop:
@@ -158,8 +159,6 @@ def joined(spells: Sequence[Occurrence]) -> list[Occurrence]:
 def judge_spells(run: Run, part: Part, spells: Sequence[Occurrence]) -> Iterator[Finding]:
     if counted := [spell for spell in spells if not spell.excused]:
         over, worst, values = judge_budget(run, counted, run.scenario.stability.spell_share)
-        values |= {"kind": worst.kind, "when": run.moment(worst.start_s)}
-        values |= {"length": worst.length_s, "evidence": worst.evidence}
         if over:
             yield finding(part, Status.FAIL, phrase("finding.spells", **values), worst.kind)
         elif _is_new_and_unended(run, worst, counted):

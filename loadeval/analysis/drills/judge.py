@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 
-from loadeval.analysis.drill_periods import SLACK_S, period_of
+from loadeval.analysis.drill_periods import SLACK_S, period_of, recover_within_s
 from loadeval.analysis.drills.comeback import Comeback, comeback_of
 from loadeval.analysis.drills.losses import Losses, losses_of
 from loadeval.analysis.drills.result import DrillResult
@@ -64,10 +64,8 @@ class DrillJudge:
         for at_s in (period.start_s for period in self._periods):
             # A stray failure, or a turn that was already sent, makes the harm seem to start early.
             for one in incidents if at_s not in self._under_way else ():
-                if (
-                    one.start_s < at_s <= one.end_s + SLACK_S
-                    and (one.died_s or inf) > at_s - SLACK_S
-                ):
+                died_earlier = (one.died_s or inf) <= at_s - SLACK_S
+                if one.start_s < at_s <= one.end_s + SLACK_S and not died_earlier:
                     one.start_s, one.end_s = at_s, max(one.end_s, at_s)
         self._harmed = np.zeros(run.by_second.length, np.bool_)
         self.results += [self._result_of(drill, incidents) for drill in self._begun]
@@ -113,13 +111,12 @@ class DrillJudge:
 
     def _result_of(self, drill: DrillRun, incidents: Sequence[Occurrence]) -> DrillResult:
         run, period, at_s = self._run, period_of(self._run, drill), drill.at_s
-        keys = next(each for each in run.scenario.drills if each.name == drill.name)
         result = DrillResult(
             name=drill.name,
             at_s=at_s,
             status=Status.INCONCLUSIVE,
             reason=phrase("drill.command_failed", failure=drill.failure),
-            recover_within_s=float(keys.recover_within),
+            recover_within_s=recover_within_s(run, drill),
         )
         if not drill.has_started:
             return result
@@ -169,7 +166,7 @@ class DrillJudge:
     def _status_of(
         self, drill: DrillRun, period: Period, back: Comeback, losses: Losses
     ) -> tuple[Status, Phrase]:
-        run, at_s, limit = self._run, period.start_s, period.end_s - period.start_s
+        run, at_s, limit = self._run, period.start_s, period.length_s
         if (earlier := self._under_way.get(at_s)) and not self._is_planned(earlier.start_s, at_s):
             when = run.moment(earlier.start_s)
             return Status.FAIL, phrase("drill.under_way", kind=earlier.kind, when=when)
@@ -212,7 +209,7 @@ class DrillJudge:
         """Whether the moment is in maintenance, or in a drill other than that at `own_s`."""
         others = (period for period in self._periods if period.start_s != own_s)
         in_drill = any(one.start_s - SLACK_S <= moment_s <= one.end_s for one in others)
-        return in_drill or bool(self._run.timeline.maintenance(moment_s, moment_s + SLACK_S))
+        return in_drill or bool(self._run.maintenance(moment_s, moment_s + SLACK_S))
 
 
 def _delay_s(drill: DrillRun, incidents: Sequence[Occurrence], back: Comeback) -> float | None:

@@ -36,7 +36,7 @@ def losses_of(
     failed = run.by_second.column(FAILED)[seconds]
     until_s = float(seconds[failed > 0].max() + 1) if failed.any() else start_s
     starts_s, ends_s = run.series["start_s"], run.series["end_s"]
-    rows = np.flatnonzero((ends_s > start_s) & (starts_s < end_s))
+    rows = run.series.rows_touching(start_s, end_s)
     before = np.flatnonzero((ends_s > start_s - _USUAL_S) & (ends_s <= start_s))
     before = before[[not harmed[int(starts_s[n]) : int(ends_s[n])].any() for n in before] or []]
     wrong, answered = _wrong_and_answered(run, rows)
@@ -71,5 +71,5 @@ def _wrong_and_answered(run: Run, rows: Array) -> tuple[Column, Column]:
     series, failures = run.series, run.by_second.column(FAILED, DIALOGUES)
     edges = zip(series["start_s"][rows].round(), series["end_s"][rows].round(), strict=True)
     failed = np.array([failures[int(low) : int(high)].sum() for low, high in edges])
-    right, judged = (np.nan_to_num(series[f"{n}:{DIALOGUES}"][rows]) for n in ("right", "judged"))
+    right, judged = series.right_and_judged(DIALOGUES, rows)
     return judged - right - failed, judged - failed

@@ -45,7 +45,7 @@ class FailureBursts:
         turns_per_s: float,
         timeout_s: float,
         overdue: bool,
-        habit_at: Callable[[Stretch], Column] | None = None,
+        habit_at: Callable[[Stretch], Column] | None,
     ) -> None:
         """`habit` is the usual share of failures. Timeouts count only if `overdue` is true.
 
@@ -65,7 +65,8 @@ class FailureBursts:
         failed[shared] = overdue[shared] = unreachable[shared] = 0
         if not self._counts_overdue:
             failed, overdue = failed - overdue, np.zeros_like(overdue)
-        share = failed / np.maximum(answered + failed, 1)
+        turns = answered + failed
+        share = failed / np.maximum(turns, 1)
         # Users who were told to come back later fail no more turns, but the outage goes on.
         all_parked = (stretch.column(measures.PARKED_MS, self._workload) > 0) & (answered == 0)
         habit = self._habit_at(stretch) if self._habit_at else np.array(self._habit)
@@ -73,11 +74,9 @@ class FailureBursts:
         self._finder.feed(
             stretch.start,
             bad,
-            turns=answered + failed,
+            turns=turns,
             failed=failed,
-            by_load=np.rint(_MILLION * (habit - self._habit) * (answered + failed)).astype(
-                np.int64
-            ),
+            by_load=np.rint(_MILLION * (habit - self._habit) * turns).astype(np.int64),
             overdue=overdue,
             unreachable=unreachable,
             percent=np.rint(100 * np.where(all_parked, 1, share)).astype(np.int64),

@@ -60,9 +60,7 @@ class IncidentFinder:
                 self._failures.append(bursts)
         typical_s = _typical_s(figures) if blames_waits else {}
         self._stalls = Stalls(typical_s, run.total.loaded_s, _slowed_by_load(run, typical_s))
-        self._answered_s: list[Array] = [
-            np.zeros(0, np.int64)
-        ]  # These are the seconds with answers.
+        self._answered_s = [np.zeros(0, np.int64)]  # These are the seconds with answers.
 
     def feed(self, stretch: Stretch) -> None:
         self._answered_s.append(stretch.start + np.flatnonzero(stretch.column(ANSWERED)))

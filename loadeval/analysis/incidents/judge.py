@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from loadeval.analysis.events import Occurrence, harm_s, judge_budget
+from loadeval.analysis.events import Occurrence, described, harm_s, judge_budget
 from loadeval.analysis.gates import STALLED_SHARE, own_limit
 from loadeval.analysis.run import Run
 from loadeval.analysis.verdict import Finding, Part, Status, finding
 from loadeval.core.progress import EventKind, Excuse, WorstPeriod
-from loadeval.messages.phrase import Value, phrase
+from loadeval.messages.phrase import phrase
 
 
 def judge_incidents(run: Run, incidents: Sequence[Occurrence]) -> Iterator[Finding]:
@@ -23,15 +23,15 @@ def judge_incidents(run: Run, incidents: Sequence[Occurrence]) -> Iterator[Findi
     for kind in EventKind:
         if first := next((one for one in deaths if one.kind is kind), None):
             count = sum(one.kind is kind for one in deaths)
-            text = phrase("finding.died", count=count, **_described(run, first))
+            text = phrase("finding.died", count=count, **described(run, first))
             yield finding(Part.UP, Status.FAIL, text, kind)
     for last in unended:
-        text = phrase("finding.open_incident", **_described(run, last))
+        text = phrase("finding.open_incident", **described(run, last))
         yield finding(Part.UP, Status.FAIL, text, last.kind)
     if long:
         worst, limit = max(long, key=lambda one: one.length_s), float(limits.longest_incident)
         text = phrase(
-            "finding.long_incident", count=len(long), limit=limit, **_described(run, worst)
+            "finding.long_incident", count=len(long), limit=limit, **described(run, worst)
         )
         yield finding(Part.UP, Status.FAIL, text, worst.kind)
     yield from _budgets(run, [one for one in left if harm_s(run, one) < limits.longest_incident])
@@ -50,16 +50,10 @@ def _budgets(run: Run, brief: list[Occurrence]) -> Iterator[Finding]:
         groups.setdefault(share, []).append(incident)
     for share, incidents in groups.items():
         over, worst, values = judge_budget(run, incidents, share)
-        values |= _described(run, worst)
         if over:
             yield finding(Part.UP, Status.FAIL, phrase("finding.incidents", **values), worst.kind)
         else:
             yield finding(Part.UP, Status.NOTE, phrase("finding.few_incidents", **values))
-
-
-def _described(run: Run, incident: Occurrence) -> dict[str, Value]:
-    when, length = run.moment(incident.start_s), incident.length_s
-    return {"kind": incident.kind, "when": when, "length": length, "evidence": incident.evidence}
 
 
 def _stalls(incidents: Sequence[Occurrence]) -> list[Occurrence]:

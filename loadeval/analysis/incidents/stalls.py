@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadeval.analysis.events import Occurrence
+from loadeval.analysis.formulas import spans_where
 from loadeval.analysis.seconds import Stretch
 from loadeval.analysis.series import Column
 from loadeval.core import measures
@@ -60,8 +61,7 @@ class Stalls:
         silent = _silent_for(stretch, age_s)
         # This is the part of each second for which that many users were stuck.
         held = stretch.column(measures.waiting_ms(age_s), workload) / 1000 / np.maximum(stuck, 1)
-        edges = np.flatnonzero(np.diff(crowded, prepend=False, append=False))
-        for first, stop in edges.reshape(-1, 2).tolist():
+        for first, stop in spans_where(crowded):
             seconds = stretch.start + np.arange(first, stop)
             typical_s = float(by_second.take(seconds, mode="clip").max())
             if age_s < _STUCK_TURNS_IN_SILENCE * typical_s:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadeval.analysis.leaks.judge import lives_between
-from loadeval.analysis.series import Column, Series
+from loadeval.analysis.series import LOW, Column, Series
 from loadeval.core.lives import LifeEvent, belongs_to
 from loadeval.scenario.root import Scenario
 
@@ -47,13 +47,13 @@ class Lives:
         """For each owner, the rows in which it has a sample."""
         seen: dict[str, NDArray[np.bool_]] = {}
         for (owner, _), gauge in self.series.gauges.items():
-            seen[owner] = seen.get(owner, False) | np.isfinite(gauge[:, 0])
+            seen[owner] = seen.get(owner, False) | np.isfinite(gauge[:, LOW])
         return seen
 
     @cached_property
     def _running(self) -> dict[str, Column]:
         """For each watch, how many of its replicas were running in each row."""
-        times = (self.series["start_s"] + self.series["end_s"]) / 2
+        times = self.series.middles_s
         running: dict[str, Column] = {}
         for owner in self._seen:
             watch = self.watch_of(owner)

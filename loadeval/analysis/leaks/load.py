@@ -30,7 +30,7 @@ class LoadPart:
     def __init__(self, shape: LoadShape, series: Series, warm_s: float, users: Column | None):
         """`users` is how many were active in each row, where the target has no say in that."""
         self._shape, self._series, self._warm_s, self._users = shape, series, warm_s, users
-        self._times = (series["start_s"] + series["end_s"]) / 2
+        self._times = series.middles_s
         self.levels = shape.mean_between(series["start_s"], series["end_s"])
         self._load_so_far = np.cumsum(self.levels * series["loaded_s"])
 

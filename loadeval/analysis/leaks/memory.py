@@ -80,11 +80,8 @@ def allowing_for_garbage(heap: Trend, times: Column, readings: Column) -> Trend:
 
 def _by_heap(memory: Trend, heap: Trend | None, facts: HeapFacts) -> Trend:
     count = facts.collections_since(0)
-    if (
-        count is not None
-        and (heap is None or heap.doubt is Doubt.FEW_COLLECTIONS)
-        and count < LEAST_COLLECTIONS
-    ):
+    has_heap_trend = heap is not None and heap.doubt is not Doubt.FEW_COLLECTIONS
+    if count is not None and count < LEAST_COLLECTIONS and not has_heap_trend:
         return _uncollected(memory, count)
     if heap is None:
         return memory

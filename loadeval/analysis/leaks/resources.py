@@ -19,7 +19,7 @@ from loadeval.analysis.leaks.memory import (
 from loadeval.analysis.leaks.trend import Doubt, Trend, TrendVerdict
 from loadeval.analysis.leaks.units import DAY, HOUR, amount_in, kind_from
 from loadeval.analysis.load_shape import LoadShape
-from loadeval.analysis.series import Column, Series
+from loadeval.analysis.series import LOW, MEAN, Column, Series
 from loadeval.core.resources import FIXED_OWNERS, HOST, KINDS, LOAD, ResourceKind, kind_of
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.root import Scenario
@@ -33,7 +33,6 @@ MAX_GROUPS = 700  # This leaves a hundred to each day of a week.
 LOWS_JUDGED_AFTER_S = HOUR
 WARM_UPS_BEFORE_GROWTH = 2  # By then as much has been judged as was planned to be left out.
 _PARTS_OF_HEAP = 10  # A heap's rise is from the low of the first of these to the low of the last.
-_LOW, _MEAN = 0, 1  # These are columns of a gauge.
 
 
 def judge_resources(
@@ -57,11 +56,8 @@ def judge_resources(
     for owner, trends in judged.items():
         reconcile(trends, run.heap_facts(owner))
         # Where a watch does not measure the network, the tester's own count of bytes stands in.
-        if (
-            owner not in FIXED_OWNERS
-            and "network" not in trends
-            and np.nansum(series["wire_bytes"])
-        ):
+        lacks_network = owner not in FIXED_OWNERS and "network" not in trends
+        if lacks_network and np.nansum(series["wire_bytes"]):
             trends["network"] = run.judge_traffic(owner)
     return judged
 
@@ -78,7 +74,7 @@ class _RunJudge:
         shape: LoadShape | None,
     ) -> None:
         self._series, self._lives = series, Lives(series, scenario)
-        self._times = (series["start_s"] + series["end_s"]) / 2
+        self._times = series.middles_s
         self._start_s, self._end_s = float(series["start_s"][0]), float(series["end_s"][-1])
         warm_up_s = warm_up_of(scenario, self._end_s - self._start_s)
         self._warm_s = self._start_s + warm_up_s
@@ -95,7 +91,7 @@ class _RunJudge:
             # At a rate, or in a log, more users are active when the target slows down.
             is_closed = shape.is_planned and not scenario.load.rate
             users = series.gauges.get((LOAD, "users")) if is_closed else None
-            active = None if users is None else np.nan_to_num(users[:, _MEAN])
+            active = None if users is None else np.nan_to_num(users[:, MEAN])
             self._load = LoadPart(shape, series, self._warm_s, active)
 
     def judge_gauge(self, owner: str, resource: str) -> Trend:
@@ -104,7 +100,7 @@ class _RunJudge:
             turns = self._series["turns"] * self._lives.share_of_load(owner)
             return self._judge_per_turn(owner, self._series.used(owner, resource), turns, kind)
         is_long = self._end_s - self._start_s > LOWS_JUDGED_AFTER_S
-        values = self._series.gauges[owner, resource][:, _LOW if is_long else _MEAN]
+        values = self._series.gauges[owner, resource][:, LOW if is_long else MEAN]
         # The users leave during the last row, and the fall that follows would hide a rise.
         if len(values) > 1 and values[-1] < values[-2]:
             values = np.append(values[:-1], np.nan)
@@ -140,7 +136,7 @@ class _RunJudge:
         )
 
     def _heap_rise(self, owner: str, from_s: float) -> float:
-        heap = self._series.gauges[owner, "heap"][self._times >= from_s, _LOW]
+        heap = self._series.gauges[owner, "heap"][self._times >= from_s, LOW]
         first, *_, last = np.array_split(heap[np.isfinite(heap)], _PARTS_OF_HEAP)
         return float(last.min() - first.min()) if len(last) else 0.0
 
@@ -148,7 +144,7 @@ class _RunJudge:
         """Those of the warm-up do not count. It is None where the runtime shows no count."""
         if (owner, "collections") not in self._series.gauges:
             return None
-        rates = self._series.gauges[owner, "collections"][:, _MEAN]
+        rates = self._series.gauges[owner, "collections"][:, MEAN]
         # Collections that come in a burst show the heap at one moment, so a row counts once.
         return float(np.count_nonzero(rates[self._times >= max(from_s, self._warm_s)] > 0))
 
@@ -179,7 +175,7 @@ class _RunJudge:
         if count is None:
             return None
         # The row of a collection holds readings from before it too, so the next reading is taken.
-        collected = np.flatnonzero(self._series.gauges[owner, "collections"][:, _MEAN] > 0)
+        collected = np.flatnonzero(self._series.gauges[owner, "collections"][:, MEAN] > 0)
         known = np.flatnonzero(np.isfinite(heap))
         following = np.unique(np.searchsorted(known, collected, "right"))
         rows = known[following[following < len(known)]]
@@ -264,7 +260,7 @@ class _RunJudge:
     def _latest(self, owner: str, gauge: str) -> float | None:
         if (owner, gauge) not in self._series.gauges:
             return None
-        lows = self._series.gauges[owner, gauge][:, _LOW]
+        lows = self._series.gauges[owner, gauge][:, LOW]
         known = lows[np.isfinite(lows)]
         return float(known[-1]) if len(known) else None
 

@@ -31,16 +31,8 @@ def amount_in(unit: str, amount: float) -> Phrase:
             return phrase("quantity.few_bytes", amount=amount)
         case "bytes":
             return phrase("quantity.bytes", amount=amount)
-        case "handles":
-            return phrase("quantity.handles", amount=amount)
-        case "sockets":
-            return phrase("quantity.sockets", amount=amount)
-        case "threads":
-            return phrase("quantity.threads", amount=amount)
-        case "goroutines":
-            return phrase("quantity.goroutines", amount=amount)
-        case "processes":
-            return phrase("quantity.processes", amount=amount)
+        case "handles" | "sockets" | "threads" | "goroutines" | "processes":
+            return Phrase(f"quantity.{unit}", {"amount": amount})
     if unit.endswith(" per turn"):
         return phrase("quantity.per_turn", amount=amount_in(unit.removesuffix(" per turn"), amount))
     if unit.startswith("bytes"):  # A table's column may be in bytes/s.
