@@ -19,7 +19,8 @@ class Blocks:
         spans_s = [span_s for span_s in (HOUR, MINUTE) if length_s > LEAST_BLOCKS * span_s]
         block_s = max(spans_s, default=int(manifest.window_s))
         # The record takes a block apart to leave maintenance out, and a list of windows cannot.
-        cuts_s = [int(at_s) for period in timeline.maintenance(0, length_s) for at_s in period]
+        periods = timeline.maintenance(0, length_s)
+        cuts_s = [int(at_s) for period in periods for at_s in (period.start_s, period.end_s)]
         edges_s = [*range(0, length_s, block_s), length_s, *cuts_s]
         self.edges_s = np.unique(np.clip(edges_s, 0, length_s))
         self.of_second = np.repeat(np.arange(len(self.edges_s) - 1), np.diff(self.edges_s))

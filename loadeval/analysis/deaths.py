@@ -163,7 +163,7 @@ def _read_seconds(run: Run, owners: Sequence[str]) -> _Seconds:
 def _outside(run: Run, at_s: Array, allowed: Sequence[Occurrence]) -> Mask:
     """Which seconds lie outside maintenance, drills and the incidents that were allowed."""
     periods = [Period(one.start_s, one.end_s) for one in allowed]
-    periods += run.maintenance(0, run.total.end_s) + drill_periods(run)
+    periods += run.timeline.maintenance(0, run.total.end_s) + drill_periods(run)
     outside = np.ones(len(at_s), np.bool_)
     for period in periods:
         first, stop = np.searchsorted(at_s, [period.start_s - _SPAN_S, period.end_s + _SPAN_S])

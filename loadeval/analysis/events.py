@@ -40,7 +40,7 @@ class Occurrence:
 def harm_s(run: Run, occurrence: Occurrence) -> float:
     """How long it lasted outside maintenance, gaps and the drills that may have caused it."""
     start_s, end_s = occurrence.start_s, occurrence.end_s
-    planned = run.maintenance(start_s, end_s)
+    planned = run.timeline.maintenance(start_s, end_s)
     # A drill is no cause of what began before it, unless that began in maintenance.
     drills = [
         p for p in drill_periods(run, start_s, end_s) if planned or p.start_s - SLACK_S <= start_s
@@ -68,8 +68,10 @@ class Excuses:
 
     def _excuse(self, one: Occurrence) -> Excuse:
         run, died_s = self._run, one.died_s
-        if run.maintenance(one.start_s - _SLACK_S, one.end_s + _SLACK_S):
-            if died_s is not None and run.maintenance(died_s - _SLACK_S, died_s + _SLACK_S):
+        if run.timeline.maintenance(one.start_s - _SLACK_S, one.end_s + _SLACK_S):
+            if died_s is not None and run.timeline.maintenance(
+                died_s - _SLACK_S, died_s + _SLACK_S
+            ):
                 one.died_s = None  # It was meant to stop. Only a late return can count against it.
             if one.died_s is None and harm_s(run, one) <= _SLACK_S:
                 return Excuse.MAINTENANCE

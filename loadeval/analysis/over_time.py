@@ -61,7 +61,7 @@ def judge_over_time(run: Run, figures: Figures) -> OverTime:
     drills.judge(incidents)
     excuses.apply(incidents)
 
-    left_out = run.maintenance(0, run.total.end_s)
+    left_out = run.timeline.maintenance(0, run.total.end_s)
     allowed = [one for one in incidents if one.excused is Excuse.ALLOWANCE]
     spans = [Period(one.start_s - _MARGIN_S, one.end_s + _MARGIN_S) for one in allowed]
     if spans := united([*spans, *drills.left_out]):

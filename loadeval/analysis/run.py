@@ -13,7 +13,7 @@ from loadeval.analysis.load_shape import LoadShape, observed_shape, planned_shap
 from loadeval.analysis.ratings import Ratings
 from loadeval.analysis.series import Series, build_series
 from loadeval.core.manifest import Manifest
-from loadeval.core.progress import Ended, Period, Progress, RecordedEvents
+from loadeval.core.progress import Ended, Progress, RecordedEvents
 from loadeval.core.seal import Digests
 from loadeval.core.transcript import Transcript
 from loadeval.core.window import Window
@@ -80,10 +80,6 @@ class Run:
     @property
     def calendar(self) -> Calendar:
         return Calendar(self.started, self.manifest.zone)
-
-    def maintenance(self, start_s: float, end_s: float) -> list[Period]:
-        """The periods of maintenance that touch this span, in order and whole."""
-        return [Period(*period) for period in self.timeline.maintenance(start_s, end_s)]
 
     def moment(self, at_s: float) -> Phrase:
         """A run time, for a sentence: how far into the run, and when by the calendar."""

@@ -66,7 +66,7 @@ def judge_stability(run: Run, figures: Figures, found: Sequence[Event]) -> Stabi
         event_counts={kind: counts[kind] for kind in EventKind},
         unexcused_counts={kind: unexcused[kind] for kind in EventKind},
         allowance=scenario.events.allow,
-        maintenance=run.maintenance(0, run.total.end_s),
+        maintenance=run.timeline.maintenance(0, run.total.end_s),
         resources=resources,
     )
     conditions = {

@@ -15,6 +15,7 @@ import uvloop
 from aiohttp import web
 from msgspec import Struct
 
+from loadeval.core.addresses import Address
 from loadeval.core.errors import InputError
 from loadeval.core.tasks import background_tasks
 from loadeval.demo.booking import Booking, tell_reference
@@ -180,9 +181,8 @@ async def _serve(bot: Bot, host: str, port: int, announce: Callable[[str], None]
     stopped = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-    host_in_url = f"[{host}]" if ":" in host else host
     async with background_tasks() as tasks:
         tasks.create_task(bot.start_faults_when_due())
-        announce(f"http://{host_in_url}:{runner.addresses[0][1]}/chat")
+        announce(f"http://{Address(host, runner.addresses[0][1])}/chat")
         await stopped.wait()
     await runner.cleanup()

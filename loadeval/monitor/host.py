@@ -1,8 +1,10 @@
 """The tester's host: what it is, and how busy."""
 
+import os
 import platform
 import re
 from contextlib import closing, suppress
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,17 @@ from loadeval.core.window import Window
 from loadeval.monitor.gpu import GpuSource
 
 _LOOPBACK_INTERFACES = ("lo", "lo0")
+# Inside a container, this holds its CPU quota and the period that the quota is for.
+_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
+
+
+def usable_cores(cpu_limit: Path = _CPU_LIMIT) -> int:
+    """A container, or `taskset`, may leave this process far fewer cores than the host has."""
+    cores = len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # There is no such file, or the quota is "max".
+        quota, period = map(int, cpu_limit.read_text().split())
+        cores = min(cores, ceil(quota / period))
+    return cores
 
 
 def describe_hardware() -> dict[str, str | int | list[str] | None]:

@@ -6,11 +6,11 @@ from datetime import UTC, date, datetime, time, timedelta
 from math import ceil, floor
 from typing import NamedTuple
 
+from loadeval.core.progress import Period
 from loadeval.scenario.base import DAY_S, Span
 
 _CLOCK = r"(?:(\d{4}-\d\d-\d\d)[ t])?(\d\d?):(\d\d)(?::(\d\d))?\s*(?:z|utc)?"
 _CLOCKS = re.compile(rf"(?:daily\s+)?{_CLOCK}\s*\.\.\s*{_CLOCK}")
-Period = tuple[float, float]
 
 
 class _Schedule(NamedTuple):
@@ -27,7 +27,7 @@ class _Schedule(NamedTuple):
         if not self.is_daily:
             first_day, last_day = max(first_day, 0), min(last_day, 0)
         days = range(first_day, last_day + 1)
-        return [(self.start_s + day * DAY_S, self.end_s + day * DAY_S) for day in days]
+        return [Period(self.start_s + day * DAY_S, self.end_s + day * DAY_S) for day in days]
 
 
 class Maintenance:
@@ -41,11 +41,11 @@ class Maintenance:
         """The periods that touch this span, in order and whole; those that meet are joined."""
         found = [period for each in self._schedules for period in each.periods(start_s, end_s)]
         joined: list[Period] = []
-        for low, high in sorted(found):
-            if joined and low <= joined[-1][1]:
-                joined[-1] = (joined[-1][0], max(high, joined[-1][1]))
+        for period in sorted(found, key=lambda period: period.start_s):
+            if joined and period.start_s <= joined[-1].end_s:
+                joined[-1].end_s = max(period.end_s, joined[-1].end_s)
             else:
-                joined.append((low, high))
+                joined.append(period)
         return joined
 
 

@@ -18,9 +18,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from loadeval.core.progress import Period
 from loadeval.core.window import Window
 from loadeval.scenario.base import MAX_SECONDS
-from loadeval.scenario.maintenance import Maintenance, Period
+from loadeval.scenario.maintenance import Maintenance
 from loadeval.scenario.profile import Curve, Stage
 from loadeval.scenario.root import Load, Scenario
 
@@ -180,7 +181,7 @@ class Timeline:
             yield PlacedStage(piece.name, from_s, from_s + piece.length_s, piece.first, piece.last)
 
     def phase_at(self, at_s: float) -> Phase:
-        if any(at_s < end_s for _, end_s in self.maintenance(at_s, at_s)):
+        if any(at_s < period.end_s for period in self.maintenance(at_s, at_s)):
             return Phase.MAINTENANCE
         return Phase.RAMP if at_s < self.ramp_s else Phase.FULL_LOAD
 
@@ -190,7 +191,9 @@ class Timeline:
 
     def phases(self, start_s: float, end_s: float) -> dict[str, float]:
         """The seconds of this span that lie in each `Phase`."""
-        edges = [self.ramp_s, *(s for period in self.maintenance(start_s, end_s) for s in period)]
+        edges = [self.ramp_s]
+        for period in self.maintenance(start_s, end_s):
+            edges += [period.start_s, period.end_s]
         seconds: dict[str, float] = {}
         for edge_s in [*sorted(s for s in edges if start_s < s < end_s), end_s]:
             if edge_s > start_s:

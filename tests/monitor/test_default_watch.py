@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
+from loadeval.core.addresses import reached
 from loadeval.core.clock import Clock
 from loadeval.core.window import Window
 from loadeval.messages.phrase import render
-from loadeval.monitor.addresses import reached
 from tests.monitor.conftest import kill
 
 TURN, ANSWER = 200, 300

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from loadeval.monitor.addresses import Address
+from loadeval.core.addresses import Address
 from loadeval.monitor.discovery.sockets import Direction, Socket, sockets_beside
 from loadeval.monitor.discovery.traffic import Likeness, Traffic
 

@@ -209,7 +209,7 @@ class DrillJudge:
         """Whether the moment is in maintenance, or in a drill other than that at `own_s`."""
         others = (period for period in self._periods if period.start_s != own_s)
         in_drill = any(one.start_s - SLACK_S <= moment_s <= one.end_s for one in others)
-        return in_drill or bool(self._run.maintenance(moment_s, moment_s + SLACK_S))
+        return in_drill or bool(self._run.timeline.maintenance(moment_s, moment_s + SLACK_S))
 
 
 def _delay_s(drill: DrillRun, incidents: Sequence[Occurrence], back: Comeback) -> float | None:

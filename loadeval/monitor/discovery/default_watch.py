@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from psutil import Process
 
+from loadeval.core.addresses import Address
 from loadeval.core.clock import Clock
 from loadeval.core.lives import LifeEvent, replica_owner
 from loadeval.core.log import carrying_on
 from loadeval.core.text import printable
 from loadeval.core.window import ProcessEvent, Window
 from loadeval.messages.phrase import Text, phrase
-from loadeval.monitor.addresses import Address
 from loadeval.monitor.discovery.path import TurnPath, WatchedServer, path_from
 from loadeval.monitor.discovery.survey import Server, Survey
 from loadeval.monitor.discovery.traffic import Flow

@@ -4,9 +4,9 @@ import os
 import re
 from dataclasses import dataclass, field
 
+from loadeval.core.addresses import Address
 from loadeval.core.text import printable
 from loadeval.messages.phrase import Text, phrase
-from loadeval.monitor.addresses import Address
 from loadeval.monitor.discovery.survey import Server
 from loadeval.monitor.discovery.traffic import Likeness
 from loadeval.monitor.processes import find

@@ -13,10 +13,11 @@ import sys
 from collections.abc import Callable, Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import starmap
 
 from msgspec import Struct
 
-from loadeval.monitor.addresses import Address, plain_host
+from loadeval.core.addresses import Address, plain_host
 from loadeval.monitor.processes.files import handles_of
 
 _AF_NETLINK, _NETLINK_SOCK_DIAG = 16, 4
@@ -93,20 +94,14 @@ def _list_sockets(pid: int, states: int, is_wanted: Callable[[int], bool]) -> li
     # A connection may close within a millisecond. So the shortest list is fetched first, and
     # nothing is parsed until all three have been fetched.
     with _open_diag(pid) as diag:
-        unix = _ask(diag, _UNIX_REQUEST.pack(socket.AF_UNIX, states, _UNIX_SHOW_NAME_AND_PEER))
-        tcp = {
-            family: _ask(diag, _INET_REQUEST.pack(family, socket.IPPROTO_TCP, _WITH_INFO, states))
-            for family in (socket.AF_INET, socket.AF_INET6)
-        }
-    return [
-        *_unix_sockets(unix, is_wanted),
-        *(
-            _tcp_socket(family, message)
-            for family, messages in tcp.items()
-            for message in messages
-            if is_wanted(_INET_MESSAGE.unpack_from(message)[-1])
-        ),
-    ]
+        request = _UNIX_REQUEST.pack(socket.AF_UNIX, states, _UNIX_SHOW_NAME_AND_PEER)
+        unix, tcp = list(_ask(diag, request)), []
+        for family in (socket.AF_INET, socket.AF_INET6):
+            request = _INET_REQUEST.pack(family, socket.IPPROTO_TCP, _WITH_INFO, states)
+            for message in _ask(diag, request):
+                if is_wanted(_INET_MESSAGE.unpack_from(message)[-1]):
+                    tcp.append((family, message))
+    return [*_unix_sockets(unix, is_wanted), *starmap(_tcp_socket, tcp)]
 
 
 def _open_diag(pid: int) -> socket.socket:
@@ -126,17 +121,16 @@ def _open_diag(pid: int) -> socket.socket:
         return thread.submit(open_there).result()
 
 
-def _ask(diag: socket.socket, request: bytes) -> list[bytes]:
+def _ask(diag: socket.socket, request: bytes) -> Iterator[bytes]:
     header = _HEADER.pack(_HEADER.size + len(request), _SOCK_DIAG_BY_FAMILY, _DUMP_REQUEST, 0, 0)
     diag.send(header + request)
-    messages: list[bytes] = []
     while True:
         answer, start = diag.recv(_BUFFER_BYTES), 0
         while start < len(answer):
             length, kind, *_ = _HEADER.unpack_from(answer, start)
             if kind in _LAST_MESSAGES:
-                return messages
-            messages.append(answer[start + _HEADER.size : start + length])
+                return
+            yield answer[start + _HEADER.size : start + length]
             start += _aligned(length)
 
 

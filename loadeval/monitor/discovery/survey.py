@@ -17,10 +17,10 @@ from urllib.parse import urlsplit
 import psutil
 from psutil import Process
 
+from loadeval.core.addresses import Address, is_loopback
 from loadeval.core.clock import Clock
 from loadeval.core.errors import InputError
 from loadeval.core.log import carrying_on
-from loadeval.monitor.addresses import Address, is_loopback
 from loadeval.monitor.discovery.sockets import inodes_of, namespace_of, sockets_beside
 from loadeval.monitor.discovery.traffic import Traffic
 from loadeval.monitor.discovery.upstreams import server_at

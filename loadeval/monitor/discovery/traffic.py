@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
-from loadeval.monitor.addresses import Address
+from loadeval.core.addresses import Address
 from loadeval.monitor.discovery.sockets import Direction, Socket
 
 # A TCP relay changes nothing, and TLS adds up to 29 bytes to a message.
@@ -48,7 +48,7 @@ class Likeness(IntEnum):
     SAME = 4
 
 
-@dataclass
+@dataclass(slots=True)
 class Flow:
     """Requests and their replies, over one connection or several."""
 

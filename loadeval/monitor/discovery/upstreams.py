@@ -8,7 +8,7 @@ from socket import AF_INET6, inet_ntop
 import psutil
 from psutil import Process
 
-from loadeval.monitor.addresses import Address, is_loopback, reached
+from loadeval.core.addresses import Address, is_loopback, reached
 from loadeval.monitor.discovery.sockets import inodes_of, listeners_beside, namespace_of
 from loadeval.monitor.processes import find
 

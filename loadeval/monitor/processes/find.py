@@ -12,10 +12,10 @@ from contextlib import suppress
 import psutil
 from psutil import Process
 
+from loadeval.core.addresses import plain_host, reached
 from loadeval.core.errors import InputError
 from loadeval.core.text import printable
 from loadeval.messages.phrase import Text, phrase
-from loadeval.monitor.addresses import plain_host, reached
 
 # These hold a port on behalf of something else, so their steadiness proves nothing.
 RELAYS = re.compile(

@@ -8,7 +8,7 @@ from ipaddress import ip_address
 from threading import BoundedSemaphore
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from loadeval.monitor.addresses import Address
+from loadeval.core.addresses import Address
 from loadeval.report.live_page.access import VARIABLE, Access
 from loadeval.report.live_page.maker import PageMaker
 

@@ -12,10 +12,10 @@ from prometheus_client.core import Metric
 
 from loadeval.analysis.run import Run
 from loadeval.analysis.summary import Summary
+from loadeval.core.addresses import Address
 from loadeval.core.errors import InputError
 from loadeval.core.log import log
 from loadeval.core.window import Window
-from loadeval.monitor.addresses import Address
 from loadeval.report.live_page.access import chosen_token
 from loadeval.report.live_page.app import LivePage
 from loadeval.report.prometheus.metrics import Gauges, snapshot

@@ -9,10 +9,10 @@ from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
+from loadeval.core.addresses import is_loopback
 from loadeval.core.errors import InputError
 from loadeval.core.log import carrying_on, log
 from loadeval.core.tasks import background_tasks
-from loadeval.monitor.addresses import is_loopback
 from loadeval.run.cluster.files import pack_files
 from loadeval.run.link import Link
 from loadeval.run.plan import Plan

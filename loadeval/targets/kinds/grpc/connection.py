@@ -11,6 +11,7 @@ from typing import Any
 import grpc
 from grpc import aio
 
+from loadeval.core.addresses import Address
 from loadeval.core.errors import InputError, TurnError
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.grpc import GrpcTarget
@@ -48,8 +49,7 @@ class Connector:
             self._credentials = grpc.ssl_channel_credentials(*contents)
 
     def channel_to(self, origin: Origin) -> aio.Channel:
-        host = f"[{origin.host}]" if ":" in origin.host else origin.host
-        address = f"dns:///{host}:{origin.port}"
+        address = f"dns:///{Address(origin.host, origin.port)}"
         if origin.secure:
             return aio.secure_channel(address, self._credentials, self._options)
         return aio.insecure_channel(address, self._options)

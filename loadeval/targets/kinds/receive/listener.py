@@ -6,6 +6,7 @@ from time import perf_counter_ns
 
 from aiohttp import web
 
+from loadeval.core.addresses import Address
 from loadeval.core.conversation import excerpt
 from loadeval.core.errors import InputError, TurnError
 from loadeval.core.log import log
@@ -61,8 +62,7 @@ class Listener:
                 if error.errno != errno.EADDRINUSE or port == ports[-1]:
                     place = f"port {self._port} of {self._host}"
                     raise InputError(f"target.receive: cannot listen on {place}: {error}") from None
-        host = f"[{self._host}]" if ":" in self._host else self._host
-        self.url = f"http://{host}:{self._runner.addresses[0][1]}"
+        self.url = f"http://{Address(self._host, self._runner.addresses[0][1])}"
 
     async def stop(self) -> None:
         await self._runner.cleanup()
