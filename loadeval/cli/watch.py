@@ -30,9 +30,9 @@ def watch(
     import signal
     from contextlib import closing, suppress
 
+    from loadeval.core.addresses import Address
     from loadeval.core.errors import InputError
     from loadeval.core.log import log
-    from loadeval.monitor.addresses import Address
     from loadeval.monitor.sampler import DEFAULT_NAME, Watcher
     from loadeval.monitor.serve import serving
     from loadeval.scenario.watch import Watch

@@ -1,10 +1,10 @@
 """Text and JSON with {placeholders}, filled in from a conversation."""
 
+import os
 import re
 from collections.abc import Callable, Collection
 from operator import attrgetter
 from typing import Any
-from uuid import uuid4
 
 import msgspec
 
@@ -32,13 +32,20 @@ _HISTORIES = {"history": None, "earlier": -1}
 _AS_JSON_TEXT = "$json"
 
 
+def _new_uuid() -> str:
+    """A random UUID, of version 4. `str(uuid4())` takes three times as long, on every turn."""
+    digits = os.urandom(16).hex()
+    variant = "89ab"[int(digits[16], 16) % 4]
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"
+
+
 def _session_uuid(conversation: Conversation) -> Any:
     if "session_uuid" not in conversation.issued:
-        conversation.issued = {**conversation.issued, "session_uuid": str(uuid4())}
+        conversation.issued = {**conversation.issued, "session_uuid": _new_uuid()}
     return conversation.issued["session_uuid"]
 
 
-_MADE: dict[str, Getter] = {"uuid": lambda _: str(uuid4()), "session_uuid": _session_uuid}
+_MADE: dict[str, Getter] = {"uuid": lambda _: _new_uuid(), "session_uuid": _session_uuid}
 FIXED_NAMES = (*_ATTRIBUTES, *_MADE, *_HISTORIES)
 _encode = msgspec.json.Encoder().encode
 
@@ -72,7 +79,9 @@ class Placeholders:
             return _cell("task", task_column)
         if name in self._issued:
             # A set-up request may give the first value. Until there is one, it is null.
-            return lambda talk: talk.issued.get(name, talk.captured.get(name))
+            return lambda conversation: conversation.issued.get(
+                name, conversation.captured.get(name)
+            )
         if name in self._captured:
             return _cell("captured", name)
         if name in _ATTRIBUTES:
@@ -81,7 +90,9 @@ class Placeholders:
             return _MADE[name]
         if name in _HISTORIES and (history := self.history):
             end = _HISTORIES[name]
-            return lambda talk: msgspec.Raw(b"[%b]" % b",".join(history(talk)[:end]))
+            return lambda conversation: msgspec.Raw(
+                b"[%b]" % b",".join(history(conversation)[:end])
+            )
         if column and table in ("task", "case", "account"):
             return _cell(table, column)
         fixed = [*_ATTRIBUTES, *_MADE, *(_HISTORIES if self.history else ())]
@@ -155,7 +166,9 @@ class Body:
         value = parent[key]
         if isinstance(value, dict) and list(value) == [_AS_JSON_TEXT]:
             inner = Body(value[_AS_JSON_TEXT], placeholders, place)
-            self._fillings.append((parent, key, lambda talk: inner.json(talk).decode()))
+            self._fillings.append(
+                (parent, key, lambda conversation: inner.json(conversation).decode())
+            )
         elif isinstance(value, dict | list):
             for child in list(value) if isinstance(value, dict) else range(len(value)):
                 self._find_placeholders(value, child, placeholders, place)

@@ -92,6 +92,8 @@ def _phases(summary: Summary) -> Iterator[_Row]:
     worst = sorted(summary.spikes, key=lambda one: (one.status.rank, -(one.recovery_s or 0)))
     for spike in sorted(worst[:_MOST_PERIODS], key=lambda one: one.start_s):
         yield "spikes", spike_line(spike)
+    if worst[_MOST_PERIODS:]:
+        yield "spikes", phrase("line.more_periods")
     # The first rest and the last two show how the level at rest has moved.
     for text in rest_lines(summary.rests[:1] + summary.rests[1:][-2:]):
         yield "rests", text

@@ -21,6 +21,7 @@ from loadeval.core.template import as_text
 from loadeval.datasets.cases.load import load_cases
 from loadeval.datasets.chat_log.sorting import ReadLog
 from loadeval.datasets.tasks import load_accounts, load_tasks
+from loadeval.monitor.host import usable_cores
 from loadeval.run.curve import fit_profile
 from loadeval.run.plan_checks import check_plan, columns_of
 from loadeval.run.replay import hiding_key, prepare_log
@@ -34,6 +35,7 @@ from loadeval.worker.protocol import Job
 _LIBRARIES = (
     "loadeval",
     "uvloop",
+    "aiofastnet",
     "httptools",
     "aiohttp",
     "websockets",
@@ -60,7 +62,7 @@ class Plan:
         """On each host. `auto` leaves a core for the runner and a local target."""
         wanted = self.scenario.load.workers
         if wanted == "auto":
-            wanted = max(1, (os.cpu_count() or 1) - 1)
+            wanted = max(1, usable_cores() - 1)
         return min(wanted, self.most_workers)
 
     @property

@@ -124,6 +124,7 @@ class User:
                     await back_off.pause_after(conversation.error, self.busy)
                 else:
                     back_off.step_s = 0.0
+                del conversation  # Otherwise each user would hold two until its next had ended.
         except asyncio.CancelledError:
             # Unless the worker is aborting, the load ended while this user was idle.
             if context.aborted:

@@ -6,6 +6,10 @@ import pytest
 from benchmarks.verdicts.system import HOUR
 from loadeval.analysis.load_shape import LoadShape
 from loadeval.analysis.spike_times import _of_curve
+from loadeval.analysis.summary import summarize
+from loadeval.record.load import read_run
+from loadeval.record.store import Record
+from loadeval.report.figure_lines import figure_rows
 from tests.analysis.test_phases import simulation
 from tests.support.shaped import shaped_soak, stages_of
 from tests.support.virtual_bot import Bot, during
@@ -33,6 +37,14 @@ WAS_AS_HIGH = stages((5, 120), (8, 100), (5, 300), (60, 120))
 def test_a_spike_is_judged_however_it_is_reached_and_left(tmp_path, profile, slow_until_s, status):
     result = simulation(tmp_path, Bot(during(14, slow_until_s, 0.2, 0.05)), *profile).run("34s")
     assert [spike["status"] for spike in result.summary["spikes"]] == [result.verdict] == [status]
+
+
+def test_the_terminal_says_when_it_shows_only_some_of_the_spikes(tmp_path):
+    result = simulation(tmp_path, Bot(), *stages((12, 100), (2, 300), (6, 100))).run("140s")
+    assert len(result.summary["spikes"]) == 7
+    with Record(result.folder) as record:
+        rows = figure_rows(summarize(read_run(record)))
+    assert "and more, which summary.json lists" in [text for _, text in rows]
 
 
 def test_office_hours_are_no_spike(tmp_path):

@@ -30,7 +30,7 @@ def test_the_manifest_identifies_the_data(tmp_path):
 
 
 def test_no_worker_is_left_without_a_user_and_an_engine_has_one_worker(tmp_path, monkeypatch):
-    monkeypatch.setattr("os.cpu_count", lambda: 8)
+    monkeypatch.setattr("loadeval.run.plan.usable_cores", lambda: 8)
     assert plan_of(tmp_path, load={"workers": "auto"}).workers == 7
     assert plan_of(tmp_path, load={"workers": "auto", "users": 3}).workers == 3
     engine = {"kind": "process", "command": ["cat"]}

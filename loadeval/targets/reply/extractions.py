@@ -38,7 +38,10 @@ SINGLE_VALUES = (str, int, float, bool)
 def read_slots(value: Any) -> dict[str, Any]:
     """A slot whose value is not understood is left as it came, since no task may need it."""
     if isinstance(value, dict):
-        return {slot: _slot_value(held, slot) for slot, held in value.items()}
+        return {
+            slot: held if type(held) is str else _slot_value(held, slot)
+            for slot, held in value.items()
+        }
     if not isinstance(value, list):
         raise ValueError
     values: dict[str, list[Any]] = {}

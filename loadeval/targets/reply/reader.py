@@ -210,7 +210,7 @@ class ReplyReader:
 def _take_unread_slots(slots: dict[str, Any]) -> Iterator[Unread]:
     """Removes each slot that still holds an object."""
     for slot, held in list(slots.items()):
-        if dict in map(type, values.listed(held)):
+        if type(held) is not str and dict in map(type, values.listed(held)):
             del slots[slot]
             problem = phrase("unread.slot", slot=slot, value=_quoted(held))
             yield Unread("slots", problem, is_needed=False, slot=slot)

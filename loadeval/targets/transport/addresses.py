@@ -34,12 +34,14 @@ class Lookup:
         self, protocol: Callable[[], _Protocol], host: str, port: int, tls: SSLContext | None
     ) -> tuple[asyncio.Transport, _Protocol]:
         """Connects to the first address that accepts, or raises TurnError."""
-        loop, errors = asyncio.get_running_loop(), []
+        errors = []
         try:
             for address in await self.addresses(host, port):
                 try:
-                    return await loop.create_connection(
-                        protocol, address, port, ssl=tls, server_hostname=host if tls else None
+                    if tls:
+                        return await _connect_over_tls(protocol, address, port, tls, host)
+                    return await asyncio.get_running_loop().create_connection(
+                        protocol, address, port
                     )
                 except SSLError:
                     raise
@@ -49,6 +51,20 @@ class Lookup:
             raise connect_error(error) from None
         # A refusal comes from the host itself, and so says more than a missing route to it.
         raise next((error for error in errors if error.kind == "refused"), errors[-1])
+
+
+async def _connect_over_tls(
+    protocol: Callable[[], _Protocol], address: str, port: int, tls: SSLContext, host: str
+) -> tuple[asyncio.Transport, _Protocol]:
+    """A turn costs about a tenth less over aiofastnet's TLS than over the event loop's own.
+
+    Without TLS it is no faster, and it takes longer to connect, so it is imported only here.
+    """
+    import aiofastnet
+
+    return await aiofastnet.create_connection(
+        asyncio.get_running_loop(), protocol, address, port, ssl=tls, server_hostname=host
+    )
 
 
 def address_of(transport: asyncio.BaseTransport) -> str:

@@ -6,18 +6,19 @@ import re
 from base64 import b64encode
 from collections.abc import Sequence
 from hashlib import sha1
-from typing import Any, cast
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
+from loadeval.core.addresses import Address
 from loadeval.core.clock import Clock
 from loadeval.core.errors import TurnError
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.secrets import basic_credentials
 from loadeval.targets.transport.addresses import Lookup
 from loadeval.targets.transport.errors import connect_error
-from loadeval.targets.transport.request import Origin, Request, origin_of, request_of, usual_headers
+from loadeval.targets.transport.request import Request, origin_of, request_of, usual_headers
 from loadeval.targets.transport.response import MAX_HEAD_BYTES, Head, head_of
 from loadeval.targets.transport.settings import ConnectionSettings
 
@@ -167,17 +168,20 @@ class Handshake(asyncio.Protocol):
             login["Proxy-Authorization"] = f"Basic {basic_credentials(*credentials)}"
         if not origin.secure:
             return request_of(request.method, origin, request.url, request.headers | login)
-        tunnel = request_of("CONNECT", origin, _end_of(origin), usual_headers(origin) | login)
+        far_end = str(Address(origin.host, origin.port))
+        tunnel = request_of("CONNECT", origin, far_end, usual_headers(origin) | login)
         await self._ask(tunnel.wire)
         if self._status != 200:
             raise TurnError("connect", phrase("error.proxy", status=self._status))
+        import aiofastnet  # The event loop could not start TLS inside a proxy's own TLS.
+
+        loop, tls = asyncio.get_running_loop(), settings.ssl_context()
         try:
-            secured = await asyncio.get_running_loop().start_tls(
-                self.transport, self, settings.ssl_context(), server_hostname=origin.host
+            self.transport = await aiofastnet.start_tls(
+                loop, self.transport, self, tls, server_hostname=origin.host
             )
         except OSError as error:
             raise connect_error(error) from None
-        self.transport = cast(asyncio.Transport, secured)
         return request
 
     def _pass_on(self, protocol: asyncio.Protocol) -> None:
@@ -186,10 +190,3 @@ class Handshake(asyncio.Protocol):
         protocol.data_received(self._after_upgrade or b"")
         if self._is_lost:
             protocol.connection_lost(None)
-
-
-def _end_of(origin: Origin) -> str:
-    """The far end of a tunnel, which always names its port."""
-    return (
-        f"[{origin.host}]:{origin.port}" if ":" in origin.host else f"{origin.host}:{origin.port}"
-    )

@@ -71,7 +71,10 @@ class Template:
     def bare(cls, slot: str, placeholders: Placeholders) -> "Template":
         """It says only the value, even of a slot whose name no placeholder could hold."""
         template = cls("", placeholders, "templates", slot)
-        template._source, template._text = f"{{{slot}}}", lambda talk: talk.task[slot]
+        template._source, template._text = (
+            f"{{{slot}}}",
+            lambda conversation: conversation.task[slot],
+        )
         return template
 
     def fits(self, columns: Collection[str]) -> bool:

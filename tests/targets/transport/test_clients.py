@@ -334,6 +334,40 @@ def test_tls_is_verified_and_takes_an_own_authority_and_a_client_certificate(con
         assert converse(url, folder=tmp_path, tls={"ca": "ca.pem", "cert": "me.pem"}) == ["hello"]
 
 
+def tls_context(folder, name):
+    """A server's context, with a certificate for this name from the authority in ca.pem."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    authority.issue_cert(name).configure_cert(context)
+    return context
+
+
+def test_a_trusted_certificate_for_another_name_is_refused(converse, tmp_path):
+    server = always(ok())
+    with server.serve(tls_context(tmp_path, "other.example")) as url:
+        assert converse(url, folder=tmp_path, tls={"ca": "ca.pem"}) == ["tls"]
+    assert not server.requests
+
+
+def test_tls_carries_large_turns_and_a_connection_that_is_cut_fails_only_its_turn(
+    converse, tmp_path
+):
+    long = "x" * 300_000
+
+    async def answer(number, writer):
+        reply = ok(json.dumps({"text": long}).encode())
+        writer.write(reply[:100] if number == 1 else reply)
+        await writer.drain()
+        if number == 1:
+            writer.transport.abort()
+
+    server = RawServer(answer)
+    with server.serve(tls_context(tmp_path, "127.0.0.1")) as url:
+        got = converse(url, [long] * 3, folder=tmp_path, tls={"ca": "ca.pem"})
+    assert got == [long, "closed", long]
+    assert [long.encode() in request for request in server.requests] == [True] * 3
+
+
 def test_a_proxy_gets_the_request(converse):
     proxy = always(ok())
     with proxy.serve() as url:

@@ -44,7 +44,9 @@ class HttpRoute(MappedRoute):
         elif target.body == "form":
             self.encode_body = lambda conversation: self._form(conversation).encode()
         elif target.body == "text":
-            self.encode_body = lambda talk: as_text(self.body.document(talk)).encode()
+            self.encode_body = lambda conversation: as_text(
+                self.body.document(conversation)
+            ).encode()
         url = spec.url(target.url)
         self.endpoint = spec.endpoint(target.method, url, target.headers, content_type)
         # Where this is set, a turn need not call `request`.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec import Struct
+from msgspec.json import Decoder
 
 from loadeval.core.conversation import Reply, excerpt
 from loadeval.core.errors import TurnError
@@ -23,9 +23,9 @@ _PRETRAINED_EXTRACTORS = (
 )
 
 
-def decode_as(raw: bytes, shape: type[T], what: Text) -> T:
+def decode_as(raw: bytes, decoder: Decoder[T], what: Text) -> T:
     try:
-        return msgspec.json.decode(raw, type=shape)
+        return decoder.decode(raw)
     except (ValueError, RecursionError):
         raise TurnError(
             "bad_reply", phrase("error.not_rasas", what=what, reply=excerpt(raw))

@@ -6,6 +6,8 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any
 
+from msgspec.json import Decoder
+
 from loadeval.core.conversation import DIALOGUES, Conversation, Reply
 from loadeval.core.errors import TurnError
 from loadeval.core.matching import slot_value
@@ -36,7 +38,8 @@ from loadeval.targets.transport.request import Endpoint
 MAX_REPLAYED_TURNS = 100
 # These user types choose their next message by the slots of the last reply.
 _USERS_WHO_READ_SLOTS = ("checking", "custom")
-_INTERNAL_ERROR = phrase("error.rasa_internal")
+_INTERNAL_ERROR, _MESSAGE_LIST = phrase("error.rasa_internal"), phrase("error.message_list")
+_PARSE, _TRACKER, _MESSAGES = Decoder(Parse), Decoder(Tracker), Decoder(list[dict[str, Any]])
 
 
 class _TrackerRead(Enum):
@@ -73,6 +76,11 @@ class Rasa(TargetOverHttp):
     def channel(self) -> Channel:
         return _RasaChannel(self)
 
+    def user_will_answer(self, reply: Reply) -> bool:
+        with suppress(PatternTimeout):  # The workload meets the same timeout, and names it.
+            return any(rule.search(reply.said()) for rule in self.answering_rules)
+        return False
+
 
 class _RasaChannel(ChannelOverHttp):
     def __init__(self, target: Rasa) -> None:
@@ -103,7 +111,7 @@ class _RasaChannel(ChannelOverHttp):
         if not route.only_parses:
             await self._read_turn(conversation, route, reply)
         elif not route.mapping:
-            decode_as(raw, Parse, "parse").fill_in(reply, route.reader, conversation.case)
+            decode_as(raw, _PARSE, "parse").fill_in(reply, route.reader, conversation.case)
         route.apply_mapping(reply)
         return reply
 
@@ -135,9 +143,7 @@ class _RasaChannel(ChannelOverHttp):
             reply.rejected, reply.ask = True, self._asked_slot
         elif len(meanings) == 1:
             (reply.ask,) = meanings
-        matches_rule = False
-        with suppress(PatternTimeout):  # The workload meets the same timeout, and names it.
-            matches_rule = any(rule.search(reply.said()) for rule in target.answering_rules)
+        matches_rule = bool(target.answering_rules) and target.user_will_answer(reply)
 
         if target.has_api:
             state = None
@@ -238,7 +244,7 @@ class _RasaChannel(ChannelOverHttp):
             if error.kind != "http_404":
                 raise
             raise TurnError(error.kind, phrase("error.no_tracker")) from None
-        tracker = decode_as(raw, Tracker, "tracker")
+        tracker = decode_as(raw, _TRACKER, "tracker")
         self._target.has_flows = self._target.has_flows or tracker.has_flows
         return tracker
 
@@ -250,12 +256,12 @@ class _RasaChannel(ChannelOverHttp):
             if error.kind != "http_404":
                 raise
             return Domain()  # A gateway may pass on only the tracker, which is then asked instead.
-        return decode_as(raw, Domain, "domain")
+        return decode_as(raw, Decoder(Domain), "domain")
 
 
 def _read_messages(route: RasaRoute, reply: Reply) -> list[str]:
     """Sets the reply's text and buttons from the webhook's messages, and returns their texts."""
-    messages = decode_as(reply.raw, list[dict[str, Any]], phrase("error.message_list"))
+    messages = decode_as(reply.raw, _MESSAGES, _MESSAGE_LIST)
     if not messages:
         raise TurnError("empty", phrase("error.rasa_silent"))
     texts = [as_text(message["text"]) for message in messages if message.get("text")]
