@@ -14,16 +14,21 @@ LOWEST_TESTS := tests/core/test_histogram.py tests/datasets/tables/test_table.py
 	tests/targets/kinds/test_grpc.py tests/targets/kinds/test_socketio.py \
 	tests/targets/kinds/test_websocket.py tests/targets/test_mapping.py tests/targets/transport
 
-.PHONY: demo test lint test-accuracy test-lowest test-slow test-real
+HOST_TOO_BUSY := since the tester was the limit|测试工具成为瓶颈
+
+.PHONY: demo install-dev test lint test-accuracy test-lowest test-slow test-real
 
 demo: .venv/.run
 	$(BIN)/loadeval soak --demo --duration 30s
 
+install-dev: .venv/.dev $(LOWEST)/.installed
+
 # Many tests wait on servers, so four run at once even on two cores. They start the command hundreds
 # of times, so it is compiled first, and kept from starting numpy's threads each time.
+# On so busy a host, a run may rightly refuse to judge its latency. Only such a test is run again.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q loadeval tests benchmarks
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 4
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 4 --reruns 2 --only-rerun '$(HOST_TOO_BUSY)'
 
 test-accuracy: .venv/.dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m accuracy
@@ -55,7 +60,7 @@ $(BIN)/python:
 	touch $@ .venv/.run
 
 # Some of the oldest releases have no wheels for a later Python, so PYTHON should be 3.11 here.
-$(LOWEST)/.installed: pyproject.toml scripts/lowest.py
+$(LOWEST)/.installed: pyproject.toml scripts/lowest.py | $(BIN)/python
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(PYTHON) scripts/lowest.py > $(LOWEST)/constraints.txt
 	$(LOWEST)/bin/pip install -q -c $(LOWEST)/constraints.txt -e '.[test,cluster,grpc,socketio]'

@@ -9,10 +9,11 @@ from tests.support.virtual import MB, Simulation
 from tests.support.virtual_bot import Bot, FakeSampler, during
 
 HOUR_S, DAY_S = 3600, 86400
+DAY = pytest.param(1, marks=pytest.mark.timeout(600))
 WEEK = pytest.param(7, marks=[pytest.mark.slow, pytest.mark.timeout(1200)])
 
 
-@pytest.mark.parametrize("days", [1, WEEK])
+@pytest.mark.parametrize("days", [DAY, WEEK])
 def test_days_of_load_agree_with_the_bots_own_counts(tmp_path, days):
     outage_s, interrupt_s = days * DAY_S - 4 * HOUR_S, days * DAY_S - 2 * HOUR_S
     bot = Bot(
