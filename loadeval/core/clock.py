@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable
 
 NEVER = 2**62  # This is later than any stamp.
+# Timers count whole milliseconds. A shorter wait could come back with the clock unchanged.
+TIMER_STEP_S = 0.001
 # Linux's monotonic clock stops while the host is suspended. On macOS it keeps counting.
 _COUNTS_SUSPENSION = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 

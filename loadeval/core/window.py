@@ -112,8 +112,8 @@ class Window(Struct, omit_defaults=True):
     def histogram(self, name: str, workload: str | None = None) -> Histogram:
         """A copy of one workload's histogram, or of all workloads' merged."""
         merged = Histogram()
-        for (its_name, its_stream), histogram in self.histograms.items():
-            if its_name == name and workload in (None, its_stream):
+        for (its_name, its_workload), histogram in self.histograms.items():
+            if its_name == name and workload in (None, its_workload):
                 merged.merge(histogram)
         return merged
 

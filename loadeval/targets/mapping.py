@@ -6,8 +6,7 @@ from typing import Any
 
 import msgspec
 
-from loadeval.core.conversation import REPLY_FIELDS, Reply
-from loadeval.core.conversation import excerpt as excerpt
+from loadeval.core.conversation import REPLY_FIELDS, Reply, excerpt
 from loadeval.core.errors import TurnError
 from loadeval.messages.phrase import phrase
 from loadeval.targets.direct import direct_decoder

@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
+from loadeval.core.clock import TIMER_STEP_S
 from loadeval.scenario.timeline import Timeline
 from loadeval.worker.context import UserContext
 from loadeval.worker.user import User
@@ -15,8 +16,6 @@ from loadeval.worker.user import User
 # The tasks of one user, from when it joins until it has left. background.py gives it several.
 Stay = dict[User, asyncio.Task[None]]
 
-# Timers count whole milliseconds. A shorter wait could come back with the clock unchanged.
-_TIMER_STEP_S = 0.001
 # Run time is corrected toward the supervisor's, so a long stage is not left to one timer.
 _LONGEST_SLEEP_S = 60.0
 # At a rate, a rest is looked for this often. Users leave only if no arrival is due from this long
@@ -53,7 +52,7 @@ class Attendance:
         for number in self._own_numbers(before, self._wanted):
             if number not in self._stays:  # One who is still leaving comes back once it has left.
                 self._admit(number)
-        return min(max(steady_s, _TIMER_STEP_S), _LONGEST_SLEEP_S)
+        return min(max(steady_s, TIMER_STEP_S), _LONGEST_SLEEP_S)
 
     def _own_numbers(self, first: int, stop: int) -> range:
         go = self._context.go

@@ -74,7 +74,7 @@ class UserContext:
         # A gate on latency must also hold with each user weighted equally.
         self.keeps_latency_by_user = any("latency" in gate.path for gate in scenario.gates)
         self.results = ResultLines() if once else None
-        self._bands_ns = np.array([round(ms * 1e6) for ms in scenario.bands_ms], np.int64)
+        self.bands_ns = np.array([round(ms * 1e6) for ms in scenario.bands_ms], np.int64)
 
         # These tell the users to end.
         self.stopping = False  # Turns in flight may finish, but no other starts.
@@ -122,7 +122,7 @@ class UserContext:
         """Moves the tallies into the open window. Their turns ended in this second of run time."""
         self.meter.drain()
         for counters in self.workload_counters:
-            counters.drain(self.meter, self._bands_ns, second)
+            counters.drain(self.meter, self.bands_ns, second)
 
     def _give_account_and_marker(self, conversation: Conversation) -> None:
         account = 0

@@ -3,12 +3,12 @@
 import asyncio
 from collections import deque
 
-from loadeval.core.clock import Clock
+from loadeval.core.clock import TIMER_STEP_S, Clock
 from loadeval.worker.arrivals import Arrivals
 
-# Timers count whole milliseconds. An arrival may start that much early, and is then timed from its
-# start: were it late instead, the timer's coarseness would be charged to the target.
-_TIMER_STEP_NS = 1_000_000
+# An arrival may start this much early, and is then timed from its start. Were it late instead, the
+# timer's coarseness would be charged to the target.
+_TIMER_STEP_NS = round(TIMER_STEP_S * 1e9)
 
 
 class Pacer:

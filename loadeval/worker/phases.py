@@ -34,7 +34,6 @@ class PhaseCounter:
         self._pass_edges(self._from_s)
         # This holds the parts of the open window that earlier edges have cut off.
         self.earlier = Window(self._from_s)
-        self._bands_ns = np.rint(np.array(context.scenario.bands_ms) * 1e6).astype(np.int64)
         self._answered: list[tuple[str, int, int]] = []
         self._other_on_reply, context.on_reply = context.on_reply, self._on_reply
 
@@ -62,7 +61,7 @@ class PhaseCounter:
             if outcome == "ok" or outcome in OVERDUE:
                 timed = np.array(nanos, np.int64)
                 during.histograms.setdefault(("latency", workload), Histogram()).record(timed)
-                count_bands(during, timed, self._bands_ns)
+                count_bands(during, timed, context.bands_ns)
 
     def cut(self, at_s: float) -> None:
         """Gives what the meter holds to the phase that has been under way until this time."""

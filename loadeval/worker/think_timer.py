@@ -8,10 +8,7 @@ from heapq import heappop, heappush
 from itertools import count
 from math import inf
 
-from loadeval.core.clock import Clock
-
-# Timers count whole milliseconds. A shorter wait could come back with the clock unchanged.
-_TIMER_STEP_S = 0.001
+from loadeval.core.clock import TIMER_STEP_S, Clock
 
 
 class ThinkTimer:
@@ -36,14 +33,14 @@ class ThinkTimer:
         if self._timer:
             self._timer.cancel()
         self._timer_due_s = due_s
-        delay_s = max(due_s - self._stamp_ns() / 1e9, _TIMER_STEP_S)
+        delay_s = max(due_s - self._stamp_ns() / 1e9, TIMER_STEP_S)
         self._timer = self._loop.call_later(delay_s, self._wake_sleepers)
 
     def _wake_sleepers(self) -> None:
         sleepers = self._sleepers
         self._timer_due_s = inf
         # Each wakes at the nearest step, so that think times are not too long on average.
-        until_s = self._stamp_ns() / 1e9 + _TIMER_STEP_S / 2
+        until_s = self._stamp_ns() / 1e9 + TIMER_STEP_S / 2
         while sleepers and sleepers[0][0] <= until_s:
             _, _, future = heappop(sleepers)
             if not future.cancelled():

@@ -7,14 +7,13 @@ from heapq import nlargest
 import msgspec
 
 from loadeval.core.case import Entity
-from loadeval.core.conversation import Conversation
+from loadeval.core.conversation import Conversation, excerpt
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.mistake import Mistake
 from loadeval.core.redaction import Redactor
 from loadeval.core.transcript import Transcript, TranscriptTurn
 from loadeval.messages.phrase import Phrase, Text, map_texts, phrase
-from loadeval.targets.mapping import excerpt
 from loadeval.workloads.base import Workload
 
 # These bound a transcript's size, whatever the target sends. Lengths are in characters.
@@ -197,8 +196,7 @@ def _labels(conversation: Conversation) -> dict[str, object]:
 def _line(
     conversation: Conversation, turn: int, redactor: Redactor, with_raw: bool
 ) -> TranscriptTurn:
-    message = conversation.messages[turn]
-    said = message.text if message.text2 is None else f"{message.text}\n{message.text2}"
+    said = conversation.messages[turn].in_one_text
     line = TranscriptTurn(redactor.text(said, _MAX_TEXT), number=turn + 1)
     if conversation.ids and (ids := conversation.ids.get(turn)):
         line.trace_id = ids.trace_id

@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Callable
 from math import inf
 
+from loadeval.core.clock import TIMER_STEP_S
 from loadeval.core.window import TICK_S
 from loadeval.scenario.timeline import Timeline
 from loadeval.worker.context import UserContext
@@ -20,9 +21,6 @@ from loadeval.worker.window_closer import WindowCloser
 
 # A tick that comes this late means that the process or its host was suspended.
 _SUSPENDED_AFTER_S = 3.0
-# Timers count whole milliseconds. A tick is aimed one step past its edge so that it cannot fall
-# before it, and no sleep is shorter than a step so that rounding cannot make the loop spin.
-_TIMER_STEP_S = 0.001
 # An edge this near the end of the load is the end itself, and must not leave an empty window.
 _ROUNDING_S = 1e-6
 
@@ -55,7 +53,7 @@ class WindowLoop:
         now = self.run_time.now
         while True:
             due_s = self._next_tick_s()
-            await asyncio.sleep(max(due_s - now(), _TIMER_STEP_S))
+            await asyncio.sleep(max(due_s - now(), TIMER_STEP_S))
             if now() - due_s > _SUSPENDED_AFTER_S:
                 # What has come since cannot be timed. The supervisor records a gap and goes on.
                 self._close(min(self._last_tick_s, self._end_s), Ending.PAUSED)
@@ -69,9 +67,10 @@ class WindowLoop:
                 return
 
     def _next_tick_s(self) -> float:
-        due_s = (self._last_tick_s // TICK_S + 1) * TICK_S + _TIMER_STEP_S
+        """A tick is aimed one timer step past its edge, so that it cannot fall before it."""
+        due_s = (self._last_tick_s // TICK_S + 1) * TICK_S + TIMER_STEP_S
         if self._phases and not self._context.stopping:
-            due_s = min(due_s, self._phases.next_edge_s + _TIMER_STEP_S)
+            due_s = min(due_s, self._phases.next_edge_s + TIMER_STEP_S)
         return due_s if self._context.stopping else min(due_s, self._end_s)
 
     def _tick(self, due_s: float) -> Activity:

@@ -3,9 +3,9 @@
 import re
 from codecs import BOM_UTF8
 
+from loadeval.core.conversation import excerpt
 from loadeval.targets.framing.base import NamedDocument
 from loadeval.targets.incomplete import ERROR_EVENT, BrokenOff
-from loadeval.targets.mapping import excerpt
 
 DONE = b"[DONE]"  # OpenAI's API, and many after it, send this as their last event.
 # Looking for a byte's number in `bytes` is faster than looking for a `bytes` of length one.

@@ -10,14 +10,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from loadeval.core.conversation import is_set
+from loadeval.core.conversation import excerpt, is_set
 from loadeval.core.errors import TurnError
 from loadeval.core.meter import Meter
 from loadeval.core.template import as_text
 from loadeval.messages.phrase import phrase
 from loadeval.scenario.chat import WebSocketTarget
 from loadeval.scenario.receive import Receive
-from loadeval.targets.mapping import excerpt, parse_json
+from loadeval.targets.mapping import parse_json
 from loadeval.targets.path import compile_optional_path
 from loadeval.targets.transport.errors import too_large
 

@@ -2,9 +2,9 @@
 
 import zlib
 
+from loadeval.core.conversation import excerpt
 from loadeval.core.errors import TurnError
 from loadeval.messages.phrase import phrase
-from loadeval.targets.mapping import excerpt
 from loadeval.targets.transport.charsets import UTF_8, StreamDecoder
 from loadeval.targets.transport.errors import too_large
 from loadeval.targets.transport.response import Head, Response, Sink

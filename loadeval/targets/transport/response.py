@@ -10,9 +10,9 @@ from functools import lru_cache
 from msgspec import Struct
 
 from loadeval.core.clock import Clock
+from loadeval.core.conversation import excerpt
 from loadeval.core.errors import TurnError
 from loadeval.messages.phrase import Text, phrase
-from loadeval.targets.mapping import excerpt
 from loadeval.targets.transport.charsets import UTF_8, Charset, as_utf8, charset_of
 
 # A sink takes a stream's bytes as they come, with their perf_counter_ns. It may raise TurnError.

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from loadeval.core.conversation import Conversation, is_set
+from loadeval.core.conversation import Conversation, excerpt, is_set
 from loadeval.core.errors import TurnError
 from loadeval.core.reasoning import without_reasoning
 from loadeval.messages.phrase import phrase
@@ -18,7 +18,7 @@ from loadeval.targets.kinds.http.dialect import PLAIN_TEXT_KEY
 from loadeval.targets.kinds.http.route import HttpRoute
 from loadeval.targets.kinds.merging import condense_for_transcript
 from loadeval.targets.kinds.streamed_answer import StreamedAnswer
-from loadeval.targets.mapping import decoded, excerpt, is_web_page
+from loadeval.targets.mapping import decoded, is_web_page
 from loadeval.targets.path import KeyedList
 
 _decode = msgspec.json.Decoder().decode
