@@ -18,7 +18,8 @@ CHAINLIT = "chainlit run app.py -h --host 127.0.0.1 --port {port}"
 
 def target_in_manual(page, word, url):
     """The first example that holds the word, pointed at the server."""
-    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    text = (ROOT / "docs/reference" / page).read_text()
+    examples = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
     example = next(example for example in examples if word in example)
     assert len(example.splitlines()) <= 12
     target = YAML(typ="safe").load(example)["target"]
