@@ -196,6 +196,8 @@ class DrillJudge:
             return Status.INCONCLUSIVE, phrase("drill.no_load", limit=limit)
         if back.served_s == inf:
             return Status.INCONCLUSIVE, phrase("drill.run_ended")
+        if self._figures.generator.distorts_load:  # Hangs are not looked for in such a run.
+            return Status.INCONCLUSIVE, phrase("drill.tester_limit")
         if back.doubt_until_s > back.bad_until_s + SLACK_S:
             time = back.doubt_until_s - at_s
             return Status.PASS, phrase("drill.at_the_latest", time=time, limit=limit)

@@ -6,7 +6,8 @@ from random import Random
 import pytest
 
 from loadeval.core.window import ProcessEvent
-from tests.analysis.drills.test_judge import LOAD, drill, simulate
+from tests.analysis.drills.test_judge import LOAD, drill, frozen, simulate
+from tests.support.virtual import VirtualClock
 from tests.support.virtual_bot import Bot, FakeSampler, during
 
 BRISK = {"users": 6, "think": "200ms..300ms"}
@@ -39,6 +40,17 @@ ROSE_BEFORE = [(15, 130), (26, 100), (60, 130)]
 def test_a_load_that_rises_after_a_drill_hides_nothing(tmp_path, stages, latency_s, expected):
     result = simulate(tmp_path, Bot(latency_s), load=LOAD | profile(*stages)).run(80)
     assert outcome(result) == expected
+
+
+@pytest.mark.parametrize(
+    ("cpu_share", "expected"),
+    [(0.5, ("pass", pytest.approx(3, abs=1))), (1, ("inconclusive", None))],
+)
+def test_a_saturated_tester_does_not_say_that_a_freeze_went_unnoticed(
+    tmp_path, monkeypatch, cpu_share, expected
+):
+    monkeypatch.setattr(VirtualClock, "cpu_s", lambda clock: cpu_share * clock.elapsed_s())
+    assert outcome(simulate(tmp_path, Bot(frozen(40, 43)), load=BRISK).run(70)) == expected
 
 
 def test_the_errors_of_a_later_spike_are_not_the_drills(tmp_path):
