@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import msgspec
 
 from loadeval.core.errors import InputError
-from loadeval.datasets.signatures import binary_kind
+from loadeval.datasets.signatures import binary_kind, encoding_advice
 
 MAX_BYTES = 2**30
 # This many characters are enough to tell a file's format.
@@ -20,9 +20,6 @@ _HEAD_LENGTH = 65536
 # when more than this share of its first characters are NULs.
 _MAX_NUL_SHARE = 0.25
 _NUL_SAMPLE_LENGTH = 200
-_ENCODING_ADVICE = (
-    "save it as UTF-8, or set `encoding` to its own, such as gb18030, cp1252, utf-16 or utf-16-le"
-)
 # JSON has no comments, but people put them above it, and paste it with its code fence.
 _BANNER = re.compile(r"(?:\s+|(?:#|//|```).*|/\*(?s:.*?)\*/)*+")
 _COMMENT_STARTS = ("#", "//", "```")
@@ -46,7 +43,8 @@ def open_text(path: Path, encoding: str, streamed: bool = False) -> Iterator[Tex
         with _open(path, encoding) as file:
             head = file.read(_NUL_SAMPLE_LENGTH)
             if head.count("\0") > len(head) * _MAX_NUL_SHARE:
-                raise InputError(f"{path}, line 1: not {encoding} text; {_ENCODING_ADVICE}")
+                advice = encoding_advice(path.read_bytes())
+                raise InputError(f"{path}, line 1: not {encoding} text; {advice}")
             file.seek(0)
             if head.startswith("\ufeff"):
                 file.read(1)
@@ -54,7 +52,7 @@ def open_text(path: Path, encoding: str, streamed: bool = False) -> Iterator[Tex
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeError:
-        raise InputError(f"{_undecodable(path, encoding)}; {_ENCODING_ADVICE}") from None
+        raise InputError(_undecodable(path, encoding)) from None
 
 
 def _open(path: Path, encoding: str) -> TextIO:
@@ -72,8 +70,8 @@ def _undecodable(path: Path, encoding: str) -> str:
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         byte = f"byte 0x{data[error.start]:02x} at offset {error.start}"
-        return f"{path}, line {line}: {byte} is not valid {encoding}"
-    return f"{path}: not valid {encoding}"
+        return f"{path}, line {line}: {byte} is not valid {encoding}; {encoding_advice(data)}"
+    return f"{path}: not valid {encoding}; {encoding_advice(data)}"
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:

@@ -1,5 +1,7 @@
 """Says what a file is when it is not the text that was expected."""
 
+import codecs
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +31,10 @@ _SIGNATURES = {
     (b"\x80\x04\x95", b"\x80\x05\x95"): Binary("a Python pickle", _EXPORT),
 }
 _SIGNATURE_BYTES = 16
+# A binary file or one in UTF-16 has a NUL within this many bytes.
+_SAMPLE_BYTES = 65536
+# Text in another encoding has hardly a character that is valid UTF-8, and damaged UTF-8 has many.
+_GOOD_FOR_EACH_BAD = 2
 
 
 def binary_kind(path: Path) -> Binary | None:
@@ -37,3 +43,24 @@ def binary_kind(path: Path) -> Binary | None:
         start = file.read(_SIGNATURE_BYTES)
         return next((kind for marks, kind in _SIGNATURES.items() if start.startswith(marks)), None)
     return None
+
+
+def encoding_advice(data: bytes) -> str:
+    """Names an encoding only if the file can be read in it. It is still never used unasked."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        candidates = ["utf-16"]
+    elif b"\0" in data[:_SAMPLE_BYTES]:
+        candidates = ["utf-16-le"] if b"\n\0" in data else []
+    else:
+        # Chinese comes in runs of high bytes, while an accent stands alone in a word.
+        has_runs = re.search(rb"[\x80-\xff]{4}|[^a-zA-Z][\xb0-\xf7][\xa1-\xfe]", data)
+        candidates = ["utf-8", "gb18030" if has_runs else "cp1252"]
+        text = data.decode("utf-8", "replace")
+        bad = text.count("\ufffd")
+        if bad and len(text) - len(text.encode("ascii", "ignore")) - bad > _GOOD_FOR_EACH_BAD * bad:
+            return "the rest is UTF-8, so correct that line"
+    for encoding in candidates:
+        with suppress(UnicodeError):
+            data.decode(encoding)
+            return f"save it as UTF-8, or give its encoding, which may be `encoding: {encoding}`"
+    return "it is damaged, or is no text; save it again as UTF-8"

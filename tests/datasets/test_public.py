@@ -82,7 +82,9 @@ def test_the_snips_file_that_is_not_utf8(public_data):
     data = path.read_bytes()
     at = data.index(b"\xed")
     line = data[:at].count(b"\n") + 1
-    with pytest.raises(InputError, match=f"line {line}: byte 0xed at offset {at} is not valid"):
+    with pytest.raises(
+        InputError, match=f"line {line}: byte 0xed at offset {at} .*the rest is UTF-8"
+    ):
         cases_in(path)
 
 

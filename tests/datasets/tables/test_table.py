@@ -99,7 +99,7 @@ def test_broken_tables(tmp_path, name, text, cause):
 
 def test_encodings(tmp_path):
     path = write(tmp_path, "t.csv", "a,b\n" + "1,2\n" * 5000 + "中,文\n", "gb18030")
-    with pytest.raises(InputError, match=r"line 5002: byte 0xd6 at offset 20004 .*gb18030"):
+    with pytest.raises(InputError, match=r"line 5002: byte 0xd6 at offset 20004 .*: gb18030`"):
         read_table(path)
     assert read_table(path, encoding="gb18030").rows[-1] == {"a": "中", "b": "文"}
     with pytest.raises(InputError, match="not a known encoding"):
