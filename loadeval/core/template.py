@@ -33,7 +33,7 @@ _AS_JSON_TEXT = "$json"
 
 
 def _new_uuid() -> str:
-    """A random UUID, of version 4. `str(uuid4())` takes three times as long, on every turn."""
+    """A random UUID, of version 4. `str(uuid4())` takes twice as long, on every turn."""
     digits = os.urandom(16).hex()
     variant = "89ab"[int(digits[16], 16) % 4]
     return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"

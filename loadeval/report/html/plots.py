@@ -202,7 +202,7 @@ def line_by_window(series: Series, name: str, values: Column, colour: str = "") 
     """A point at the middle of each window. The line breaks at each gap in the load."""
     start, end = series["start_s"], series["end_s"]
     gaps = np.flatnonzero(start[1:] > end[:-1] + 0.01) + 1
-    times, values = (np.insert(column, gaps, np.nan) for column in ((start + end) / 2, values))
+    times, values = (np.insert(column, gaps, np.nan) for column in (series.middles_s, values))
     return Line(name, times, values, colour)
 
 

@@ -58,7 +58,7 @@ async def _connect_over_tls(
 ) -> tuple[asyncio.Transport, _Protocol]:
     """A turn costs about a tenth less over aiofastnet's TLS than over the event loop's own.
 
-    Without TLS it is no faster, and it takes longer to connect, so it is imported only here.
+    Without TLS it is no faster, so it is imported only here.
     """
     import aiofastnet
 
